@@ -1,0 +1,97 @@
+/* Tables from a string of any bytes to any 64-bit value. The table copies the key.
+ *
+ * Each call has the contract of its namesake in u64.h. A key may be empty, and then NULL. One
+ * longer than TALLY_MAX_KEY_LENGTH is never present, and add, put and update refuse it with
+ * TALLY_INVALID. Keys that the table hands out have a NUL after their last byte. */
+#ifndef TALLY_STR_H
+#define TALLY_STR_H
+
+#include <string.h>
+#include <tally/table.h>
+
+TALLY_API tally_table *tally_str_new(const tally_options *options);
+#define tally_str_new(...) \
+    tally_new_at(TALLY_STR, (__VA_ARGS__), sizeof(tally_options), TALLY_CALLER)
+
+/* ---- Reading ---- */
+
+TALLY_API bool tally_str_get(const tally_table *table, const void *key, size_t length,
+                             uint64_t *value);
+TALLY_API bool tally_str_acquire(const tally_table *table, const void *key, size_t length,
+                                 uint64_t *value);
+
+/* With `lengths` NULL, the keys are C strings. */
+TALLY_API size_t tally_str_get_many(const tally_table *table, const char *const *keys,
+                                    const size_t *lengths, size_t count, uint64_t *values,
+                                    bool *found);
+
+/* ---- Writing ---- */
+
+TALLY_API tally_status tally_str_add(tally_table *table, const void *key, size_t length,
+                                     uint64_t value, uint64_t *existing);
+TALLY_API tally_status tally_str_put(tally_table *table, const void *key, size_t length,
+                                     uint64_t value, uint64_t *previous);
+TALLY_API tally_status tally_str_update(tally_table *table, const void *key, size_t length,
+                                        tally_update_fn *function, void *context);
+TALLY_API bool tally_str_remove(tally_table *table, const void *key, size_t length,
+                                uint64_t *previous);
+TALLY_API bool tally_str_steal(tally_table *table, const void *key, size_t length,
+                               uint64_t *previous);
+
+/* ---- Walking ----
+ *
+ * A key that these hand out is borrowed. It is good until the visit returns or, if the caller has a
+ * read section open, until that ends; and never after tally_free(). */
+
+typedef bool tally_str_visit_fn(const void *key, size_t length, uint64_t value, void *context);
+
+TALLY_API tally_status tally_str_each(const tally_table *table, tally_str_visit_fn *visit,
+                                      void *context);
+TALLY_API tally_status tally_str_scan(const tally_table *table, tally_cursor *cursor,
+                                      tally_str_visit_fn *visit, void *context);
+TALLY_API tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick,
+                                           void *context, size_t *removed);
+TALLY_API bool tally_str_random(const tally_table *table, const void **key, size_t *length,
+                                uint64_t *value);
+
+/* ---- The same calls for C strings. The NUL is not part of the key. ---- */
+
+static inline bool tally_cstr_get(const tally_table *table, const char *key, uint64_t *value)
+{
+    return tally_str_get(table, key, strlen(key), value);
+}
+
+static inline bool tally_cstr_acquire(const tally_table *table, const char *key, uint64_t *value)
+{
+    return tally_str_acquire(table, key, strlen(key), value);
+}
+
+static inline tally_status tally_cstr_add(tally_table *table, const char *key, uint64_t value,
+                                          uint64_t *existing)
+{
+    return tally_str_add(table, key, strlen(key), value, existing);
+}
+
+static inline tally_status tally_cstr_put(tally_table *table, const char *key, uint64_t value,
+                                          uint64_t *previous)
+{
+    return tally_str_put(table, key, strlen(key), value, previous);
+}
+
+static inline tally_status tally_cstr_update(tally_table *table, const char *key,
+                                             tally_update_fn *function, void *context)
+{
+    return tally_str_update(table, key, strlen(key), function, context);
+}
+
+static inline bool tally_cstr_remove(tally_table *table, const char *key, uint64_t *previous)
+{
+    return tally_str_remove(table, key, strlen(key), previous);
+}
+
+static inline bool tally_cstr_steal(tally_table *table, const char *key, uint64_t *previous)
+{
+    return tally_str_steal(table, key, strlen(key), previous);
+}
+
+#endif

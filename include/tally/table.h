@@ -1,0 +1,162 @@
+/* What all three kinds of table share. tally.h lists the promises that every call keeps. */
+#ifndef TALLY_TABLE_H
+#define TALLY_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <tally/api.h>
+
+#define TALLY_MAX_CAPACITY (UINT64_C(1) << 34)   /* entries */
+#define TALLY_MAX_KEY_LENGTH (UINT32_C(1) << 30) /* bytes in a string key */
+#define TALLY_MAX_NAME_LENGTH 1024               /* bytes in a name, without its NUL */
+
+typedef struct tally_table tally_table;
+
+/* Failures are negative, so `status < 0` tests for any of them. */
+typedef enum tally_status {
+    TALLY_OK = 0,
+    TALLY_EXISTS = 1, /* the key was present */
+    TALLY_BUSY = 2,   /* a resize is running, so the bucket summary is not fresh */
+    TALLY_MORE = 3,   /* the scan has further to go */
+    TALLY_NO_MEMORY = -1,
+    TALLY_INVALID = -2,     /* an argument is out of range, or belongs to another table */
+    TALLY_FULL = -3,        /* the table is at its max_entries or max_bytes */
+    TALLY_UNSUPPORTED = -4, /* this build of the library leaves the feature out */
+    TALLY_IO_ERROR = -5     /* a write failed, and errno says why */
+} tally_status;
+
+/* A constant phrase for any status, such as "out of memory". Never NULL. */
+TALLY_API const char *tally_status_message(tally_status status);
+
+/* ---- Making a table ---- */
+
+/* Equal keys must give equal hashes. Any bits may vary: the table mixes them. */
+typedef uint64_t tally_hash_fn(const void *key, void *context);
+/* Whether `object` has this key. Runs only when all 64 bits of the hash agree. */
+typedef bool tally_match_fn(const void *object, const void *key, void *context);
+typedef void tally_release_fn(void *object, void *context);
+typedef bool tally_acquire_fn(void *object, void *context);
+typedef size_t tally_size_fn(const void *object, void *context);
+
+/* Zero in a field, or NULL for the whole, means the default. The functions run with no lock held,
+ * on several threads at once. In an integer or string table their `object` is the value, read as a
+ * pointer. */
+typedef struct tally_options {
+    /* Copied, and shown in reports. A named table is always tracked. */
+    const char *name;
+    /* Entries held without a resize. The table never shrinks below it. */
+    size_t capacity;
+    /* Fixes the hashing, for tests. Whoever knows it can choose keys that collide. */
+    uint64_t seed;
+
+    /* A write that would pass either limit returns TALLY_FULL. max_bytes bounds the `bytes` of
+     * tally_statistics, and a table that cannot afford to grow runs denser. Writers to a limited
+     * table share one count, which slows them. */
+    size_t max_entries;
+    size_t max_bytes;
+
+    /* For object tables. Without `hash`, only the _hashed calls work. */
+    tally_hash_fn *hash;
+    tally_match_fn *match;
+
+    /* Makes the table own what is stored in it. Runs exactly once for each successful insertion,
+     * after the object has been removed, replaced, cleared or freed with its table and every read
+     * section that could see it has ended. It runs on tally's helper thread or in tally_barrier(),
+     * possibly after tally_free() has returned, and may make any call but tally_barrier(). */
+    tally_release_fn *release;
+    /* For the _acquire calls: takes a reference unless the count is zero, and says if it did. */
+    tally_acquire_fn *acquire;
+    /* The bytes that an object owns, for reports and max_bytes. Asked as the object enters and as
+     * it leaves, and must give the same answer both times. */
+    tally_size_fn *size;
+    /* Passed to the five functions above. It must outlive the last release. */
+    void *context;
+} tally_options;
+
+typedef enum tally_kind { TALLY_U64, TALLY_STR, TALLY_OBJ } tally_kind;
+
+/* What tally_u64_new(), tally_str_new() and tally_obj_new() expand to. The size lets a program run
+ * with a later library whose options have more fields. Reports show `function`, `file` and `line`
+ * as the table's origin; the two strings may be NULL and must outlive the table.
+ *
+ * Returns NULL and sets errno to ENOMEM, or to EINVAL for a capacity or name past its maximum, a
+ * capacity that does not fit in max_bytes, or `hash` and `match` that do not suit the kind. */
+TALLY_API tally_table *tally_new_at(tally_kind kind, const tally_options *options,
+                                    size_t options_size, const char *function, const char *file,
+                                    int line);
+
+/* Frees the table and releases what it owns. It must be the last call on the table, with no other
+ * still running. Accepts NULL, never waits for readers, and may be called in a read section or a
+ * release function. */
+TALLY_API void tally_free(tally_table *table);
+
+/* ---- The table as a whole ---- */
+
+/* The number of entries. While writers run it is close, but may match no single instant. */
+TALLY_API size_t tally_count(const tally_table *table);
+
+/* Removes every entry that is present throughout the call. Safe beside other calls, not atomic. */
+TALLY_API void tally_clear(tally_table *table);
+
+/* Replaces the `capacity` option, growing the table now if it must. 0 lets it shrink freely again.
+ * Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, or TALLY_INVALID past TALLY_MAX_CAPACITY. */
+TALLY_API tally_status tally_reserve(tally_table *table, size_t capacity);
+
+/* Moves every entry of `from`, with its ownership, into `to`: an empty table of the same kind, with
+ * perhaps another seed or hash. No other thread may be using either table. Nothing is released.
+ *
+ * `rehash` is for object tables whose `hash` functions or contexts differ. It gets each *object*
+ * and the context of `to`, and returns what `to` would give for the object's key. NULL keeps the
+ * hashes. Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, or TALLY_INVALID if `to` is not as
+ * described or if the `hash` functions differ and there is no `rehash`. */
+TALLY_API tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash);
+
+/* Where a scan has got to. Start from all zeros. It owns nothing, so it may be copied or dropped at
+ * any point, and it stays good across resizes. */
+typedef struct tally_cursor {
+    uint64_t opaque[4];
+} tally_cursor;
+
+/* ---- Updating in place ---- */
+
+typedef enum tally_action {
+    TALLY_KEEP,  /* leave the entry as it was, or absent */
+    TALLY_STORE, /* store *value, adding the key if need be */
+    TALLY_REMOVE /* remove the key if it is present */
+} tally_action;
+
+/* Gets the key's value in *value, or 0 if it is not `found`. It runs under a lock that a few other
+ * keys share, so keep it short. It may read any table; writing to one stops the program. */
+typedef tally_action tally_update_fn(bool found, uint64_t *value, void *context);
+
+/* ---- Borrowing and freeing ---- */
+
+/* A read section. A pointer that a table owns, once a call has returned it (as a value, `previous`
+ * or `existing`), is borrowed: it stays allocated until the end of the section around that call.
+ * Sections nest, cover all tables and allow writes. Keep them short, since nothing that any table
+ * retires is freed while one stays open. Neither call waits, except that a thread which has retired
+ * memory faster than it can be freed pauses briefly at its outermost unlock. */
+TALLY_API void tally_read_lock(void);
+TALLY_API void tally_read_unlock(void);
+
+/* Calls function(pointer), as a release function is called, after a grace period: once every read
+ * section that is open now has ended. For instance, tally_defer(free, stolen).
+ *
+ * Tables queue what they retire in the same way. With no memory for the queue, a fixed reserve
+ * holds 1024 items. Past that the last resort is to wait out the grace period within the call.
+ * Inside a read section that is impossible: tally_defer() then returns TALLY_NO_MEMORY, and a call
+ * that removes or frees succeeds but leaks what it would have released. */
+TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointer);
+
+/* Returns once everything retired or deferred so far has been released, along with whatever those
+ * releases retired in turn. It also finishes resizes that writers have left. Call it after the last
+ * tally_free() for a clean leak check. Inside a read section, or a release, update, match or
+ * visiting function, it stops the program. */
+TALLY_API void tally_barrier(void);
+
+/* tally calls liburcu-bp's three fork hooks, and calling them twice deadlocks. A program that calls
+ * them itself says so with this, before it first forks. */
+TALLY_API void tally_skip_urcu_fork_hooks(void);
+
+#endif

@@ -1,0 +1,48 @@
+/* tally: a concurrent hash table that tells you how it is doing.
+ *
+ * Include this header and link with `pkg-config --libs tally`. The calls are in:
+ *
+ *   table.h        options, statuses, read sections, and the calls that take no key
+ *   u64.h          tables keyed by integers or pointers
+ *   str.h          tables keyed by bytes or C strings, which the table copies
+ *   obj.h          tables of your own objects
+ *   statistics.h   counters, rates and the bucket summary
+ *   report.h       reports
+ *
+ * Every call keeps these promises. Tests and documents cite them by letter.
+ *
+ * A. No set-up. Any thread may make any call at any time, with nothing to initialise, register or
+ *    lock. Only tally_free() and tally_move() need their tables to themselves. No call is
+ *    async-signal-safe.
+ * B. A call on one key takes effect at one instant between its start and its return. What a thread
+ *    wrote before it stored a value is visible to any thread that then reads the value.
+ * C. Lookups never wait, wherever a writer is suspended. Once a table is in steady use they write
+ *    no cache line that another thread writes.
+ * D. No call on a key waits for a whole resize or for a grace period.
+ * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
+ *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
+ * F. Counts are exact whenever writers pause, and never negative.
+ * G. A call that fails changes nothing. Lack of memory is a status. Calls that remove or free
+ *    succeed without memory; tally_defer() describes their last resort.
+ * H. Misuse stops the program with a message that names the call: the wrong kind of key, a write
+ *    from inside an update function, a barrier that could never end.
+ * I. Each table hashes with its own random seed. No report holds a key, a value or a seed. The
+ *    library handles no signal and opens no file unless asked.
+ * J. Memory follows the contents, down as well as up, even if the program makes no further call.
+ *
+ * liburcu makes one exception to C and G: a thread's first call takes its registry lock, and it
+ * aborts if it cannot map memory for the registry.
+ *
+ * Any out-pointer may be NULL. A function that you pass in must return to its caller: no longjmp,
+ * exception or thread cancellation may leave it.
+ */
+#ifndef TALLY_TALLY_H
+#define TALLY_TALLY_H
+
+#include <tally/obj.h>
+#include <tally/statistics.h>
+#include <tally/str.h>
+#include <tally/table.h>
+#include <tally/u64.h>
+
+#endif

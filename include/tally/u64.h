@@ -1,0 +1,81 @@
+/* Tables from any 64-bit key, 0 included, to any 64-bit value. */
+#ifndef TALLY_U64_H
+#define TALLY_U64_H
+
+#include <tally/table.h>
+
+/* A new table, or NULL and errno as for tally_new_at(). The function is for callers that cannot use
+ * the macro, such as dlsym(): it records no origin and reads the options as far as `context`. */
+TALLY_API tally_table *tally_u64_new(const tally_options *options);
+#define tally_u64_new(...) \
+    tally_new_at(TALLY_U64, (__VA_ARGS__), sizeof(tally_options), TALLY_CALLER)
+
+/* ---- Reading ---- */
+
+/* Whether the key is present. Sets *value only if so. */
+TALLY_API bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value);
+
+/* A get that also takes a reference through the table's `acquire` function, so the pointer needs no
+ * read section. False if the key is absent or the function refuses. */
+TALLY_API bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_t *value);
+
+/* A get of each key, with the cache misses overlapped. Sets every found[i], and values[i] where the
+ * key is present. Returns the number present. Each lookup is atomic; the batch is not. */
+TALLY_API size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t count,
+                                    uint64_t *values, bool *found);
+
+/* ---- Writing ----
+ *
+ * add, put and update return TALLY_OK if the key was absent and TALLY_EXISTS if it was present, or
+ * fail with TALLY_NO_MEMORY or TALLY_FULL. A value that was not stored stays the caller's. */
+
+/* Stores the value unless the key is present, in which case it sets *existing. */
+TALLY_API tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value,
+                                     uint64_t *existing);
+
+/* Stores the value. If the key was present it sets *previous, which is released unless it is the
+ * very value being stored. */
+TALLY_API tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t value,
+                                     uint64_t *previous);
+
+/* Calls `function` once and does as it says, all as one atomic step. For an absent key it secures
+ * room first, so it fails before the function runs or not at all. The `size` of what the function
+ * stores is therefore counted even if it takes the table past max_bytes. */
+TALLY_API tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,
+                                        void *context);
+
+/* Whether the key was present. If so, removes it, sets *previous and releases that value. */
+TALLY_API bool tally_u64_remove(tally_table *table, uint64_t key, uint64_t *previous);
+
+/* A remove that hands the value to the caller instead of releasing it. Other threads may still be
+ * borrowing it, so free it through tally_defer(). */
+TALLY_API bool tally_u64_steal(tally_table *table, uint64_t key, uint64_t *previous);
+
+/* ---- Walking ----
+ *
+ * The order differs from one walk to the next. The function runs in a read section with no lock
+ * held, and may be shown an entry that was removed a moment before. A walk fails, with
+ * TALLY_NO_MEMORY, only if it needs memory to copy a chain of more than 64 entries. */
+
+typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
+
+/* Visits every entry, or stops when `visit` returns false. Returns TALLY_OK either way. */
+TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit,
+                                      void *context);
+
+/* The same walk, eight buckets (some 40 entries) a call. Returns TALLY_MORE until the walk ends or
+ * `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. After a failure the
+ * cursor resumes where it was. */
+TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
+                                      tally_u64_visit_fn *visit, void *context);
+
+/* Removes each entry for which `pick` returns true, unless its value has changed since `pick` saw
+ * it. Sets *removed to the number removed, even if the walk fails part way. */
+TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick,
+                                           void *context, size_t *removed);
+
+/* Picks an entry at random, near enough uniformly for eviction. False if the table is empty. It
+ * takes time in proportion to buckets over entries, which only a large `capacity` makes long. */
+TALLY_API bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value);
+
+#endif

@@ -1,0 +1,174 @@
+#include "chain.h"
+
+/* ---- Adding ---- */
+
+tally_status tally_chain_extend(struct array *array, struct bucket *head, enum link_need need,
+                                struct vacancy *vacancy)
+{
+    *vacancy = (struct vacancy){.last = head};
+    for (struct bucket *link; (link = array_follow(array, vacancy->last)); vacancy->depth++)
+        vacancy->last = link;
+
+    const unsigned index =
+        vacancy->last == head ? LINK_SLOTS : slots_first(tags_free(bucket_tags(vacancy->last)));
+    if (index < LINK_SLOTS) {
+        vacancy->bucket = vacancy->last;
+        vacancy->index = index;
+        return TALLY_OK;
+    }
+    const tally_status status =
+        tally_link_take(&array->links, array_index(array, head), need, &vacancy->new_link);
+    if (status == TALLY_OK) {
+        vacancy->bucket = link_at(&array->links, vacancy->new_link);
+        vacancy->depth++;
+    }
+    return status;
+}
+
+/* The filter comes first, so that every search can reach the entry from the moment any can. */
+void tally_chain_fill_link(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
+                           uint64_t word, uint64_t payload)
+{
+    bucket_set_tags(head, bucket_tags(head) | filter_bit(tag));
+    PAUSE(AFTER_FILTER_SET);
+    bucket_fill(vacancy->bucket, vacancy->index, tag, word, payload);
+    if (vacancy->new_link != NO_LINK) {
+        bucket_set_next(vacancy->last, vacancy->new_link);
+        PAUSE(AFTER_LINK_ATTACHED);
+    }
+}
+
+/* ---- Removing ---- */
+
+struct bucket *tally_chain_last(const struct array *array, struct bucket *head)
+{
+    struct bucket *last = head;
+    for (struct bucket *link; (link = array_follow(array, last));)
+        last = link;
+    return last;
+}
+
+static void rebuild_filter(const struct array *array, struct bucket *head)
+{
+    uint64_t filter = 0;
+    for (const struct bucket *link = head; (link = array_follow(array, link));) {
+        const uint64_t tags = bucket_tags(link);
+        for (slot_set used = tags_used(tags); used; used = slots_rest(used))
+            filter |= filter_bit(tags_at(tags, slots_first(used)));
+    }
+    bucket_set_tags(head, (bucket_tags(head) & ~FILTER_BITS) | filter);
+}
+
+/* Fills a hole with an entry of the last link, so that churn cannot leave chains strung out.
+ *
+ *   remover                          a reader looking for the entry that is pulled
+ *   advance the version              (one that had matched the hole's old tag starts again)
+ *                                    passes the hole, still empty
+ *   fill the hole
+ *   advance the version
+ *   vacate the original              finds nothing in the last link, but the version has changed */
+static bucket_version pull_forward(struct bucket *head, bucket_version version, struct bucket *hole,
+                                   unsigned hole_index, struct bucket *last)
+{
+    const uint64_t tags = bucket_tags(last);
+    const unsigned index = slots_first(tags_used(tags));
+    const struct slot *slot = &last->slots[index];
+    version = bucket_advance(head, version);
+    bucket_fill(hole, hole_index, tags_at(tags, index), slot_word(slot), slot_payload(slot));
+    version = bucket_advance(head, version);
+    bucket_vacate(last, index);
+    return version;
+}
+
+bool tally_chain_remove_linked(struct array *array, struct bucket *head, bucket_version version,
+                               struct bucket *bucket, unsigned index)
+{
+    struct bucket *before_last = head;
+    struct bucket *last = array_follow(array, head);
+    for (struct bucket *link; (link = array_follow(array, last)); last = link)
+        before_last = last;
+
+    bucket_vacate(bucket, index);
+    if (bucket != last)
+        version = pull_forward(head, version, bucket, index, last);
+
+    const uint32_t emptied = bucket_tags(last) == 0 ? bucket_next(before_last) : NO_LINK;
+    if (emptied != NO_LINK) {
+        bucket_set_next(before_last, NO_LINK);
+        PAUSE(AFTER_LINK_DETACHED);
+    }
+    rebuild_filter(array, head);
+    bucket_unlock_changed(head, version);
+    return emptied != NO_LINK &&
+           tally_link_give_back(&array->links, array_index(array, head), emptied) == 0;
+}
+
+void tally_chain_discard(struct array *array, struct bucket *head)
+{
+    for (uint32_t link = bucket_next(head), next; link != NO_LINK; link = next) {
+        next = bucket_next(link_at(&array->links, link));
+        tally_link_give_back(&array->links, array_index(array, head), link);
+    }
+    bucket_reset(head);
+}
+
+/* ---- Reading ---- */
+
+/* One version of a chain can show an entry twice: where it is being pulled to, and in the last
+ * link. Returns the length without the second. */
+static size_t drop_duplicate(struct entry *entries, size_t length)
+{
+    for (size_t late = length - LINK_SLOTS; late < length; late++) {
+        for (size_t early = 0; early < late; early++) {
+            if (entries[early].word == entries[late].word &&
+                entries[early].payload == entries[late].payload) {
+                entries[late] = entries[length - 1];
+                return length - 1;
+            }
+        }
+    }
+    return length;
+}
+
+/* False if the chain changed meanwhile. */
+static bool try_read(const struct array *array, const struct bucket *head, size_t skip,
+                     struct entry *out, size_t room, size_t *length)
+{
+    const bucket_version version = bucket_read_version(head);
+    size_t seen = 0;
+    for (const struct bucket *bucket = head;;) {
+        slot_set used = tags_used(bucket_tags(bucket));
+        PAUSE(AFTER_TAGS_READ);
+        for (; used && room > 0; used = slots_rest(used), seen++) {
+            const struct slot *slot = &bucket->slots[slots_first(used)];
+            if (seen - skip < room)
+                out[seen - skip] = (struct entry){slot_word(slot), slot_payload(slot), 0};
+        }
+        if (room == 0)
+            seen += slots_count(used);
+        const uint32_t next = bucket_next(bucket);
+        PAUSE(AFTER_NEXT_READ);
+        /* Whoever began a pull at this version still holds the lock, or the version has gone. */
+        const uint32_t state = bucket_state(head);
+        if ((state | STATE_LOCKED) != version)
+            return false;
+        if (next == NO_LINK) {
+            const bool whole = skip == 0 && seen <= room;
+            const bool may_repeat = (state & STATE_LOCKED) && seen > HEAD_SLOTS;
+            *length = whole && may_repeat ? drop_duplicate(out, seen) : seen;
+            return true;
+        }
+        bucket = link_at(&array->links, next);
+    }
+}
+
+size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
+                        struct entry *out, size_t room)
+{
+    size_t length;
+    while (!try_read(array, head, skip, out, room, &length)) {
+        if (bucket_is_moved(head))
+            return CHAIN_MOVED;
+    }
+    return length;
+}

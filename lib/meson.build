@@ -1,0 +1,76 @@
+lib_sources = files(
+  'array.c',
+  'chain.c',
+  'change.c',
+  'counters.c',
+  'entry.c',
+  'hash.c',
+  'helper.c',
+  'links.c',
+  'lookup.c',
+  'misuse.c',
+  'move.c',
+  'obj.c',
+  'pages.c',
+  'process.c',
+  'resize.c',
+  'retire.c',
+  'section.c',
+  'statistics.c',
+  'str.c',
+  'sweep.c',
+  'table.c',
+  'thread.c',
+  'u64.c',
+  'wait.c',
+  'walk.c',
+)
+
+# Tests and benchmarks build variants of the library from these four.
+tally_sources = lib_sources + stats_sources
+tally_includes = [public_includes, stats_includes]
+tally_dependencies = stats_dependencies + [
+  dependency('threads'),
+  dependency('liburcu-bp', version: '>=0.13', include_type: 'system'),
+  # Only its header is used, so that hashing a short key is not a call into another library.
+  dependency('libxxhash', version: '>=0.8.1', include_type: 'system').partial_dependency(
+    compile_args: true,
+    includes: true,
+  ),
+]
+tally_args = stats_args + ['-D_GNU_SOURCE'] + cc.get_supported_arguments('-fno-plt')
+
+# liburcu 0.13 misaligns its registry, and UBSan would report that from the inlined code.
+if get_option('inline_rcu') and not get_option('b_sanitize').contains('undefined')
+  tally_args += '-DTALLY_INLINE_RCU'
+endif
+if get_option('portable_tags')
+  tally_args += '-DTALLY_PORTABLE_TAGS'
+endif
+# A thread-local is then one load. glibc keeps room for this even in a library that dlopen() loads;
+# musl does not, and gets TLS descriptors.
+if cc.get_define('__GLIBC__', prefix: '#include <features.h>') != ''
+  tally_args += '-ftls-model=initial-exec'
+else
+  tally_args += cc.get_supported_arguments('-mtls-dialect=gnu2')
+endif
+
+version_script = meson.current_source_dir() / 'tally.map'
+libtally = both_libraries(
+  'tally',
+  tally_sources,
+  c_args: tally_args,
+  include_directories: tally_includes,
+  dependencies: tally_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  # nodelete: the helper thread and the thread-exit hook outlive a dlclose().
+  link_args: [
+    '-Wl,--version-script=' + version_script,
+    '-Wl,-z,nodelete',
+    '-Wl,-Bsymbolic-functions',
+  ],
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)

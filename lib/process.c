@@ -1,0 +1,88 @@
+#include "process.h"
+
+#include "helper.h"
+#include "section.h"
+#include "thread.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <tally/table.h>
+
+static pthread_mutex_t work_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool program_calls_urcu_hooks;
+
+/* What before_fork() did, for the hook that follows it on the same thread. */
+static _Thread_local enum { TOOK_NOTHING, TOOK_OWN_LOCKS, TOOK_URCU_LOCKS_TOO } fork_state;
+
+void tally_work_lock(void)
+{
+    pthread_mutex_lock(&work_mutex);
+}
+
+void tally_work_unlock(void)
+{
+    pthread_mutex_unlock(&work_mutex);
+}
+
+void tally_process_lock(void)
+{
+    pthread_mutex_lock(&process_mutex);
+}
+
+void tally_process_unlock(void)
+{
+    pthread_mutex_unlock(&process_mutex);
+}
+
+void tally_skip_urcu_fork_hooks(void)
+{
+    atomic_store(&program_calls_urcu_hooks, true);
+}
+
+/* The first two steps wait for a running grace period. From inside a read section that would never
+ * end, so such a fork takes nothing and its child may not use the library. The process lock comes
+ * last because a reader, which that grace period is waiting for, may want it. */
+static void before_fork(void)
+{
+    fork_state = TOOK_NOTHING;
+    /* A program's own hook may hold liburcu's registry, which a thread new to it would need. */
+    const bool ask_urcu = tally_self.number != NO_NUMBER || !atomic_load(&program_calls_urcu_hooks);
+    if (tally_self.releasing || (ask_urcu && section_is_open()))
+        return;
+    fork_state = atomic_load(&program_calls_urcu_hooks) ? TOOK_OWN_LOCKS : TOOK_URCU_LOCKS_TOO;
+    tally_work_lock();
+    if (fork_state == TOOK_URCU_LOCKS_TOO)
+        urcu_bp_before_fork();
+    tally_process_lock();
+}
+
+static void undo_before_fork(void (*urcu_hook)(void))
+{
+    tally_process_unlock();
+    if (fork_state == TOOK_URCU_LOCKS_TOO)
+        urcu_hook();
+    tally_work_unlock();
+}
+
+static void after_fork_in_parent(void)
+{
+    if (fork_state != TOOK_NOTHING)
+        undo_before_fork(urcu_bp_after_fork_parent);
+}
+
+static void after_fork_in_child(void)
+{
+    tally_helper_forget();
+    if (fork_state == TOOK_NOTHING) {
+        tally_threads_refuse();
+        return;
+    }
+    tally_threads_forget_others();
+    undo_before_fork(urcu_bp_after_fork_child);
+}
+
+void tally_fork_hooks_install(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

@@ -1,0 +1,33 @@
+#include "section.h"
+
+#include "misuse.h"
+#include "pause_point.h"
+#include "process.h"
+#include "retire.h"
+#include "thread.h"
+
+const char tally_grace_token;
+
+void tally_grace_period(void)
+{
+    tally_work_lock();
+    urcu_bp_synchronize_rcu();
+    tally_work_unlock();
+    if (__tsan_acquire)
+        __tsan_acquire(&tally_grace_token);
+    PAUSE(AFTER_GRACE_PERIOD);
+}
+
+void tally_read_lock(void)
+{
+    thread_admit(READS, __func__);
+    section_enter();
+}
+
+void tally_read_unlock(void)
+{
+    if (UNLIKELY(!section_is_open()))
+        tally_misuse(__func__, "no read section is open");
+    section_leave();
+    retire_pace();
+}

@@ -1,0 +1,72 @@
+/* How many heads a table should have. Load is entries for each head.
+ *
+ * A resize aims at a load of 4.5, where 9% of chains have a link. A table grows at 6.5, where a
+ * third do, so it grows by about half. Over that range a pair takes 24 to 31 bytes. It shrinks
+ * below 1.5, far enough from both that no workload bounces between sizes. */
+#ifndef TALLY_LIB_SIZING_H
+#define TALLY_LIB_SIZING_H
+
+#include "compiler.h"
+
+#include <stdbool.h>
+
+enum {
+    /* Loads, doubled. */
+    TARGET_HALVES = 9,
+    GROW_HALVES = 13,
+    SHRINK_HALVES = 3,
+    /* Small arrays double, and the smallest never shrink: their bytes cost less than a resize. */
+    DOUBLE_BELOW = 512,
+    SHRINK_ABOVE = 8,
+    /* The most that one resize changes the size by, which bounds the work on one group. */
+    LARGEST_FACTOR = 16,
+};
+
+#define LARGEST_SIZE (UINT64_C(15) << 28)
+
+/* Sizes have four significant bits. Any two then have a large common divisor, which is what lets a
+ * resize work in small, independent groups. */
+static inline uint64_t size_round_up(uint64_t size)
+{
+    const unsigned shift = floor_log2(size | 8) - 3;
+    return min_u64(divide_up(size, UINT64_C(1) << shift) << shift, LARGEST_SIZE);
+}
+
+static inline uint64_t size_for_capacity(uint64_t entries)
+{
+    return size_round_up(divide_up(2 * entries, TARGET_HALVES));
+}
+
+static inline bool size_is_crowded(uint64_t size, uint64_t entries)
+{
+    return 2 * entries > GROW_HALVES * size;
+}
+
+static inline bool size_may_shrink(uint64_t size, uint64_t floor)
+{
+    return size > SHRINK_ABOVE && size > floor;
+}
+
+/* The size to resize to, or `size` itself, given bounds on the number of entries. */
+static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, uint64_t most)
+{
+    if (size_is_crowded(size, least)) {
+        const uint64_t wanted =
+            max_u64(size_for_capacity(least), size < DOUBLE_BELOW ? 2 * size : 0);
+        return min_u64(wanted, LARGEST_FACTOR * size);
+    }
+    if (size_may_shrink(size, floor) && 2 * most < SHRINK_HALVES * size) {
+        const uint64_t smallest = size_round_up(max_u64(size / LARGEST_FACTOR, SHRINK_ABOVE));
+        return max_u64(max_u64(size_for_capacity(most), smallest), floor);
+    }
+    return size;
+}
+
+/* Whether `links` in use among `heads` suggest a crowded table. At a load of 6.5 there are 0.40 for
+ * each head. The test is free, and spares writers a sum of the counters until then. */
+static inline bool links_suggest_growth(uint64_t links, uint64_t heads)
+{
+    return 8 * links > 3 * heads;
+}
+
+#endif

@@ -1,0 +1,159 @@
+/* String keys. */
+#include <tally/str.h>
+
+#include "change.h"
+#include "walk.h"
+
+static bool is_too_long(size_t length)
+{
+    return UNLIKELY(length > TALLY_MAX_KEY_LENGTH);
+}
+
+/* A key that is too long is not read at all. No record has its length, so it matches nothing. */
+static ALWAYS_INLINE struct key str_key(const tally_table *table, const void *bytes, size_t length)
+{
+    bytes = length == 0 ? "" : bytes;
+    const uint64_t word =
+        is_too_long(length) ? 0 : tally_string_word(table->policy->secret, bytes, length);
+    return key_make(table, TALLY_STR, BY_BYTES, word, bytes, length);
+}
+
+static ALWAYS_INLINE struct key checked_key(const tally_table *table, const void *bytes,
+                                            size_t length, const char *name)
+{
+    table_check_kind(table, TALLY_STR, name);
+    return str_key(table, bytes, length);
+}
+
+/* ---- Reading ---- */
+
+bool tally_str_get(const tally_table *table, const void *bytes, size_t length, uint64_t *value)
+{
+    const struct key key = checked_key(table, bytes, length, __func__);
+    return lookup_get(table, &key, value, __func__);
+}
+
+bool tally_str_acquire(const tally_table *table, const void *bytes, size_t length, uint64_t *value)
+{
+    const struct key key = checked_key(table, bytes, length, __func__);
+    return tally_lookup_acquire(table, &key, value, __func__);
+}
+
+struct strings {
+    const char *const *keys;
+    const size_t *lengths;
+};
+
+static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *keys, size_t i)
+{
+    const struct strings *strings = keys;
+    const char *key = strings->keys[i];
+    return str_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key));
+}
+
+size_t tally_str_get_many(const tally_table *table, const char *const *keys, const size_t *lengths,
+                          size_t count, uint64_t *values, bool *found)
+{
+    table_check_kind(table, TALLY_STR, __func__);
+    const struct strings strings = {keys, lengths};
+    const struct batch batch = {TALLY_STR, BY_BYTES, batch_key, &strings, values, found, NULL};
+    return lookup_many(table, batch, count, __func__);
+}
+
+/* ---- Writing ---- */
+
+tally_status tally_str_add(tally_table *table, const void *bytes, size_t length, uint64_t value,
+                           uint64_t *existing)
+{
+    const struct key key = checked_key(table, bytes, length, __func__);
+    return is_too_long(length) ? TALLY_INVALID : change_add(table, &key, value, existing, __func__);
+}
+
+tally_status tally_str_put(tally_table *table, const void *bytes, size_t length, uint64_t value,
+                           uint64_t *previous)
+{
+    const struct key key = checked_key(table, bytes, length, __func__);
+    return is_too_long(length) ? TALLY_INVALID : change_put(table, &key, value, previous, __func__);
+}
+
+tally_status tally_str_update(tally_table *table, const void *bytes, size_t length,
+                              tally_update_fn *function, void *context)
+{
+    const struct key key = checked_key(table, bytes, length, __func__);
+    return is_too_long(length) ? TALLY_INVALID
+                               : change_update(table, &key, function, context, __func__);
+}
+
+static bool remove_key(tally_table *table, const void *bytes, size_t length, uint64_t *previous,
+                       enum fate fate, const char *name)
+{
+    const struct key key = checked_key(table, bytes, length, name);
+    return change_remove(table, &key, (struct removal){.fate = fate}, previous, name);
+}
+
+bool tally_str_remove(tally_table *table, const void *bytes, size_t length, uint64_t *previous)
+{
+    return remove_key(table, bytes, length, previous, RELEASED, __func__);
+}
+
+bool tally_str_steal(tally_table *table, const void *bytes, size_t length, uint64_t *previous)
+{
+    return remove_key(table, bytes, length, previous, STOLEN, __func__);
+}
+
+/* ---- Walking ---- */
+
+struct visitor {
+    tally_str_visit_fn *visit;
+    void *context;
+};
+
+static bool show(const struct entry *entries, size_t count, void *context)
+{
+    const struct visitor visitor = *(const struct visitor *)context;
+    for (size_t i = 0; i < count; i++) {
+        const struct record *record = as_pointer(entries[i].payload);
+        if (!visitor.visit(record->key, record->length, entries[i].value, visitor.context))
+            return false;
+    }
+    return true;
+}
+
+tally_status tally_str_each(const tally_table *table, tally_str_visit_fn *visit, void *context)
+{
+    table_check_kind(table, TALLY_STR, __func__);
+    return tally_walk_each(table, show, &(struct visitor){visit, context}, __func__);
+}
+
+tally_status tally_str_scan(const tally_table *table, tally_cursor *cursor,
+                            tally_str_visit_fn *visit, void *context)
+{
+    table_check_kind(table, TALLY_STR, __func__);
+    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+}
+
+tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, void *context,
+                                 size_t *removed)
+{
+    table_check_kind(table, TALLY_STR, __func__);
+    return tally_sweep_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+}
+
+bool tally_str_random(const tally_table *table, const void **key, size_t *length, uint64_t *value)
+{
+    table_check_kind(table, TALLY_STR, __func__);
+    thread_admit(READS, __func__);
+    section_enter();
+    struct entry entry;
+    const bool found = tally_walk_random(table, &entry, __func__);
+    if (found) {
+        const struct record *record = as_pointer(entry.payload);
+        if (key)
+            *key = record->key;
+        if (length)
+            *length = record->length;
+        set_if_wanted(value, entry.value);
+    }
+    section_leave();
+    return found;
+}

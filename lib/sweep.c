@@ -1,0 +1,164 @@
+/* Removing entries wholesale: clear, remove_if and move. */
+#include "change.h"
+#include "walk.h"
+
+/* ---- clear ---- */
+
+/* Removes the last entries of the chain that holds *hash, a head's worth at most. If that empties
+ * it, moves *hash past it. Returns whether there is more to do. */
+static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
+{
+    const tally_kind kind = table->kind;
+    const struct call call = call_begin(table, WRITES, "tally_clear");
+    struct departure departures[HEAD_SLOTS];
+    size_t count = 0;
+    bool more = true;
+    while (count < HEAD_SLOTS) {
+        struct place place = {.array = array_holding(table_array(table), *hash)};
+        place.head = array_head(place.array, *hash);
+        place.version = bucket_read_version(place.head);
+        const bool empty = bucket_tags(place.head) == 0;
+        if (empty && bucket_unchanged(place.head, place.version)) {
+            *hash = array_chain_end(place.array, *hash);
+            more = *hash != 0;
+            break;
+        }
+        if (!place_lock(call, &place))
+            continue;
+        struct bucket *last = tally_chain_last(place.array, place.head);
+        const unsigned index = slots_first(tags_used(bucket_tags(last)));
+        const uint64_t payload = slot_payload(&last->slots[index]);
+        const uint64_t value = payload_value(kind, payload);
+        call_count(call, SWEPT, 1);
+        chain_remove(place.array, place.head, place.version, last, index);
+        departures[count++] = entry_left(call, kind, payload, value);
+    }
+    call_end();
+    for (size_t i = 0; i < count; i++)
+        entry_retire(table, kind, departures[i], fate);
+    return more;
+}
+
+/* In hash order, which is safe here because the table is not reviewed until the end. */
+static void clear(tally_table *table, enum fate fate)
+{
+    for (uint64_t hash = 0; clear_some(table, &hash, fate);) {
+    }
+    tally_resize_settle(table);
+}
+
+void tally_clear(tally_table *table)
+{
+    clear(table, RELEASED);
+}
+
+/* ---- remove_if ---- */
+
+/* The key that finds exactly this entry again, without calling `match`. */
+static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t payload)
+{
+    return key_make(table, table->kind, BY_PAYLOAD, word, as_pointer(payload), 0);
+}
+
+struct sweep {
+    tally_table *table;
+    walk_visit_fn *pick;
+    void *visitor;
+    const char *name;
+    size_t removed;
+    tally_status status;
+};
+
+static bool sweep_entries(const struct entry *entries, size_t count, void *context)
+{
+    struct sweep *sweep = context;
+    tally_table *table = sweep->table;
+    const bool retires = table->kind == TALLY_STR || table->policy->release;
+    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+        if (!sweep->pick(entry, 1, sweep->visitor))
+            continue;
+        /* Inside the walk's read section, a retirement without memory could only leak. */
+        if (retires && !tally_retire_make_room()) {
+            sweep->status = TALLY_NO_MEMORY;
+            return false;
+        }
+        const struct key key = key_of_entry(table, entry->word, entry->payload);
+        const struct removal removal = {RELEASED, .sweeping = true, .only = &entry->value};
+        sweep->removed += change_remove(table, &key, removal, NULL, sweep->name);
+    }
+    return true;
+}
+
+tally_status tally_sweep_if(tally_table *table, walk_visit_fn *pick, void *visitor, size_t *removed,
+                            const char *name)
+{
+    thread_admit(WRITES, name);
+    struct sweep sweep = {.table = table, .pick = pick, .visitor = visitor, .name = name};
+    const tally_status status = tally_walk_each(table, sweep_entries, &sweep, name);
+    if (removed)
+        *removed = sweep.removed;
+    tally_resize_settle(table);
+    return status != TALLY_OK ? status : sweep.status;
+}
+
+/* ---- move ---- */
+
+struct transfer {
+    tally_table *to;
+    tally_hash_fn *rehash;
+    tally_status status;
+};
+
+static uint64_t word_in_target(const struct transfer *transfer, const struct entry *entry)
+{
+    const struct policy *policy = transfer->to->policy;
+    if (transfer->to->kind == TALLY_STR) {
+        const struct record *record = as_pointer(entry->payload);
+        return tally_string_word(policy->secret, record->key, record->length);
+    }
+    return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
+                            : entry->word;
+}
+
+/* The keys are known to differ, so whatever the search finds, it is only after the chain. */
+static tally_status transfer_entry(const struct transfer *transfer, const struct entry *entry)
+{
+    tally_table *to = transfer->to;
+    const struct call call = call_begin(to, WRITES, "tally_move");
+    tally_status status = ensure_array(to);
+    if (status == TALLY_OK) {
+        const struct key key = key_of_entry(to, word_in_target(transfer, entry), entry->payload);
+        const size_t bytes = key_bytes(to->kind, entry->payload) + value_bytes(to, entry->value);
+        struct place place;
+        do
+            find(to, &key, &place);
+        while (!place_lock(call, &place));
+        status = try_insert_and_unlock(call, &key, &place, entry->payload, bytes, ADD_ADDED);
+    }
+    call_end();
+    return status;
+}
+
+static bool transfer_entries(const struct entry *entries, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    for (size_t i = 0; i < count && transfer->status == TALLY_OK; i++)
+        transfer->status = transfer_entry(transfer, &entries[i]);
+    return transfer->status == TALLY_OK;
+}
+
+/* Both tables hold every entry for a while. Then one of them lets go, according to the result. */
+tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash)
+{
+    thread_admit(WRITES, __func__);
+    const bool hashes_suit =
+        rehash ? to->kind == TALLY_OBJ : from->policy->hash == to->policy->hash;
+    if (from == to || from->kind != to->kind || !hashes_suit || tally_count(to) != 0)
+        return TALLY_INVALID;
+    struct transfer transfer = {.to = to, .rehash = rehash};
+    tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
+    if (status == TALLY_OK)
+        status = transfer.status;
+    clear(status == TALLY_OK ? from : to, MOVED);
+    return status;
+}

@@ -1,0 +1,122 @@
+/* Nothing here takes a lock or allocates, since a lookup may be a thread's first call. */
+#include "thread.h"
+
+#include "counters.h"
+#include "misuse.h"
+#include "process.h"
+#include "section.h"
+
+#include <pthread.h>
+
+_Thread_local struct thread tally_self = {.gate = GATE_SHUT, .number = NO_NUMBER};
+
+static _Atomic uint64_t taken[MOST_THREADS / 64];
+static _Atomic uint32_t numbers;
+static _Atomic uint64_t arrivals;
+static pthread_key_t exit_key;
+static bool have_exit_key;
+static bool refusing;
+
+uint32_t tally_thread_numbers(void)
+{
+    return atomic_load(&numbers);
+}
+
+static uint64_t number_bit(uint32_t number)
+{
+    return UINT64_C(1) << number % 64;
+}
+
+/* Acquires what the number's last holder released when it returned it. */
+bool tally_thread_number_borrow(uint32_t number)
+{
+    if (atomic_fetch_or(&taken[number / 64], number_bit(number)) & number_bit(number))
+        return false;
+    race_checker_observe(taken);
+    return true;
+}
+
+void tally_thread_number_return(uint32_t number)
+{
+    race_checker_publish(taken);
+    atomic_fetch_and(&taken[number / 64], ~number_bit(number));
+}
+
+static uint32_t take_lowest_number(void)
+{
+    for (uint32_t word = 0; word < MOST_THREADS / 64; word++) {
+        for (uint64_t vacant; (vacant = ~atomic_load(&taken[word])) != 0;) {
+            const uint32_t number = 64 * word + (uint32_t)__builtin_ctzll(vacant);
+            if (!tally_thread_number_borrow(number))
+                continue;
+            uint32_t seen = atomic_load(&numbers);
+            while (seen <= number && !atomic_compare_exchange_weak(&numbers, &seen, number + 1)) {
+            }
+            return number;
+        }
+    }
+    return NO_NUMBER;
+}
+
+/* A later exit hook that calls the library takes a number again, and this runs again after it. */
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    tally_thread_number_return(tally_self.number);
+    tally_self.number = NO_NUMBER;
+    tally_self.gate = GATE_SHUT;
+}
+
+static void prepare_process(void)
+{
+    have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    tally_fork_hooks_install();
+}
+
+static void enrol(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    /* Now, because registering under one of the library's locks could deadlock with a fork. */
+    urcu_bp_register_thread();
+
+    tally_self.draws = atomic_fetch_add(&arrivals, 1) << 32;
+    tally_self.number = have_exit_key ? take_lowest_number() : NO_NUMBER;
+    if (tally_self.number != NO_NUMBER && pthread_setspecific(exit_key, &tally_self) != 0)
+        on_thread_exit(NULL);
+}
+
+void tally_thread_admit(enum access access, const char *call)
+{
+    if (refusing)
+        tally_misuse(call, "this process was forked inside a read section or a release function, "
+                           "so it may only exec or exit");
+    if (tally_self.gate == GATE_UPDATING) {
+        if (access == WRITES)
+            tally_misuse(call, "an update function may read tables, but must not write to one");
+        return;
+    }
+    if (tally_self.number == NO_NUMBER)
+        enrol();
+    if (tally_self.number != NO_NUMBER && leaf_sections_work() && !race_checker_is_blind())
+        tally_self.gate = counters_offset(tally_self.number);
+}
+
+void tally_threads_forget_others(void)
+{
+    for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
+        if (number != tally_self.number)
+            tally_thread_number_return(number);
+    }
+}
+
+void tally_threads_refuse(void)
+{
+    refusing = true;
+    tally_self.gate = GATE_SHUT;
+}
+
+bool tally_threads_are_refused(void)
+{
+    return refusing;
+}

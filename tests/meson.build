@@ -1,0 +1,34 @@
+check = dependency('check', required: get_option('tests'), include_type: 'system')
+if not check.found()
+  subdir_done()
+endif
+
+# Suites that ./run test treats apart:
+#   once   drives outside programs, so repeating it under each sanitizer would show nothing new
+#   slow   left to .ci/run
+#   soak   takes TALLY_TEST_SECONDS, and is what ./run soak runs
+sanitized = get_option('b_sanitize') != 'none'
+test_args = ['-D_GNU_SOURCE']
+support_includes = include_directories('support')
+
+# main() and the helpers, without the library, for tests that link a variant of it.
+support = declare_dependency(
+  link_with: static_library(
+    'support',
+    'support/main.c',
+    'support/subject.c',
+    'support/workers.c',
+    c_args: test_args,
+    include_directories: public_includes,
+    dependencies: check,
+  ),
+  compile_args: test_args,
+  include_directories: [public_includes, support_includes],
+  dependencies: [check, dependency('threads'), cc.find_library('m')],
+)
+
+subdir('table')
+subdir('stats')
+subdir('adoption')
+subdir('protocol')
+subdir('process')
