@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# Installing packages and building, for ./run and .ci/run. Everything here prints to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/build/tools
+PATH=$tools/bin:$PATH
+
+LIBRARY_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config liburcu-dev libxxhash-dev)
+REPORT_PACKAGES=(libjansson-dev libprotobuf-c-dev protobuf-c-compiler)
+TEST_PACKAGES=("${LIBRARY_PACKAGES[@]}" "${REPORT_PACKAGES[@]}"
+    check cmake g++ git golang-go libglib2.0-dev locales spin uthash-dev valgrind xz-utils)
+BENCH_PACKAGES=("${LIBRARY_PACKAGES[@]}"
+    g++ gnuplot-nox libcuckoo-dev libglib2.0-dev libjansson-dev libtbb-dev wamerican-huge)
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "run: $*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+on_debian() { have apt-get && have dpkg-query; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"
+    elif have sudo; then sudo "$@"
+    else fail "run this as root, then try again: $*"
+    fi
+}
+
+# A mirror that is down is no reason to stop: the install says so if it matters.
+update_package_lists() {
+    [ -n "${lists_updated:-}" ] || as_root apt-get update -qq >&2 || true
+    lists_updated=yes
+}
+
+# need PACKAGE...: installs those that are missing.
+need() {
+    if ! on_debian; then
+        say "This is not Debian or Ubuntu, so nothing is installed. You need the equivalents of: $*"
+        return
+    fi
+    local package missing=()
+    for package; do
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    say "Installing missing packages: ${missing[*]}"
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# Installing Debian's prometheus would start a server, so only promtool is unpacked from it.
+need_promtool() {
+    have promtool && return
+    on_debian || { say "You also need promtool, from Prometheus."; return; }
+    say "Unpacking promtool into build/tools"
+    update_package_lists
+    local package=prometheus
+    apt-cache policy promtool | grep -q 'Candidate: [0-9]' && package=promtool
+    mkdir -p "$tools/bin" "$tools/deb"
+    (cd "$tools/deb" && apt-get download -qq "$package" 2>&1 | grep -v '^W:' >&2
+        dpkg-deb -x ./*.deb . && mv usr/bin/promtool "$tools/bin")
+    rm -r "$tools/deb"
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { say "$output"; fail "failed: $*"; }
+}
+
+# configure NAME [MESON OPTION...]: sets up build/NAME, afresh if the options have changed.
+configure() {
+    local directory=$root/build/$1
+    shift
+    [ "$(cat "$directory/run-options" 2>/dev/null)" = "${CC:-} $*" ] && return
+    rm -rf "$directory"
+    quietly meson setup "$directory" "$root" "$@"
+    printf '%s' "${CC:-} $*" >"$directory/run-options"
+}
+
+# build NAME [TARGET...]
+build() {
+    local name=$1
+    shift
+    say "Building in build/$name"
+    quietly ninja -C "$root/build/$name" "$@"
+}

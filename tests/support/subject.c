@@ -1,0 +1,300 @@
+#include "subject.h"
+
+#include "suite.h"
+
+#include <string.h>
+
+enum { KEY_BITS = 24, KEY_DIGITS = 6, LONGEST_TEXT = 64 };
+
+/* ---- Strings: the key in hexadecimal letters, then padding whose length depends on it ---- */
+
+struct text {
+    char bytes[LONGEST_TEXT];
+    size_t length;
+};
+
+static struct text text_of(uint64_t key)
+{
+    struct text text = {.length = KEY_DIGITS + key * 7 % (LONGEST_TEXT - KEY_DIGITS)};
+    memset(text.bytes, '.', text.length);
+    for (unsigned i = 0; i < KEY_DIGITS; i++)
+        text.bytes[i] = (char)('a' + (key >> 4 * i & 15));
+    return text;
+}
+
+static uint64_t key_of_text(const void *bytes, size_t length)
+{
+    uint64_t key = 0;
+    for (unsigned i = 0; i < KEY_DIGITS; i++)
+        key |= (uint64_t)(((const char *)bytes)[i] - 'a') << 4 * i;
+    const struct text text = text_of(key);
+    require(length == text.length && memcmp(bytes, text.bytes, length + 1) == 0);
+    return key;
+}
+
+/* ---- Objects ---- */
+
+static void *object_of(uint64_t key, uint64_t value)
+{
+    return (void *)((value + 1) << KEY_BITS | key); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static uint64_t key_of_object(const void *object)
+{
+    return (uintptr_t)object & ((1U << KEY_BITS) - 1);
+}
+
+uint64_t subject_value_of(enum subject_kind kind, const void *object)
+{
+    return kind >= OBJECTS ? ((uintptr_t)object >> KEY_BITS) - 1 : (uintptr_t)object;
+}
+
+static bool deliver(const void *object, uint64_t *value)
+{
+    if (object && value)
+        *value = subject_value_of(OBJECTS, object);
+    return object != NULL;
+}
+
+static uint64_t good_hash(const void *key, void *context)
+{
+    (void)context;
+    uint64_t state = *(const uint64_t *)key;
+    return random_next(&state);
+}
+
+static uint64_t identity_hash(const void *key, void *context)
+{
+    (void)context;
+    return *(const uint64_t *)key;
+}
+
+static uint64_t constant_hash(const void *key, void *context)
+{
+    (void)key;
+    (void)context;
+    return 42;
+}
+
+static bool match(const void *object, const void *key, void *context)
+{
+    (void)context;
+    return key_of_object(object) == *(const uint64_t *)key;
+}
+
+/* ---- The calls ---- */
+
+struct subject subject_new(enum subject_kind kind, tally_options options)
+{
+    if (kind == INTEGERS)
+        return (struct subject){tally_u64_new(&options), kind};
+    if (kind == STRINGS)
+        return (struct subject){tally_str_new(&options), kind};
+    options.match = match;
+    options.hash = kind == OBJECTS                 ? good_hash
+                   : kind == OBJECTS_IDENTITY_HASH ? identity_hash
+                                                   : constant_hash;
+    return (struct subject){tally_obj_new(&options), kind};
+}
+
+/* The three spellings of a call that finds a value by its key. */
+struct finder {
+    bool (*integer)(tally_table *, uint64_t, uint64_t *);
+    bool (*string)(tally_table *, const void *, size_t, uint64_t *);
+    void *(*object)(tally_table *, const void *);
+};
+
+static bool take(struct subject subject, uint64_t key, uint64_t *value, struct finder finder)
+{
+    if (subject.kind == INTEGERS)
+        return finder.integer(subject.table, key, value);
+    if (subject.kind != STRINGS)
+        return deliver(finder.object(subject.table, &key), value);
+    const struct text text = text_of(key);
+    return finder.string(subject.table, text.bytes, text.length, value);
+}
+
+bool subject_remove(struct subject subject, uint64_t key, uint64_t *previous)
+{
+    return take(subject, key, previous,
+                (struct finder){tally_u64_remove, tally_str_remove, tally_obj_remove});
+}
+
+bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous)
+{
+    return take(subject, key, previous,
+                (struct finder){tally_u64_steal, tally_str_steal, tally_obj_steal});
+}
+
+static bool look_up(struct subject subject, uint64_t key, uint64_t *value, bool acquire)
+{
+    if (subject.kind == INTEGERS)
+        return (acquire ? tally_u64_acquire : tally_u64_get)(subject.table, key, value);
+    if (subject.kind != STRINGS)
+        return deliver((acquire ? tally_obj_acquire : tally_obj_get)(subject.table, &key), value);
+    const struct text text = text_of(key);
+    return (acquire ? tally_str_acquire : tally_str_get)(subject.table, text.bytes, text.length,
+                                                         value);
+}
+
+bool subject_get(struct subject subject, uint64_t key, uint64_t *value)
+{
+    return look_up(subject, key, value, false);
+}
+
+bool subject_acquire(struct subject subject, uint64_t key, uint64_t *value)
+{
+    return look_up(subject, key, value, true);
+}
+
+static tally_status store(struct subject subject, uint64_t key, uint64_t value, uint64_t *old,
+                          bool replace)
+{
+    if (subject.kind == INTEGERS)
+        return (replace ? tally_u64_put : tally_u64_add)(subject.table, key, value, old);
+    if (subject.kind == STRINGS) {
+        const struct text text = text_of(key);
+        return (replace ? tally_str_put : tally_str_add)(subject.table, text.bytes, text.length,
+                                                         value, old);
+    }
+    void *other;
+    const tally_status status = (replace ? tally_obj_put : tally_obj_add)(
+        subject.table, &key, object_of(key, value), &other);
+    if (status == TALLY_EXISTS)
+        require(deliver(other, old));
+    else
+        require(other == (status == TALLY_OK && !replace ? object_of(key, value) : NULL));
+    return status;
+}
+
+tally_status subject_add(struct subject subject, uint64_t key, uint64_t value, uint64_t *existing)
+{
+    return store(subject, key, value, existing, false);
+}
+
+tally_status subject_put(struct subject subject, uint64_t key, uint64_t value, uint64_t *previous)
+{
+    return store(subject, key, value, previous, true);
+}
+
+struct updater {
+    uint64_t key;
+    tally_update_fn *function;
+    void *context;
+};
+
+static tally_action update_object(bool found, void **object, void *context)
+{
+    const struct updater *updater = context;
+    uint64_t value = 0;
+    require(deliver(*object, &value) == found);
+    const tally_action action = updater->function(found, &value, updater->context);
+    *object = object_of(updater->key, value);
+    return action;
+}
+
+tally_status subject_update(struct subject subject, uint64_t key, tally_update_fn *function,
+                            void *context)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_update(subject.table, key, function, context);
+    if (subject.kind != STRINGS)
+        return tally_obj_update(subject.table, &key, update_object,
+                                &(struct updater){key, function, context});
+    const struct text text = text_of(key);
+    return tally_str_update(subject.table, text.bytes, text.length, function, context);
+}
+
+size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
+                        uint64_t *values, bool *found)
+{
+    require(count <= SUBJECT_BATCH);
+    if (subject.kind == INTEGERS)
+        return tally_u64_get_many(subject.table, keys, count, values, found);
+    if (subject.kind == STRINGS) {
+        struct text texts[SUBJECT_BATCH];
+        const char *strings[SUBJECT_BATCH] = {0};
+        size_t lengths[SUBJECT_BATCH] = {0};
+        for (size_t i = 0; i < count; i++) {
+            texts[i] = text_of(keys[i]);
+            strings[i] = texts[i].bytes;
+            lengths[i] = texts[i].length;
+        }
+        return tally_str_get_many(subject.table, strings, lengths, count, values, found);
+    }
+    const void *pointers[SUBJECT_BATCH] = {0};
+    void *objects[SUBJECT_BATCH];
+    for (size_t i = 0; i < count; i++)
+        pointers[i] = &keys[i];
+    const size_t hits = tally_obj_get_many(subject.table, pointers, count, objects);
+    for (size_t i = 0; i < count; i++)
+        found[i] = deliver(objects[i], &values[i]);
+    return hits;
+}
+
+struct visitor {
+    tally_u64_visit_fn *visit;
+    void *context;
+};
+
+static bool visit_string(const void *key, size_t length, uint64_t value, void *context)
+{
+    const struct visitor *visitor = context;
+    return visitor->visit(key_of_text(key, length), value, visitor->context);
+}
+
+static bool visit_object(void *object, void *context)
+{
+    const struct visitor *visitor = context;
+    return visitor->visit(key_of_object(object), subject_value_of(OBJECTS, object),
+                          visitor->context);
+}
+
+tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context)
+{
+    struct visitor visitor = {visit, context};
+    if (subject.kind == INTEGERS)
+        return tally_u64_each(subject.table, visit, context);
+    return subject.kind == STRINGS ? tally_str_each(subject.table, visit_string, &visitor)
+                                   : tally_obj_each(subject.table, visit_object, &visitor);
+}
+
+tally_status subject_scan(struct subject subject, tally_cursor *cursor, tally_u64_visit_fn *visit,
+                          void *context)
+{
+    struct visitor visitor = {visit, context};
+    if (subject.kind == INTEGERS)
+        return tally_u64_scan(subject.table, cursor, visit, context);
+    return subject.kind == STRINGS ? tally_str_scan(subject.table, cursor, visit_string, &visitor)
+                                   : tally_obj_scan(subject.table, cursor, visit_object, &visitor);
+}
+
+tally_status subject_remove_if(struct subject subject, tally_u64_visit_fn *pick, void *context,
+                               size_t *removed)
+{
+    struct visitor visitor = {pick, context};
+    if (subject.kind == INTEGERS)
+        return tally_u64_remove_if(subject.table, pick, context, removed);
+    return subject.kind == STRINGS
+               ? tally_str_remove_if(subject.table, visit_string, &visitor, removed)
+               : tally_obj_remove_if(subject.table, visit_object, &visitor, removed);
+}
+
+bool subject_random(struct subject subject, uint64_t *key, uint64_t *value)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_random(subject.table, key, value);
+    if (subject.kind != STRINGS) {
+        const void *object = tally_obj_random(subject.table);
+        *key = key_of_object(object);
+        return deliver(object, value);
+    }
+    const void *bytes;
+    size_t length;
+    tally_read_lock();
+    const bool found = tally_str_random(subject.table, &bytes, &length, value);
+    if (found)
+        *key = key_of_text(bytes, length);
+    tally_read_unlock();
+    return found;
+}

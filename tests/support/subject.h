@@ -1,0 +1,51 @@
+/* One face for every kind of table, so that a test is written once and looped over the kinds.
+ *
+ * Keys are below 2^24 and values below 2^39. A string table spells the key out, at various lengths.
+ * An object table stores key and value together as the bits of a pointer that is never followed;
+ * subject_value_of() recovers the value from what a release, acquire or size function is given. */
+#ifndef TALLY_TESTS_SUBJECT_H
+#define TALLY_TESTS_SUBJECT_H
+
+#include <tally/tally.h>
+
+enum subject_kind {
+    INTEGERS,
+    STRINGS,
+    OBJECTS,
+    OBJECTS_IDENTITY_HASH,
+    OBJECTS_CONSTANT_HASH, /* one chain, so keep it to a few thousand keys */
+    SUBJECT_KINDS,
+    KEY_KINDS = OBJECTS + 1, /* a loop that stops here has each kind of key once */
+};
+
+struct subject {
+    tally_table *table;
+    enum subject_kind kind;
+};
+
+/* Supplies `hash` and `match` itself. The table is NULL if it could not be made. */
+struct subject subject_new(enum subject_kind kind, tally_options options);
+
+uint64_t subject_value_of(enum subject_kind kind, const void *object);
+
+bool subject_get(struct subject subject, uint64_t key, uint64_t *value);
+bool subject_acquire(struct subject subject, uint64_t key, uint64_t *value);
+tally_status subject_add(struct subject subject, uint64_t key, uint64_t value, uint64_t *existing);
+tally_status subject_put(struct subject subject, uint64_t key, uint64_t value, uint64_t *previous);
+tally_status subject_update(struct subject subject, uint64_t key, tally_update_fn *function,
+                            void *context);
+bool subject_remove(struct subject subject, uint64_t key, uint64_t *previous);
+bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous);
+
+enum { SUBJECT_BATCH = 64 }; /* the most keys for subject_get_many() */
+size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
+                        uint64_t *values, bool *found);
+
+tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context);
+tally_status subject_scan(struct subject subject, tally_cursor *cursor, tally_u64_visit_fn *visit,
+                          void *context);
+tally_status subject_remove_if(struct subject subject, tally_u64_visit_fn *pick, void *context,
+                               size_t *removed);
+bool subject_random(struct subject subject, uint64_t *key, uint64_t *value);
+
+#endif
