@@ -13,6 +13,7 @@ lib_sources = files(
   'obj.c',
   'pages.c',
   'process.c',
+  'report.c',
   'resize.c',
   'retire.c',
   'section.c',

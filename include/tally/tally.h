@@ -40,6 +40,7 @@
 #define TALLY_TALLY_H
 
 #include <tally/obj.h>
+#include <tally/report.h>
 #include <tally/statistics.h>
 #include <tally/str.h>
 #include <tally/table.h>
