@@ -33,10 +33,20 @@ static inline uint64_t multiply_and_fold(uint64_t a, uint64_t b)
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
+#ifdef TALLY_PAUSE_POINTS
+/* A test that sets a table's seed to this chooses its hashes, and so its chains and tags. */
+enum { TEST_HASH_SEED = 1 };
+uint64_t tally_test_hash(uint64_t word);
+#endif
+
 /* One round leaves some strides of keys crowded under some seeds. Two spread them like random
  * keys. The factors are odd, and are the fractions of the golden ratio and of the root of 3. */
 static inline uint64_t hash_mix(uint64_t word, uint64_t seed)
 {
+#ifdef TALLY_PAUSE_POINTS
+    if (seed == TEST_HASH_SEED)
+        return tally_test_hash(word);
+#endif
     return multiply_and_fold(multiply_and_fold(word ^ seed, UINT64_C(0x9e3779b97f4a7c15)),
                              UINT64_C(0xbb67ae8584caa73b));
 }
