@@ -136,11 +136,18 @@ static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const 
 
 /* ---- Calls ---- */
 
+/* The call may have finished a resize, and so retired an array. */
+static ALWAYS_INLINE void write_end(void)
+{
+    call_end();
+    retire_pace();
+}
+
 static ALWAYS_INLINE tally_status call_fail(struct call call, enum counter outcome,
                                             tally_status status)
 {
     call_count(call, outcome, 1);
-    call_end();
+    write_end();
     return status;
 }
 
@@ -158,7 +165,7 @@ static ALWAYS_INLINE tally_status change_add(tally_table *table, const struct ke
         if (find(table, key, &place)) {
             set_if_wanted(existing, found_value(table, key, &place));
             call_count(call, ADD_PRESENT, 1);
-            call_end();
+            write_end();
             return TALLY_EXISTS;
         }
         if (bytes == 0)
@@ -168,7 +175,7 @@ static ALWAYS_INLINE tally_status change_add(tally_table *table, const struct ke
     status = try_insert_and_unlock(call, key, &place, value, bytes, ADD_ADDED);
     if (UNLIKELY(status != TALLY_OK))
         return call_fail(call, ADD_FAILED, status);
-    call_end();
+    write_end();
     return TALLY_OK;
 }
 
@@ -191,7 +198,7 @@ static ALWAYS_INLINE tally_status change_put(tally_table *table, const struct ke
             status = try_insert_and_unlock(call, key, &place, value, bytes, PUT_ADDED);
             if (UNLIKELY(status != TALLY_OK))
                 return call_fail(call, PUT_FAILED, status);
-            call_end();
+            write_end();
             return TALLY_OK;
         }
         /* The old value is weighed before the lock is taken, and must still be there after. */
@@ -214,7 +221,7 @@ static ALWAYS_INLINE tally_status change_put(tally_table *table, const struct ke
     overwrite_and_unlock(key, &place, value);
     count_literals(call, bytes - old_bytes);
     call_count(call, PUT_REPLACED, 1);
-    call_end();
+    write_end();
     set_if_wanted(previous, old);
     if (old != value)
         value_retire(table, old, old_bytes);
@@ -264,7 +271,7 @@ static ALWAYS_INLINE tally_status update_absent(struct call call, const struct k
         bucket_unlock(place->head, place->version);
         call_count(call, UPDATE_ABSENT, 1);
     }
-    call_end();
+    write_end();
     return TALLY_OK;
 }
 
@@ -277,19 +284,19 @@ static ALWAYS_INLINE void update_present(struct call call, const struct key *key
     const tally_action action = run_update(call.table, function, true, &value, context, name);
     if (action == TALLY_REMOVE) {
         const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
-        call_end();
+        write_end();
         entry_retire(call.table, key->kind, departure, RELEASED);
     } else if (action == TALLY_STORE && value != old) {
         overwrite_and_unlock(key, place, value);
         call_count(call, UPDATE_REPLACED, 1);
         const size_t old_bytes = value_bytes(call.table, old);
         count_late_bytes(call, value_bytes(call.table, value) - old_bytes);
-        call_end();
+        write_end();
         value_retire(call.table, old, old_bytes);
     } else {
         bucket_unlock(place->head, place->version);
         call_count(call, action == TALLY_STORE ? UPDATE_REPLACED : UPDATE_PRESENT, 1);
-        call_end();
+        write_end();
     }
 }
 
@@ -335,14 +342,14 @@ static ALWAYS_INLINE bool change_remove(tally_table *table, const struct key *ke
         }
         const struct departure departure =
             remove_and_unlock(call, key, &place, value, removal.sweeping ? SWEPT : REMOVE_REMOVED);
-        call_end();
+        write_end();
         set_if_wanted(previous, value);
         entry_retire(table, key->kind, departure, removal.fate);
         return true;
     }
     if (!removal.sweeping)
         call_count(call, REMOVE_ABSENT, 1);
-    call_end();
+    write_end();
     return false;
 }
 

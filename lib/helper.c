@@ -147,6 +147,7 @@ static void start_thread(void)
         helper.state = HELPER_RUNNING;
     } else {
         helper.next_try = tally_now() + TICK;
+        tally_self.must_pace = true;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -177,20 +178,11 @@ void tally_helper_forget(void)
 
 /* ---- Doing its work in its place ---- */
 
-void tally_barrier(void)
+/* With the collector's lock, which it releases. */
+static void collect_everything(void)
 {
-    thread_admit(READS, __func__);
-    if (tally_self.releasing)
-        tally_misuse(__func__, "called from a release function, which it would wait for");
-    if (section_is_open())
-        tally_misuse(__func__,
-                     "called inside a read section or a callback, which it would wait for");
-
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    atomic_fetch_add(&barriers_waiting, 1);
-    collector_lock();
-    atomic_fetch_sub(&barriers_waiting, 1);
     do {
         tally_resizes_finish();
         tally_self.retired = false;
@@ -199,4 +191,24 @@ void tally_barrier(void)
     tally_retire_trim();
     collector_unlock();
     pthread_setcancelstate(cancel_state, NULL);
+}
+
+void tally_helper_stand_in(void)
+{
+    if (!atomic_load(&exiting) && pthread_mutex_trylock(&collector) == 0)
+        collect_everything();
+}
+
+void tally_barrier(void)
+{
+    thread_admit(READS, __func__);
+    if (tally_self.releasing)
+        tally_misuse(__func__, "called from a release function, which it would wait for");
+    if (section_is_open())
+        tally_misuse(__func__,
+                     "called inside a read section or a callback, which it would wait for");
+    atomic_fetch_add(&barriers_waiting, 1);
+    collector_lock();
+    atomic_fetch_sub(&barriers_waiting, 1);
+    collect_everything();
 }

@@ -1,6 +1,7 @@
 /* The helper thread, which releases retired memory and finishes the resizes that writers leave.
- * There is at most one. It starts when there is work and ends after half a second without any. If
- * it cannot be started the work waits for a later try or for tally_barrier(). */
+ * There is at most one. It starts when there is work and ends after half a second without any.
+ * While it cannot be started, a writer that has tried does the work in its place, once a tick at
+ * most. */
 #ifndef TALLY_LIB_HELPER_H
 #define TALLY_LIB_HELPER_H
 
@@ -18,6 +19,9 @@ static inline bool helper_is_wanted(void)
 }
 
 void tally_helper_summon(void);
+
+/* Does the helper's work, unless another thread is doing it. Not inside a read section. */
+void tally_helper_stand_in(void);
 
 /* In the child of a fork, which has no helper until it needs one. */
 void tally_helper_forget(void);

@@ -167,3 +167,12 @@ uint64_t tally_links_used(const struct link_pool *pool)
         used += atomic_load_explicit(&pool->shards[i].used, memory_order_relaxed);
     return used;
 }
+
+/* The pool's own lock is taken only under a shard's. */
+bool tally_links_are_locked(const struct link_pool *pool)
+{
+    bool locked = false;
+    for (uint32_t i = 0; i < pool->shard_count; i++)
+        locked |= atomic_load(&pool->shards[i].lock.held);
+    return locked;
+}

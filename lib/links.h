@@ -61,6 +61,7 @@ tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, enum l
 uint32_t tally_link_give_back(struct link_pool *pool, uint64_t head_index, uint32_t link);
 
 uint64_t tally_links_used(const struct link_pool *pool);
+bool tally_links_are_locked(const struct link_pool *pool);
 
 /* Whoever published the link's number had already published a directory that covers it. */
 static inline struct bucket *link_at(const struct link_pool *pool, uint32_t link)

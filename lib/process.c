@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "helper.h"
+#include "resize.h"
 #include "section.h"
 #include "thread.h"
 
@@ -40,9 +41,9 @@ void tally_skip_urcu_fork_hooks(void)
     atomic_store(&program_calls_urcu_hooks, true);
 }
 
-/* The first two steps wait for a running grace period. From inside a read section that would never
- * end, so such a fork takes nothing and its child may not use the library. The process lock comes
- * last because a reader, which that grace period is waiting for, may want it. */
+/* liburcu's hook waits for a running grace period. From inside a read section that would never end,
+ * so such a fork takes nothing and its child may not use the library. The process lock comes last
+ * because a reader, which that grace period is waiting for, may want it. */
 static void before_fork(void)
 {
     fork_state = TOOK_NOTHING;
@@ -79,6 +80,7 @@ static void after_fork_in_child(void)
         return;
     }
     tally_threads_forget_others();
+    tally_resizes_forget_writers();
     undo_before_fork(urcu_bp_after_fork_child);
 }
 

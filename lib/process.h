@@ -2,8 +2,8 @@
 #ifndef TALLY_LIB_PROCESS_H
 #define TALLY_LIB_PROCESS_H
 
-/* Held for work that a fork must not cut in two: a grace period, or a move on no writer's behalf.
- * Never taken inside a read section. */
+/* Held while the collector moves chains, which a fork must not cut in two: the program cannot know
+ * that such a table is being written. Never taken inside a read section. */
 void tally_work_lock(void);
 void tally_work_unlock(void);
 

@@ -317,6 +317,7 @@ void tally_resize_settle(tally_table *table)
         progress = review(table);
         section_leave();
     }
+    retire_pace();
 }
 
 /* With the resize lock held, which a resize that this starts then keeps. */
@@ -474,4 +475,31 @@ void tally_resizes_finish(void)
 {
     for (size_t count = count_open(); count > 0; count--)
         tend_one(true, UINT64_MAX);
+}
+
+/* A writer that vanished with a chunk or a lock would leave the helper trying for ever. */
+static bool is_unattended(const struct resize *resize)
+{
+    const struct move *move = &resize->move;
+    for (uint32_t chunk = 0; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
+         chunk++) {
+        if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
+            return false;
+    }
+    const uint64_t unmoved =
+        atomic_load(&resize->watermark) * resize->chunk_groups * move->from_heads;
+    for (uint64_t i = unmoved; i < move->from->size; i++) {
+        if (bucket_state(array_at(move->from, i)) & STATE_LOCKED)
+            return false;
+    }
+    return !tally_links_are_locked(&move->to->links);
+}
+
+void tally_resizes_forget_writers(void)
+{
+    for (struct resize *resize = TAILQ_FIRST(&open_resizes), *next; resize; resize = next) {
+        next = TAILQ_NEXT(resize, open);
+        if (!is_unattended(resize))
+            unlist_locked(resize);
+    }
 }

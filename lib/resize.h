@@ -36,4 +36,7 @@ void tally_resizes_finish(void);
 
 bool tally_resizes_are_open(void);
 
+/* In the child of a fork, with the process lock held: gives up on resizes that writers were in. */
+void tally_resizes_forget_writers(void);
+
 #endif

@@ -218,8 +218,12 @@ void tally_retire_pace(void)
     if (section_is_open())
         return;
     tally_self.must_pace = false;
-    if (tally_self.releasing || !helper_is_wanted() || since(atomic_load(&grace_began)) > STALLED)
+    if (tally_self.releasing || since(atomic_load(&grace_began)) > STALLED)
         return;
+    if (!helper_is_wanted()) {
+        tally_helper_stand_in();
+        return;
+    }
     for (unsigned sleeps = 0; sleeps < LONGEST_PACE; sleeps++) {
         const uint64_t before = atomic_load(&progress);
         tally_sleep(MILLISECOND);

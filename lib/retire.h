@@ -35,7 +35,8 @@ bool tally_retire_make_room(void);
 
 void tally_retire_pace(void);
 
-/* Slows a thread that retires faster than the collector releases, once it is in no read section. */
+/* Once the thread is in no read section: slows it if it retires faster than the helper releases, or
+ * has it stand in for a helper that it could not start. */
 static inline void retire_pace(void)
 {
     if (UNLIKELY(tally_self.must_pace))

@@ -2,17 +2,20 @@
 
 #include "misuse.h"
 #include "pause_point.h"
-#include "process.h"
 #include "retire.h"
 #include "thread.h"
+
+#include <pthread.h>
 
 const char tally_grace_token;
 
 void tally_grace_period(void)
 {
-    tally_work_lock();
+    /* liburcu sleeps in poll(), a cancellation point, with its locks held. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     urcu_bp_synchronize_rcu();
-    tally_work_unlock();
+    pthread_setcancelstate(cancel_state, NULL);
     if (__tsan_acquire)
         __tsan_acquire(&tally_grace_token);
     PAUSE(AFTER_GRACE_PERIOD);

@@ -73,10 +73,17 @@ static void prepare_process(void)
     tally_fork_hooks_install();
 }
 
-static void enrol(void)
+/* As early as can be: the program's own fork hooks then run outside these, and the key is among the
+ * first 32, which glibc sets without allocating. Another constructor may still call first. */
+__attribute__((constructor)) static void prepare_process_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_process);
+}
+
+static void enrol(void)
+{
+    prepare_process_once();
     /* Now, because registering under one of the library's locks could deadlock with a fork. */
     urcu_bp_register_thread();
 

@@ -24,7 +24,7 @@ struct thread {
     uint64_t draws; /* advances with each random choice */
     bool releasing; /* a release function is running */
     bool retired;   /* set by each retirement, for a barrier to see what its releases did */
-    bool must_pace; /* it has retired into a large backlog, and owes a pause */
+    bool must_pace; /* it has retired into a large backlog, or found no helper */
 };
 
 extern _Thread_local struct thread tally_self;

@@ -63,7 +63,8 @@ typedef struct tally_options {
     /* Makes the table own what is stored in it. Runs exactly once for each successful insertion,
      * after the object has been removed, replaced, cleared or freed with its table and every read
      * section that could see it has ended. It runs on tally's helper thread or in tally_barrier(),
-     * possibly after tally_free() has returned, and may make any call but tally_barrier(). */
+     * possibly after tally_free() has returned, and may make any call but tally_barrier(). (With no
+     * memory or no thread to be had, a writer runs it: see tally_defer().) */
     tally_release_fn *release;
     /* For the _acquire calls: takes a reference unless the count is zero, and says if it did. */
     tally_acquire_fn *acquire;
@@ -146,7 +147,8 @@ TALLY_API void tally_read_unlock(void);
  * Tables queue what they retire in the same way. With no memory for the queue, a fixed reserve
  * holds 1024 items. Past that the last resort is to wait out the grace period within the call.
  * Inside a read section that is impossible: tally_defer() then returns TALLY_NO_MEMORY, and a call
- * that removes or frees succeeds but leaks what it would have released. */
+ * that removes or frees succeeds but leaks what it would have released. Likewise, while the system
+ * refuses to start the helper thread, a writer waits and releases in its place every 10 ms. */
 TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointer);
 
 /* Returns once everything retired or deferred so far has been released, along with whatever those
@@ -156,7 +158,7 @@ TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointe
 TALLY_API void tally_barrier(void);
 
 /* tally calls liburcu-bp's three fork hooks, and calling them twice deadlocks. A program that calls
- * them itself says so with this, before it first forks. */
+ * them itself says so with this before it first forks, and registers them after tally is loaded. */
 TALLY_API void tally_skip_urcu_fork_hooks(void);
 
 #endif
