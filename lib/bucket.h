@@ -59,7 +59,8 @@ static inline bool bucket_is_moved(const struct bucket *head)
 
 static inline bucket_version bucket_read_version(const struct bucket *head)
 {
-    const bucket_version version = bucket_state(head) | STATE_LIVE | STATE_LOCKED;
+    /* Sequentially consistent: pairs with the store in bucket_unlock_written(). */
+    const bucket_version version = atomic_load(&head->state) | STATE_LIVE | STATE_LOCKED;
     PAUSE(AFTER_STATE_READ);
     return version;
 }
@@ -116,16 +117,26 @@ static inline bool bucket_try_lock(struct bucket *head, bucket_version version)
     return true;
 }
 
-/* For a holder that added and removed nothing. */
+/* For a holder that wrote nothing. */
 static inline void bucket_unlock(struct bucket *head, bucket_version version)
 {
     bucket_set_state(head, version - STATE_LOCKED);
     PAUSE(AFTER_UNLOCK);
 }
 
+/* Sequentially consistent, because readers ignore the lock. After a mere release the write could
+ * still be in a store buffer when its call returns, and two threads that each add a key and then
+ * look for the other's could both miss. */
+static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
+{
+    atomic_store(&head->state, version - STATE_LOCKED);
+    PAUSE(AFTER_UNLOCK);
+}
+
+/* For a holder that added or removed an entry. */
 static inline void bucket_unlock_changed(struct bucket *head, bucket_version version)
 {
-    bucket_unlock(head, version + STATE_VERSION);
+    bucket_unlock_written(head, version + STATE_VERSION);
 }
 
 /* Advances the version and keeps the lock. */

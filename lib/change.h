@@ -39,7 +39,7 @@ static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const stru
     else
         slot_set_payload(place_slot(place), value);
     PAUSE(AFTER_OVERWRITE);
-    bucket_unlock(place->head, place->version);
+    bucket_unlock_written(place->head, place->version);
 }
 
 static ALWAYS_INLINE tally_status ensure_array(tally_table *table)

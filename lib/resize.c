@@ -265,7 +265,8 @@ static enum progress step(tally_table *table)
     if (size != 0 && start(table, size, &resize) == TALLY_OK)
         return move_chunk(resize, 0, true);
     atomic_store(&table->resizing, false);
-    return NOTHING_DUE;
+    /* Writers that saw the lock held have left the review to this thread. */
+    return size == 0 ? FINISHED : NOTHING_DUE;
 }
 
 /* Writers carry on during a resize, so the next may be due as soon as it ends. */

@@ -4,6 +4,14 @@
 
 /* ---- clear ---- */
 
+/* A new chain is reached through one moved head, but holds copies from that head's neighbours too.
+ * Until the mover has marked those as well, readers still find the originals. */
+static bool is_still_in_old_array(const tally_table *table, const struct place *place,
+                                  uint64_t word)
+{
+    return array_holding(table_array(table), hash_mix(word, table->seed)) != place->array;
+}
+
 /* Removes the last entries of the chain that holds *hash, a head's worth at most. If that empties
  * it, moves *hash past it. Returns whether there is more to do. */
 static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
@@ -13,7 +21,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
     struct departure departures[HEAD_SLOTS];
     size_t count = 0;
     bool more = true;
-    while (count < HEAD_SLOTS) {
+    for (unsigned waits = 0; count < HEAD_SLOTS;) {
         struct place place = {.array = array_holding(table_array(table), *hash)};
         place.head = array_head(place.array, *hash);
         place.version = bucket_read_version(place.head);
@@ -27,6 +35,11 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
             continue;
         struct bucket *last = tally_chain_last(place.array, place.head);
         const unsigned index = slots_first(tags_used(bucket_tags(last)));
+        if (is_still_in_old_array(table, &place, slot_word(&last->slots[index]))) {
+            bucket_unlock(place.head, place.version);
+            tally_back_off(waits++);
+            continue;
+        }
         const uint64_t payload = slot_payload(&last->slots[index]);
         const uint64_t value = payload_value(kind, payload);
         call_count(call, SWEPT, 1);
