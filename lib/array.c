@@ -1,6 +1,7 @@
 #include "array.h"
 
 #include "pages.h"
+#include "sizing.h"
 
 #include <stdlib.h>
 
@@ -61,4 +62,11 @@ void tally_array_discard(struct array *array)
 uint64_t tally_array_bytes(const struct array *array)
 {
     return fixed_bytes(array->size) + atomic_load(&array->links.bytes);
+}
+
+/* The new heads, and half as much again for their first links. */
+void tally_array_hold_back_room(const struct array *array)
+{
+    const uint64_t bytes = fixed_bytes(size_when_emptied(array->size));
+    budget_hold_back(array->links.budget, size_may_shrink(array->size, 0) ? bytes + bytes / 2 : 0);
 }

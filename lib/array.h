@@ -30,6 +30,9 @@ void tally_array_free(struct array *array);
 /* Frees an array that was never published, and refunds it. */
 void tally_array_discard(struct array *array);
 
+/* Under a byte limit, keeps adds from taking the room that this array will need to shrink. */
+void tally_array_hold_back_room(const struct array *array);
+
 /* Heads, links and header together. */
 uint64_t tally_array_bytes(const struct array *array);
 

@@ -10,7 +10,9 @@
 
 struct allowance {
     uint64_t limit; /* 0 for none, and then nothing is counted */
-    _Atomic uint64_t used;
+    /* It can dip below 0: what an update stores may be removed before it has been weighed. */
+    _Atomic int64_t used;
+    _Atomic uint64_t held_back; /* not to be taken */
 };
 
 struct budget {
@@ -18,15 +20,25 @@ struct budget {
     struct allowance bytes;
 };
 
+static inline uint64_t allowance_used(const struct allowance *allowance)
+{
+    const int64_t used = atomic_load(&allowance->used);
+    return used > 0 ? (uint64_t)used : 0;
+}
+
 static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
 {
     if (allowance->limit == 0)
         return true;
-    uint64_t used = atomic_load(&allowance->used);
+    const uint64_t held_back = amount > 0 ? atomic_load(&allowance->held_back) : 0;
+    const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
+    if (held_back > limit || amount > limit - held_back)
+        return false;
+    int64_t used = atomic_load(&allowance->used);
     do {
-        if (used > allowance->limit || amount > allowance->limit - used)
+        if (used > (int64_t)(limit - held_back - amount))
             return false;
-    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + amount));
+    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
     return true;
 }
 
@@ -34,7 +46,7 @@ static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
 static inline void allowance_adjust(struct allowance *allowance, uint64_t amount)
 {
     if (allowance->limit != 0 && amount != 0)
-        atomic_fetch_add(&allowance->used, amount);
+        atomic_fetch_add(&allowance->used, (int64_t)amount);
 }
 
 static inline bool budget_take_bytes(struct budget *budget, uint64_t bytes)
@@ -73,6 +85,12 @@ static inline void budget_return_entry(struct budget *budget, uint64_t bytes)
         allowance_adjust(&budget->entries, -UINT64_C(1));
         budget_return_bytes(budget, bytes);
     }
+}
+
+static inline void budget_hold_back(struct budget *budget, uint64_t bytes)
+{
+    if (budget)
+        atomic_store(&budget->bytes.held_back, bytes);
 }
 
 #endif

@@ -2,8 +2,7 @@
 
 /* ---- Adding ---- */
 
-tally_status tally_chain_extend(struct array *array, struct bucket *head, enum link_need need,
-                                struct vacancy *vacancy)
+tally_status tally_chain_extend(struct array *array, struct bucket *head, struct vacancy *vacancy)
 {
     *vacancy = (struct vacancy){.last = head};
     for (struct bucket *link; (link = array_follow(array, vacancy->last)); vacancy->depth++)
@@ -17,7 +16,7 @@ tally_status tally_chain_extend(struct array *array, struct bucket *head, enum l
         return TALLY_OK;
     }
     const tally_status status =
-        tally_link_take(&array->links, array_index(array, head), need, &vacancy->new_link);
+        tally_link_take(&array->links, array_index(array, head), &vacancy->new_link);
     if (status == TALLY_OK) {
         vacancy->bucket = link_at(&array->links, vacancy->new_link);
         vacancy->depth++;
@@ -99,8 +98,10 @@ bool tally_chain_remove_linked(struct array *array, struct bucket *head, bucket_
     }
     rebuild_filter(array, head);
     bucket_unlock_changed(head, version);
-    return emptied != NO_LINK &&
-           tally_link_give_back(&array->links, array_index(array, head), emptied) == 0;
+    if (emptied == NO_LINK)
+        return false;
+    const uint32_t left = tally_link_give_back(&array->links, array_index(array, head), emptied);
+    return (left & (left - 1)) == 0;
 }
 
 void tally_chain_discard(struct array *array, struct bucket *head)

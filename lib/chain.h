@@ -15,17 +15,16 @@ struct vacancy {
     unsigned depth;      /* links that a search follows to reach `bucket` */
 };
 
-tally_status tally_chain_extend(struct array *array, struct bucket *head, enum link_need need,
-                                struct vacancy *vacancy);
+tally_status tally_chain_extend(struct array *array, struct bucket *head, struct vacancy *vacancy);
 void tally_chain_fill_link(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
                            uint64_t word, uint64_t payload);
 
 static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucket *head,
-                                               enum link_need need, struct vacancy *vacancy)
+                                               struct vacancy *vacancy)
 {
     const slot_set free_slots = tags_free(bucket_tags(head));
     if (UNLIKELY(!free_slots))
-        return tally_chain_extend(array, head, need, vacancy);
+        return tally_chain_extend(array, head, vacancy);
     *vacancy = (struct vacancy){.bucket = head, .index = slots_first(free_slots)};
     return TALLY_OK;
 }
@@ -51,7 +50,7 @@ bool tally_chain_remove_linked(struct array *array, struct bucket *head, bucket_
                                struct bucket *bucket, unsigned index);
 
 /* Removes an entry and unlocks the chain. Returns whether that hints at a sparse table: it emptied
- * the chain, or freed the last link of a shard. */
+ * the chain, or brought its shard's links down to a power of two, as under a very weak hash. */
 static ALWAYS_INLINE bool chain_remove(struct array *array, struct bucket *head,
                                        bucket_version version, struct bucket *bucket,
                                        unsigned index)

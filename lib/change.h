@@ -66,10 +66,9 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
     if (UNLIKELY(!budget_take_entry(budget, insertion->bytes)))
         return TALLY_FULL;
     insertion->record = copies_key ? record_new(key->data, key->length) : NULL;
-    const tally_status status =
-        copies_key && !insertion->record
-            ? TALLY_NO_MEMORY
-            : chain_secure(place->array, place->head, LINK_FOR_ADD, &insertion->vacancy);
+    const tally_status status = copies_key && !insertion->record
+                                    ? TALLY_NO_MEMORY
+                                    : chain_secure(place->array, place->head, &insertion->vacancy);
     if (UNLIKELY(status != TALLY_OK)) {
         if (insertion->record)
             record_free(insertion->record);
@@ -120,12 +119,11 @@ static ALWAYS_INLINE tally_status try_insert_and_unlock(struct call call, const 
     return status;
 }
 
-/* The count comes first, so that a count above 0 means that an entry can be found. */
 static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const struct key *key,
                                                         const struct place *place, uint64_t value,
                                                         enum counter outcome)
 {
-    call_count(call, outcome, 1);
+    entry_leaving(call, outcome);
     const bool sparse =
         chain_remove(place->array, place->head, place->version, place->bucket, place->index);
     const struct departure departure = entry_left(call, key->kind, place->payload, value);

@@ -26,6 +26,14 @@ static ALWAYS_INLINE void count_literals(struct call call, uint64_t change)
         call_count(call, LITERAL_BYTES, change);
 }
 
+/* Under the lock, before the entry goes: so a count above 0 means that an entry can be found, and
+ * whoever finds this one gone also finds room for it. */
+static ALWAYS_INLINE void entry_leaving(struct call call, enum counter outcome)
+{
+    call_count(call, outcome, 1);
+    budget_return_entry(table_budget(call.table), 0);
+}
+
 /* An entry that has left its chain. */
 struct departure {
     uint64_t payload, value;
@@ -39,7 +47,7 @@ static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind ki
     const struct departure departure = {payload, value, value_bytes(call.table, value)};
     const size_t bytes = key_bytes(kind, payload) + departure.value_bytes;
     count_literals(call, -bytes);
-    budget_return_entry(table_budget(call.table), bytes);
+    budget_return_bytes(table_budget(call.table), bytes);
     return departure;
 }
 

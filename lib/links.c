@@ -54,7 +54,7 @@ void tally_links_free(struct link_pool *pool)
 
 /* ---- Carving, under the pool's lock ---- */
 
-static tally_status add_segment(struct link_pool *pool, enum link_need need)
+static tally_status add_segment(struct link_pool *pool)
 {
     struct link_directory *old = atomic_load_explicit(&pool->directory, memory_order_relaxed);
     const bool outgrown = !old || pool->segments == old->capacity;
@@ -64,9 +64,7 @@ static tally_status add_segment(struct link_pool *pool, enum link_need need)
 
     if (((uint64_t)pool->segments + 1) << pool->segment_shift > UINT32_MAX)
         return TALLY_NO_MEMORY;
-    if (need == LINK_FOR_MOVE)
-        budget_force_bytes(pool->budget, bytes);
-    else if (!budget_take_bytes(pool->budget, bytes))
+    if (!budget_take_bytes(pool->budget, bytes))
         return TALLY_FULL;
 
     struct link_directory *directory = outgrown ? malloc(directory_bytes) : old;
@@ -89,17 +87,20 @@ static tally_status add_segment(struct link_pool *pool, enum link_need need)
     return TALLY_OK;
 }
 
-tally_status tally_links_stock(struct link_pool *pool)
+tally_status tally_links_stock(struct link_pool *pool, uint64_t links)
 {
-    return add_segment(pool, LINK_FOR_ADD);
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK && (uint64_t)pool->segments << pool->segment_shift < links)
+        status = add_segment(pool);
+    return status;
 }
 
-static tally_status carve(struct link_pool *pool, struct link_shard *shard, enum link_need need)
+static tally_status carve(struct link_pool *pool, struct link_shard *shard)
 {
     tally_status status = TALLY_OK;
     spin_lock(&pool->lock);
     if (pool->carved == pool->segments << pool->segment_shift)
-        status = add_segment(pool, need);
+        status = add_segment(pool);
     if (status == TALLY_OK) {
         shard->fresh = pool->carved + 1;
         shard->fresh_count = (uint32_t)min_u64(LINKS_PER_CARVING, 1U << pool->segment_shift);
@@ -123,8 +124,7 @@ static uint32_t adjust_used(struct link_shard *shard, uint32_t change)
     return used;
 }
 
-tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, enum link_need need,
-                             uint32_t *link)
+tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, uint32_t *link)
 {
     struct link_shard *shard = tally_link_shard(pool, head_index);
     tally_status status = TALLY_OK;
@@ -134,7 +134,7 @@ tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, enum l
         shard->free_list = bucket_next(link_at(pool, *link));
     } else {
         if (shard->fresh_count == 0)
-            status = carve(pool, shard, need);
+            status = carve(pool, shard);
         if (status != TALLY_OK) {
             spin_unlock(&shard->lock);
             return status;

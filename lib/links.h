@@ -38,23 +38,19 @@ struct link_pool {
     _Atomic uint64_t bytes;
 };
 
-/* A move cannot be refused for the budget's sake, or its resize would never end. */
-enum link_need { LINK_FOR_ADD, LINK_FOR_MOVE };
-
 uint32_t tally_link_shards_for(uint64_t heads);
 
 void tally_links_init(struct link_pool *pool, uint64_t heads, struct link_shard *shards,
                       struct budget *budget);
 void tally_links_free(struct link_pool *pool);
 
-/* Allocates the first segment of a pool that nobody uses yet. */
-tally_status tally_links_stock(struct link_pool *pool);
+/* Allocates room for this many links, in a pool that nobody uses yet. */
+tally_status tally_links_stock(struct link_pool *pool, uint64_t links);
 
 struct link_shard *tally_link_shard(const struct link_pool *pool, uint64_t head_index);
 
 /* Sets *link to an empty link, or returns TALLY_NO_MEMORY or TALLY_FULL. */
-tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, enum link_need need,
-                             uint32_t *link);
+tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, uint32_t *link);
 
 /* The version of the chain that had the link must have advanced since it left. Returns how many
  * links the shard still has in use. */

@@ -54,7 +54,7 @@ static bool copy_chain(const struct move *move, const struct bucket *head, uint6
             const uint64_t hash = hash_mix(word, move->seed);
             struct bucket *target = array_head(move->to, hash);
             struct vacancy vacancy;
-            if (chain_secure(move->to, target, LINK_FOR_MOVE, &vacancy) != TALLY_OK)
+            if (chain_secure(move->to, target, &vacancy) != TALLY_OK)
                 return false;
             chain_fill(target, &vacancy, hash, word, slot_payload(slot));
             ++*copied;

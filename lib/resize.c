@@ -96,6 +96,7 @@ static void finish(struct resize *resize, bool may_be_listed)
     }
     atomic_store(&table->array, resize->move.to);
     PAUSE(AFTER_ARRAY_SWITCHED);
+    tally_array_hold_back_room(resize->move.to);
     budget_return_bytes(table_budget(table), old_bytes);
     atomic_store(&table->resizing, false);
     tally_retire_with_node(
@@ -200,24 +201,38 @@ static bool try_resize_lock(tally_table *table)
     return !atomic_load(&table->resizing) && !atomic_exchange(&table->resizing, true);
 }
 
+/* Under a byte limit, the links that the move will want must be affordable too. */
+static tally_status successor_new(const struct array *from, uint64_t size, struct array **to)
+{
+    struct budget *budget = from->links.budget;
+    if (size < from->size)
+        budget_hold_back(budget, 0);
+    tally_status status = tally_array_new(size, budget, to);
+    if (status == TALLY_OK && budget && budget->bytes.limit != 0) {
+        status = tally_links_stock(&(*to)->links, tally_links_used(&from->links) + size / 8);
+        if (status != TALLY_OK)
+            tally_array_discard(*to);
+    }
+    tally_array_hold_back_room(from);
+    return status;
+}
+
 /* With the resize lock held. Publishes a resize whose first chunk is the caller's. */
 static tally_status start(tally_table *table, uint64_t size, struct resize **out)
 {
     struct array *from = table_array(table);
     struct array *to;
-    tally_status status = tally_array_new(size, table_budget(table), &to);
+    const tally_status status = successor_new(from, size, &to);
     if (status != TALLY_OK)
         return status;
     struct move move = tally_move_plan(from, to, table->seed);
     const uint64_t chunk_groups = divide_up(CHUNK_HEADS, move.from_heads);
     const uint32_t chunks = (uint32_t)divide_up(move.groups, chunk_groups);
 
-    /* Under a byte limit, the links that the move will want must be affordable too. */
-    status = table_budget(table) ? tally_links_stock(&to->links) : TALLY_OK;
-    struct resize *resize = status == TALLY_OK ? malloc(sizeof *resize + chunks) : NULL;
+    struct resize *resize = malloc(sizeof *resize + chunks);
     if (!resize) {
         tally_array_discard(to);
-        return status == TALLY_OK ? TALLY_NO_MEMORY : status;
+        return TALLY_NO_MEMORY;
     }
     /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
     move.to_is_reset = size > LARGEST_FACTOR * from->size;

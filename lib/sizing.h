@@ -37,6 +37,12 @@ static inline uint64_t size_for_capacity(uint64_t entries)
     return size_round_up(divide_up(2 * entries, TARGET_HALVES));
 }
 
+/* Where a table of this size shrinks to when it is empty. */
+static inline uint64_t size_when_emptied(uint64_t size)
+{
+    return size_round_up(max_u64(size / LARGEST_FACTOR, SHRINK_ABOVE));
+}
+
 static inline bool size_is_crowded(uint64_t size, uint64_t entries)
 {
     return 2 * entries > GROW_HALVES * size;
@@ -56,8 +62,7 @@ static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, u
         return min_u64(wanted, LARGEST_FACTOR * size);
     }
     if (size_may_shrink(size, floor) && 2 * most < SHRINK_HALVES * size) {
-        const uint64_t smallest = size_round_up(max_u64(size / LARGEST_FACTOR, SHRINK_ABOVE));
-        return max_u64(max_u64(size_for_capacity(most), smallest), floor);
+        return max_u64(max_u64(size_for_capacity(most), size_when_emptied(size)), floor);
     }
     return size;
 }

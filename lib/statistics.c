@@ -48,7 +48,7 @@ static void read_memory(const tally_table *table, tally_statistics *out)
     /* Under a limit the total is kept in one place, and so is exact even now. */
     const struct budget *budget = table_budget(table);
     if (budget && budget->bytes.limit != 0)
-        out->bytes = atomic_load(&budget->bytes.used);
+        out->bytes = allowance_used(&budget->bytes);
 }
 
 static double rate(uint64_t now, uint64_t before, double seconds)

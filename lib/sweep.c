@@ -42,7 +42,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         }
         const uint64_t payload = slot_payload(&last->slots[index]);
         const uint64_t value = payload_value(kind, payload);
-        call_count(call, SWEPT, 1);
+        entry_leaving(call, SWEPT);
         chain_remove(place.array, place.head, place.version, last, index);
         departures[count++] = entry_left(call, kind, payload, value);
     }
@@ -160,13 +160,20 @@ static bool transfer_entries(const struct entry *entries, size_t count, void *co
     return transfer->status == TALLY_OK;
 }
 
+static bool may_move(const tally_table *from, const tally_table *to, bool rehashing)
+{
+    const struct policy *old = from->policy;
+    const struct policy *new = to->policy;
+    const bool same_hash = old->hash == new->hash && (!old->hash || old->context == new->context);
+    return from != to && from->kind == to->kind && !old->release == !new->release &&
+           (rehashing ? to->kind == TALLY_OBJ : same_hash) && tally_count(to) == 0;
+}
+
 /* Both tables hold every entry for a while. Then one of them lets go, according to the result. */
 tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash)
 {
     thread_admit(WRITES, __func__);
-    const bool hashes_suit =
-        rehash ? to->kind == TALLY_OBJ : from->policy->hash == to->policy->hash;
-    if (from == to || from->kind != to->kind || !hashes_suit || tally_count(to) != 0)
+    if (!may_move(from, to, rehash != NULL))
         return TALLY_INVALID;
     struct transfer transfer = {.to = to, .rehash = rehash};
     tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);

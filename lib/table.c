@@ -110,7 +110,9 @@ tally_status tally_table_first_array(tally_table *table, uint64_t size)
     tally_array_reset(array, 0, size);
     struct array *none = &tally_no_array;
     race_checker_publish(table);
-    if (!atomic_compare_exchange_strong(&table->array, &none, array))
+    if (atomic_compare_exchange_strong(&table->array, &none, array))
+        tally_array_hold_back_room(array);
+    else
         tally_array_discard(array);
     return TALLY_OK;
 }
@@ -237,7 +239,8 @@ void tally_free(tally_table *table)
     thread_admit(WRITES, __func__);
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
     if (tally_resize_close(table) || table->policy->release)
-        tally_retire((struct retired){.release = destroy, .object = table});
+        tally_retire(
+            (struct retired){destroy, table, NULL, tally_count(table) * sizeof(struct retired)});
     else
         destroy(table, NULL);
 }

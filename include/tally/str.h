@@ -54,7 +54,9 @@ TALLY_API tally_status tally_str_remove_if(tally_table *table, tally_str_visit_f
 TALLY_API bool tally_str_random(const tally_table *table, const void **key, size_t *length,
                                 uint64_t *value);
 
-/* ---- The same calls for C strings. The NUL is not part of the key. ---- */
+/* ---- The same calls for C strings ----
+ *
+ * The NUL is not part of the key. A message about misuse names the tally_str_ call. */
 
 static inline bool tally_cstr_get(const tally_table *table, const char *key, uint64_t *value)
 {

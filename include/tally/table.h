@@ -51,8 +51,9 @@ typedef struct tally_options {
     uint64_t seed;
 
     /* A write that would pass either limit returns TALLY_FULL. max_bytes bounds the `bytes` of
-     * tally_statistics, and a table that cannot afford to grow runs denser. Writers to a limited
-     * table share one count, which slows them. */
+     * tally_statistics, and a table that cannot afford to grow runs denser. A tenth of its bucket
+     * bytes is kept free so that it can always shrink. Writers to a limited table share one count,
+     * which slows them, and an update of an absent key holds a place while its function runs. */
     size_t max_entries;
     size_t max_bytes;
 
@@ -82,7 +83,8 @@ typedef enum tally_kind { TALLY_U64, TALLY_STR, TALLY_OBJ } tally_kind;
  * as the table's origin; the two strings may be NULL and must outlive the table.
  *
  * Returns NULL and sets errno to ENOMEM, or to EINVAL for a capacity or name past its maximum, a
- * capacity that does not fit in max_bytes, or `hash` and `match` that do not suit the kind. */
+ * table that does not fit in its max_bytes, `hash` and `match` that do not suit the kind, or an
+ * option that this version of the library does not know. */
 TALLY_API tally_table *tally_new_at(tally_kind kind, const tally_options *options,
                                     size_t options_size, const char *function, const char *file,
                                     int line);
@@ -104,13 +106,14 @@ TALLY_API void tally_clear(tally_table *table);
  * Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, or TALLY_INVALID past TALLY_MAX_CAPACITY. */
 TALLY_API tally_status tally_reserve(tally_table *table, size_t capacity);
 
-/* Moves every entry of `from`, with its ownership, into `to`: an empty table of the same kind, with
- * perhaps another seed or hash. No other thread may be using either table. Nothing is released.
+/* Moves every entry of `from`, with its ownership, into `to`, which may have another seed or hash.
+ * `to` must be empty, of the same kind, and have a release function just if `from` has. No other
+ * thread may be using either table. Nothing is released, and a failure leaves every entry in
+ * `from`.
  *
- * `rehash` is for object tables whose `hash` functions or contexts differ. It gets each *object*
- * and the context of `to`, and returns what `to` would give for the object's key. NULL keeps the
- * hashes. Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, or TALLY_INVALID if `to` is not as
- * described or if the `hash` functions differ and there is no `rehash`. */
+ * Object tables whose `hash` functions or contexts differ need `rehash`; otherwise it is NULL. It
+ * gets each *object* and the context of `to`, and returns what `to` would give for the object's
+ * key. Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL or TALLY_INVALID. */
 TALLY_API tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash);
 
 /* Where a scan has got to. Start from all zeros. It owns nothing, so it may be copied or dropped at
@@ -142,7 +145,8 @@ TALLY_API void tally_read_lock(void);
 TALLY_API void tally_read_unlock(void);
 
 /* Calls function(pointer), as a release function is called, after a grace period: once every read
- * section that is open now has ended. For instance, tally_defer(free, stolen).
+ * section that is open now has ended. For instance, tally_defer(free, stolen). A NULL function is
+ * TALLY_INVALID.
  *
  * Tables queue what they retire in the same way. With no memory for the queue, a fixed reserve
  * holds 1024 items. Past that the last resort is to wait out the grace period within the call.

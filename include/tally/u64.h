@@ -65,12 +65,13 @@ TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_
 
 /* The same walk, eight buckets (some 40 entries) a call. Returns TALLY_MORE until the walk ends or
  * `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. After a failure the
- * cursor resumes where it was. */
+ * cursor resumes where it was. One that was never zeroed may be TALLY_INVALID. */
 TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                                       tally_u64_visit_fn *visit, void *context);
 
 /* Removes each entry for which `pick` returns true, unless its value has changed since `pick` saw
- * it. Sets *removed to the number removed, even if the walk fails part way. */
+ * it. Sets *removed to the number removed, even if it fails part way. Unlike remove and clear, it
+ * also returns TALLY_NO_MEMORY if it cannot queue a release. */
 TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick,
                                            void *context, size_t *removed);
 
