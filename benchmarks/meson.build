@@ -1,0 +1,93 @@
+add_languages('cpp', native: false)
+cxx = meson.get_compiler('cpp')
+
+# The library once more, for the cost workload to compare with.
+uncounted = shared_module(
+  'tally_uncounted',
+  tally_sources,
+  c_args: tally_args + '-DTALLY_NO_COUNTERS',
+  include_directories: tally_includes,
+  dependencies: tally_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+)
+
+bench_args = cxx.get_supported_arguments('-Wconversion', '-Wshadow', '-Wno-invalid-offsetof')
+bench_dependencies = [
+  declare_dependency(include_directories: public_includes, link_with: libtally.get_shared_lib()),
+  dependency('threads'),
+  dependency('jansson', include_type: 'system'),
+  cxx.find_library('dl'),
+]
+
+# A peer that is not found is left out, and the program says how to get it.
+peer_sources = []
+peer_dependencies = [dependency('libxxhash', include_type: 'system')]
+versions = ['tally ' + meson.project_version()]
+
+boost_args = get_option('boost_include') == '' ? [] : ['-isystem', get_option('boost_include')]
+if cxx.has_header('boost/unordered/concurrent_flat_map.hpp', args: boost_args)
+  peer_sources += files('peers/boost.cpp', 'peers/boost_sequential.cpp')
+  peer_dependencies += declare_dependency(compile_args: boost_args)
+  boost_version = cxx.get_define('BOOST_LIB_VERSION', prefix: '#include <boost/version.hpp>', args: boost_args)
+  versions += 'Boost ' + boost_version.strip('"').replace('_', '.')
+endif
+if cxx.has_header('libcuckoo/cuckoohash_map.hh')
+  peer_sources += files('peers/cuckoo.cpp')
+endif
+foreach peer : [
+  ['tbb', 'oneTBB', 'tbb', '>=2021.4'],
+  ['lfht', 'liburcu', 'liburcu-memb', '>=0.13'],
+  ['glib', 'GLib', 'glib-2.0', '>=2.40'],
+]
+  library = dependency(peer[2], version: peer[3], required: false, include_type: 'system')
+  if library.found()
+    peer_sources += files('peers' / peer[0] + '.cpp')
+    peer_dependencies += library
+    versions += peer[1] + ' ' + library.version()
+  endif
+endforeach
+peer_dependencies += dependency('liburcu-cds', required: false, include_type: 'system')
+
+suite = static_library(
+  'suite',
+  'contestants.cpp',
+  'keys.cpp',
+  'main.cpp',
+  'options.cpp',
+  'output/chart.cpp',
+  'output/json.cpp',
+  'output/text.cpp',
+  'peers/tally.cpp',
+  'race.cpp',
+  'results.cpp',
+  'system.cpp',
+  'workloads/batch.cpp',
+  'workloads/cost.cpp',
+  'workloads/counting.cpp',
+  'workloads/crowded.cpp',
+  'workloads/fill.cpp',
+  'workloads/iteration.cpp',
+  'workloads/latency.cpp',
+  'workloads/machine.cpp',
+  'workloads/memory.cpp',
+  'workloads/mixes.cpp',
+  'workloads/objects.cpp',
+  'workloads/strings.cpp',
+  'workloads/workloads.cpp',
+  cpp_args: bench_args + [
+    '-DCOMPILER="@0@ @1@"'.format(cxx.get_id(), cxx.version()),
+    '-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path()),
+    '-DVERSIONS="@0@"'.format(', '.join(versions)),
+  ],
+  dependencies: bench_dependencies,
+)
+
+bench = executable(
+  'bench',
+  peer_sources,
+  cpp_args: bench_args,
+  dependencies: bench_dependencies + peer_dependencies,
+  link_whole: suite,
+  link_depends: uncounted,
+)

@@ -1,0 +1,133 @@
+/* Every contestant's table at one size, built once and then raced on many times. */
+#ifndef BENCH_ARENA_HPP
+#define BENCH_ARENA_HPP
+
+#include "contestants.hpp"
+#include "format.hpp"
+#include "options.hpp"
+#include "results.hpp"
+
+#include <algorithm>
+
+/* Random keys for a table, drawn before any clock starts. */
+template <class Key> struct Stream {
+    Keys<Key> keys;
+    std::vector<Outcome> answers; /* for looking up each chunk in a table that is as it started */
+
+    template <class Set> Stream(const Set &set, const Ids &ids) : keys(set.keys(ids))
+    {
+        answers.resize(ids.size() / chunk_keys);
+        for (size_t i = 0; i < ids.size(); i++) {
+            const uint64_t present = 1 - ids[i] % 2;
+            answers[i / chunk_keys] += {present, present * value_of(keys.items[i])};
+        }
+    }
+};
+
+/* A thread's place in the stream, and what its loops should have seen and did. */
+struct alignas(128) Lane {
+    size_t chunk = 0;
+    Random random{0};
+    Outcome seen, right;
+};
+
+template <class Interface> class Arena
+{
+public:
+    using Key = typename Interface::Key;
+
+    struct Runner : Entrant<Interface> {
+        std::unique_ptr<Interface> table;
+        Outcome seen, right; /* since it was made */
+    };
+
+    /* Runs one chunk of keys. `answer` is the stream's for that chunk. */
+    using Work = std::function<void(Interface &, const Key *, const Outcome &answer, Lane &)>;
+
+    template <class Set>
+    Arena(const std::vector<Entrant<Interface>> &entrants, const Set &set, size_t entries)
+    {
+        progress("Building tables of " + count_text(entries) + " entries");
+        const Keys<Key> keys = set.keys(starting_ids(entries));
+        for (const Key &key : keys.items)
+            starting_sum += value_of(key);
+        for (const Entrant<Interface> &entrant : entrants)
+            runners.push_back({entrant, entrant.make(entries), {}, {}});
+        in_parallel(runners.size(), [&](size_t i) {
+            Runner &runner = runners[i];
+            runner.seen = runner.table->add(keys.items.data(), entries);
+            runner.table->settle();
+            check(runner.name, "keys added", runner.seen.added, entries);
+        });
+    }
+
+    /* Times `work` on each table in turn, round after round. */
+    Row race(const std::string &label, const Stream<Key> &stream, unsigned threads,
+             const Options &options, const Work &work)
+    {
+        Row row{label};
+        take_turns(runners.size(), options.rounds, HUGE_VAL, [&](size_t i) {
+            Runner &runner = runners[i];
+            if (runner.runs_on(threads))
+                runner.cell_in(row).add(slice(runner, stream, threads, options.duration, work));
+        });
+        return row;
+    }
+
+    /* Checks each table's size against its successful adds and removes, and frees it. */
+    void finish()
+    {
+        progress("Checking the tables");
+        in_parallel(runners.size(), [&](size_t i) {
+            Runner &runner = runners[i];
+            check(runner.name, "entries left", runner.table->size(),
+                  runner.seen.added - runner.seen.removed);
+            runner.table.reset();
+        });
+    }
+
+    std::vector<Runner> runners;
+    uint64_t starting_sum = 0; /* of the values in a table */
+
+private:
+    Slice slice(Runner &runner, const Stream<Key> &stream, unsigned threads, double seconds,
+                const Work &work)
+    {
+        /* Each thread goes round its own part of the stream, from a new place in each slice. */
+        const size_t chunks = stream.answers.size(), part = std::max<size_t>(1, chunks / threads);
+        std::vector<Lane> lanes(threads);
+        for (Lane &lane : lanes) {
+            lane.chunk = random.next() % part;
+            lane.random = Random(random.next());
+        }
+        const auto step = [&](unsigned thread) {
+            Lane &lane = lanes[thread];
+            const size_t chunk = (thread * part + lane.chunk++ % part) % chunks;
+            work(*runner.table, &stream.keys.items[chunk * chunk_keys], stream.answers[chunk],
+                 lane);
+            return chunk_keys;
+        };
+        Slice slice = run_for(seconds, threads, step, [&] { runner.table->settle(); });
+        for (const Lane &lane : lanes) {
+            runner.seen += lane.seen;
+            runner.right += lane.right;
+        }
+        check(runner.name, "bits that are wrong in values found", runner.seen.wrong_bits, 0);
+        check(runner.name, "keys found", runner.seen.found, runner.right.found);
+        check(runner.name, "sum of the values found", runner.seen.sum, runner.right.sum);
+        return slice;
+    }
+
+    Random random{0};
+};
+
+/* A sheet for each thread count. */
+inline std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &options)
+{
+    std::vector<Sheet> sheets;
+    for (const unsigned threads : options.threads)
+        sheets.push_back({title + ", " + threads_text(threads)});
+    return sheets;
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* tally and its peers. */
+#ifndef BENCH_CONTESTANTS_HPP
+#define BENCH_CONTESTANTS_HPP
+
+#include "results.hpp"
+#include "table.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+template <class Interface> using Maker = std::unique_ptr<Interface> (*)(size_t capacity);
+
+/* What an adapter in peers/ provides. */
+struct Makers {
+    Maker<IntegerTable> integers;
+    Maker<StringTable> strings;
+    Maker<ObjectTable> objects; /* or null */
+};
+
+struct Contestant {
+    const char *name;
+    const char *description;
+    const char *how_to_get;
+    bool concurrent;
+    const Makers *makers; /* null if it is not installed */
+};
+
+/* tally is the first. */
+const std::vector<Contestant> &all_contestants();
+
+/* A contestant's entry in one workload. */
+template <class Interface> struct Entrant {
+    std::string name;
+    bool concurrent;
+    Maker<Interface> make;
+
+    bool runs_on(unsigned threads) const { return concurrent || threads == 1; }
+
+    Cell &cell_in(Row &row) const
+    {
+        row.cells[name].concurrent = concurrent;
+        return row.cells[name];
+    }
+};
+
+/* Those of the contestants that are installed and have this kind of table. */
+template <class Interface>
+std::vector<Entrant<Interface>> entrants(const std::vector<const Contestant *> &contestants,
+                                         Maker<Interface> Makers::*kind)
+{
+    std::vector<Entrant<Interface>> found;
+    for (const Contestant *contestant : contestants)
+        if (contestant->makers && contestant->makers->*kind)
+            found.push_back({contestant->name, contestant->concurrent, contestant->makers->*kind});
+    return found;
+}
+
+/* Weak, so that the address is null for an adapter that was left out of the build. */
+[[gnu::weak]] extern const Makers tally_makers, boost_makers, boost_sequential_makers,
+    cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
+
+#endif

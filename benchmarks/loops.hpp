@@ -1,0 +1,155 @@
+/* The timed loops, written once and compiled around each adapter.
+ *
+ * An adapter is a class with a constructor from the capacity (0 for a table that is to grow) and:
+ *
+ *   bool get(key, uint64_t &value)     bool add(key, value)     bool remove(key)     size_t size()
+ *   void increment(key)                void each(visit(value))
+ *
+ * The second row is not needed for objects. Adapter has the optional members. */
+#ifndef BENCH_LOOPS_HPP
+#define BENCH_LOOPS_HPP
+
+#include "table.hpp"
+
+#include <memory>
+
+struct Adapter {
+    Adapter() = default;
+    Adapter(const Adapter &) = delete;
+    Adapter &operator=(const Adapter &) = delete;
+
+    /* Whether there is an Outcome get_batch(keys), for batch_keys integers. */
+    static constexpr bool has_batches = false;
+
+    /* Called before each loop, on the thread that runs it. */
+    static void attach() {}
+    static void settle() {}
+};
+
+/* Whatever of a peer's code the compiler can see goes into the loop, however large it is. */
+#define TIMED_LOOP [[gnu::flatten]]
+
+template <class Map, class Interface> class MixLoops : public Interface
+{
+public:
+    using Key = typename Interface::Key;
+
+    template <class... Arguments> explicit MixLoops(Arguments... arguments) : map(arguments...) {}
+
+    TIMED_LOOP Outcome add(const Key *keys, size_t count) final
+    {
+        map.attach();
+        uint64_t added = 0;
+        for (size_t i = 0; i < count; i++)
+            added += map.add(view_of(keys[i]), value_of(keys[i]));
+        return {0, 0, 0, added, 0};
+    }
+
+    TIMED_LOOP Outcome mix(const Key *keys, const Operation *operations, size_t count) final
+    {
+        map.attach();
+        uint64_t found = 0, wrong_bits = 0, added = 0, removed = 0, value = 0;
+        for (size_t i = 0; i < count; i++) {
+            const Key key = keys[i];
+            if (operations[i] == Operation::get) {
+                if (map.get(view_of(key), value)) {
+                    found++;
+                    wrong_bits |= value ^ value_of(key);
+                }
+            } else if (operations[i] == Operation::add) {
+                added += map.add(view_of(key), value_of(key));
+            } else {
+                removed += map.remove(view_of(key));
+            }
+        }
+        return {found, 0, wrong_bits, added, removed};
+    }
+
+    size_t size() final
+    {
+        map.attach();
+        return map.size();
+    }
+
+    void settle() final { map.settle(); }
+
+protected:
+    Map map;
+};
+
+template <class Map, class Interface> class CountingLoops : public MixLoops<Map, Interface>
+{
+public:
+    using MixLoops<Map, Interface>::MixLoops;
+
+    TIMED_LOOP void increment(const typename Interface::Key *keys, size_t count) final
+    {
+        this->map.attach();
+        for (size_t i = 0; i < count; i++)
+            this->map.increment(view_of(keys[i]));
+    }
+
+    TIMED_LOOP Outcome walk() final
+    {
+        this->map.attach();
+        uint64_t found = 0, sum = 0;
+        this->map.each([&](uint64_t value) {
+            found++;
+            sum += value;
+        });
+        return {found, sum};
+    }
+};
+
+template <class Map> class IntegerLoops : public CountingLoops<Map, IntegerTable>
+{
+public:
+    using CountingLoops<Map, IntegerTable>::CountingLoops;
+
+    TIMED_LOOP Outcome get_batches(const uint64_t *keys, size_t count) final
+    {
+        this->map.attach();
+        Outcome outcome;
+        if constexpr (Map::has_batches) {
+            for (size_t i = 0; i < count; i += batch_keys)
+                outcome += this->map.get_batch(keys + i);
+        } else {
+            for (size_t i = 0; i < count; i++) {
+                uint64_t value = 0;
+                outcome.found += this->map.get(keys[i], value);
+                outcome.sum += value;
+            }
+        }
+        return outcome;
+    }
+
+    TIMED_LOOP Outcome add_timed(const uint64_t *keys, size_t count, uint64_t *nanoseconds) final
+    {
+        this->map.attach();
+        uint64_t added = 0, before = nanoseconds_now();
+        for (size_t i = 0; i < count; i++) {
+            added += this->map.add(keys[i], value_of(keys[i]));
+            const uint64_t after = nanoseconds_now();
+            nanoseconds[i] = after - before;
+            before = after;
+        }
+        return {0, 0, 0, added, 0};
+    }
+};
+
+template <class Map> std::unique_ptr<IntegerTable> make_integers(size_t capacity)
+{
+    return std::make_unique<IntegerLoops<Map>>(capacity);
+}
+
+template <class Map> std::unique_ptr<StringTable> make_strings(size_t capacity)
+{
+    return std::make_unique<CountingLoops<Map, StringTable>>(capacity);
+}
+
+template <class Map> std::unique_ptr<ObjectTable> make_objects(size_t capacity)
+{
+    return std::make_unique<MixLoops<Map, ObjectTable>>(capacity);
+}
+
+#endif

@@ -1,0 +1,234 @@
+#include "options.hpp"
+
+#include "format.hpp"
+#include "keys.hpp"
+#include "system.hpp"
+#include "workloads/workloads.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <getopt.h>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <strings.h>
+
+namespace
+{
+
+/* What follows a number, and what it multiplies the number by. */
+using Units = std::initializer_list<std::pair<const char *, double>>;
+
+/* An option and its value, as typed. */
+struct Argument {
+    std::string option;
+    std::string value;
+
+    [[noreturn]] void refuse(const std::string &text, const std::string &wanted) const
+    {
+        throw UsageError("--" + option + ": '" + text + "' is not " + wanted);
+    }
+
+    std::vector<std::string> items() const
+    {
+        std::string spaced = value;
+        std::replace(spaced.begin(), spaced.end(), ',', ' ');
+        std::istringstream stream(spaced);
+        std::vector<std::string> items;
+        for (std::string item; stream >> item;)
+            items.push_back(item);
+        if (items.empty())
+            throw UsageError("--" + option + " needs a value");
+        return items;
+    }
+};
+
+std::optional<double> read_number(const std::string &text, Units units)
+{
+    std::istringstream stream(text);
+    double number = 0;
+    std::string unit, rest;
+    if (!(stream >> number))
+        return std::nullopt;
+    stream >> unit >> rest;
+    for (const auto &[name, factor] : units)
+        if (rest.empty() && strcasecmp(unit.c_str(), name) == 0)
+            return number * factor;
+    return std::nullopt;
+}
+
+template <class Number>
+Number read_count(const Argument &argument, const std::string &text, Number least, Number most)
+{
+    const auto number = read_number(text, {{"", 1}, {"k", 1e3}, {"m", 1e6}});
+    if (!number || *number < static_cast<double>(least) || *number > static_cast<double>(most) ||
+        std::abs(*number - std::round(*number)) > 1e-6)
+        argument.refuse(text,
+                        "a whole number from " + count_text(least) + " to " + count_text(most));
+    return static_cast<Number>(std::llround(*number));
+}
+
+template <class Number>
+std::vector<Number> read_counts(const Argument &argument, Number least, Number most)
+{
+    std::set<Number> counts;
+    for (const std::string &item : argument.items())
+        counts.insert(read_count(argument, item, least, most));
+    return {counts.begin(), counts.end()};
+}
+
+double read_duration(const Argument &argument)
+{
+    const auto seconds = read_number(argument.value, {{"ms", 1e-3}, {"s", 1}});
+    if (!seconds || *seconds < 1e-3 || *seconds > 60)
+        argument.refuse(argument.value, "a time from 1ms to 60s, with its unit");
+    return *seconds;
+}
+
+/* The entries that the argument names, in the order of the catalogue. */
+template <class Entry>
+std::vector<const Entry *> read_names(const Argument &argument, const std::vector<Entry> &catalogue)
+{
+    std::set<const Entry *> chosen;
+    for (const std::string &item : argument.items()) {
+        std::string names;
+        bool known = false;
+        for (const Entry &entry : catalogue) {
+            names += entry.name + std::string(", ");
+            if (strcasecmp(item.c_str(), entry.name) == 0 || strcasecmp(item.c_str(), "all") == 0) {
+                chosen.insert(&entry);
+                known = true;
+            }
+        }
+        if (!known)
+            argument.refuse(item, "one of " + names + "all");
+    }
+    return {chosen.begin(), chosen.end()};
+}
+
+void apply(const Argument &argument, int letter, Options &options)
+{
+    switch (letter) {
+    case 'w':
+        options.workloads = read_names(argument, all_workloads());
+        break;
+    case 'p':
+        options.contestants = read_names(argument, all_contestants());
+        break;
+    case 't':
+        options.threads = read_counts<unsigned>(argument, 1, 1000);
+        break;
+    case 's':
+        options.sizes = read_counts<size_t>(argument, 10, 1'000'000'000);
+        break;
+    case 'd':
+        options.duration = read_duration(argument);
+        break;
+    case 'r':
+        options.rounds = read_count<unsigned>(argument, argument.value, 1, 1000);
+        break;
+    case 'k':
+        options.keys = read_key_file(argument.value);
+        break;
+    case 'o':
+        options.output = argument.value;
+        break;
+    case 'W':
+        options.weigh = read_names(argument, all_contestants()).front();
+        break;
+    default:
+        options.help = true;
+    }
+}
+
+void fill_in_defaults(Options &options, bool quick)
+{
+    if (options.workloads.empty())
+        options.workloads = read_names({"workloads", "all"}, all_workloads());
+    if (options.contestants.empty())
+        options.contestants = read_names({"peers", "all"}, all_contestants());
+    if (options.contestants.front() != &all_contestants().front())
+        options.contestants.insert(options.contestants.begin(), &all_contestants().front());
+    if (options.threads.empty()) {
+        /* Four counts at most, which keeps a large machine's run short. */
+        const unsigned cores = core_count();
+        const std::set<unsigned> counts{1, std::min(2U, cores), (cores + 1) / 2, cores};
+        options.threads.assign(counts.begin(), counts.end());
+    }
+    if (options.sizes.empty())
+        options.sizes =
+            quick ? std::vector<size_t>{1000, 20'000} : std::vector<size_t>{10'000, 10'000'000};
+    if (options.duration == 0)
+        options.duration = quick ? 0.001 : 0.02;
+    if (options.rounds == 0)
+        options.rounds = quick ? 1 : 5;
+}
+
+} // namespace
+
+Options parse_options(int argc, char **argv)
+{
+    static const option known[] = {
+        {"workloads", required_argument, nullptr, 'w'}, {"peers", required_argument, nullptr, 'p'},
+        {"threads", required_argument, nullptr, 't'},   {"sizes", required_argument, nullptr, 's'},
+        {"duration", required_argument, nullptr, 'd'},  {"rounds", required_argument, nullptr, 'r'},
+        {"keys", required_argument, nullptr, 'k'},      {"output", required_argument, nullptr, 'o'},
+        {"quick", no_argument, nullptr, 'q'},           {"help", no_argument, nullptr, 'h'},
+        {"child", required_argument, nullptr, 'W'},     {},
+    };
+    Options options;
+    bool quick = false;
+    for (;;) {
+        const std::string typed = optind < argc ? argv[optind] : "";
+        const int letter = getopt_long(argc, argv, "+:w:p:t:s:d:r:k:o:qh", known, nullptr);
+        if (letter == -1)
+            break;
+        if (letter == '?')
+            throw UsageError("unknown option '" + typed + "'");
+        if (letter == ':' || (optarg && !*optarg))
+            throw UsageError(typed + " needs a value");
+        const option *found = std::find_if(std::begin(known), std::end(known),
+                                           [&](const option &each) { return each.val == letter; });
+        if (letter == 'q')
+            quick = true;
+        else
+            apply({found->name, optarg ? optarg : ""}, letter, options);
+    }
+    if (optind < argc)
+        throw UsageError(format("unexpected '%s': join the items of a list with commas alone, or "
+                                "put the list in quotes",
+                                argv[optind]));
+    fill_in_defaults(options, quick);
+    if (!options.keys.empty() &&
+        std::none_of(options.workloads.begin(), options.workloads.end(),
+                     [](const Workload *workload) { return workload->takes_keys; }))
+        throw UsageError("--keys is for the strings and counting workloads, and neither is chosen");
+    return options;
+}
+
+void print_help()
+{
+    std::puts(R"(Usage: ./run bench [OPTION...]
+Races tally against its peers, and checks every result that it times.
+
+  -w, --workloads LIST  what to run (default: all)
+  -p, --peers LIST      whom to run beside tally (default: all); "tally" runs it alone
+  -t, --threads LIST    thread counts (default: 1, 2, half the cores and all of them)
+  -s, --sizes LIST      entries in a table (default: 10k,10M)
+  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 20ms)
+  -r, --rounds N        slices behind each median (default: 5)
+  -k, --keys FILE       your own keys, one a line, for the strings and counting workloads
+  -o, --output FOLDER   where to write JSON, Markdown and SVG charts (./run: build/results)
+  -q, --quick           tiny tables and slices, good for the result checks only
+  -h, --help            this text
+
+Example: ./run bench --workloads mixes,fill --peers boost --threads 2
+
+Workloads:)");
+    for (const Workload &workload : all_workloads())
+        std::printf("  %-15s %s\n", workload.name, workload.description);
+    std::puts("\nPeers:");
+    for (const Contestant &contestant : all_contestants())
+        std::printf("  %-15s %s%s\n", contestant.name, contestant.description,
+                    contestant.makers ? "" : " (not installed)");
+}

@@ -1,0 +1,67 @@
+/* A contestant's table, as the workloads see it. Each call runs a whole loop (see loops.hpp), so a
+ * virtual call is paid once for a thousand keys. */
+#ifndef BENCH_TABLE_HPP
+#define BENCH_TABLE_HPP
+
+#include "keys.hpp"
+
+#include <cstddef>
+#include <cstdint>
+
+enum class Operation : uint8_t { get, add, remove };
+
+/* What a loop saw. */
+struct Outcome {
+    uint64_t found = 0;
+    uint64_t sum = 0;        /* of the values found; mix() leaves it out */
+    uint64_t wrong_bits = 0; /* in which a value differed from its key's; only mix() sets it */
+    uint64_t added = 0, removed = 0, incremented = 0;
+
+    Outcome &operator+=(const Outcome &other)
+    {
+        found += other.found;
+        sum += other.sum;
+        wrong_bits |= other.wrong_bits;
+        added += other.added;
+        removed += other.removed;
+        incremented += other.incremented;
+        return *this;
+    }
+};
+
+template <class KeyType> class Table
+{
+public:
+    using Key = KeyType;
+
+    virtual ~Table() = default;
+    virtual Outcome add(const Key *keys, size_t count) = 0;
+    virtual Outcome mix(const Key *keys, const Operation *operations, size_t count) = 0;
+    virtual size_t size() = 0;
+
+    /* Finishes what the table has put off, such as freeing after a grace period. */
+    virtual void settle() = 0;
+};
+
+template <class Key> class CountingTable : public Table<Key>
+{
+public:
+    /* Adds 1 to the value of each key, all of which are present. */
+    virtual void increment(const Key *keys, size_t count) = 0;
+    virtual Outcome walk() = 0;
+};
+
+class IntegerTable : public CountingTable<uint64_t>
+{
+public:
+    /* `count` is a multiple of batch_keys. */
+    virtual Outcome get_batches(const uint64_t *keys, size_t count) = 0;
+    virtual Outcome add_timed(const uint64_t *keys, size_t count, uint64_t *nanoseconds) = 0;
+};
+
+using StringTable = CountingTable<Text>;
+using ObjectTable = Table<uint64_t>;
+
+constexpr size_t batch_keys = 256;
+
+#endif

@@ -1,0 +1,28 @@
+/* One thread visits every entry and sums the values, while nobody writes. */
+#include "arena.hpp"
+#include "workloads.hpp"
+
+void run_iteration(const Options &options, Results &results)
+{
+    Sheet sheet{"Iteration, 1 thread"};
+    for (const size_t entries : options.sizes) {
+        Arena<IntegerTable> arena(entrants(options.contestants, &Makers::integers), IntegerSet(),
+                                  entries);
+        Row row{count_text(entries) + " entries", "M entries/s"};
+        progress(sheet.title + ": " + row.label);
+        take_turns(arena.runners.size(), options.rounds, long_turns(options) / 4, [&](size_t i) {
+            const auto &runner = arena.runners[i];
+            const auto step = [&](unsigned) {
+                const Outcome outcome = runner.table->walk();
+                check(runner.name, "entries visited", outcome.found, entries);
+                check(runner.name, "sum of the values visited", outcome.sum, arena.starting_sum);
+                return entries;
+            };
+            runner.cell_in(row).add(run_whole_steps(options.duration, step));
+        });
+        arena.finish();
+        sheet.rows.push_back(row);
+    }
+    results.add(sheet);
+    results.headline(sheet.title + ", " + sheet.rows.back().label, sheet.rows.back());
+}

@@ -1,0 +1,156 @@
+/* Resident memory, measured in child processes that hold nothing but one growing table. */
+#include "format.hpp"
+#include "workloads.hpp"
+
+#include <algorithm>
+#include <array>
+#include <malloc.h>
+#include <sstream>
+#include <tally/tally.h>
+
+namespace
+{
+
+double status_bytes(const char *field)
+{
+    return std::stod(proc_field("/proc/self/status", field)) * 1024;
+}
+
+/* Here and at rest, pages of code are left out: they belong to no table. */
+double bytes_at_peak()
+{
+    return status_bytes("VmHWM") - status_bytes("RssFile");
+}
+
+double bytes_at_rest(IntegerTable &table)
+{
+    wait_until_idle();
+    table.settle();
+    malloc_trim(0);
+    return status_bytes("RssAnon");
+}
+
+/* Applies an operation to the keys with ids from `first` up to `last`. */
+Outcome apply(IntegerTable &table, Operation operation, size_t first, size_t last)
+{
+    std::array<uint64_t, chunk_keys> keys{};
+    std::array<Operation, chunk_keys> operations{};
+    operations.fill(operation);
+    Outcome outcome;
+    for (; first < last; first += chunk_keys) {
+        const size_t count = std::min(chunk_keys, last - first);
+        for (size_t i = 0; i < count; i++)
+            keys[i] = scramble(first + i);
+        outcome += table.mix(keys.data(), operations.data(), count);
+    }
+    return outcome;
+}
+
+/* Bytes a pair. */
+struct Weights {
+    double at_rest = 0, at_peak = 0; /* summed over the sizes */
+    double after_deletion = 0;       /* from the last size */
+};
+
+void weigh_in_child(const std::string &name, const std::vector<size_t> &sizes, Weights &weights)
+{
+    progress("Memory: " + name + ", " + count_text(sizes.back()) + " entries");
+    std::string list;
+    for (const size_t size : sizes)
+        list += std::to_string(size) + ",";
+    std::istringstream output(run_program({"/proc/self/exe", "--child", name, "--sizes", list}));
+    for (size_t i = 0; i < sizes.size(); i++) {
+        double at_rest = 0, at_peak = 0;
+        output >> at_rest >> at_peak;
+        weights.at_rest += at_rest;
+        weights.at_peak += at_peak;
+    }
+    if (!(output >> weights.after_deletion))
+        throw std::runtime_error("cannot read the memory figures of " + name);
+}
+
+/* From 0.2 to 1.4 times the size, since each table has its lucky sizes. */
+std::vector<size_t> sizes_around(size_t size)
+{
+    std::vector<size_t> sizes;
+    for (size_t tenths = 2; tenths <= 14; tenths++)
+        sizes.push_back(std::clamp<size_t>(size, 100, 700'000'000) * tenths / 10);
+    return sizes;
+}
+
+/* What malloc really hands out for an empty table, with its own overhead. */
+Row empty_table()
+{
+    std::vector<tally_table *> tables(10'000);
+    tally_free(tally_u64_new(nullptr)); /* the process's own set-up is no part of a table */
+    tally_barrier();
+    malloc_trim(0);
+    const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+    const size_t before = allocated();
+    for (tally_table *&table : tables)
+        table = tally_u64_new(nullptr);
+    const size_t bytes = allocated() - before;
+    check("tally", "empty tables that could not be made",
+          static_cast<uint64_t>(std::count(tables.begin(), tables.end(), nullptr)), 0);
+    std::for_each(tables.begin(), tables.end(), tally_free);
+    tally_barrier();
+
+    Row row{"An empty, unnamed table", "bytes", Better::lower};
+    row.cells["tally"].samples = {static_cast<double>(bytes) / static_cast<double>(tables.size())};
+    return row;
+}
+
+} // namespace
+
+void weigh(const Contestant &contestant, const std::vector<size_t> &sizes)
+{
+    if (!contestant.makers)
+        throw UsageError(format("%s is not installed", contestant.name));
+    const double before = status_bytes("RssAnon");
+    const std::unique_ptr<IntegerTable> table = contestant.makers->integers(0);
+    size_t entries = 0;
+    for (const size_t size : sizes) {
+        check(contestant.name, "keys added", apply(*table, Operation::add, entries, size).added,
+              size - entries);
+        entries = size;
+        const double at_rest = bytes_at_rest(*table);
+        const double at_peak = std::max(at_rest, bytes_at_peak());
+        std::printf("%f %f\n", (at_rest - before) / static_cast<double>(size),
+                    (at_peak - before) / static_cast<double>(size));
+    }
+    const size_t kept = entries / 10;
+    check(contestant.name, "keys removed", apply(*table, Operation::remove, kept, entries).removed,
+          entries - kept);
+    std::printf("%f\n", (bytes_at_rest(*table) - before) / static_cast<double>(kept));
+    check(contestant.name, "entries left", table->size(), kept);
+}
+
+void run_memory(const Options &options, Results &results)
+{
+    const std::vector<size_t> sizes = sizes_around(options.sizes.back());
+    Sheet sheet{"Memory, " + count_text(sizes.front()) + " to " + count_text(sizes.back()) +
+                " entries"};
+    for (const char *label : {"at rest", "at peak", "after removing 90%"})
+        sheet.rows.push_back({label, "bytes a pair", Better::lower});
+
+    for (const auto &entrant : entrants(options.contestants, &Makers::integers)) {
+        /* One process can pause at every size on its way up, which is much quicker. But a pause
+         * lets tally hand pages back and so could lower its peak: it gets a process for each size,
+         * and so does the table that it is compared with. */
+        Weights weights;
+        if (entrant.name == "tally" || entrant.name == "boost")
+            for (const size_t size : sizes)
+                weigh_in_child(entrant.name, {size}, weights);
+        else
+            weigh_in_child(entrant.name, sizes, weights);
+        const auto count = static_cast<double>(sizes.size());
+        entrant.cell_in(sheet.rows[0]).samples = {weights.at_rest / count};
+        entrant.cell_in(sheet.rows[1]).samples = {weights.at_peak / count};
+        entrant.cell_in(sheet.rows[2]).samples = {weights.after_deletion};
+    }
+    results.add(sheet);
+    for (const Row &row : sheet.rows)
+        results.headline("Memory " + row.label, row);
+    const Row empty = empty_table();
+    results.headline(empty.label, empty);
+}

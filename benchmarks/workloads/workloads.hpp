@@ -1,0 +1,32 @@
+/* The workloads. Each measures, checks what it measured, and adds its sheets to the results. */
+#ifndef BENCH_WORKLOADS_HPP
+#define BENCH_WORKLOADS_HPP
+
+#include "options.hpp"
+#include "results.hpp"
+
+using Run = void(const Options &options, Results &results);
+
+struct Workload {
+    const char *name;
+    const char *description;
+    Run *run;
+    bool takes_keys = false; /* from --keys */
+};
+
+const std::vector<Workload> &all_workloads();
+
+Run run_mixes, run_strings, run_objects, run_counting, run_batch, run_fill, run_latency,
+    run_iteration, run_memory, run_crowded, run_cost, run_machine;
+
+/* The seconds that a contestant gets for all its rounds, where a turn is a whole fill or walk. It
+ * keeps the slowest peers from taking most of the run. */
+inline double long_turns(const Options &options)
+{
+    return 20 * options.duration * options.rounds;
+}
+
+/* The child process of the memory workload. */
+void weigh(const Contestant &contestant, const std::vector<size_t> &sizes);
+
+#endif
