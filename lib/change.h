@@ -9,10 +9,12 @@
 #include "entry.h"
 #include "lookup.h"
 #include "resize.h"
+#include "traces.h"
 
 /* ---- Steps ---- */
 
-/* Waits for the lock while the chain stays at `version`. False if it does not. */
+/* Waits for the lock while the chain stays at `version`. False if it does not, and also
+ * after a long wait, which has to be reported with no lock held. */
 bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version);
 
 static ALWAYS_INLINE bool place_lock(struct call call, const struct place *place)
@@ -101,8 +103,12 @@ static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *
     call_count(call, outcome, 1);
     count_literals(call, insertion->bytes);
     bucket_unlock_changed(place->head, place->version);
-    if (UNLIKELY(insertion->vacancy.new_link != NO_LINK))
+    if (table_is_traced(call.table))
+        tally_trace_insert(call, key->word, key->hash);
+    if (UNLIKELY(insertion->vacancy.new_link != NO_LINK)) {
+        tally_trace_spill(call, key->hash, insertion->vacancy.depth);
         tally_resize_after_spill(call.table, place->array, place->head, insertion->vacancy.depth);
+    }
 }
 
 /* For a locked chain without the key. Unlocks it, whatever the result. */
@@ -126,6 +132,8 @@ static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const 
     entry_leaving(call, outcome);
     const bool sparse =
         chain_remove(place->array, place->head, place->version, place->bucket, place->index);
+    if (table_is_traced(call.table))
+        tally_trace_erase(call, key->hash);
     const struct departure departure = entry_left(call, key->kind, place->payload, value);
     if (UNLIKELY(sparse))
         tally_resize_after_drain(call.table, place->array, place->head);

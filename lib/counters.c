@@ -114,6 +114,19 @@ uint64_t tally_counters_sum(const struct counters *counters, enum counter first,
     return sum;
 }
 
+void tally_counters_each_line(const struct counters *counters,
+                              void (*visit)(struct counter_line *line, void *context),
+                              void *context)
+{
+    const uint32_t end = counters_offset(tally_thread_numbers());
+    for (struct counter_sheet *sheet = atomic_load(&counters->sheet); sheet;
+         sheet = sheet->outgrown) {
+        for (uint32_t offset = counters_offset(0); offset < min_u64(end, sheet_limit(sheet));
+             offset += COUNTER_LINE_BYTES)
+            visit((void *)((char *)sheet + offset), context);
+    }
+}
+
 /* An add is counted before its chain is unlocked, and so before its remove can be. Summing the
  * removes first therefore never gives more removes than adds. */
 struct census tally_counters_census(const struct counters *counters)

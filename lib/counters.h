@@ -103,6 +103,11 @@ static inline void counters_add(struct counters *counters, struct counter_line *
 /* The total of a range of counters over all threads. */
 uint64_t tally_counters_sum(const struct counters *counters, enum counter first, enum counter last);
 
+/* Visits the lines that belong to threads, so not the shared one. */
+void tally_counters_each_line(const struct counters *counters,
+                              void (*visit)(struct counter_line *line, void *context),
+                              void *context);
+
 /* Writers go on while the lines are summed, so the number of entries is known only within bounds:
  * at some moment it was at least `adds - later_removes` and at most `adds - removes`. */
 struct census {

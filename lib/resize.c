@@ -4,8 +4,10 @@
 #include "move.h"
 #include "pages.h"
 #include "process.h"
+#include "resize_log.h"
 #include "retire.h"
 #include "sizing.h"
+#include "tracker.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -28,6 +30,7 @@ struct resize {
     uint64_t chunk_groups;
     uint32_t chunks;
     struct retired_node node;
+    struct resize_notes notes;
 
     /* Under the process lock. */
     TAILQ_ENTRY(resize) open;
@@ -81,7 +84,9 @@ static void release_old_array(void *finished, void *unused)
 {
     (void)unused;
     struct resize *resize = finished;
+    tally_note_readers_gone(&resize->notes);
     tally_array_free(resize->move.from);
+    tally_note_freed(&resize->notes);
     free(resize);
 }
 
@@ -97,6 +102,7 @@ static void finish(struct resize *resize, bool may_be_listed)
     atomic_store(&table->array, resize->move.to);
     PAUSE(AFTER_ARRAY_SWITCHED);
     tally_array_hold_back_room(resize->move.to);
+    tally_note_switched(&resize->notes, table);
     budget_return_bytes(table_budget(table), old_bytes);
     atomic_store(&table->resizing, false);
     tally_retire_with_node(
@@ -124,8 +130,10 @@ static bool raise_watermark(struct resize *resize)
         const uint64_t first = huge_pages_below(resize, mark++);
         const uint64_t end = huge_pages_below(resize, mark);
         if (first < end) {
+            const uint64_t began = tally_pause_clock(resize->table);
             tally_pages_release(resize->move.from->heads + first * HUGE_PAGE,
                                 (end - first) * HUGE_PAGE);
+            tally_note_pages_released(&resize->notes, began);
             PAUSE(AFTER_PAGES_RELEASED);
         }
         if (mark == resize->chunks)
@@ -165,7 +173,9 @@ static enum progress move_chunk(struct resize *resize, uint32_t chunk, bool star
     const uint64_t first = chunk * resize->chunk_groups;
     const uint64_t end = min_u64(first + resize->chunk_groups, resize->move.groups);
     uint64_t moved = 0;
+    const uint64_t began = tally_pause_clock(resize->table);
     const tally_status status = tally_move_groups(&resize->move, first, end, &moved);
+    tally_note_moved(&resize->notes, moved, status == TALLY_OK, began);
     const bool over_at_once = starting && status == TALLY_OK && resize->chunks == 1;
     if (starting && !over_at_once)
         list_for_helper(resize);
@@ -218,8 +228,9 @@ static tally_status successor_new(const struct array *from, uint64_t size, struc
 }
 
 /* With the resize lock held. Publishes a resize whose first chunk is the caller's. */
-static tally_status start(tally_table *table, uint64_t size, struct resize **out)
+static tally_status start(tally_table *table, uint64_t size, tally_cause cause, struct resize **out)
 {
+    const uint64_t began = tally_pause_clock(table);
     struct array *from = table_array(table);
     struct array *to;
     const tally_status status = successor_new(from, size, &to);
@@ -243,6 +254,8 @@ static tally_status start(tally_table *table, uint64_t size, struct resize **out
         .move = move, .table = table, .chunk_groups = chunk_groups, .chunks = chunks, .claims = 1};
     for (uint32_t chunk = 0; chunk < chunks; chunk++)
         atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
+    tally_note_allocated(&resize->notes, table,
+                         (struct resize_plan){cause, from->size, size, chunks}, began);
     race_checker_publish(table);
     atomic_store(&from->successor, to);
     atomic_store(&from->resize, resize);
@@ -277,7 +290,8 @@ static enum progress step(tally_table *table)
      * array, the table simply runs denser. */
     const uint64_t size = size_wanted(table);
     struct resize *resize;
-    if (size != 0 && start(table, size, &resize) == TALLY_OK)
+    const tally_cause cause = size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
+    if (size != 0 && start(table, size, cause, &resize) == TALLY_OK)
         return move_chunk(resize, 0, true);
     atomic_store(&table->resizing, false);
     /* Writers that saw the lock held have left the review to this thread. */
@@ -306,6 +320,7 @@ void tally_resize_after_spill(tally_table *table, const struct array *array,
         return;
     if (review(table) == STUCK && depth >= OVERLOADED_DEPTH)
         sched_yield();
+    tally_pause_end_share(table);
 }
 
 /* Three empty chains in a row turn up once in 90 at the load where a table shrinks, and once in a
@@ -322,8 +337,10 @@ void tally_resize_after_drain(tally_table *table, const struct array *array,
 {
     if (atomic_load(&table->resizing) ||
         (size_may_shrink(array->size, atomic_load(&table->floor)) &&
-         (bucket_tags(head) != 0 || neighbours_are_empty(array, head))))
+         (bucket_tags(head) != 0 || neighbours_are_empty(array, head)))) {
         review(table);
+        tally_pause_end_share(table);
+    }
 }
 
 void tally_resize_settle(tally_table *table)
@@ -333,6 +350,7 @@ void tally_resize_settle(tally_table *table)
         progress = review(table);
         section_leave();
     }
+    tally_pause_end_share(table);
     retire_pace();
 }
 
@@ -340,8 +358,9 @@ void tally_resize_settle(tally_table *table)
 static tally_status reserve_locked(tally_table *table, uint64_t floor)
 {
     struct resize *resize = NULL;
-    const tally_status status =
-        table_array(table)->size < floor ? start(table, floor, &resize) : TALLY_OK;
+    const tally_status status = table_array(table)->size < floor
+                                    ? start(table, floor, TALLY_RESERVATION, &resize)
+                                    : TALLY_OK;
     if (status == TALLY_OK)
         atomic_store(&table->floor, (uint32_t)floor);
     if (resize)
@@ -380,16 +399,20 @@ tally_status tally_reserve(tally_table *table, size_t capacity)
         return status;
 
     while (!try_resize_lock(table)) {
-        if (!await_resize(table))
+        if (!await_resize(table)) {
+            tally_pause_end_share(table);
             return TALLY_NO_MEMORY;
+        }
     }
     section_enter();
     status = reserve_locked(table, floor);
     section_leave();
     if (status == TALLY_OK) {
+        track_reservation(table, capacity);
         tally_resize_settle(table);
         await_resize(table);
     }
+    tally_pause_end_share(table);
     return status;
 }
 
@@ -416,6 +439,7 @@ void tally_resize_abandon(struct array *array)
     struct resize *resize = array_resize(array);
     if (resize) {
         tally_array_free(resize->move.to);
+        tally_resize_log_release(resize->notes.log);
         free(resize);
     }
 }
@@ -464,6 +488,7 @@ static void tend_one(bool even_if_brisk, uint64_t deadline)
     }
     section_leave();
     tally_work_unlock();
+    tally_resize_share = 0; /* no call was paused */
 }
 
 static size_t count_open(void)

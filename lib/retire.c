@@ -2,6 +2,7 @@
 
 #include "helper.h"
 #include "pause_point.h"
+#include "pauses.h"
 #include "process.h"
 #include "section.h"
 #include "wait.h"
@@ -224,12 +225,14 @@ void tally_retire_pace(void)
         tally_helper_stand_in();
         return;
     }
+    const uint64_t began = tally_now();
     for (unsigned sleeps = 0; sleeps < LONGEST_PACE; sleeps++) {
         const uint64_t before = atomic_load(&progress);
         tally_sleep(MILLISECOND);
         if (atomic_load(&progress) == before || atomic_load(&backlog_weight) <= HEAVY_BACKLOG)
             break;
     }
+    tally_pause_end(TALLY_PAUSE_THROTTLE, NULL, began);
 }
 
 static void call_deferred(void *pointer, void *context)

@@ -2,8 +2,10 @@
 
 #include "misuse.h"
 #include "pause_point.h"
+#include "pauses.h"
 #include "retire.h"
 #include "thread.h"
+#include "wait.h"
 
 #include <pthread.h>
 
@@ -11,6 +13,7 @@ const char tally_grace_token;
 
 void tally_grace_period(void)
 {
+    const uint64_t began = tally_now();
     /* liburcu sleeps in poll(), a cancellation point, with its locks held. */
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -19,6 +22,7 @@ void tally_grace_period(void)
     if (__tsan_acquire)
         __tsan_acquire(&tally_grace_token);
     PAUSE(AFTER_GRACE_PERIOD);
+    tally_pause_end(TALLY_PAUSE_GRACE_PERIOD, NULL, began);
 }
 
 void tally_read_lock(void)

@@ -43,6 +43,8 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         const uint64_t payload = slot_payload(&last->slots[index]);
         const uint64_t value = payload_value(kind, payload);
         entry_leaving(call, SWEPT);
+        if (table_is_traced(table))
+            tally_trace_erase(call, hash_mix(slot_word(&last->slots[index]), table->seed));
         chain_remove(place.array, place.head, place.version, last, index);
         departures[count++] = entry_left(call, kind, payload, value);
     }

@@ -4,7 +4,9 @@
 #include "record.h"
 #include "resize.h"
 #include "retire.h"
+#include "sampler.h"
 #include "sizing.h"
+#include "tracker.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -98,7 +100,9 @@ static uint64_t unique_time(void)
 
 uint64_t tally_table_header_bytes(const tally_table *table)
 {
-    return sizeof *table + table->policy->bytes + tally_counters_bytes(&table->counters);
+    const struct tracker *tracker = table_tracker(table);
+    return sizeof *table + table->policy->bytes + tally_counters_bytes(&table->counters) +
+           (tracker ? atomic_load(&tracker->bytes) : 0);
 }
 
 tally_status tally_table_first_array(tally_table *table, uint64_t size)
@@ -123,12 +127,17 @@ static tally_table *refuse(int error)
     return NULL;
 }
 
-static void destroy(void *table, void *unused);
+/* Where in the program a table is being made. */
+struct origin {
+    const char *function, *file;
+    int line;
+    const void *return_address;
+};
 
-tally_table *tally_new_at(tally_kind kind, const tally_options *given, size_t options_size,
-                          const char *function, const char *file, int line)
+static tally_table *make(tally_kind kind, const tally_options *given, size_t options_size,
+                         struct origin origin)
 {
-    thread_admit(READS, __func__);
+    thread_admit(READS, "tally_new_at");
     tally_options options;
     if (!read_options(given, options_size, &options) || !options_suit(kind, &options))
         return refuse(EINVAL);
@@ -152,38 +161,49 @@ tally_table *tally_new_at(tally_kind kind, const tally_options *given, size_t op
         .plain_kind = plain ? (uint8_t)kind : NOT_PLAIN,
         .floor = (uint32_t)floor,
         .created = created,
-        .function = function,
-        .file = file,
-        .line = line,
+        .function = origin.function,
+        .file = origin.file,
+        .line = origin.line,
     };
 
     tally_status status =
         budget_take_bytes(policy->budget, tally_table_header_bytes(table)) ? TALLY_OK : TALLY_FULL;
     if (status == TALLY_OK && floor > 0)
         status = tally_table_first_array(table, floor);
+    const uint64_t weight = status == TALLY_OK ? sample_weight(options.name != NULL) : 0;
+    if (weight != 0)
+        status = tally_track(table, weight, options.capacity, as_bits(origin.return_address));
     if (status != TALLY_OK) {
-        destroy(table, NULL);
+        tally_table_free_memory(table);
         return refuse(status == TALLY_FULL ? EINVAL : ENOMEM);
     }
     return table;
 }
 
+tally_table *tally_new_at(tally_kind kind, const tally_options *options, size_t options_size,
+                          const char *function, const char *file, int line)
+{
+    return make(kind, options, options_size,
+                (struct origin){function, file, line, __builtin_return_address(0)});
+}
+
 /* A caller of these cannot say how long its struct is, so they stay with the first layout. */
 #define FIRST_OPTIONS_SIZE (offsetof(tally_options, context) + sizeof(void *))
+#define UNNAMED_CALLER ((struct origin){.return_address = __builtin_return_address(0)})
 
 tally_table *(tally_u64_new)(const tally_options *options)
 {
-    return tally_new_at(TALLY_U64, options, FIRST_OPTIONS_SIZE, NULL, NULL, 0);
+    return make(TALLY_U64, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 tally_table *(tally_str_new)(const tally_options *options)
 {
-    return tally_new_at(TALLY_STR, options, FIRST_OPTIONS_SIZE, NULL, NULL, 0);
+    return make(TALLY_STR, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 tally_table *(tally_obj_new)(const tally_options *options)
 {
-    return tally_new_at(TALLY_OBJ, options, FIRST_OPTIONS_SIZE, NULL, NULL, 0);
+    return make(TALLY_OBJ, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 /* ---- Freeing ---- */
@@ -215,14 +235,10 @@ static void dispose_of_entries(const tally_table *table)
     } while (hash != 0);
 }
 
-static void destroy(void *doomed, void *unused)
+void tally_table_free_memory(tally_table *table)
 {
-    (void)unused;
-    tally_table *table = doomed;
     struct array *array = table_array(table);
     if (array != &tally_no_array) {
-        if (table->kind == TALLY_STR || table->policy->release)
-            dispose_of_entries(table);
         tally_resize_abandon(array);
         tally_array_free(array);
     }
@@ -232,13 +248,29 @@ static void destroy(void *doomed, void *unused)
     free(table);
 }
 
+static void destroy(void *doomed, void *unused)
+{
+    (void)unused;
+    tally_table *table = doomed;
+    if (table_array(table) != &tally_no_array &&
+        (table->kind == TALLY_STR || table->policy->release))
+        dispose_of_entries(table);
+    if (table_tracker(table))
+        tally_tracker_release(table_tracker(table));
+    else
+        tally_table_free_memory(table);
+}
+
 void tally_free(tally_table *table)
 {
     if (!table)
         return;
     thread_admit(WRITES, __func__);
+    const bool helper_inside = tally_resize_close(table);
+    if (table_tracker(table))
+        tally_tracker_end(table_tracker(table));
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
-    if (tally_resize_close(table) || table->policy->release)
+    if (helper_inside || table->policy->release)
         tally_retire(
             (struct retired){destroy, table, NULL, tally_count(table) * sizeof(struct retired)});
     else

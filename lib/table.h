@@ -17,9 +17,10 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
-    struct budget *budget; /* NULL without limits */
-    const char *name;      /* NULL without one */
-    size_t bytes;          /* of the allocation that holds all this; 0 for the shared policy */
+    struct budget *budget;   /* NULL without limits */
+    const char *name;        /* NULL without one */
+    struct tracker *tracker; /* NULL unless the table is named or sampled */
+    size_t bytes;            /* of the allocation that holds all this; 0 for the shared policy */
 };
 
 struct tally_table {
@@ -70,6 +71,9 @@ static inline uint64_t table_draw(const tally_table *table)
 
 /* Bytes apart from the arrays and the literals. */
 uint64_t tally_table_header_bytes(const tally_table *table);
+
+/* The last step of freeing a table, once its entries are released and no report is reading it. */
+void tally_table_free_memory(tally_table *table);
 
 /* Gives a table its first array, unless another thread just has. */
 tally_status tally_table_first_array(tally_table *table, uint64_t size);

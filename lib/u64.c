@@ -108,6 +108,8 @@ tally_status tally_u64_add(tally_table *table, uint64_t number, uint64_t value, 
             bucket_fill(place.head, slots_first(free_slots), tag_of(key.hash), number, value);
             line_add(table_own_line(table), ADD_ADDED, 1);
             bucket_unlock_changed(place.head, place.version);
+            if (table_is_traced(table))
+                line_trace_insert(table_own_line(table), key.hash, key.hash);
             leaf_section_leave(&section);
             return TALLY_OK;
         }
@@ -156,6 +158,8 @@ bool tally_u64_remove(tally_table *table, uint64_t number, uint64_t *previous)
             line_add(table_own_line(table), REMOVE_REMOVED, 1);
             bucket_vacate(place.head, place.index);
             bucket_unlock_changed(place.head, place.version);
+            if (table_is_traced(table))
+                line_trace_erase(table_own_line(table), key.hash);
             leaf_section_leave(&section);
             set_if_wanted(previous, value);
             return true;

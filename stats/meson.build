@@ -1,5 +1,10 @@
 stats_sources = files(
+  'diagnosis.c',
+  'figures.c',
+  'histogram.c',
   'number_seq.c',
+  'outcomes.c',
+  'phases.c',
   'text.c',
 )
 stats_includes = include_directories('.')

@@ -7,6 +7,8 @@
  *   str.h          tables keyed by bytes or C strings, which the table copies
  *   obj.h          tables of your own objects
  *   statistics.h   counters, rates and the bucket summary
+ *   snapshot.h     every figure about a table, and its diagnosis
+ *   tracking.h     sampling, visiting tracked tables, and being told of pauses
  *   report.h       reports
  *
  * Every call keeps these promises. Tests and documents cite them by letter.
@@ -42,9 +44,11 @@
 
 #include <tally/obj.h>
 #include <tally/report.h>
+#include <tally/snapshot.h>
 #include <tally/statistics.h>
 #include <tally/str.h>
 #include <tally/table.h>
+#include <tally/tracking.h>
 #include <tally/u64.h>
 
 #endif
