@@ -1,0 +1,11 @@
+examples = {}
+foreach name : ['cache', 'hello', 'interner', 'word_count']
+  examples += {
+    name: executable(
+      name,
+      name + '.c',
+      c_args: '-D_GNU_SOURCE',
+      dependencies: [tally_dep, dependency('threads')],
+    ),
+  }
+endforeach
