@@ -27,9 +27,11 @@ public_includes = include_directories('include')
 subdir('stats')
 subdir('lib')
 
+link_statically = get_option('default_library') == 'static'
 tally_dep = declare_dependency(
   include_directories: public_includes,
-  link_with: get_option('default_library') == 'static' ? libtally.get_static_lib() : libtally.get_shared_lib(),
+  link_with: link_statically ? libtally.get_static_lib() : libtally.get_shared_lib(),
+  link_args: link_statically ? stay_loaded : [],
 )
 meson.override_dependency('tally', tally_dep)
 
@@ -37,7 +39,21 @@ install_subdir('include/tally', install_dir: get_option('includedir'))
 import('pkgconfig').generate(
   libtally,
   description: 'A concurrent hash table that tells you how it is doing',
+  libraries_private: stay_loaded,
 )
+foreach name : ['tally-config.cmake', 'tally-config-version.cmake']
+  configure_file(
+    input: 'lib' / name + '.in',
+    output: name,
+    configuration: {
+      'version': meson.project_version(),
+      'libdir': get_option('prefix') / get_option('libdir'),
+      'includedir': get_option('prefix') / get_option('includedir'),
+    },
+    format: 'cmake@',
+    install_dir: get_option('libdir') / 'cmake/tally',
+  )
+endforeach
 
 if not meson.is_subproject()
   subdir('docs/examples')

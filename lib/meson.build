@@ -64,6 +64,9 @@ else
   tally_args += cc.get_supported_arguments('-mtls-dialect=gnu2')
 endif
 
+# The helper thread and the thread-exit hook outlive a dlclose(), of this library or of a plugin
+# that has the static one inside it.
+stay_loaded = ['-Wl,-z,nodelete']
 version_script = meson.current_source_dir() / 'tally.map'
 libtally = both_libraries(
   'tally',
@@ -72,12 +75,7 @@ libtally = both_libraries(
   include_directories: tally_includes,
   dependencies: tally_dependencies,
   gnu_symbol_visibility: 'hidden',
-  # nodelete: the helper thread and the thread-exit hook outlive a dlclose().
-  link_args: [
-    '-Wl,--version-script=' + version_script,
-    '-Wl,-z,nodelete',
-    '-Wl,-Bsymbolic-functions',
-  ],
+  link_args: stay_loaded + ['-Wl,--version-script=' + version_script, '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,
   version: meson.project_version(),
   soversion: '0',
