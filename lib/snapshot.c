@@ -4,6 +4,7 @@
 
 #include "chain.h"
 #include "diagnosis.h"
+#include "environment.h"
 #include "figures.h"
 #include "registry.h"
 #include "resize_log.h"
@@ -240,6 +241,7 @@ tally_status tally_snapshot_get_sized(const tally_table *table, unsigned flags, 
 void tally_process_snapshot_get_sized(tally_process_snapshot *out, size_t size)
 {
     thread_admit(READS, "tally_process_snapshot_get");
+    tally_environment_apply();
     const struct backlog backlog = tally_retire_backlog();
     tally_process_snapshot whole = {
         .tracked_tables = tally_registry_count(),

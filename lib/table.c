@@ -5,6 +5,7 @@
 #include "resize.h"
 #include "retire.h"
 #include "sampler.h"
+#include "sized.h"
 #include "sizing.h"
 #include "tracker.h"
 
@@ -16,21 +17,6 @@
 static const struct policy plain_policy = {.secret = &tally_random_secret};
 
 /* ---- Options ---- */
-
-/* A shorter struct is from an older header, and the rest is default. A longer one is from a newer
- * header, and must not ask for anything that this library would ignore. */
-static bool read_options(const tally_options *given, size_t size, tally_options *options)
-{
-    *options = (tally_options){0};
-    if (!given)
-        return true;
-    memcpy(options, given, min_u64(size, sizeof *options));
-    for (size_t i = sizeof *options; i < size; i++) {
-        if (((const unsigned char *)given)[i] != 0)
-            return false;
-    }
-    return true;
-}
 
 static bool options_suit(tally_kind kind, const tally_options *options)
 {
@@ -139,7 +125,7 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
 {
     thread_admit(READS, "tally_new_at");
     tally_options options;
-    if (!read_options(given, options_size, &options) || !options_suit(kind, &options))
+    if (!read_sized(given, options_size, &options, sizeof options) || !options_suit(kind, &options))
         return refuse(EINVAL);
     tally_secrets_prepare();
 

@@ -1,0 +1,114 @@
+/* A report is made in memory and written with no stdio buffer, which the child of a fork would
+ * inherit and flush into the same file. */
+#include "formats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct bytes {
+    char *data;
+    size_t size;
+};
+
+static bool write_and_close(int file, struct bytes bytes)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        const ssize_t written = write(file, bytes.data + done, bytes.size - done);
+        if (written < 0 && errno != EINTR) {
+            const int error = errno;
+            close(file);
+            errno = error;
+            return false;
+        }
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return close(file) == 0;
+}
+
+/* /dev/stderr may lead to a regular file, but that is a log which the program has open. */
+static bool is_stream(const char *path)
+{
+    static const char *const descriptors[] = {"/dev/std", "/dev/fd/", "/proc/"};
+    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++) {
+        if (strncmp(path, descriptors[i], strlen(descriptors[i])) == 0)
+            return true;
+    }
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* Opened without blocking, so that a pipe with no reader is an error and not a hang. */
+static tally_status append(const char *path, struct bytes bytes)
+{
+    const int file = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return TALLY_IO_ERROR;
+    fcntl(file, F_SETFL, O_APPEND);
+    return write_and_close(file, bytes) ? TALLY_OK : TALLY_IO_ERROR;
+}
+
+/* The draft's name does not end as the file's does, so a collector of *.prom passes it over. */
+static tally_status replace(const char *path, struct bytes bytes)
+{
+    static _Atomic unsigned drafts;
+    char *draft;
+    int file;
+    do {
+        if (asprintf(&draft, "%s.%d-%u.tmp", path, getpid(), atomic_fetch_add(&drafts, 1)) < 0)
+            return TALLY_NO_MEMORY;
+        file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file < 0)
+            free(draft);
+    } while (file < 0 && errno == EEXIST);
+    if (file < 0)
+        return TALLY_IO_ERROR;
+
+    struct stat old;
+    if (stat(path, &old) == 0)
+        fchmod(file, old.st_mode & 0777);
+    const bool replaced = write_and_close(file, bytes) && rename(draft, path) == 0;
+    const int error = errno;
+    if (!replaced)
+        unlink(draft);
+    free(draft);
+    errno = error;
+    return replaced ? TALLY_OK : TALLY_IO_ERROR;
+}
+
+/* A symbolic link stays, and its target is replaced. */
+static tally_status deliver(const char *path, struct bytes bytes)
+{
+    if (is_stream(path))
+        return append(path, bytes);
+    char *target = realpath(path, NULL);
+    const tally_status status = replace(target ? target : path, bytes);
+    free(target);
+    return status;
+}
+
+tally_status tally_report_to_file(const tally_table *table, tally_format format, unsigned flags,
+                                  const char *path)
+{
+    if (!path || !*path)
+        return TALLY_INVALID;
+    struct bytes bytes = {0};
+    FILE *memory = open_memstream(&bytes.data, &bytes.size);
+    if (!memory)
+        return TALLY_NO_MEMORY;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    tally_status status = tally_report_with(table, format, flags, memory);
+    if (fclose(memory) != 0 || !bytes.data || status == TALLY_IO_ERROR)
+        status = TALLY_NO_MEMORY;
+    if (status == TALLY_OK)
+        status = deliver(path, bytes);
+    free(bytes.data);
+    pthread_setcancelstate(cancel_state, NULL);
+    return status;
+}
