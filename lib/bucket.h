@@ -57,16 +57,25 @@ static inline bool bucket_is_moved(const struct bucket *head)
     return bucket_state(head) == STATE_MOVED;
 }
 
-static inline bucket_version bucket_read_version(const struct bucket *head)
+/* Begins a reading. Sequentially consistent: pairs with the store in bucket_unlock_written(). */
+static inline uint32_t bucket_read_state(const struct bucket *head)
 {
-    /* Sequentially consistent: pairs with the store in bucket_unlock_written(). */
-    const bucket_version version = atomic_load(&head->state) | STATE_LIVE | STATE_LOCKED;
+    const uint32_t state = load_u32(&head->state);
     PAUSE(AFTER_STATE_READ);
-    return version;
+    return state;
 }
 
-/* Ignores the lock, so a reader never waits for it. A moved head has no version and always fails,
- * which spares the fast path a test of its own. */
+static inline bucket_version version_of(uint32_t state)
+{
+    return state | STATE_LIVE | STATE_LOCKED;
+}
+
+static inline bucket_version bucket_read_version(const struct bucket *head)
+{
+    return version_of(bucket_read_state(head));
+}
+
+/* Ignores the lock, so a reader never waits for it. A moved head always fails. */
 static inline bool bucket_unchanged(const struct bucket *head, bucket_version version)
 {
     return (bucket_state(head) | STATE_LOCKED) == version;
@@ -75,6 +84,18 @@ static inline bool bucket_unchanged(const struct bucket *head, bucket_version ve
 static inline uint64_t bucket_tags(const struct bucket *bucket)
 {
     return atomic_load_explicit(&bucket->tags, memory_order_acquire);
+}
+
+/* The slots that have a tag. On x86-64 the load can go straight to a vector register. */
+static inline slot_set bucket_match(const struct bucket *bucket, tag_pattern pattern)
+{
+#if X86_ASSEMBLY
+    __m128i tags;
+    __asm__ volatile("movq %1, %0" : "=x"(tags) : "m"(bucket->tags) : "memory");
+    return vector_matching(tags, pattern);
+#else
+    return tags_matching(bucket_tags(bucket), pattern);
+#endif
 }
 
 static inline uint32_t bucket_next(const struct bucket *bucket)
@@ -178,7 +199,7 @@ static inline void bucket_reset(struct bucket *bucket)
 }
 
 /* The tag comes last: a reader that sees it also sees the slot. */
-static inline void bucket_fill(struct bucket *bucket, unsigned index, uint8_t tag, uint64_t word,
+static inline void bucket_fill(struct bucket *bucket, size_t index, uint8_t tag, uint64_t word,
                                uint64_t payload)
 {
     const uint64_t tags = tags_with(bucket_tags(bucket), index, tag);
@@ -191,7 +212,7 @@ static inline void bucket_fill(struct bucket *bucket, unsigned index, uint8_t ta
 }
 
 /* The version must advance before the slot is filled again. Returns the tags that remain. */
-static inline uint64_t bucket_vacate(struct bucket *bucket, unsigned index)
+static inline uint64_t bucket_vacate(struct bucket *bucket, size_t index)
 {
     const uint64_t tags = tags_without(bucket_tags(bucket), index);
     bucket_set_tags(bucket, tags);

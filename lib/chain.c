@@ -8,7 +8,7 @@ tally_status tally_chain_extend(struct array *array, struct bucket *head, struct
     for (struct bucket *link; (link = array_follow(array, vacancy->last)); vacancy->depth++)
         vacancy->last = link;
 
-    const unsigned index =
+    const size_t index =
         vacancy->last == head ? LINK_SLOTS : slots_first(tags_free(bucket_tags(vacancy->last)));
     if (index < LINK_SLOTS) {
         vacancy->bucket = vacancy->last;
@@ -67,10 +67,10 @@ static void rebuild_filter(const struct array *array, struct bucket *head)
  *   advance the version
  *   vacate the original              finds nothing in the last link, but the version has changed */
 static bucket_version pull_forward(struct bucket *head, bucket_version version, struct bucket *hole,
-                                   unsigned hole_index, struct bucket *last)
+                                   size_t hole_index, struct bucket *last)
 {
     const uint64_t tags = bucket_tags(last);
-    const unsigned index = slots_first(tags_used(tags));
+    const size_t index = slots_first(tags_used(tags));
     const struct slot *slot = &last->slots[index];
     version = bucket_advance(head, version);
     bucket_fill(hole, hole_index, tags_at(tags, index), slot_word(slot), slot_payload(slot));
@@ -80,7 +80,7 @@ static bucket_version pull_forward(struct bucket *head, bucket_version version, 
 }
 
 bool tally_chain_remove_linked(struct array *array, struct bucket *head, bucket_version version,
-                               struct bucket *bucket, unsigned index)
+                               struct bucket *bucket, size_t index)
 {
     struct bucket *before_last = head;
     struct bucket *last = array_follow(array, head);

@@ -9,7 +9,7 @@
 /* A slot that an entry can go into without fail. */
 struct vacancy {
     struct bucket *bucket;
-    unsigned index;
+    size_t index;
     uint32_t new_link;   /* if not NO_LINK, `bucket` is this link, and is not yet attached */
     struct bucket *last; /* to this one */
     unsigned depth;      /* links that a search follows to reach `bucket` */
@@ -47,13 +47,12 @@ static inline void chain_cancel(struct array *array, const struct bucket *head,
 }
 
 bool tally_chain_remove_linked(struct array *array, struct bucket *head, bucket_version version,
-                               struct bucket *bucket, unsigned index);
+                               struct bucket *bucket, size_t index);
 
 /* Removes an entry and unlocks the chain. Returns whether that hints at a sparse table: it emptied
  * the chain, or brought its shard's links down to a power of two, as under a very weak hash. */
 static ALWAYS_INLINE bool chain_remove(struct array *array, struct bucket *head,
-                                       bucket_version version, struct bucket *bucket,
-                                       unsigned index)
+                                       bucket_version version, struct bucket *bucket, size_t index)
 {
     if (UNLIKELY(bucket_next(head) != NO_LINK))
         return tally_chain_remove_linked(array, head, version, bucket, index);

@@ -7,6 +7,7 @@
 #define TALLY_LIB_COUNTERS_H
 
 #include "budget.h"
+#include "machine.h"
 #include "thread.h"
 
 #include <stddef.h>
@@ -59,7 +60,7 @@ static inline uint32_t counters_offset(uint32_t thread_number)
 /* Acquire: whoever raised the limit had already published a sheet that large. */
 static inline bool counters_cover(const struct counters *counters, uint32_t offset)
 {
-    return offset < atomic_load_explicit(&counters->limit, memory_order_acquire);
+    return acquire_is_above_u32(&counters->limit, offset);
 }
 
 static inline struct counter_line *counters_line(const struct counters *counters, uint32_t offset)
@@ -85,10 +86,8 @@ static inline bool counter_is_kept(enum counter counter)
 /* Release, so that whoever sees a remove counted also sees the add that came before it. */
 static inline void line_add(struct counter_line *own, enum counter counter, uint64_t amount)
 {
-    if (counter_is_kept(counter)) {
-        const uint64_t count = atomic_load_explicit(&own->counts[counter], memory_order_relaxed);
-        atomic_store_explicit(&own->counts[counter], count + amount, memory_order_release);
-    }
+    if (counter_is_kept(counter))
+        release_add(&own->counts[counter], amount);
 }
 
 static inline void counters_add(struct counters *counters, struct counter_line *own,

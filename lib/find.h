@@ -34,7 +34,7 @@ struct place {
     struct bucket *head;
     bucket_version version;
     struct bucket *bucket;
-    unsigned index;
+    size_t index;
     uint64_t payload;
 };
 
@@ -73,9 +73,9 @@ static ALWAYS_INLINE enum search search_bucket(const tally_table *table, const s
                                                uint64_t tags)
 {
     PAUSE(AFTER_TAGS_READ);
-    for (slot_set slots = tags_matching(tags, tag_of(key->hash)); slots;
+    for (slot_set slots = tags_matching(tags, tag_pattern_of(key->hash)); slots;
          slots = slots_rest(slots)) {
-        const unsigned index = slots_first(slots);
+        const size_t index = slots_first(slots);
         if (UNLIKELY(slot_word(&bucket->slots[index]) != key->word))
             continue;
         PAUSE(AFTER_WORD_READ);
@@ -93,7 +93,7 @@ static ALWAYS_INLINE enum search search_bucket(const tally_table *table, const s
     return GO_ON;
 }
 
-/* One look at the key's head in place->array. That settles most searches. */
+/* One look at the key's head in place->array. */
 static ALWAYS_INLINE enum search search_head(const tally_table *table, const struct key *key,
                                              struct place *place)
 {
@@ -103,7 +103,7 @@ static ALWAYS_INLINE enum search search_head(const tally_table *table, const str
     place->version = bucket_read_version(place->head);
     const uint64_t tags = bucket_tags(place->head);
     const enum search result = search_bucket(table, key, place, place->head, tags);
-    if (result != GO_ON || UNLIKELY(tags & filter_bit(tag_of(key->hash))))
+    if (result != GO_ON || tags_may_have_spilled(tags, key->hash))
         return result;
     return LIKELY(bucket_unchanged(place->head, place->version)) ? ABSENT : CHANGED;
 }
@@ -129,7 +129,7 @@ static ALWAYS_INLINE enum search search_links(const tally_table *table, const st
 /* Call it in a read section. It tries again only after a writer has completed a step. */
 static ALWAYS_INLINE bool find(const tally_table *table, const struct key *key, struct place *place)
 {
-    place->array = table_array(table);
+    *place = (struct place){.array = table_array(table)};
     for (;;) {
         enum search result = search_head(table, key, place);
         if (UNLIKELY(result == GO_ON))
@@ -142,6 +142,12 @@ static ALWAYS_INLINE bool find(const tally_table *table, const struct key *key, 
         if (bucket_is_moved(place->head))
             place->array = array_successor(place->array);
     }
+}
+
+static inline void set_if_wanted(uint64_t *out, uint64_t value)
+{
+    if (LIKELY(out))
+        *out = value;
 }
 
 static inline enum counter lookup_outcome(bool found, const struct place *place)

@@ -39,16 +39,18 @@ enum { TEST_HASH_SEED = 1 };
 uint64_t tally_test_hash(uint64_t word);
 #endif
 
-/* One round leaves some strides of keys crowded under some seeds. Two spread them like random
- * keys. The factors are odd, and are the fractions of the golden ratio and of the root of 3. */
+/* In memory, where they cost no instruction of their own. */
+extern const uint64_t tally_mix_factors[2] __attribute__((visibility("hidden")));
+
+/* The fold alone crowds one stride of keys in eight. With the second multiplication, every stride
+ * tried spreads like random keys. */
 static inline uint64_t hash_mix(uint64_t word, uint64_t seed)
 {
 #ifdef TALLY_PAUSE_POINTS
     if (seed == TEST_HASH_SEED)
         return tally_test_hash(word);
 #endif
-    return multiply_and_fold(multiply_and_fold(word ^ seed, UINT64_C(0x9e3779b97f4a7c15)),
-                             UINT64_C(0xbb67ae8584caa73b));
+    return multiply_and_fold(word ^ seed, tally_mix_factors[0]) * tally_mix_factors[1];
 }
 
 /* Which of `parts` equal ranges holds the hash. It keeps hashes in order at every size. */

@@ -4,12 +4,6 @@
 
 #include "find.h"
 
-static inline void set_if_wanted(uint64_t *out, uint64_t value)
-{
-    if (out)
-        *out = value;
-}
-
 static ALWAYS_INLINE bool lookup_get(const tally_table *table, const struct key *key,
                                      uint64_t *value, const char *name)
 {

@@ -5,7 +5,7 @@
 #ifndef TALLY_LIB_SECTION_H
 #define TALLY_LIB_SECTION_H
 
-#include "sanitizers.h"
+#include "machine.h"
 
 /* The analyzer cannot tell that registering a thread sets liburcu's pointer to it. */
 #ifdef __clang_analyzer__
@@ -40,56 +40,56 @@ static inline bool section_is_open(void)
 /* Waits for every section that is open now. The caller must be in none. */
 void tally_grace_period(void);
 
-/* A leaf section is one around code that calls nothing. It can put the thread's count back as it
- * found it, and leave every rare case to the caller's slow path: half the instructions. */
-struct leaf_section {
+/* A quick section is a read section that leaves every rare case to its caller's slow path, and so
+ * takes half the instructions. It protects nothing unless quick_sections_work(). */
+struct quick_section {
     unsigned long *count;
-    unsigned long before;
 };
 
 #if defined(TALLY_INLINE_RCU) && !INSTRUMENTED
 
 /* With membarrier() a grace period supplies the readers' fences, and they need only a compiler
  * barrier. */
-static inline bool leaf_sections_work(void)
+static inline bool quick_sections_work(void)
 {
     return urcu_bp_has_sys_membarrier;
 }
 
-/* False if liburcu does not know the thread, as after its exit hook has run. */
-static inline bool leaf_section_enter(struct leaf_section *section)
+/* False if liburcu does not know the thread: before its first call, or after its exit hook. */
+static ALWAYS_INLINE bool quick_section_enter(struct quick_section *section)
 {
     struct urcu_bp_reader *reader = URCU_TLS(urcu_bp_reader);
     if (UNLIKELY(!reader))
         return false;
-    *section = (struct leaf_section){&reader->ctr, reader->ctr};
-    if (LIKELY((section->before & URCU_BP_GP_CTR_NEST_MASK) == 0))
+    section->count = &reader->ctr;
+    if (LIKELY((reader->ctr & URCU_BP_GP_CTR_NEST_MASK) == 0))
         CMM_STORE_SHARED(reader->ctr, CMM_LOAD_SHARED(urcu_bp_gp.ctr));
+    else
+        CMM_STORE_SHARED(reader->ctr, reader->ctr + URCU_BP_GP_COUNT);
     cmm_barrier();
     return true;
 }
 
-static inline void leaf_section_leave(const struct leaf_section *section)
+static ALWAYS_INLINE void quick_section_leave(const struct quick_section *section)
 {
-    cmm_barrier();
-    CMM_STORE_SHARED(*section->count, section->before);
+    release_add((_Atomic uint64_t *)section->count, -URCU_BP_GP_COUNT);
 }
 
 #else
 
-static inline bool leaf_sections_work(void)
+static inline bool quick_sections_work(void)
 {
     return true;
 }
 
-static inline bool leaf_section_enter(struct leaf_section *section)
+static inline bool quick_section_enter(struct quick_section *section)
 {
     (void)section;
     section_enter();
     return true;
 }
 
-static inline void leaf_section_leave(const struct leaf_section *section)
+static inline void quick_section_leave(const struct quick_section *section)
 {
     (void)section;
     section_leave();

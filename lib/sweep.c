@@ -34,7 +34,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         if (!place_lock(call, &place))
             continue;
         struct bucket *last = tally_chain_last(place.array, place.head);
-        const unsigned index = slots_first(tags_used(bucket_tags(last)));
+        const size_t index = slots_first(tags_used(bucket_tags(last)));
         if (is_still_in_old_array(table, &place, slot_word(&last->slots[index]))) {
             bucket_unlock(place.head, place.version);
             tally_back_off(waits++);

@@ -3,7 +3,7 @@
 #ifndef TALLY_LIB_TAGS_H
 #define TALLY_LIB_TAGS_H
 
-#include "compiler.h"
+#include "machine.h"
 
 #include <stdbool.h>
 
@@ -16,66 +16,97 @@ static inline uint8_t tag_of(uint64_t hash)
     return (uint8_t)(low + (low == 0));
 }
 
-static inline uint8_t tags_at(uint64_t tags, unsigned index)
+static inline uint8_t tags_at(uint64_t tags, size_t index)
 {
     return (uint8_t)(tags >> (8 * index));
 }
 
 /* The slot must be free. */
-static inline uint64_t tags_with(uint64_t tags, unsigned index, uint8_t tag)
+static inline uint64_t tags_with(uint64_t tags, size_t index, uint8_t tag)
 {
     return tags | (uint64_t)tag << (8 * index);
 }
 
-static inline uint64_t tags_without(uint64_t tags, unsigned index)
+static inline uint64_t tags_without(uint64_t tags, size_t index)
 {
     return tags & ~(UINT64_C(0xff) << (8 * index));
 }
 
+/* A tag's class is its top three bits, which are the same as in the low byte of its hash. */
 static inline uint64_t filter_bit(uint8_t tag)
 {
-    return UINT64_C(1) << (56 + tag % 8);
+    return UINT64_C(1) << (56 + tag / 32);
 }
 
-/* tags_matching() gives the slots that have a tag as a set: one bit in every SLOT_SET_STRIDE. */
+static inline bool tags_may_have_spilled(uint64_t tags, uint64_t hash)
+{
+    return (tags & filter_bit((uint8_t)hash)) != 0;
+}
+
+/* A tag_pattern is a tag in every byte. tags_matching() gives the slots that have it as a set, with
+ * one bit in every SLOT_SET_STRIDE. */
 typedef uint64_t slot_set;
 
 #if defined(__SSE2__) && !defined(TALLY_PORTABLE_TAGS)
 #include <emmintrin.h>
 
+typedef __m128i tag_pattern;
 enum { SLOT_SET_STRIDE = 1 };
 #define ALL_SLOTS UINT64_C(0x7f)
+#define FREE_PATTERN _mm_setzero_si128()
 
-static inline slot_set tags_matching(uint64_t tags, uint8_t tag)
+static inline tag_pattern tag_pattern_of(uint64_t hash)
 {
-    const __m128i equal = _mm_cmpeq_epi8(_mm_cvtsi64_si128((long long)tags),
-                                         _mm_cvtsi64_si128((long long)(tag * EVERY_TAG)));
-    return (unsigned)_mm_movemask_epi8(equal) & ALL_SLOTS;
+    const __m128i low = _mm_cvtsi32_si128((int)hash);
+    return _mm_max_epu8(_mm_shufflelo_epi16(_mm_unpacklo_epi8(low, low), 0), _mm_set1_epi8(1));
+}
+
+static inline slot_set vector_matching(__m128i tags, tag_pattern pattern)
+{
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(tags, pattern)) & ALL_SLOTS;
+}
+
+static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
+{
+    return vector_matching(_mm_cvtsi64_si128((long long)tags), pattern);
 }
 
 #elif defined(__ARM_NEON) && !defined(TALLY_PORTABLE_TAGS)
 #include <arm_neon.h>
 
+typedef uint8x8_t tag_pattern;
 enum { SLOT_SET_STRIDE = 8 };
 #define ALL_SLOTS EVERY_TAG
+#define FREE_PATTERN vdup_n_u8(0)
 
-static inline slot_set tags_matching(uint64_t tags, uint8_t tag)
+static inline tag_pattern tag_pattern_of(uint64_t hash)
 {
-    const uint8x8_t equal = vceq_u8(vcreate_u8(tags), vdup_n_u8(tag));
-    return vget_lane_u64(vreinterpret_u64_u8(equal), 0) & ALL_SLOTS;
+    return vdup_n_u8(tag_of(hash));
+}
+
+static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
+{
+    return vget_lane_u64(vreinterpret_u64_u8(vceq_u8(vcreate_u8(tags), pattern)), 0) & ALL_SLOTS;
 }
 
 #else
 
+typedef uint64_t tag_pattern;
 enum { SLOT_SET_STRIDE = 8 };
 #define ALL_SLOTS (EVERY_TAG * 0x80)
+#define FREE_PATTERN 0
+
+static inline tag_pattern tag_pattern_of(uint64_t hash)
+{
+    return tag_of(hash) * EVERY_TAG;
+}
 
 /* Adding 0x7f to a byte's low seven bits carries into its top bit unless they are all zero, and
  * never into the next byte, so the result is exact. */
-static inline slot_set tags_matching(uint64_t tags, uint8_t tag)
+static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
 {
     const uint64_t low_bits = EVERY_TAG * 0x7f;
-    const uint64_t difference = tags ^ (tag * EVERY_TAG);
+    const uint64_t difference = tags ^ pattern;
     return ~(((difference & low_bits) + low_bits) | difference) & ALL_SLOTS;
 }
 
@@ -83,7 +114,7 @@ static inline slot_set tags_matching(uint64_t tags, uint8_t tag)
 
 static inline slot_set tags_free(uint64_t tags)
 {
-    return tags_matching(tags, 0);
+    return tags_matching(tags, FREE_PATTERN);
 }
 
 static inline slot_set tags_used(uint64_t tags)
@@ -92,9 +123,9 @@ static inline slot_set tags_used(uint64_t tags)
 }
 
 /* The set must not be empty. */
-static inline unsigned slots_first(slot_set slots)
+static inline size_t slots_first(slot_set slots)
 {
-    return (unsigned)__builtin_ctzll(slots) / SLOT_SET_STRIDE;
+    return lowest_bit(slots) / SLOT_SET_STRIDE;
 }
 
 static inline slot_set slots_rest(slot_set slots)

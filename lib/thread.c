@@ -105,7 +105,7 @@ void tally_thread_admit(enum access access, const char *call)
     }
     if (tally_self.number == NO_NUMBER)
         enrol();
-    if (tally_self.number != NO_NUMBER && leaf_sections_work() && !race_checker_is_blind())
+    if (tally_self.number != NO_NUMBER && quick_sections_work() && !race_checker_is_blind())
         tally_self.gate = counters_offset(tally_self.number);
 }
 

@@ -1,10 +1,8 @@
-/* Integer keys.
- *
- * get, add and remove each begin with a leaf: the protocol for a chain that is only a head, in a
- * function that calls nothing and so saves no registers. Anything else starts again in full. */
+/* Integer keys. With nothing to allocate or release, most adds and removes finish at a glance. */
 #include <tally/u64.h>
 
 #include "change.h"
+#include "glance.h"
 #include "walk.h"
 
 static ALWAYS_INLINE struct key u64_key(const tally_table *table, uint64_t key)
@@ -19,20 +17,6 @@ static ALWAYS_INLINE struct key checked_key(const tally_table *table, uint64_t k
     return u64_key(table, key);
 }
 
-/* `kind` is the table's kind or its plain_kind, as the leaf requires. */
-static ALWAYS_INLINE bool leaf_begin(const tally_table *table, uint8_t kind,
-                                     struct leaf_section *section)
-{
-    return LIKELY(kind == TALLY_U64) && table_admits_quickly(table) && leaf_section_enter(section);
-}
-
-static ALWAYS_INLINE void leaf_end(const tally_table *table, const struct leaf_section *section,
-                                   enum counter outcome)
-{
-    line_add(table_own_line(table), outcome, 1);
-    leaf_section_leave(section);
-}
-
 /* ---- Reading ---- */
 
 static OUT_OF_LINE bool get_in_full(const tally_table *table, uint64_t number, uint64_t *value)
@@ -43,23 +27,8 @@ static OUT_OF_LINE bool get_in_full(const tally_table *table, uint64_t number, u
 
 bool tally_u64_get(const tally_table *table, uint64_t number, uint64_t *value)
 {
-    struct leaf_section section;
-    if (leaf_begin(table, table->kind, &section)) {
-        const struct key key = u64_key(table, number);
-        struct place place = {.array = table_array(table)};
-        const enum search result = search_head(table, &key, &place);
-        if (result == FOUND) {
-            leaf_end(table, &section, GET_HIT_HEAD);
-            set_if_wanted(value, place.payload);
-            return true;
-        }
-        if (result == ABSENT) {
-            leaf_end(table, &section, GET_MISSED);
-            return false;
-        }
-        leaf_section_leave(&section);
-    }
-    return get_in_full(table, number, value);
+    const enum sighting sighting = glance_get(table, u64_key(table, number), value);
+    return LIKELY(sighting != UNSURE) ? sighting == SEEN : get_in_full(table, number, value);
 }
 
 bool tally_u64_acquire(const tally_table *table, uint64_t number, uint64_t *value)
@@ -90,30 +59,36 @@ static OUT_OF_LINE tally_status add_in_full(tally_table *table, uint64_t number,
     return change_add(table, &key, value, existing, "tally_u64_add");
 }
 
+/* If the lock is had, the version is the same, and so the tags are still the tags. */
+static ALWAYS_INLINE bool add_to_head(const tally_table *table, const struct key *key,
+                                      const struct glance *glance, uint64_t value)
+{
+    const slot_set free_slots = bucket_match(glance->head, FREE_PATTERN);
+    const bucket_version version = version_of(glance->state);
+    if (UNLIKELY(!free_slots) || UNLIKELY(!bucket_try_lock(glance->head, version)))
+        return false;
+    bucket_fill(glance->head, slots_first(free_slots), tag_of(key->hash), key->word, value);
+    line_add(glance->line, ADD_ADDED, 1);
+    bucket_unlock_changed(glance->head, version);
+    if (table_is_traced(table))
+        line_trace_insert(glance->line, key->hash, key->hash);
+    return true;
+}
+
 tally_status tally_u64_add(tally_table *table, uint64_t number, uint64_t value, uint64_t *existing)
 {
-    struct leaf_section section;
-    if (leaf_begin(table, table->plain_kind, &section)) {
-        const struct key key = u64_key(table, number);
-        struct place place = {.array = table_array(table)};
-        const enum search result = search_head(table, &key, &place);
-        if (result == FOUND) {
-            leaf_end(table, &section, ADD_PRESENT);
-            set_if_wanted(existing, place.payload);
-            return TALLY_EXISTS;
-        }
-        /* If the lock is had, the version is the same, and so these tags are still the tags. */
-        const slot_set free_slots = tags_free(bucket_tags(place.head));
-        if (result == ABSENT && free_slots && bucket_try_lock(place.head, place.version)) {
-            bucket_fill(place.head, slots_first(free_slots), tag_of(key.hash), number, value);
-            line_add(table_own_line(table), ADD_ADDED, 1);
-            bucket_unlock_changed(place.head, place.version);
-            if (table_is_traced(table))
-                line_trace_insert(table_own_line(table), key.hash, key.hash);
-            leaf_section_leave(&section);
+    struct key key = u64_key(table, number);
+    struct glance glance;
+    const enum sighting sighting = glance_begin(table, &table->plain_kind, &key, &glance);
+    if (sighting == SEEN) {
+        glance_deliver(&glance, TALLY_U64, ADD_PRESENT, existing);
+        return TALLY_EXISTS;
+    }
+    if (LIKELY(sighting == NOT_THERE)) {
+        const bool added = add_to_head(table, &key, &glance, value);
+        glance_leave(&glance);
+        if (LIKELY(added))
             return TALLY_OK;
-        }
-        leaf_section_leave(&section);
     }
     return add_in_full(table, number, value, existing);
 }
@@ -139,32 +114,39 @@ static OUT_OF_LINE bool remove_in_full(tally_table *table, uint64_t number, uint
     return change_remove(table, &key, (struct removal){.fate = fate}, previous, name);
 }
 
+/* Not if there is a link to pull from, nor the last entry, whose going may call for a shrink. */
+static ALWAYS_INLINE bool remove_from_head(const tally_table *table, const struct key *key,
+                                           const struct glance *glance, uint64_t *previous)
+{
+    struct bucket *head = glance->head;
+    const bucket_version version = version_of(glance->state);
+    if (UNLIKELY(bucket_next(head) != NO_LINK) ||
+        UNLIKELY(tags_without(bucket_tags(head), glance->index) == 0) ||
+        UNLIKELY(!bucket_try_lock(head, version)))
+        return false;
+    set_if_wanted(previous, slot_payload(&head->slots[glance->index]));
+    line_add(glance->line, REMOVE_REMOVED, 1);
+    bucket_vacate(head, glance->index);
+    bucket_unlock_changed(head, version);
+    if (table_is_traced(table))
+        line_trace_erase(glance->line, key->hash);
+    return true;
+}
+
 bool tally_u64_remove(tally_table *table, uint64_t number, uint64_t *previous)
 {
-    struct leaf_section section;
-    if (leaf_begin(table, table->plain_kind, &section)) {
-        const struct key key = u64_key(table, number);
-        struct place place = {.array = table_array(table)};
-        const enum search result = search_head(table, &key, &place);
-        if (result == ABSENT) {
-            leaf_end(table, &section, REMOVE_ABSENT);
-            return false;
-        }
-        /* No link to pull from, and not the last entry, whose going may call for a shrink. */
-        if (result == FOUND && bucket_next(place.head) == NO_LINK &&
-            tags_without(bucket_tags(place.head), place.index) != 0 &&
-            bucket_try_lock(place.head, place.version)) {
-            const uint64_t value = locked_value(&key, &place);
-            line_add(table_own_line(table), REMOVE_REMOVED, 1);
-            bucket_vacate(place.head, place.index);
-            bucket_unlock_changed(place.head, place.version);
-            if (table_is_traced(table))
-                line_trace_erase(table_own_line(table), key.hash);
-            leaf_section_leave(&section);
-            set_if_wanted(previous, value);
+    struct key key = u64_key(table, number);
+    struct glance glance;
+    const enum sighting sighting = glance_begin(table, &table->plain_kind, &key, &glance);
+    if (sighting == NOT_THERE) {
+        glance_end(&glance, REMOVE_ABSENT);
+        return false;
+    }
+    if (LIKELY(sighting == SEEN)) {
+        const bool removed = remove_from_head(table, &key, &glance, previous);
+        glance_leave(&glance);
+        if (LIKELY(removed))
             return true;
-        }
-        leaf_section_leave(&section);
     }
     return remove_in_full(table, number, previous, RELEASED);
 }

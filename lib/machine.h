@@ -1,0 +1,90 @@
+/* Steps that x86-64 does in one instruction, but for which compilers emit two or three.
+ *
+ * On a table larger than the caches, speed is the number of calls whose misses the processor can
+ * overlap, and that is set by the instructions in each. Every load on x86-64 is an acquire and
+ * every store a release, so the C beside each piece of assembly means exactly the same. */
+#ifndef TALLY_LIB_MACHINE_H
+#define TALLY_LIB_MACHINE_H
+
+#include "sanitizers.h"
+
+#include <stdatomic.h>
+
+#if defined(__x86_64__) && !defined(TALLY_PORTABLE_TAGS) && !INSTRUMENTED && \
+    !defined(__clang_analyzer__)
+#define X86_ASSEMBLY 1
+#else
+#define X86_ASSEMBLY 0
+#endif
+
+/* Sequentially consistent. */
+static ALWAYS_INLINE uint32_t load_u32(const _Atomic uint32_t *word)
+{
+#if X86_ASSEMBLY
+    uint32_t value;
+    __asm__ volatile("movl %1, %0" : "=r"(value) : "m"(*word) : "memory");
+    return value;
+#else
+    return atomic_load(word);
+#endif
+}
+
+static ALWAYS_INLINE bool acquire_is_above_u32(const _Atomic uint32_t *word, uint32_t value)
+{
+#if X86_ASSEMBLY
+    __asm__ goto("cmpl %1, %0; jbe %l[no]" : : "m"(*word), "r"(value) : "memory" : no);
+    return true;
+no:
+    return false;
+#else
+    return atomic_load_explicit(word, memory_order_acquire) > value;
+#endif
+}
+
+static ALWAYS_INLINE bool acquire_equals_u64(const _Atomic uint64_t *word, uint64_t value)
+{
+#if X86_ASSEMBLY
+    __asm__ goto("cmpq %1, %0; jne %l[differs]" : : "m"(*word), "r"(value) : "memory" : differs);
+    return true;
+differs:
+    return false;
+#else
+    return atomic_load_explicit(word, memory_order_acquire) == value;
+#endif
+}
+
+static ALWAYS_INLINE bool acquire_equals_u32(const _Atomic uint32_t *word, uint32_t value)
+{
+#if X86_ASSEMBLY
+    __asm__ goto("cmpl %1, %0; jne %l[differs]" : : "m"(*word), "r"(value) : "memory" : differs);
+    return true;
+differs:
+    return false;
+#else
+    return atomic_load_explicit(word, memory_order_acquire) == value;
+#endif
+}
+
+/* For a word that only this thread writes. The store is a release. */
+static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
+{
+#if X86_ASSEMBLY
+    __asm__ volatile("addq %1, %0" : "+m"(*own) : "er"(amount) : "memory");
+#else
+    atomic_store_explicit(own, atomic_load_explicit(own, memory_order_relaxed) + amount,
+                          memory_order_release);
+#endif
+}
+
+/* The index of the lowest set bit of a number that is not 0. */
+static ALWAYS_INLINE size_t lowest_bit(uint64_t number)
+{
+#if X86_ASSEMBLY
+    __asm__("rep bsfq %0, %0" : "+r"(number));
+    return number;
+#else
+    return (size_t)__builtin_ctzll(number);
+#endif
+}
+
+#endif
