@@ -227,6 +227,21 @@ START_TEST(options_are_passed_on_or_refused)
 }
 END_TEST
 
+START_TEST(the_constructor_records_its_caller)
+{
+    char origin[32], *report;
+    snprintf(origin, sizeof origin, "typed.c:%d", __LINE__ + 1);
+    ids_table *ids = tally_typed_new(ids, NULL);
+    size_t length;
+    FILE *stream = open_memstream(&report, &length);
+    ck_assert_int_eq(tally_report(ids_base(ids), TALLY_TEXT, stream), TALLY_OK);
+    fclose(stream);
+    ck_assert_msg(strstr(report, origin) && strstr(report, __func__), "no origin in: %s", report);
+    free(report);
+    ids_free(ids);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, make_users, NULL);
@@ -235,4 +250,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, struct_keys_with_given_hashes);
     tcase_add_test(tests, updates_and_walks);
     tcase_add_test(tests, options_are_passed_on_or_refused);
+    tcase_add_test(tests, the_constructor_records_its_caller);
 }
