@@ -1,0 +1,159 @@
+#include "common.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void fill(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first; key < end; key++)
+        require(subject_add(subject, key, key, NULL) == TALLY_OK);
+}
+
+void drain(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first, value; key < end; key++)
+        require(subject_remove(subject, key, &value) && value == key);
+}
+
+static bool sum_keys(uint64_t key, uint64_t value, void *sum)
+{
+    require(value == key);
+    *(uint64_t *)sum += key + 1;
+    return true;
+}
+
+void require_keys(struct subject subject, uint64_t end)
+{
+    for (uint64_t key = 0, value; key < end; key++)
+        require(subject_get(subject, key, &value) && value == key);
+    uint64_t sum = 0;
+    require(subject_each(subject, sum_keys, &sum) == TALLY_OK);
+    require(sum == end * (end + 1) / 2);
+    require(tally_count(subject.table) == end);
+}
+
+void count_call(void *calls)
+{
+    ++*(_Atomic uint64_t *)calls;
+}
+
+static void count_release(void *object, void *releases)
+{
+    (void)object;
+    count_call(releases);
+}
+
+struct subject counting_subject(enum subject_kind kind, _Atomic uint64_t *releases)
+{
+    const struct subject subject =
+        subject_new(kind, (tally_options){.release = count_release, .context = releases});
+    require(subject.table);
+    return subject;
+}
+
+tally_action increment(bool found, uint64_t *value, void *context)
+{
+    (void)found;
+    (void)context;
+    ++*value;
+    return TALLY_STORE;
+}
+
+tally_statistics statistics_of(struct subject subject)
+{
+    tally_statistics statistics;
+    require(tally_statistics_get(subject.table, NULL, &statistics) >= 0);
+    return statistics;
+}
+
+uint64_t fill_until_resizing(struct subject subject, uint64_t first, uint64_t least)
+{
+    enum { STRIDE = 32 };
+    fill(subject, first, least);
+    uint64_t end = least;
+    for (; !statistics_of(subject).stale; end += STRIDE)
+        fill(subject, end, end + STRIDE);
+    return end;
+}
+
+void use_a_new_table(enum subject_kind kind)
+{
+    enum { KEYS = 3000 };
+    _Atomic uint64_t releases = 0;
+    const struct subject subject = counting_subject(kind, &releases);
+    fill(subject, 0, KEYS);
+    drain(subject, KEYS / 10, KEYS);
+    require_keys(subject, KEYS / 10);
+    tally_free(subject.table);
+    tally_barrier();
+    require(releases == KEYS);
+}
+
+pid_t spawn(void)
+{
+    const pid_t child = fork();
+    require(child >= 0);
+    return child;
+}
+
+int reap(pid_t child)
+{
+    int status;
+    require(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+void require_success(pid_t child)
+{
+    const int status = reap(child);
+    if (WIFSIGNALED(status))
+        ck_abort_msg("a child was ended by: %s", strsignal(WTERMSIG(status)));
+    if (WEXITSTATUS(status) != 0)
+        _exit(WEXITSTATUS(status));
+}
+
+uint64_t process_status(const char *field)
+{
+    FILE *file = fopen("/proc/self/status", "r");
+    require(file);
+    const size_t length = strlen(field);
+    char line[256];
+    do
+        require(fgets(line, sizeof line, file));
+    while (strncmp(line, field, length) != 0 || line[length] != ':');
+    fclose(file);
+    return strtoull(line + length + 1, NULL, 10);
+}
+
+pthread_t start_thread(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, function, argument) == 0);
+    return thread;
+}
+
+static void *stall(void *argument)
+{
+    struct stalled_reader *reader = argument;
+    tally_read_lock();
+    reader->reading = true;
+    await(!reader->reading);
+    tally_read_unlock();
+    return NULL;
+}
+
+void stall_reader(struct stalled_reader *reader)
+{
+    reader->reading = false;
+    reader->thread = start_thread(stall, reader);
+    await(reader->reading);
+}
+
+void resume_reader(struct stalled_reader *reader)
+{
+    reader->reading = false;
+    pthread_join(reader->thread, NULL);
+}

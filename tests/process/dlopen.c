@@ -1,0 +1,84 @@
+/* A program that is not linked with the library, and loads it from LIBRARY_PATH. */
+#include "suite.h"
+#include "workers.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <tally/tally.h>
+#include <unistd.h>
+
+enum { KEYS = 5000 };
+
+static _Atomic uint64_t releases;
+
+static void count_release(void *object, void *context)
+{
+    (void)object;
+    (void)context;
+    releases++;
+}
+
+static void *find(void *library, const char *name)
+{
+    void *symbol = dlsym(library, name);
+    require(symbol);
+    return symbol;
+}
+
+#define CALL(library, function) (__extension__(__typeof__(&(function))) find(library, #function))
+
+/* Closes the library with releases still to run. */
+static void load_use_and_close(void)
+{
+    void *library = dlopen(LIBRARY_PATH, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        ck_abort_msg("%s", dlerror());
+    tally_table *table = CALL(library, tally_u64_new)(&(tally_options){.release = count_release});
+    require(table);
+    for (uint64_t key = 0, value; key < KEYS; key++) {
+        require(CALL(library, tally_u64_add)(table, key, key, NULL) == TALLY_OK);
+        require(CALL(library, tally_u64_get)(table, key, &value) && value == key);
+    }
+    CALL(library, tally_free)(table);
+    require(dlclose(library) == 0);
+}
+
+START_TEST(releases_run_after_dlclose_and_the_library_loads_again)
+{
+    ck_assert_ptr_null(dlopen(LIBRARY_PATH, RTLD_NOW | RTLD_NOLOAD));
+    for (uint64_t round = 1; round <= 3; round++) {
+        load_use_and_close();
+        await(releases == round * KEYS);
+    }
+}
+END_TEST
+
+static void use_and_exit(unsigned index, void *context)
+{
+    (void)index;
+    (void)context;
+    load_use_and_close();
+}
+
+/* The threads are running before the library and its thread-local variables are loaded. */
+START_TEST(threads_exit_and_the_process_forks_after_dlclose)
+{
+    enum { COUNT = 4 };
+    run_threads(COUNT, use_and_exit, NULL);
+    await(releases == COUNT * KEYS);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, releases_run_after_dlclose_and_the_library_loads_again);
+    tcase_add_test(tests, threads_exit_and_the_process_forks_after_dlclose);
+}

@@ -1,0 +1,249 @@
+/* Promises G and J with no memory or no helper thread, and the bytes that a table reports. */
+#include "common.h"
+#include "resources.h"
+
+enum {
+    RESERVE = 1024, /* see tally_defer() */
+    KEYS = 3 * RESERVE,
+};
+
+static _Atomic uint64_t releases;
+
+static void require_nothing_held(void)
+{
+    tally_barrier();
+    ck_assert_uint_eq(settled_bytes(0), 0);
+}
+
+/* A full table, a library with nothing queued, and no more to be had. */
+static struct subject starved_subject(enum subject_kind kind)
+{
+    const struct subject subject = counting_subject(kind, &releases);
+    fill(subject, 0, KEYS);
+    tally_barrier();
+    refuse(EVERYTHING, 0, FOR_EVER);
+    return subject;
+}
+
+static void free_and_require_all_released(struct subject subject)
+{
+    tally_free(subject.table);
+    require_nothing_held();
+    ck_assert_uint_eq(releases, KEYS);
+}
+
+/* ---- No memory ---- */
+
+START_TEST(remove_needs_no_memory)
+{
+    const struct subject subject = starved_subject((unsigned)_i);
+    drain(subject, 1, KEYS);
+    require_keys(subject, 1);
+    ck_assert_uint_gt(usage().refusals, 0);
+    free_and_require_all_released(subject);
+}
+END_TEST
+
+START_TEST(clear_needs_no_memory)
+{
+    const struct subject subject = starved_subject((unsigned)_i);
+    tally_clear(subject.table);
+    require_keys(subject, 0);
+    free_and_require_all_released(subject);
+}
+END_TEST
+
+START_TEST(free_needs_no_memory)
+{
+    free_and_require_all_released(starved_subject((unsigned)_i));
+}
+END_TEST
+
+static void fill_the_reserve(void)
+{
+    for (unsigned i = 0; i < RESERVE; i++)
+        require(tally_defer(count_call, &releases) == TALLY_OK);
+}
+
+START_TEST(the_reserve_holds_1024_items_and_is_used_again)
+{
+    refuse(EVERYTHING, 0, FOR_EVER);
+    for (uint64_t round = 0; round < 2; round++) {
+        tally_read_lock();
+        fill_the_reserve();
+        ck_assert_int_eq(tally_defer(count_call, &releases), TALLY_NO_MEMORY);
+        ck_assert_uint_eq(releases, round * RESERVE);
+        tally_read_unlock();
+        tally_barrier();
+        ck_assert_uint_eq(releases, (round + 1) * RESERVE);
+    }
+}
+END_TEST
+
+static void defer_past_a_reader(unsigned index, void *context)
+{
+    static _Atomic bool reading, deferring;
+    static _Atomic uint64_t calls;
+    (void)context;
+    if (index == 0) {
+        tally_read_lock();
+        reading = true;
+        await(deferring);
+        for (unsigned naps = 0; naps < 100; naps++, nap())
+            require(calls == 0 && releases == 0);
+        tally_read_unlock();
+    } else {
+        await(reading);
+        tally_read_lock();
+        fill_the_reserve();
+        tally_read_unlock();
+        deferring = true;
+        require(tally_defer(count_call, &calls) == TALLY_OK);
+        require(calls == 1);
+    }
+}
+
+START_TEST(the_last_resort_waits_for_readers)
+{
+    refuse(MEMORY, 0, FOR_EVER);
+    run_threads(2, defer_past_a_reader, NULL);
+}
+END_TEST
+
+START_TEST(past_the_reserve_a_remove_in_a_read_section_succeeds_and_releases_nothing_early)
+{
+    refuse(THREADS, 0, FOR_EVER);
+    const struct subject subject = starved_subject(INTEGERS);
+    tally_read_lock();
+    drain(subject, 0, KEYS);
+    ck_assert_uint_eq(releases, 0);
+    tally_read_unlock();
+    require_keys(subject, 0);
+    tally_barrier();
+    ck_assert_uint_eq(releases, RESERVE);
+    tally_free(subject.table);
+}
+END_TEST
+
+START_TEST(a_table_that_could_not_grow_does_when_memory_returns)
+{
+    const struct subject subject = starved_subject((unsigned)_i);
+    const uint64_t buckets = statistics_of(subject).buckets;
+    uint64_t end = KEYS;
+    tally_status status;
+    while ((status = subject_add(subject, end, end, NULL)) == TALLY_OK)
+        end++;
+    ck_assert_int_eq(status, TALLY_NO_MEMORY);
+    ck_assert_int_eq(tally_reserve(subject.table, 100 * KEYS), TALLY_NO_MEMORY);
+    require_keys(subject, end);
+
+    refuse_nothing();
+    fill(subject, end, 10 * KEYS);
+    tally_barrier();
+    require_keys(subject, 10 * KEYS);
+    ck_assert_uint_gt(statistics_of(subject).buckets, 5 * buckets);
+    tally_free(subject.table);
+}
+END_TEST
+
+START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
+{
+    const struct subject subject = counting_subject((unsigned)_i, &releases);
+    fill(subject, 0, KEYS);
+    tally_barrier();
+    /* Just enough memory for the resize to start, and so too little for its links. */
+    const size_t capacity = 5 * statistics_of(subject).buckets;
+    uint64_t granted = 0;
+    do
+        refuse(MEMORY, granted++, FOR_EVER);
+    while (tally_reserve(subject.table, capacity) == TALLY_NO_MEMORY);
+    tally_barrier();
+    ck_assert(statistics_of(subject).stale);
+    require_keys(subject, KEYS);
+
+    refuse_nothing();
+    await(!statistics_of(subject).stale);
+    require_keys(subject, KEYS);
+    tally_free(subject.table);
+}
+END_TEST
+
+/* ---- No helper ---- */
+
+static void use_a_table(unsigned index, void *context)
+{
+    (void)context;
+    use_a_new_table(index);
+}
+
+START_TEST(everything_works_with_no_helper)
+{
+    refuse(THREADS, 0, FOR_EVER);
+    run_threads(KEY_KINDS, use_a_table, NULL);
+    ck_assert_uint_gt(usage().refusals, 0);
+    require_nothing_held();
+}
+END_TEST
+
+START_TEST(the_backlog_is_bounded_with_no_helper)
+{
+    enum { ENOUGH = 100000, MOST_WAITING = 4000000 };
+    refuse(THREADS, 0, FOR_EVER);
+    const struct subject subject = counting_subject(INTEGERS, &releases);
+    for (uint64_t value = 0; releases < ENOUGH; value++) {
+        require(subject_put(subject, 0, value, NULL) >= 0);
+        require(value - releases < MOST_WAITING);
+    }
+    tally_free(subject.table);
+}
+END_TEST
+
+/* ---- Reported bytes ---- */
+
+/* String keys may be rounded up, and come from blocks that are partly spare. */
+static void require_reported_bytes_held(struct subject subject)
+{
+    tally_barrier();
+    const tally_statistics statistics = statistics_of(subject);
+    if (statistics.literals == 0) {
+        ck_assert_uint_eq(settled_bytes(statistics.bytes), statistics.bytes);
+    } else {
+        ck_assert_uint_ge(usage().bytes, statistics.bytes);
+        ck_assert_uint_le(usage().bytes, statistics.bytes + statistics.literal_bytes / 4);
+    }
+}
+
+START_TEST(reported_bytes_are_those_allocated)
+{
+    const bool limited = _i >= KEY_KINDS;
+    const struct subject subject =
+        subject_new((unsigned)_i % KEY_KINDS, (tally_options){.max_bytes = limited ? 1 << 30 : 0});
+    require_reported_bytes_held(subject);
+    uint64_t end = 0;
+    for (uint64_t next = KEYS; next < 30 * KEYS; end = next, next *= 3) {
+        fill(subject, end, next);
+        require_reported_bytes_held(subject);
+    }
+    drain(subject, 0, end);
+    require_reported_bytes_held(subject);
+    tally_free(subject.table);
+    require_nothing_held();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, remove_needs_no_memory, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, clear_needs_no_memory, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, free_needs_no_memory, 0, KEY_KINDS);
+    tcase_add_test(tests, the_reserve_holds_1024_items_and_is_used_again);
+    tcase_add_test(tests, the_last_resort_waits_for_readers);
+    tcase_add_test(tests,
+                   past_the_reserve_a_remove_in_a_read_section_succeeds_and_releases_nothing_early);
+    tcase_add_loop_test(tests, a_table_that_could_not_grow_does_when_memory_returns, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns,
+                        0, KEY_KINDS);
+    tcase_add_test(tests, everything_works_with_no_helper);
+    tcase_add_test(tests, the_backlog_is_bounded_with_no_helper);
+    tcase_add_loop_test(tests, reported_bytes_are_those_allocated, 0, 2 * KEY_KINDS);
+}
