@@ -1,0 +1,56 @@
+table_fixtures = static_library(
+  'table_fixtures',
+  'aborts.c',
+  'fixtures.c',
+  'items.c',
+  'model.c',
+  dependencies: support,
+)
+
+# Each program, with the suites that it is in besides `table`.
+table_programs = {
+  'limits': [],
+  'memory': [],
+  'misuse': [],
+  'move': [],
+  'objects': [],
+  'operations': [],
+  'options': [],
+  'ownership': [],
+  'scenarios': [],
+  'threads': ['soak'],
+  'walks': [],
+}
+# These start no thread.
+if get_option('b_sanitize') != 'thread'
+  table_programs += {'hashing': [], 'keys': []}
+endif
+if not sanitized
+  table_programs += {'scale': ['slow']}
+endif
+foreach name, suites : table_programs
+  test(
+    name,
+    executable(name, name + '.c', link_with: table_fixtures, dependencies: [support, tally_dep]),
+    suite: ['table'] + suites,
+    timeout: 600,
+  )
+endforeach
+
+# fuzz.sh builds these in a tree of its own, in which everything is instrumented for libFuzzer.
+if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
+  foreach name : ['fuzz_operations']
+    executable(
+      name,
+      name + '.c',
+      'fuzz_failure.c',
+      c_args: tally_args,
+      include_directories: tally_includes,
+      link_args: '-fsanitize=fuzzer',
+      link_with: [table_fixtures, libtally.get_static_lib()],
+      dependencies: [support, tally_dependencies],
+    )
+  endforeach
+elif not sanitized and find_program('clang', required: false).found()
+  test('fuzz', find_program('fuzz.sh'), suite: ['table', 'slow', 'soak'], timeout: 900)
+endif

@@ -1,0 +1,174 @@
+#include "fixtures.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LONGEST_CHAIN = 200 + 200 / LIGHTEN, BUSY_CALLS = 3000 };
+
+struct subject filled(int kind, tally_options options, uint64_t count)
+{
+    const struct subject subject = subject_new((enum subject_kind)kind, options);
+    require(subject.table);
+    add_range(subject, 0, count);
+    return subject;
+}
+
+void add_range(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first; key < end; key++)
+        require(subject_add(subject, key, key, NULL) == TALLY_OK);
+}
+
+void remove_range(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first, value; key < end; key++)
+        require(subject_remove(subject, key, &value) && value == key);
+}
+
+void require_range(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first, value; key < end; key++)
+        require(subject_get(subject, key, &value) && value == key);
+}
+
+uint64_t add_until_full(struct subject subject, uint64_t first)
+{
+    for (uint64_t key = first;; key++) {
+        const tally_status status = subject_add(subject, key, key, NULL);
+        if (status == TALLY_FULL)
+            return key;
+        require(status == TALLY_OK);
+    }
+}
+
+uint64_t keys_for(int kind, uint64_t keys)
+{
+    return kind == OBJECTS_CONSTANT_HASH && keys > LONGEST_CHAIN ? LONGEST_CHAIN : keys;
+}
+
+void make_busy(struct subject subject)
+{
+    for (unsigned i = 0; i < BUSY_CALLS; i++)
+        subject_get(subject, 0, NULL);
+}
+
+void finish(struct subject subject)
+{
+    tally_free(subject.table);
+    tally_barrier();
+}
+
+/* ---- Functions to pass in ---- */
+
+tally_action increment(bool found, uint64_t *value, void *unused)
+{
+    (void)unused;
+    require(found || *value == 0);
+    ++*value;
+    return TALLY_STORE;
+}
+
+tally_action store_given(bool found, uint64_t *value, void *given)
+{
+    (void)found;
+    *value = *(const uint64_t *)given;
+    return TALLY_STORE;
+}
+
+tally_action remove_found(bool found, uint64_t *value, void *unused)
+{
+    (void)found, (void)value, (void)unused;
+    return TALLY_REMOVE;
+}
+
+bool always(uint64_t key, uint64_t value, void *unused)
+{
+    (void)key, (void)value, (void)unused;
+    return true;
+}
+
+bool grant(void *object, void *unused)
+{
+    (void)object, (void)unused;
+    return true;
+}
+
+void count_release(void *object, void *atomic_count)
+{
+    (void)object;
+    ++*(_Atomic uint64_t *)atomic_count;
+}
+
+struct visits *visits_new(uint64_t keys)
+{
+    struct visits *visits = calloc(1, sizeof *visits + keys * sizeof(bool));
+    require(visits);
+    visits->keys = keys;
+    return visits;
+}
+
+bool note_visit(uint64_t key, uint64_t value, void *context)
+{
+    struct visits *visits = context;
+    require(key < visits->keys && value == key);
+    require(!visits->seen[key]);
+    visits->seen[key] = true;
+    visits->total++;
+    return true;
+}
+
+void require_visited(const struct visits *visits, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first; key < end; key++)
+        require(visits->seen[key]);
+}
+
+/* ---- Measurements ---- */
+
+tally_statistics figures(const tally_table *table)
+{
+    tally_statistics statistics;
+    require(tally_statistics_get(table, NULL, &statistics) >= 0);
+    return statistics;
+}
+
+tally_statistics settled(const tally_table *table)
+{
+    tally_barrier();
+    const tally_statistics statistics = figures(table);
+    require(!statistics.stale);
+    return statistics;
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+
+bool is_sanitized(void)
+{
+    return __sanitizer_get_current_allocated_bytes != NULL;
+}
+
+size_t heap_bytes(void)
+{
+    if (is_sanitized())
+        return __sanitizer_get_current_allocated_bytes();
+    const struct mallinfo2 info = mallinfo2();
+    return info.uordblks + info.hblkhd;
+}
+
+size_t resident_bytes(void)
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    size_t pages = 0;
+    require(file && fscanf(file, "%*u %zu", &pages) == 1); /* NOLINT(cert-err34-c) */
+    fclose(file);
+    return pages * (size_t)getpagesize();
+}
+
+size_t trimmed_resident_bytes(void)
+{
+    malloc_trim(0);
+    return resident_bytes();
+}
