@@ -289,6 +289,7 @@ static enum progress step(tally_table *table)
     /* Again, since another thread may have acted on the same evidence. Without the memory for a new
      * array, the table simply runs denser. */
     const uint64_t size = size_wanted(table);
+    PAUSE(AFTER_SIZE_CHOSEN);
     struct resize *resize;
     const tally_cause cause = size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
     if (size != 0 && start(table, size, cause, &resize) == TALLY_OK)

@@ -1,0 +1,52 @@
+pausing_args = tally_args + ['-DTALLY_PAUSE_POINTS']
+pausing_library = static_library(
+  'tally_pausing',
+  tally_sources,
+  c_args: pausing_args,
+  include_directories: tally_includes,
+  dependencies: tally_dependencies,
+)
+
+# These tests look inside the table, so they are compiled as the library is.
+pausing = declare_dependency(
+  compile_args: pausing_args,
+  include_directories: include_directories('../../lib'),
+  dependencies: [support, tally_dependencies],
+)
+protocol_harness = static_library(
+  'protocol_harness',
+  'history.c',
+  'stage.c',
+  'trial.c',
+  'workload.c',
+  dependencies: pausing,
+)
+
+foreach name : ['checker', 'chosen_schedules', 'linearizable', 'parked_resize', 'random_schedules']
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    dependencies: pausing,
+    link_whole: protocol_harness,
+    link_with: pausing_library,
+    link_args: '-Wl,--wrap=urcu_bp_synchronize_rcu',
+  )
+  soaks = name in ['linearizable', 'random_schedules']
+  test(name, program, suite: ['protocol'] + (soaks ? ['soak'] : []), timeout: 600)
+endforeach
+
+# Pause points would give the processor time to hide what this one looks for.
+test(
+  'store_order',
+  executable('test_store_order', 'test_store_order.c', dependencies: [support, tally_dep]),
+  suite: 'protocol',
+  timeout: 600,
+)
+
+test(
+  'no_trace_of_pause_points',
+  find_program('no_trace'),
+  args: [pausing_library, libtally.get_static_lib(), libtally.get_shared_lib()],
+  suite: ['protocol', 'once'],
+  timeout: 120,
+)

@@ -1,0 +1,209 @@
+#include "stage.h"
+
+#include "helper.h"
+#include "suite.h"
+#include "table.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+enum {
+    /* A wait of this many rounds, with nobody else able to move, will never end. */
+    HOPELESS_ROUNDS = 200,
+    /* Nor will a call that passes this many pause points while all other threads stand still. */
+    HOPELESS_POINTS = 20 * 1000 * 1000,
+    POINTS_PER_STUMBLE = 200,
+};
+
+#define NEEDING_NO_SECTION                                                               \
+    (AT(AFTER_RETIRE) | AT(AFTER_GRACE_PERIOD) | AT(AFTER_RELEASE) | AT(WHILE_WAITING) | \
+     AT(OUTSIDE_LIBRARY))
+
+struct actor {
+    pthread_t thread;
+    sem_t turn;
+    thread_fn *role;
+    void *context;
+    point_set stops;
+    unsigned stops_left, place;
+    bool in_section, holds_up_grace_period;
+    uint64_t points_this_turn, waits_this_turn;
+};
+
+static struct actor actors[ACTORS + 1];
+static bool simulates_grace_periods;
+
+static _Thread_local struct actor *self;
+static _Thread_local uint64_t waits;
+static _Thread_local uint64_t stumbling; /* a random state, or 0 */
+
+/* ---- Taking turns ---- */
+
+static void await_turn(void)
+{
+    while (sem_wait(&self->turn) != 0) {
+    }
+    self->points_this_turn = self->waits_this_turn = 0;
+}
+
+static void park(unsigned place)
+{
+    self->place = place;
+    sem_post(&actors[DIRECTOR].turn);
+    await_turn();
+}
+
+static void pass_as_actor(unsigned point, bool in_section)
+{
+    self->in_section = in_section;
+    self->holds_up_grace_period &= in_section;
+    if (point == WHILE_WAITING || (self->stops & AT(point) && --self->stops_left == 0))
+        park(point);
+}
+
+static void pass(unsigned point)
+{
+    const bool in_section = section_is_open();
+    require(in_section || AT(point) & NEEDING_NO_SECTION);
+    waits += point == WHILE_WAITING;
+    if (self) {
+        self->waits_this_turn += point == WHILE_WAITING;
+        require(self->waits_this_turn < HOPELESS_ROUNDS);
+        require(++self->points_this_turn < HOPELESS_POINTS);
+        if (self != &actors[DIRECTOR])
+            pass_as_actor(point, in_section);
+    } else if (stumbling != 0 && random_below(&stumbling, POINTS_PER_STUMBLE) == 0) {
+        sched_yield();
+    }
+}
+
+void tally_pause_point(enum pause_point point)
+{
+    pass(point);
+}
+
+void stage_pause(void)
+{
+    pass(OUTSIDE_LIBRARY);
+}
+
+uint64_t stage_waits(void)
+{
+    return waits;
+}
+
+void stumble_from_now_on(uint64_t seed)
+{
+    stumbling = seed | 1;
+}
+
+/* ---- Grace periods ---- */
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+void __real_urcu_bp_synchronize_rcu(void);
+void __wrap_urcu_bp_synchronize_rcu(void);
+
+void __wrap_urcu_bp_synchronize_rcu(void)
+{
+    if (!simulates_grace_periods) {
+        __real_urcu_bp_synchronize_rcu();
+        return;
+    }
+    for (struct actor *actor = actors; actor < actors + ACTORS; actor++)
+        actor->holds_up_grace_period = actor != self && actor->in_section;
+    for (const struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+        while (actor->holds_up_grace_period)
+            pass(WHILE_WAITING);
+    }
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* ---- Directing ---- */
+
+static void *actor_main(void *actor)
+{
+    self = actor;
+    thread_admit(READS, __func__);
+    for (park(OFF_STAGE); self->role; park(OFF_STAGE)) {
+        /* Walks and random picks then do the same whatever the thread has done before. */
+        tally_self.draws = 0;
+        self->role((unsigned)(self - actors), self->context);
+        self->in_section = self->holds_up_grace_period = false;
+    }
+    return NULL;
+}
+
+/* ThreadSanitizer lingers for a second in a process that exits with threads still running. */
+static void dismiss_actors(void)
+{
+    for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+        if (actor->place == OFF_STAGE) {
+            actor->role = NULL;
+            sem_post(&actor->turn);
+            pthread_join(actor->thread, NULL);
+        }
+    }
+}
+
+/* Only one thread runs at a time, and a turn passes several times faster within one processor. */
+static void keep_to_this_processor(void)
+{
+    cpu_set_t processors;
+    CPU_ZERO(&processors);
+    CPU_SET((size_t)sched_getcpu(), &processors);
+    sched_setaffinity(0, sizeof processors, &processors);
+}
+
+void stage_open(enum helper_use use)
+{
+    keep_to_this_processor();
+    simulates_grace_periods = use == WITHOUT_HELPER;
+    /* Nobody summons a helper that seems to be there already. */
+    if (use == WITHOUT_HELPER)
+        atomic_store(&tally_helper_wanted, true);
+    self = &actors[DIRECTOR];
+    sem_init(&self->turn, 0, 0);
+    thread_admit(READS, __func__);
+    for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
+        sem_init(&actor->turn, 0, 0);
+        require(pthread_create(&actor->thread, NULL, actor_main, actor) == 0);
+        await_turn();
+    }
+    require(atexit(dismiss_actors) == 0);
+}
+
+bool actor_is_on_stage(unsigned actor)
+{
+    return actors[actor].place != OFF_STAGE;
+}
+
+void actor_cast(unsigned actor, thread_fn *role, void *context)
+{
+    require(!actor_is_on_stage(actor));
+    actors[actor].role = role;
+    actors[actor].context = context;
+    actors[actor].place = OUTSIDE_LIBRARY;
+}
+
+unsigned actor_run(unsigned actor, point_set stops, unsigned count)
+{
+    if (actor_is_on_stage(actor) && count > 0) {
+        actors[actor].stops = stops;
+        actors[actor].stops_left = count;
+        sem_post(&actors[actor].turn);
+        await_turn();
+    }
+    return actors[actor].place;
+}
+
+void stage_finish(void)
+{
+    for (unsigned round = 0, waiting = ACTORS; waiting > 0; round++) {
+        require(round < HOPELESS_ROUNDS);
+        waiting = 0;
+        for (unsigned actor = 0; actor < ACTORS; actor++)
+            waiting += actor_run(actor, 0, 1) != OFF_STAGE;
+    }
+}

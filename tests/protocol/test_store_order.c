@@ -1,0 +1,89 @@
+/* Promise B across keys: a write has taken effect for every thread by the time that it returns.
+ *
+ * Two threads each write their own keys in order, and after each write look for the first of the
+ * other's writes that they cannot see yet. If a store could linger in the processor's buffer past
+ * the end of the call, each might miss a write that the other had finished before it looked. A
+ * recorded history cannot show that, because reading its clock drains the buffer. */
+#include "subject.h"
+#include "suite.h"
+#include "workers.h"
+
+/* The threads meet only while both have a processor, so the rounds go on until they have. */
+enum { WRITES = 20000, ENOUGH_MEETINGS = 10000, MOST_ROUNDS = 10 };
+enum { OLD = 1, NEW = 2 };
+
+enum write { ADDING, REPLACING, REMOVING, WRITE_KINDS };
+
+struct round {
+    struct subject subject;
+    enum write write;
+    uint32_t first_missed[2][WRITES];
+};
+
+static uint64_t key_of(unsigned thread, uint32_t nth)
+{
+    return 2 * nth + thread;
+}
+
+static void make_write(const struct round *round, uint64_t key)
+{
+    if (round->write == ADDING)
+        require(subject_add(round->subject, key, NEW, NULL) == TALLY_OK);
+    else if (round->write == REPLACING)
+        require(subject_put(round->subject, key, NEW, NULL) == TALLY_EXISTS);
+    else
+        require(subject_remove(round->subject, key, NULL));
+}
+
+static bool sees_write(const struct round *round, uint64_t key)
+{
+    uint64_t value;
+    const bool found = subject_get(round->subject, key, &value);
+    return round->write == REMOVING ? !found : found && value == NEW;
+}
+
+static void write_and_look(unsigned thread, void *context)
+{
+    struct round *round = context;
+    uint32_t seen = 0;
+    for (uint32_t nth = 0; nth < WRITES; nth++) {
+        make_write(round, key_of(thread, nth));
+        while (seen < WRITES && sees_write(round, key_of(1 - thread, seen)))
+            seen++;
+        round->first_missed[thread][nth] = seen;
+    }
+}
+
+/* Returns how often the first thread found that the second had moved on. */
+static unsigned run_round(enum write write)
+{
+    static struct round round;
+    round.write = write;
+    round.subject = subject_new(INTEGERS, (tally_options){.capacity = 2 * WRITES});
+    require(round.subject.table);
+    for (uint64_t key = 0; write != ADDING && key < 2 * WRITES; key++)
+        require(subject_add(round.subject, key, OLD, NULL) == TALLY_OK);
+    run_threads(2, write_and_look, &round);
+    tally_free(round.subject.table);
+
+    unsigned meetings = 0;
+    for (uint32_t nth = 0; nth < WRITES; nth++) {
+        const uint32_t missed = round.first_missed[0][nth];
+        require(missed == WRITES || round.first_missed[1][missed] > nth);
+        meetings += nth > 0 && missed != round.first_missed[0][nth - 1];
+    }
+    return meetings;
+}
+
+START_TEST(two_writers_never_both_miss_each_other)
+{
+    unsigned meetings = 0;
+    for (unsigned rounds = 0; rounds < MOST_ROUNDS && meetings < ENOUGH_MEETINGS; rounds++)
+        meetings += run_round((enum write)_i);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, two_writers_never_both_miss_each_other, 0, WRITE_KINDS);
+}

@@ -1,0 +1,475 @@
+#include "trial.h"
+
+#include "history.h"
+#include "stage.h"
+#include "suite.h"
+#include "table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX };
+
+/* What a value stands for. No two calls store the same value. */
+struct cell {
+    uint32_t key; /* plain, so that ThreadSanitizer sees whether the table publishes it */
+    bool stored;
+    _Atomic uint32_t releases;
+};
+
+struct log {
+    _Alignas(CACHE_LINE) struct event *events;
+    size_t count, room;
+    uint32_t values;
+};
+
+static struct {
+    struct setting setting;
+    struct subject subject;
+    const char *label;
+    _Atomic uint64_t clock;
+    struct log logs[HISTORY_THREADS];
+    struct cell cells[HISTORY_THREADS * VALUES_PER_THREAD + 1];
+} trial;
+
+/* ---- Hashes ---- */
+
+/* The word that the library makes of each key, learned by looking the key up. */
+static struct {
+    enum subject_kind kind;
+    bool known;
+    uint64_t of_key[TRIAL_KEYS];
+    uint64_t *learning;
+} words;
+
+uint64_t tally_test_hash(uint64_t word)
+{
+    if (words.learning)
+        *words.learning = word;
+    uint64_t key = 0;
+    while (key < TRIAL_KEYS - 1 && words.of_key[key] != word)
+        key++;
+    if (trial.setting.hashing == ORDERED_HASH)
+        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key;
+    return trial.setting.hashing == IDENTITY_HASH ? key : 42;
+}
+
+static void learn_words(enum subject_kind kind)
+{
+    if (words.known && words.kind == kind)
+        return;
+    const struct subject subject = subject_new(kind, (tally_options){.seed = 1});
+    require(subject.table);
+    subject.table->seed = TEST_HASH_SEED;
+    for (uint64_t key = 0; key < TRIAL_KEYS; key++) {
+        words.learning = &words.of_key[key];
+        subject_get(subject, key, NULL);
+    }
+    tally_free(subject.table);
+    words.learning = NULL;
+    words.kind = kind;
+    words.known = true;
+}
+
+/* ---- Values ---- */
+
+static void insist(bool condition, const char *complaint)
+{
+    if (!condition)
+        ck_abort_msg("%s, in %s", complaint, trial.label);
+}
+
+static uint32_t value_number(unsigned thread, uint32_t nth)
+{
+    return 1 + thread * VALUES_PER_THREAD + nth;
+}
+
+static uint32_t new_value(unsigned thread, uint32_t key)
+{
+    require(trial.logs[thread].values < VALUES_PER_THREAD);
+    const uint32_t value = value_number(thread, trial.logs[thread].values++);
+    trial.cells[value] = (struct cell){.key = key};
+    return value;
+}
+
+static struct cell *cell_of(uint64_t value)
+{
+    insist(value != NOTHING && value < value_number(HISTORY_THREADS, 0),
+           "the table gave a value that was never stored");
+    return &trial.cells[value];
+}
+
+static void release(void *object, void *unused)
+{
+    (void)unused;
+    cell_of(subject_value_of(trial.setting.kind, object))->releases++;
+}
+
+static void release_stolen(void *cell)
+{
+    ((struct cell *)cell)->releases++;
+}
+
+static bool acquire(void *object, void *unused)
+{
+    (void)unused;
+    insist(cell_of(subject_value_of(trial.setting.kind, object))->releases == 0,
+           "a released value was offered for acquiring");
+    return true;
+}
+
+/* ---- Recording ---- */
+
+/* A clock that ThreadSanitizer took for synchronisation would hide the table's races from it. On
+ * x86 the relaxed addition is a full fence all the same. */
+static uint64_t tick(void)
+{
+#if defined(__x86_64__)
+    if (INSTRUMENTED)
+        return atomic_fetch_add_explicit(&trial.clock, 1, memory_order_relaxed);
+#endif
+    return atomic_fetch_add(&trial.clock, 1);
+}
+
+static struct event *append(struct log *log, struct event event)
+{
+    if (log->count == log->room) {
+        log->room = 2 * log->room + TRIAL_KEYS;
+        struct event *events = realloc(log->events, log->room * sizeof *events);
+        require(events);
+        log->events = events;
+    }
+    log->events[log->count] = event;
+    return &log->events[log->count++];
+}
+
+/* The caller of trial_do() fills in the rest. */
+static struct event *saw(unsigned thread, uint64_t key, bool found, uint64_t value)
+{
+    insist(!found || cell_of(value)->key == key, "the table gave the value of another key");
+    return append(&trial.logs[thread],
+                  (struct event){.key = (uint32_t)key, .seen = found ? (uint32_t)value : NOTHING});
+}
+
+static void left(struct event *event, uint32_t value)
+{
+    event->writes = true;
+    event->left = value;
+    if (value != NOTHING)
+        trial.cells[value].stored = true;
+}
+
+/* ---- The calls ---- */
+
+static void do_get(unsigned thread, struct order order)
+{
+    uint64_t value = 0;
+    const bool found = (order.verb == ACQUIRE ? subject_acquire
+                                              : subject_get)(trial.subject, order.argument, &value);
+    saw(thread, order.argument, found, value);
+}
+
+static void do_get_many(unsigned thread, struct order order)
+{
+    uint64_t keys[BATCH];
+    uint64_t values[BATCH] = {0};
+    bool found[BATCH];
+    for (uint32_t i = 0; i < BATCH; i++)
+        keys[i] = (order.argument + i) % trial.setting.keys;
+    subject_get_many(trial.subject, keys, BATCH, values, found);
+    for (uint32_t i = 0; i < BATCH; i++)
+        saw(thread, keys[i], found[i], values[i]);
+}
+
+static bool visit(uint64_t key, uint64_t value, void *context)
+{
+    uint64_t *visited = context;
+    insist(key < trial.setting.keys && value != NOTHING, "a walk showed an entry never stored");
+    insist(visited[key] == NOTHING, "a walk visited a key twice");
+    visited[key] = value;
+    return true;
+}
+
+static void do_walk(unsigned thread, struct order order)
+{
+    (void)order;
+    uint64_t visited[TRIAL_KEYS] = {NOTHING};
+    require(subject_each(trial.subject, visit, visited) == TALLY_OK);
+    for (uint32_t key = 0; key < trial.setting.keys; key++)
+        saw(thread, key, visited[key] != NOTHING, visited[key]);
+}
+
+static void do_pick(unsigned thread, struct order order)
+{
+    (void)order;
+    uint64_t key, value;
+    if (subject_random(trial.subject, &key, &value))
+        saw(thread, key, true, value);
+}
+
+static void do_store(unsigned thread, struct order order)
+{
+    const uint32_t value = new_value(thread, order.argument);
+    uint64_t old = 0;
+    const tally_status status =
+        (order.verb == ADD ? subject_add : subject_put)(trial.subject, order.argument, value, &old);
+    require(status >= 0);
+    struct event *event = saw(thread, order.argument, status == TALLY_EXISTS, old);
+    if (order.verb == PUT || status == TALLY_OK)
+        left(event, value);
+}
+
+struct update {
+    tally_action action;
+    uint64_t value, old;
+    bool found;
+    unsigned calls;
+};
+
+static tally_action apply_update(bool found, uint64_t *value, void *context)
+{
+    struct update *update = context;
+    update->calls++;
+    update->found = found;
+    update->old = *value;
+    *value = update->value;
+    return update->action;
+}
+
+static void do_update(unsigned thread, struct order order)
+{
+    struct update update = {.action = order.verb == UPDATE_KEEPING ? TALLY_KEEP : TALLY_REMOVE};
+    if (order.verb == UPDATE_STORING)
+        update = (struct update){.action = TALLY_STORE, .value = new_value(thread, order.argument)};
+    const tally_status status =
+        subject_update(trial.subject, order.argument, apply_update, &update);
+    require(update.calls == 1 && status == (update.found ? TALLY_EXISTS : TALLY_OK));
+    struct event *event = saw(thread, order.argument, update.found, update.old);
+    if (update.action != TALLY_KEEP)
+        left(event, (uint32_t)update.value);
+}
+
+static void do_remove(unsigned thread, struct order order)
+{
+    uint64_t old = 0;
+    const bool found =
+        (order.verb == STEAL ? subject_steal : subject_remove)(trial.subject, order.argument, &old);
+    left(saw(thread, order.argument, found, old), NOTHING);
+    if (found && order.verb == STEAL && trial.setting.owning)
+        require(tally_defer(release_stolen, cell_of(old)) == TALLY_OK);
+}
+
+/* For a removal that applies only while the key still has the value that was seen. */
+static void removed_if_same(struct event *event, bool removed)
+{
+    if (removed)
+        left(event, NOTHING);
+    else
+        event->saw_other = event->seen != NOTHING;
+}
+
+static void do_remove_exact(unsigned thread, struct order order)
+{
+    if (trial.setting.kind < OBJECTS) {
+        do_remove(thread, order);
+        return;
+    }
+    const uint64_t key = order.argument;
+    const void *object = tally_obj_get(trial.subject.table, &key);
+    const bool removed = object && tally_obj_remove_exact(trial.subject.table, &key, object);
+    removed_if_same(saw(thread, key, object != NULL, subject_value_of(OBJECTS, object)), removed);
+}
+
+struct choice {
+    uint64_t key, value;
+};
+
+static bool pick_one_key(uint64_t key, uint64_t value, void *context)
+{
+    struct choice *choice = context;
+    if (key == choice->key)
+        choice->value = value;
+    return key == choice->key;
+}
+
+static void do_remove_if(unsigned thread, struct order order)
+{
+    struct choice choice = {order.argument, NOTHING};
+    size_t removed;
+    require(subject_remove_if(trial.subject, pick_one_key, &choice, &removed) == TALLY_OK);
+    require(removed <= 1);
+    removed_if_same(saw(thread, choice.key, choice.value != NOTHING, choice.value), removed == 1);
+}
+
+static void do_clear(unsigned thread, struct order order)
+{
+    (void)order;
+    tally_clear(trial.subject.table);
+    for (uint32_t key = 0; key < trial.setting.keys; key++)
+        append(&trial.logs[thread],
+               (struct event){.key = key, .seen = NEVER_STORED, .saw_other = true, .writes = true});
+}
+
+static void do_reserve(unsigned thread, struct order order)
+{
+    (void)thread;
+    require(tally_reserve(trial.subject.table, order.argument) == TALLY_OK);
+}
+
+static void do_barrier(unsigned thread, struct order order)
+{
+    (void)thread;
+    (void)order;
+    tally_barrier();
+}
+
+static const struct {
+    const char *name;
+    void (*perform)(unsigned thread, struct order order);
+} verbs[VERBS] = {
+    [GET] = {"get", do_get},
+    [ACQUIRE] = {"acquire", do_get},
+    [GET_MANY] = {"get_many", do_get_many},
+    [WALK] = {"each", do_walk},
+    [PICK_AT_RANDOM] = {"random", do_pick},
+    [ADD] = {"add", do_store},
+    [PUT] = {"put", do_store},
+    [UPDATE_KEEPING] = {"update", do_update},
+    [UPDATE_STORING] = {"update", do_update},
+    [UPDATE_REMOVING] = {"update", do_update},
+    [REMOVE] = {"remove", do_remove},
+    [STEAL] = {"steal", do_remove},
+    [REMOVE_EXACT] = {"remove_exact", do_remove_exact},
+    [REMOVE_IF] = {"remove_if", do_remove_if},
+    [CLEAR] = {"clear", do_clear},
+    [RESERVE] = {"reserve", do_reserve},
+    [BARRIER] = {"barrier", do_barrier},
+};
+
+static void end_borrowing(const struct log *log, size_t first)
+{
+    stage_pause();
+    for (size_t i = first; i < log->count; i++) {
+        const uint32_t value = log->events[i].seen;
+        insist(value == NOTHING || cell_of(value)->releases == 0, "a borrowed value was released");
+    }
+    tally_read_unlock();
+}
+
+void trial_do(unsigned thread, struct order order)
+{
+    struct log *log = &trial.logs[thread];
+    const size_t first = log->count;
+    const bool borrows = trial.setting.owning && order.verb < CLEAR;
+    const uint64_t waits = stage_waits();
+    if (borrows)
+        tally_read_lock();
+    const uint64_t start = tick();
+    verbs[order.verb].perform(thread, order);
+    const uint64_t end = tick();
+    insist(order.verb >= ADD || stage_waits() == waits, "a reader waited");
+    for (size_t i = first; i < log->count; i++) {
+        log->events[i].start = start;
+        log->events[i].end = end;
+        log->events[i].thread = thread;
+        log->events[i].call = verbs[order.verb].name;
+    }
+    if (borrows)
+        end_borrowing(log, first);
+}
+
+void trial_follow(unsigned thread, void *script)
+{
+    for (const struct order *order = script; order->verb != END_OF_SCRIPT; order++) {
+        if (order != script)
+            stage_pause();
+        trial_do(thread, *order);
+    }
+}
+
+/* ---- Beginning and ending ---- */
+
+void trial_begin(struct setting setting, const char *label)
+{
+    require(setting.keys >= BATCH && setting.keys <= TRIAL_KEYS);
+    trial.setting = setting;
+    trial.label = label;
+    trial.clock = 0;
+    learn_words(setting.kind);
+    trial.subject = subject_new(setting.kind, (tally_options){
+                                                  .capacity = setting.capacity,
+                                                  .seed = setting.seed | 1,
+                                                  .release = setting.owning ? release : NULL,
+                                                  .acquire = acquire,
+                                              });
+    require(trial.subject.table);
+    if (setting.hashing != GOOD_HASH)
+        trial.subject.table->seed = TEST_HASH_SEED;
+    tally_self.draws = 0;
+}
+
+tally_table *trial_table(void)
+{
+    return trial.subject.table;
+}
+
+/* Admission is what counts a write, and is far quicker alone than as part of one. */
+void trial_warm_up(unsigned thread, void *unused)
+{
+    (void)thread;
+    (void)unused;
+    while (trial.setting.busy && !tally_table_admit(trial.subject.table, WRITES, __func__)) {
+    }
+    require(!trial.setting.busy || table_admits_quickly(trial.subject.table));
+}
+
+static void check_final_contents(void)
+{
+    const struct log *log = &trial.logs[DIRECTOR];
+    trial_do(DIRECTOR, (struct order){WALK, 0});
+    size_t present = 0;
+    for (size_t i = log->count - trial.setting.keys; i < log->count; i++)
+        present += log->events[i].seen != NOTHING;
+    insist(tally_count(trial.subject.table) == present, "the count is wrong");
+}
+
+static uint64_t check_history(void)
+{
+    struct log *all = &trial.logs[DIRECTOR];
+    for (struct log *log = trial.logs; log < all; log++) {
+        for (size_t i = 0; i < log->count; i++)
+            append(all, log->events[i]);
+    }
+    const struct event *culprit = history_check(all->events, all->count);
+    if (culprit)
+        history_explain(all->events, all->count, culprit);
+    insist(!culprit, "the history is not linearizable");
+
+    uint64_t digest = 0;
+    for (const struct event *event = all->events; event < all->events + all->count; event++)
+        digest = hash_mix(digest + event->seen, event->start << 32 | event->end);
+    return digest;
+}
+
+static void check_releases(void)
+{
+    for (unsigned thread = 0; thread < HISTORY_THREADS; thread++) {
+        for (uint32_t nth = 0; nth < trial.logs[thread].values; nth++) {
+            const struct cell *cell = cell_of(value_number(thread, nth));
+            insist(cell->releases == (cell->stored && trial.setting.owning),
+                   "a value was not released exactly once for being stored");
+        }
+    }
+}
+
+uint64_t trial_end(void)
+{
+    check_final_contents();
+    const uint64_t digest = check_history();
+    tally_free(trial.subject.table);
+    tally_barrier();
+    check_releases();
+    for (struct log *log = trial.logs; log < trial.logs + HISTORY_THREADS; log++)
+        log->count = log->values = 0;
+    return digest;
+}

@@ -1,0 +1,96 @@
+#include "workload.h"
+
+#include "stage.h"
+#include "suite.h"
+#include "wait.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define ONE_OF(random, choices) (choices)[random_below(random, sizeof(choices) / sizeof *(choices))]
+
+struct setting random_setting(uint64_t *random, uint64_t number)
+{
+    /* One chain of these many keys has no link, a link that comes and goes, or several links. */
+    static const uint32_t keys[] = {3, 10, 10, 14, 14, 20, 20, 40};
+    struct setting setting = {
+        .busy = number % 2,
+        .owning = number / 2 % 2,
+        .hashing = (enum hashing)(number / 4 % HASHINGS),
+        .kind = (enum subject_kind)(number / 4 / HASHINGS % SUBJECT_KINDS),
+        .keys = ONE_OF(random, keys),
+    };
+    setting.seed = random_next(random);
+    return setting;
+}
+
+void fill_at_random(uint64_t *random, uint32_t keys)
+{
+    const uint64_t quarters = random_below(random, 5);
+    for (uint32_t key = 0; key < keys && quarters > 0; key++) {
+        if (random_below(random, 4) <= quarters)
+            trial_do(DIRECTOR, (struct order){ADD, key});
+    }
+}
+
+struct order random_order(uint64_t *random, uint32_t keys)
+{
+    /* Three keys in five are present in the long run. */
+    static const enum verb verbs[] = {
+        GET,
+        GET,
+        GET,
+        GET,
+        GET,
+        ACQUIRE,
+        GET_MANY,
+        ADD,
+        ADD,
+        ADD,
+        ADD,
+        ADD,
+        PUT,
+        PUT,
+        PUT,
+        WALK,
+        WALK,
+        REMOVE_EXACT,
+        REMOVE_IF,
+        UPDATE_STORING,
+        UPDATE_STORING,
+        REMOVE,
+        REMOVE,
+        REMOVE,
+        STEAL,
+        UPDATE_REMOVING,
+        UPDATE_KEEPING,
+        PICK_AT_RANDOM,
+    };
+    const enum verb verb = ONE_OF(random, verbs);
+    /* Half of all calls are on the last two keys, which are the likeliest to be in a link. */
+    const uint32_t span = random_below(random, 2) ? keys : 2;
+    return (struct order){verb, keys - 1 - (uint32_t)random_below(random, span)};
+}
+
+struct order random_resize(uint64_t *random)
+{
+    /* 2, 3, 9, 10, 16 and 40 heads make groups of many shapes. 576 move in several chunks. */
+    static const uint32_t capacities[] = {0, 0, 0, 0, 0, 9, 13, 40, 45, 72, 180};
+    enum { SEVERAL_CHUNKS = 2500 };
+    return (struct order){RESERVE, random_below(random, 40) == 0 ? SEVERAL_CHUNKS
+                                                                 : ONE_OF(random, capacities)};
+}
+
+void run_rounds(uint64_t usual, void (*round)(uint64_t number, uint64_t seed, const char *label))
+{
+    const uint64_t deadline = tally_now() + test_seconds() * SECOND;
+    uint64_t seeds = test_seed();
+    uint64_t number = 0;
+    for (; number < usual || tally_now() < deadline; number++) {
+        char label[64];
+        snprintf(label, sizeof label, "round %" PRIu64 " of seed %" PRIu64, number, test_seed());
+        round(number, random_next(&seeds), label);
+    }
+    printf("%" PRIu64 " rounds\n", number);
+    fflush(stdout);
+}
