@@ -14,6 +14,8 @@ template <class Key> struct Stream {
     Keys<Key> keys;
     std::vector<Outcome> answers; /* for looking up each chunk in a table that is as it started */
 
+    Stream() = default;
+
     template <class Set> Stream(const Set &set, const Ids &ids) : keys(set.keys(ids))
     {
         answers.resize(ids.size() / chunk_keys);
@@ -24,7 +26,7 @@ template <class Key> struct Stream {
     }
 };
 
-/* A thread's place in the stream, and what its loops should have seen and did. */
+/* A thread's place in the stream, and what its loops saw and should have seen. */
 struct alignas(128) Lane {
     size_t chunk = 0;
     Random random{0};
@@ -37,7 +39,7 @@ public:
     using Key = typename Interface::Key;
 
     struct Runner : Entrant<Interface> {
-        std::unique_ptr<Interface> table;
+        Interface *table;
         Outcome seen, right; /* since it was made */
     };
 
@@ -45,7 +47,8 @@ public:
     using Work = std::function<void(Interface &, const Key *, const Outcome &answer, Lane &)>;
 
     template <class Set>
-    Arena(const std::vector<Entrant<Interface>> &entrants, const Set &set, size_t entries)
+    Arena(const std::vector<Entrant<Interface>> &entrants, const Set &set, size_t size)
+        : entries(size)
     {
         progress("Building tables of " + count_text(entries) + " entries");
         const Keys<Key> keys = set.keys(starting_ids(entries));
@@ -61,37 +64,37 @@ public:
         });
     }
 
-    /* Times `work` on each table in turn, round after round. */
-    Row race(const std::string &label, const Stream<Key> &stream, unsigned threads,
-             const Options &options, const Work &work)
+    /* Times `work` on each table in turn, round after round, and appends a row to the sheet of each
+     * thread count. */
+    void race(const std::string &label, const Stream<Key> &stream, const Work &work,
+              const Options &options, std::vector<Sheet> &sheets)
     {
-        Row row{label};
-        take_turns(runners.size(), options.rounds, HUGE_VAL, [&](size_t i) {
-            Runner &runner = runners[i];
-            if (runner.runs_on(threads))
-                runner.cell_in(row).add(slice(runner, stream, threads, options.duration, work));
-        });
-        return row;
+        for (size_t sheet = 0; sheet < sheets.size(); sheet++) {
+            progress(sheets[sheet].title + ": " + label);
+            Row &row = sheets[sheet].rows.emplace_back(Row{label});
+            const unsigned threads = options.threads[sheet];
+            take_turns(runners.size(), options.rounds, HUGE_VAL, [&](size_t i) {
+                if (runners[i].runs_on(threads))
+                    runners[i].cell_in(row).add(
+                        slice(runners[i], stream, work, threads, options.duration));
+            });
+        }
     }
 
-    /* Checks each table's size against its successful adds and removes, and frees it. */
-    void finish()
+    bool has_starting_keys() const
     {
-        progress("Checking the tables");
-        in_parallel(runners.size(), [&](size_t i) {
-            Runner &runner = runners[i];
-            check(runner.name, "entries left", runner.table->size(),
-                  runner.seen.added - runner.seen.removed);
-            runner.table.reset();
+        return std::all_of(runners.begin(), runners.end(), [&](const Runner &runner) {
+            return runner.seen.added == entries && runner.seen.removed == 0;
         });
     }
 
-    std::vector<Runner> runners;
+    size_t entries;
     uint64_t starting_sum = 0; /* of the values in a table */
+    std::vector<Runner> runners;
 
 private:
-    Slice slice(Runner &runner, const Stream<Key> &stream, unsigned threads, double seconds,
-                const Work &work)
+    Slice slice(Runner &runner, const Stream<Key> &stream, const Work &work, unsigned threads,
+                double seconds)
     {
         /* Each thread goes round its own part of the stream, from a new place in each slice. */
         const size_t chunks = stream.answers.size(), part = std::max<size_t>(1, chunks / threads);
@@ -112,7 +115,7 @@ private:
             runner.seen += lane.seen;
             runner.right += lane.right;
         }
-        check(runner.name, "bits that are wrong in values found", runner.seen.wrong_bits, 0);
+        check(runner.name, "wrong bits in values", runner.seen.wrong_bits >> count_bits, 0);
         check(runner.name, "keys found", runner.seen.found, runner.right.found);
         check(runner.name, "sum of the values found", runner.seen.sum, runner.right.sum);
         return slice;
@@ -121,13 +124,33 @@ private:
     Random random{0};
 };
 
-/* A sheet for each thread count. */
-inline std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &options)
+template <class Interface, class Set>
+std::vector<Arena<Interface>> build_arenas(const std::vector<Entrant<Interface>> &entrants,
+                                           const Set &set, const std::vector<size_t> &sizes)
 {
-    std::vector<Sheet> sheets;
-    for (const unsigned threads : options.threads)
-        sheets.push_back({title + ", " + threads_text(threads)});
-    return sheets;
+    std::vector<Arena<Interface>> arenas;
+    arenas.reserve(sizes.size());
+    for (const size_t entries : sizes)
+        arenas.emplace_back(entrants, set, entries);
+    return arenas;
 }
+
+/* Checks each table's size against its successful adds and removes. */
+template <class Interface> void check_sizes(const std::vector<Arena<Interface>> &arenas)
+{
+    progress("Checking the tables");
+    for (const Arena<Interface> &arena : arenas)
+        in_parallel(arena.runners.size(), [&](size_t i) {
+            const auto &runner = arena.runners[i];
+            check(runner.name, "entries left", runner.table->size(),
+                  runner.seen.added - runner.seen.removed);
+        });
+}
+
+/* The integer tables at each size, which several workloads use one after another. */
+std::vector<Arena<IntegerTable>> &shared_arenas(const Options &options);
+
+/* An empty sheet for each thread count. */
+std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &options);
 
 #endif

@@ -5,11 +5,11 @@
 #include "results.hpp"
 #include "table.hpp"
 
-#include <memory>
 #include <string>
 #include <vector>
 
-template <class Interface> using Maker = std::unique_ptr<Interface> (*)(size_t capacity);
+/* The table lasts as long as the process: see child.hpp. */
+template <class Interface> using Maker = Interface *(*)(size_t capacity);
 
 /* What an adapter in peers/ provides. */
 struct Makers {

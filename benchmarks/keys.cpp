@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <iterator>
+#include <unistd.h>
 
 namespace
 {
@@ -109,7 +109,7 @@ std::vector<StringSet> listed_sets(const std::vector<std::string> &own_keys)
     const char *words = "/usr/share/dict/american-english-huge";
     if (!own_keys.empty())
         return {{"your keys", own_keys}};
-    if (std::filesystem::exists(words))
+    if (access(words, F_OK) == 0)
         return {{"words", read_key_file(words)}};
     std::printf("Skipped words: install wamerican-huge, or give a word list to --keys.\n");
     return {};
@@ -166,9 +166,9 @@ HugeVector<uint64_t> distinct_integers(size_t count)
 
 Ids draw_ids(size_t entries, Skew skew)
 {
-    /* At the least too many for a branch predictor to learn. At the most they touch 512 MB of a
-     * large table before they repeat. */
-    Ids ids(std::clamp<size_t>(entries / 8, 1024, 8192) * chunk_keys);
+    /* At the least too many for a branch predictor to learn. For a large table they touch far
+     * more than the caches hold before they repeat. */
+    Ids ids(std::clamp<size_t>(entries / 512, 512, 8192) * chunk_keys);
     Random random(entries);
     const Zipf zipf(2 * entries);
     for (uint32_t &id : ids)

@@ -50,14 +50,17 @@ inline std::string_view view_of(const Text &key)
     return {key.bytes, key.length};
 }
 
+/* A value's high bits follow from its key. The low ones start at zero and are for counting. */
+constexpr unsigned count_bits = 40;
+
 inline uint64_t value_of(uint64_t key)
 {
-    return ~key;
+    return key << count_bits;
 }
 
 inline uint64_t value_of(const Text &key)
 {
-    return ~uint64_t{key.id};
+    return uint64_t{key.id} << count_bits;
 }
 
 using Ids = HugeVector<uint32_t>;
@@ -100,6 +103,7 @@ Ids starting_ids(size_t entries);
 HugeVector<uint64_t> distinct_integers(size_t count);
 
 enum class Skew { uniform, zipf };
+constexpr Skew skews[] = {Skew::uniform, Skew::zipf};
 
 inline const char *skew_name(Skew skew)
 {

@@ -11,8 +11,6 @@
 
 #include "table.hpp"
 
-#include <memory>
-
 struct Adapter {
     Adapter() = default;
     Adapter(const Adapter &) = delete;
@@ -137,19 +135,19 @@ public:
     }
 };
 
-template <class Map> std::unique_ptr<IntegerTable> make_integers(size_t capacity)
+template <class Map> IntegerTable *make_integers(size_t capacity)
 {
-    return std::make_unique<IntegerLoops<Map>>(capacity);
+    return new IntegerLoops<Map>(capacity);
 }
 
-template <class Map> std::unique_ptr<StringTable> make_strings(size_t capacity)
+template <class Map> StringTable *make_strings(size_t capacity)
 {
-    return std::make_unique<CountingLoops<Map, StringTable>>(capacity);
+    return new CountingLoops<Map, StringTable>(capacity);
 }
 
-template <class Map> std::unique_ptr<ObjectTable> make_objects(size_t capacity)
+template <class Map> ObjectTable *make_objects(size_t capacity)
 {
-    return std::make_unique<MixLoops<Map, ObjectTable>>(capacity);
+    return new MixLoops<Map, ObjectTable>(capacity);
 }
 
 #endif

@@ -1,4 +1,5 @@
 /* The benchmark driver. docs/benchmarks.md describes the method. */
+#include "child.hpp"
 #include "format.hpp"
 #include "output/output.hpp"
 #include "system.hpp"
@@ -6,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <unistd.h>
 
@@ -42,37 +44,56 @@ std::string chart_name(const std::string &title)
     return name + ".svg";
 }
 
-/* The headlines against Boost, at the highest thread count. */
-std::vector<Row> headline_rows(const Results &results, const Options &options)
+/* What the summary begins with, and the headline chart shows. */
+constexpr const char *main_measures[] = {"Integer mixes",   "String mixes", "Batched lookups",
+                                         "Fill from empty", "Slowest add",  "Memory at rest"};
+
+size_t rank_of(const Headline &headline)
 {
-    const std::string threads = ", " + threads_text(options.threads.back());
+    size_t rank = 0;
+    while (rank < std::size(main_measures) && headline.row.label.rfind(main_measures[rank], 0) != 0)
+        rank++;
+    return rank;
+}
+
+void put_main_measures_first(Results &results)
+{
+    std::stable_sort(
+        results.headlines.begin(), results.headlines.end(),
+        [](const Headline &one, const Headline &other) { return rank_of(one) < rank_of(other); });
+}
+
+/* Each main measure at its highest thread count, for the concurrent tables. */
+std::vector<Row> headline_rows(const Results &results)
+{
+    std::map<size_t, Row> by_rank;
+    for (const Headline &headline : results.headlines)
+        by_rank[rank_of(headline)] = headline.row;
+    by_rank.erase(std::size(main_measures));
     std::vector<Row> rows;
-    for (const std::string &start :
-         {"Integer mixes" + threads, "String mixes" + threads, "Batched lookups" + threads,
-          "Fill from empty" + threads, "Slowest add" + threads, std::string("Memory at rest")})
-        for (const Headline &headline : results.headlines)
-            if (headline.row.label.rfind(start, 0) == 0)
-                rows.push_back(headline.row);
-    for (Row &row : rows)
+    for (auto &[rank, row] : by_rank) {
         row.cells.erase("sequential");
+        rows.push_back(row);
+    }
     return rows;
 }
 
 void write_files(const Results &results, const Options &options)
 {
+    const std::filesystem::path folder = options.output;
     std::string markdown = "# Benchmark results\n\n" + setting_text(results, Style::markdown) +
                            summary_text(results, Style::markdown);
     for (const Sheet &sheet : results.sheets)
         markdown += sheet_text(sheet, Style::markdown);
-    write_file(options.output / "results.md", markdown);
-    write_file(options.output / "results.json", results_json(results));
+    write_file(folder / "results.md", markdown);
+    write_file(folder / "results.json", results_json(results));
     std::printf("\nWrote results.md and results.json to %s\n", options.output.c_str());
 
     for (const Sheet &sheet : results.sheets)
-        write_file(options.output / chart_name(sheet.title), chart(sheet.title, sheet.rows));
-    const std::vector<Row> rows = headline_rows(results, options);
+        write_file(folder / chart_name(sheet.title), chart(sheet.title, sheet.rows));
+    const std::vector<Row> rows = headline_rows(results);
     if (!rows.empty())
-        write_file(options.output / "headline.svg", chart("tally and its peers", rows));
+        write_file(folder / "headline.svg", chart("tally and its peers", rows));
     std::printf("Drew the charts there too\n");
 }
 
@@ -99,6 +120,24 @@ void describe_setting(const Options &options, Results &results)
                                                   contestant->how_to_get));
 }
 
+/* Each gets a process of its own, except that those which share tables share one. */
+void run_workloads(const Options &options, Results &results)
+{
+    const auto end = options.workloads.end();
+    for (auto first = options.workloads.begin(); first != end;) {
+        const auto last = std::find_if(
+            first + 1, end, [](const Workload *workload) { return !workload->shares_tables; });
+        in_child(results, [&](Results &copy) {
+            std::for_each(first, last, [&](const Workload *workload) {
+                const double before = seconds_now();
+                workload->run(options, copy);
+                progress(format("Finished %s in %.1f s", workload->name, seconds_now() - before));
+            });
+        });
+        first = last;
+    }
+}
+
 void run(const Options &options)
 {
     if (!options.output.empty())
@@ -109,11 +148,8 @@ void run(const Options &options)
     std::fflush(stdout);
 
     const double start = seconds_now();
-    for (const Workload *workload : options.workloads) {
-        const double before = seconds_now();
-        workload->run(options, results);
-        progress(format("Finished %s in %.1f s", workload->name, seconds_now() - before));
-    }
+    run_workloads(options, results);
+    put_main_measures_first(results);
     progress("");
     std::fputs(summary_text(results, Style::terminal).c_str(), stdout);
     std::printf("\nEvery result was right. The run took %.0f s.\n", seconds_now() - start);
@@ -141,14 +177,12 @@ int main(int argc, char **argv)
         if (options.help)
             print_help();
         else if (options.weigh)
-            weigh(*options.weigh, options.sizes);
+            weigh(options);
         else
             run(options);
         return EXIT_SUCCESS;
     } catch (const UsageError &error) {
         return report(error.what(), "Try --help.\n", 2);
-    } catch (const std::bad_alloc &) {
-        return report("out of memory", "Try smaller --sizes or fewer --peers.\n", EXIT_FAILURE);
     } catch (const std::exception &error) {
         return report(error.what(), "", EXIT_FAILURE);
     }

@@ -49,39 +49,50 @@ foreach peer : [
 endforeach
 peer_dependencies += dependency('liburcu-cds', required: false, include_type: 'system')
 
-suite = static_library(
-  'suite',
-  'contestants.cpp',
+# The timed loops, and the work on millions of keys.
+loops = static_library(
+  'loops',
   'keys.cpp',
+  'peers/tally.cpp',
+  'workloads/cost.cpp',
+  'workloads/latency.cpp',
+  'workloads/machine.cpp',
+  cpp_args: bench_args + ['-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path())],
+  dependencies: bench_dependencies,
+)
+
+# The rest is timed once in a thousand operations at most, and compiles sooner at -Og.
+driver = static_library(
+  'driver',
+  'arena.cpp',
+  'child.cpp',
+  'contestants.cpp',
   'main.cpp',
   'options.cpp',
   'output/chart.cpp',
   'output/json.cpp',
   'output/text.cpp',
-  'peers/tally.cpp',
   'race.cpp',
   'results.cpp',
   'system.cpp',
   'workloads/batch.cpp',
-  'workloads/cost.cpp',
   'workloads/counting.cpp',
   'workloads/crowded.cpp',
   'workloads/fill.cpp',
   'workloads/iteration.cpp',
-  'workloads/latency.cpp',
-  'workloads/machine.cpp',
   'workloads/memory.cpp',
   'workloads/mixes.cpp',
   'workloads/objects.cpp',
   'workloads/strings.cpp',
   'workloads/workloads.cpp',
   cpp_args: bench_args + [
-    '-DCOMPILER="@0@ @1@"'.format(cxx.get_id(), cxx.version()),
-    '-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path()),
+    '-DCOMPILER="@0@ @1@, -O@2@"'.format(cxx.get_id(), cxx.version(), get_option('optimization')),
     '-DVERSIONS="@0@"'.format(', '.join(versions)),
   ],
   dependencies: bench_dependencies,
+  override_options: ['optimization=g'],
 )
+suite = [loops, driver]
 
 bench = executable(
   'bench',
@@ -91,3 +102,5 @@ bench = executable(
   link_whole: suite,
   link_depends: uncounted,
 )
+
+subdir('tests')

@@ -136,6 +136,9 @@ void apply(const Argument &argument, int letter, Options &options)
     case 'W':
         options.weigh = read_names(argument, all_contestants()).front();
         break;
+    case 'D':
+        options.then_delete = true;
+        break;
     default:
         options.help = true;
     }
@@ -155,9 +158,14 @@ void fill_in_defaults(Options &options, bool quick)
         const std::set<unsigned> counts{1, std::min(2U, cores), (cores + 1) / 2, cores};
         options.threads.assign(counts.begin(), counts.end());
     }
-    if (options.sizes.empty())
-        options.sizes =
-            quick ? std::vector<size_t>{1000, 20'000} : std::vector<size_t>{10'000, 10'000'000};
+    if (options.sizes.empty() && quick)
+        options.sizes = {1000, 20'000};
+    options.string_sizes = options.sizes;
+    if (options.sizes.empty()) {
+        options.sizes = {10'000, 10'000'000};
+        /* Seven tables of 10 million URLs take 10 GB, and too long to build. */
+        options.string_sizes = {10'000, 2'000'000};
+    }
     if (options.duration == 0)
         options.duration = quick ? 0.001 : 0.02;
     if (options.rounds == 0)
@@ -169,12 +177,20 @@ void fill_in_defaults(Options &options, bool quick)
 Options parse_options(int argc, char **argv)
 {
     static const option known[] = {
-        {"workloads", required_argument, nullptr, 'w'}, {"peers", required_argument, nullptr, 'p'},
-        {"threads", required_argument, nullptr, 't'},   {"sizes", required_argument, nullptr, 's'},
-        {"duration", required_argument, nullptr, 'd'},  {"rounds", required_argument, nullptr, 'r'},
-        {"keys", required_argument, nullptr, 'k'},      {"output", required_argument, nullptr, 'o'},
-        {"quick", no_argument, nullptr, 'q'},           {"help", no_argument, nullptr, 'h'},
-        {"child", required_argument, nullptr, 'W'},     {},
+        {"workloads", required_argument, nullptr, 'w'},
+        {"peers", required_argument, nullptr, 'p'},
+        {"threads", required_argument, nullptr, 't'},
+        {"sizes", required_argument, nullptr, 's'},
+        {"duration", required_argument, nullptr, 'd'},
+        {"rounds", required_argument, nullptr, 'r'},
+        {"keys", required_argument, nullptr, 'k'},
+        {"output", required_argument, nullptr, 'o'},
+        {"quick", no_argument, nullptr, 'q'},
+        {"help", no_argument, nullptr, 'h'},
+        /* Not for users. */
+        {"child", required_argument, nullptr, 'W'},
+        {"then-delete", no_argument, nullptr, 'D'},
+        {},
     };
     Options options;
     bool quick = false;
@@ -214,7 +230,7 @@ Races tally against its peers, and checks every result that it times.
   -w, --workloads LIST  what to run (default: all)
   -p, --peers LIST      whom to run beside tally (default: all); "tally" runs it alone
   -t, --threads LIST    thread counts (default: 1, 2, half the cores and all of them)
-  -s, --sizes LIST      entries in a table (default: 10k,10M)
+  -s, --sizes LIST      entries in a table (default: 10k,10M, and for strings 10k,2M)
   -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 20ms)
   -r, --rounds N        slices behind each median (default: 5)
   -k, --keys FILE       your own keys, one a line, for the strings and counting workloads

@@ -5,7 +5,6 @@
 #include "contestants.hpp"
 
 #include <cstddef>
-#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -22,12 +21,16 @@ struct Options {
     std::vector<const Contestant *> contestants; /* tally first; installed or not */
     std::vector<unsigned> threads;               /* ascending */
     std::vector<size_t> sizes;                   /* ascending */
-    double duration = 0;                         /* of one timed slice, in seconds */
+    std::vector<size_t> string_sizes;
+    double duration = 0; /* of one timed slice, in seconds */
     unsigned rounds = 0;
-    std::vector<std::string> keys;     /* the user's own, or none */
-    std::filesystem::path output;      /* empty: write no files */
-    const Contestant *weigh = nullptr; /* set in the child processes of the memory workload */
+    std::vector<std::string> keys; /* the user's own, or none */
+    std::string output;            /* a folder; empty to write no files */
     bool help = false;
+
+    /* For the child processes of the memory workload. */
+    const Contestant *weigh = nullptr;
+    bool then_delete = false;
 };
 
 Options parse_options(int argc, char **argv);

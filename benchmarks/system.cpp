@@ -3,7 +3,6 @@
 #include <cstring>
 #include <fstream>
 #include <malloc.h>
-#include <memory>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -33,17 +32,6 @@ const std::vector<unsigned> &allowed_cores()
         return allowed;
     }();
     return cores;
-}
-
-using File = std::unique_ptr<FILE, int (*)(FILE *)>;
-
-File temporary_file(const std::string &text)
-{
-    File file(std::tmpfile(), std::fclose);
-    if (!file || std::fputs(text.c_str(), file.get()) == EOF ||
-        std::fseek(file.get(), 0, SEEK_SET) != 0)
-        fail("cannot write a temporary file");
-    return file;
 }
 
 size_t whole_pages(size_t bytes)
@@ -95,6 +83,15 @@ std::string proc_field(const char *path, const std::string &name)
     return "";
 }
 
+File temporary_file(const std::string &text)
+{
+    File file(std::tmpfile(), std::fclose);
+    if (!file || std::fputs(text.c_str(), file.get()) == EOF ||
+        std::fseek(file.get(), 0, SEEK_SET) != 0)
+        fail("cannot write a temporary file");
+    return file;
+}
+
 std::string run_program(std::vector<std::string> command, const std::string &input)
 {
     const File in = temporary_file(input), out = temporary_file("");
@@ -134,8 +131,9 @@ void restart_with_huge_malloc(char **argv)
         fail("cannot restart");
     }
     if (std::strcmp(setting, huge) == 0) {
-        /* A thread's heap otherwise grows in steps too small for a huge page. */
-        mallopt(M_TOP_PAD, 32 << 20);
+        /* glibc asks for them only for what a thread's heap starts with, so start with all 64 MB.
+         */
+        mallopt(M_TOP_PAD, 64 << 20);
         /* The children that measure memory get an ordinary malloc. */
         unsetenv(variable);
     }
@@ -143,7 +141,6 @@ void restart_with_huge_malloc(char **argv)
 
 void warm_free_memory(size_t bytes)
 {
-    malloc_trim(0);
     bytes = whole_pages(bytes);
     auto *pages = static_cast<char *>(map_huge_pages(bytes));
     /* The kernel takes small pages from other free lists than huge ones. */

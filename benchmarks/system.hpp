@@ -5,7 +5,8 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <new>
+#include <cstdio>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,11 @@ void pin_to_core(unsigned index);
 
 /* The value of a "name: value" line in a file under /proc, or nothing. */
 std::string proc_field(const char *path, const std::string &name);
+
+using File = std::unique_ptr<FILE, int (*)(FILE *)>;
+
+/* A file with no name that holds `text`, positioned at its start. */
+File temporary_file(const std::string &text = "");
 
 /* Runs a program on `input` and returns its output. Throws if it cannot start, or fails. */
 std::string run_program(std::vector<std::string> command, const std::string &input = "");

@@ -49,13 +49,12 @@ std::string heading(const std::string &title, Style style)
 std::string cell_text(const Row &row, const std::string &name, Style style)
 {
     const auto found = row.cells.find(name);
-    if (found == row.cells.end())
-        return "-";
-    const Cell &cell = found->second;
-    std::string spread = cell.samples.size() > 1 ? format(" ±%.0f%%", 100 * cell.spread()) : "";
+    const Cell *cell = found == row.cells.end() ? nullptr : &found->second;
+    std::string spread =
+        cell && cell->samples.size() > 1 ? format(" ±%.0f%%", 100 * cell->spread()) : "";
     if (style == Style::terminal)
         spread.append(5 - std::min<size_t>(5, width_of(spread)), ' ');
-    return figure_text(cell.median()) + spread;
+    return (cell ? figure_text(cell->median()) : "-") + spread;
 }
 
 std::string ratio_text(std::optional<double> ratio)

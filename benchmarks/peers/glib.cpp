@@ -23,7 +23,6 @@ public:
     {
     }
 
-    ~Locked() { g_hash_table_destroy(table); }
     size_t size() { return g_hash_table_size(table); }
 
 protected:
@@ -61,7 +60,7 @@ public:
         return found;
     }
 
-    /* A key always gets the same value, so one call that overwrites serves as an add. */
+    /* Overwriting with the key's own value serves as an add, and saves a lookup. */
     bool add(uint64_t key, uint64_t value)
     {
         const Writing writing(lock);

@@ -100,14 +100,6 @@ public:
         urcu_memb_get_default_call_rcu_data();
     }
 
-    ~Lfht()
-    {
-        attach();
-        each_node([&](Node *node) { unlink(node); });
-        settle();
-        cds_lfht_destroy(table, nullptr);
-    }
-
     static void attach() { register_thread(); }
     static void settle() { urcu_memb_barrier(); }
 

@@ -19,12 +19,6 @@ public:
             throw std::bad_alloc();
     }
 
-    ~Tally()
-    {
-        tally_free(table);
-        settle();
-    }
-
     static void settle() { tally_barrier(); }
     size_t size() { return tally_count(table); }
 

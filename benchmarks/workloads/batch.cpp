@@ -10,19 +10,11 @@ void run_batch(const Options &options, Results &results)
         lane.right += answer;
     };
     std::vector<Sheet> sheets = sheets_by_threads("Batched lookups", options);
-    for (const size_t entries : options.sizes) {
-        Arena<IntegerTable> arena(entrants(options.contestants, &Makers::integers), IntegerSet(),
-                                  entries);
-        const Stream<uint64_t> stream(IntegerSet(), draw_ids(entries, Skew::uniform));
-        const std::string label = count_text(entries) + " entries";
-        for (size_t i = 0; i < sheets.size(); i++) {
-            progress(sheets[i].title + ": " + label);
-            sheets[i].rows.push_back(arena.race(label, stream, options.threads[i], options, work));
-        }
-        arena.finish();
-    }
-    for (const Sheet &sheet : sheets) {
+    for (Arena<IntegerTable> &arena : shared_arenas(options))
+        arena.race(count_text(arena.entries) + " entries",
+                   Stream<uint64_t>(IntegerSet(), draw_ids(arena.entries, Skew::uniform)), work,
+                   options, sheets);
+    for (const Sheet &sheet : sheets)
         results.add(sheet);
-        results.headline(sheet.title + ", " + sheet.rows.back().label, sheet.rows.back());
-    }
+    results.headline(sheets.back().title, sheets.back().rows.back());
 }

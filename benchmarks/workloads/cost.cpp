@@ -30,14 +30,6 @@ public:
         add_call = find<decltype(tally_u64_add)>("tally_u64_add");
         remove_call = find<decltype(tally_u64_remove)>("tally_u64_remove");
         barrier_call = find<decltype(tally_barrier)>("tally_barrier");
-        free_call = find<decltype(tally_free)>("tally_free");
-    }
-
-    ~Loaded()
-    {
-        free_call(table);
-        settle();
-        dlclose(library);
     }
 
     bool get(uint64_t key, uint64_t &value) { return get_call(table, key, &value); }
@@ -74,14 +66,13 @@ private:
     decltype(tally_u64_add) *add_call;
     decltype(tally_u64_remove) *remove_call;
     decltype(tally_barrier) *barrier_call;
-    decltype(tally_free) *free_call;
 };
 
 using Interface = Table<uint64_t>;
 
-std::unique_ptr<Interface> load(const char *path, const char *name, size_t capacity)
+Interface *load(const char *path, const char *name, size_t capacity)
 {
-    return std::make_unique<MixLoops<Loaded, Interface>>(path, name, capacity);
+    return new MixLoops<Loaded, Interface>(path, name, capacity);
 }
 
 void cost_of_counting(const Options &options, Results &results)
@@ -92,12 +83,62 @@ void cost_of_counting(const Options &options, Results &results)
         {"uncounted", true,
          [](size_t capacity) { return load(UNCOUNTED_LIBRARY, nullptr, capacity); }},
     };
-    for (Sheet &sheet : mix_sheets("Cost of statistics", builds, IntegerSet(), options)) {
+    auto arenas = build_arenas(builds, IntegerSet(), options.sizes);
+    for (Sheet &sheet : mix_sheets("Cost of statistics", arenas, IntegerSet(), options)) {
         sheet.ratios = {{"tally", "uncounted"}, {"tracked", "uncounted"}};
         results.add(sheet);
-        results.headline(sheet.title + ", ordinary", sheet.rows.back(), sheet.ratios[0]);
-        results.headline(sheet.title + ", tracked", sheet.rows.back(), sheet.ratios[1]);
     }
+    check_sizes(arenas);
+    const Sheet &last = results.sheets.back();
+    const std::string threads = threads_text(options.threads.back());
+    results.headline("Ordinary table, " + threads, last.rows.back(), last.ratios[0]);
+    results.headline("Tracked table, " + threads, last.rows.back(), last.ratios[1]);
+}
+
+void write_report(const tally_table *table)
+{
+    char text[1 << 16];
+    const File file(fmemopen(text, sizeof text, "w"), std::fclose);
+    const bool written =
+        file && tally_report(table, TALLY_TEXT, file.get()) == TALLY_OK && ftell(file.get()) > 0;
+    check("tally", "whether a report was written", written, true);
+}
+
+void walk_buckets(const tally_table *table, size_t entries)
+{
+    tally_statistics statistics;
+    check("tally", "whether the exact walk ran",
+          tally_statistics_get(table, nullptr, &statistics) == TALLY_OK, true);
+    check("tally", "entries in the exact walk",
+          static_cast<uint64_t>(tally_number_seq_sum(&statistics.bucket_length)), entries);
+}
+
+/* The two take turns, so a report always finds the caches full of other buckets. */
+void cost_of_report(const Options &options, Results &results)
+{
+    progress("Cost of a report");
+    tally_options named = {};
+    named.name = "report";
+    named.capacity = options.sizes.back();
+    tally_table *table = tally_u64_new(&named);
+    if (!table)
+        throw std::bad_alloc();
+    for (const uint64_t key : distinct_integers(named.capacity))
+        tally_u64_add(table, key, value_of(key), nullptr);
+
+    Row row{count_text(named.capacity) + " entries", "ms", Better::lower};
+    for (unsigned round = 0; round < options.rounds; round++) {
+        const double start = seconds_now();
+        walk_buckets(table, named.capacity);
+        const double middle = seconds_now();
+        write_report(table);
+        const double end = seconds_now();
+        row.cells["walk"].samples.push_back((middle - start) * 1e3);
+        row.cells["report"].samples.push_back((end - middle) * 1e3);
+    }
+    const Ratio ratio{"report", "walk"};
+    results.add({"A text report against the exact walk", {row}, {ratio}});
+    results.headline("A text report, " + row.label, row, ratio);
 }
 
 } // namespace
@@ -105,4 +146,5 @@ void cost_of_counting(const Options &options, Results &results)
 void run_cost(const Options &options, Results &results)
 {
     cost_of_counting(options, results);
+    cost_of_report(options, results);
 }

@@ -1,37 +1,34 @@
 /* Adding 1 to the values of keys that are present, as a word count mostly does. */
-#include "mixes.hpp"
+#include "arena.hpp"
 #include "workloads.hpp"
 
 namespace
 {
 
 template <class Interface, class Set>
-void count(const std::vector<Entrant<Interface>> &entrants, const Set &set, const std::string &name,
-           size_t entries, const Options &options, std::vector<Sheet> &sheets)
+void count(Arena<Interface> &arena, const Set &set, const std::string &name, const Options &options,
+           std::vector<Sheet> &sheets)
 {
     using Key = typename Interface::Key;
-    Arena<Interface> arena(entrants, set, entries);
     const auto work = [](Interface &table, const Key *keys, const Outcome &, Lane &lane) {
         table.increment(keys, chunk_keys);
         lane.seen.incremented += chunk_keys;
     };
-    for (const Skew skew : {Skew::uniform, Skew::zipf}) {
-        Ids ids = draw_ids(entries, skew);
+    for (const Skew skew : skews) {
+        Ids ids = draw_ids(arena.entries, skew);
         for (uint32_t &id : ids)
             id -= id % 2;
-        const Stream<Key> stream(set, ids);
-        const std::string label = count_text(entries) + " " + name + ", " + skew_name(skew);
-        for (size_t i = 0; i < sheets.size(); i++) {
-            progress(sheets[i].title + ": " + label);
-            sheets[i].rows.push_back(arena.race(label, stream, options.threads[i], options, work));
-        }
+        arena.race(name + ", " + count_text(arena.entries) + ", " + skew_name(skew),
+                   Stream<Key>(set, ids), work, options, sheets);
     }
+    progress("Checking the counts");
     in_parallel(arena.runners.size(), [&](size_t i) {
         const auto &runner = arena.runners[i];
-        check(runner.name, "sum of the counts", runner.table->walk().sum - arena.starting_sum,
+        const Outcome contents = runner.table->walk();
+        check(runner.name, "entries after counting", contents.found, arena.entries);
+        check(runner.name, "sum of the counts", contents.sum - arena.starting_sum,
               runner.seen.incremented);
     });
-    arena.finish();
 }
 
 } // namespace
@@ -39,13 +36,16 @@ void count(const std::vector<Entrant<Interface>> &entrants, const Set &set, cons
 void run_counting(const Options &options, Results &results)
 {
     std::vector<Sheet> sheets = sheets_by_threads("Counting", options);
-    for (const size_t entries : options.sizes)
-        count(entrants(options.contestants, &Makers::integers), IntegerSet(), "integers", entries,
-              options, sheets);
-    for (const StringSet &set : listed_sets(options.keys))
-        count(entrants(options.contestants, &Makers::strings), set, set.name,
-              set.fit(options.sizes).back(), options, sheets);
-    for (Sheet &sheet : sheets)
+    for (Arena<IntegerTable> &arena : shared_arenas(options))
+        count(arena, IntegerSet(), "integers", options, sheets);
+    for (const StringSet &set : listed_sets(options.keys)) {
+        Arena<StringTable> arena(entrants(options.contestants, &Makers::strings), set,
+                                 set.fit(options.string_sizes).back());
+        count(arena, set, set.name, options, sheets);
+    }
+    for (Sheet &sheet : sheets) {
         sheet.add_mean();
-    add_with_headlines(results, sheets);
+        results.add(sheet);
+    }
+    results.headline(sheets.back().title, sheets.back().rows.back());
 }

@@ -7,9 +7,9 @@ void run_crowded(const Options &options, Results &results)
     Options crowded = options;
     crowded.threads = {4 * core_count()};
     crowded.duration *= 2; /* so that every thread gets several turns on its core */
-    auto concurrent = entrants(options.contestants, &Makers::integers);
-    const auto sequential = [](const auto &entrant) { return !entrant.concurrent; };
-    concurrent.erase(std::remove_if(concurrent.begin(), concurrent.end(), sequential),
-                     concurrent.end());
-    add_with_headlines(results, mix_sheets("Crowded mixes", concurrent, IntegerSet(), crowded));
+    const Sheet sheet =
+        mix_sheets("Crowded mixes", shared_arenas(options), IntegerSet(), crowded)[0];
+    check_sizes(shared_arenas(options));
+    results.add(sheet);
+    results.headline(sheet.title, sheet.rows.back());
 }

@@ -1,18 +1,19 @@
 #include "fill.hpp"
 
+#include "child.hpp"
 #include "format.hpp"
 #include "workloads.hpp"
 
 #include <algorithm>
 #include <atomic>
 
-Slice fill_from_empty(const Entrant<IntegerTable> &entrant, const HugeVector<uint64_t> &keys,
-                      unsigned threads, uint64_t *nanoseconds)
+Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
+                      uint64_t *nanoseconds)
 {
     constexpr size_t most_bytes_a_pair = 110; /* that any contestant touches on the way */
     warm_free_memory(keys.size() * most_bytes_a_pair);
 
-    const std::unique_ptr<IntegerTable> table = entrant.make(0);
+    IntegerTable *table = filler.make(0);
     table->settle();
     std::atomic<size_t> taken = 0;
     const auto step = [&](unsigned) {
@@ -21,34 +22,44 @@ Slice fill_from_empty(const Entrant<IntegerTable> &entrant, const HugeVector<uin
         const Outcome outcome =
             nanoseconds ? table->add_timed(keys.data() + first, count, nanoseconds + first)
                         : table->add(keys.data() + first, count);
-        check(entrant.name, "keys added", outcome.added, count);
+        check(filler.name, "keys added", outcome.added, count);
         return count;
     };
     Slice slice = run_to_end(threads, step, [&] { table->settle(); });
 
-    const Outcome contents = table->walk();
-    uint64_t sum = 0;
-    for (const uint64_t key : keys)
-        sum += value_of(key);
-    check(entrant.name, "entries after a fill", contents.found, keys.size());
-    check(entrant.name, "sum of the values after a fill", contents.sum, sum);
+    const std::vector<Operation> gets(chunk_keys, Operation::get);
+    in_parallel((keys.size() + chunk_keys - 1) / chunk_keys, [&](size_t chunk) {
+        const size_t first = chunk * chunk_keys, count = std::min(chunk_keys, keys.size() - first);
+        const Outcome outcome = table->mix(&keys[first], gets.data(), count);
+        check(filler.name, "keys found after a fill", outcome.found, count);
+        check(filler.name, "wrong bits in values", outcome.wrong_bits, 0);
+    });
     return slice;
+}
+
+void take_turns_filling(const Options &options, unsigned threads, Sheet &sheet,
+                        const std::function<void(const Filler &, Sheet &)> &turn)
+{
+    const std::vector<Filler> fillers = entrants(options.contestants, &Makers::integers);
+    take_turns(fillers.size(), options.rounds, long_turns(options), [&](size_t i) {
+        if (!fillers[i].runs_on(threads))
+            return;
+        progress(sheet.title + ": " + fillers[i].name);
+        in_child(sheet, [&](Sheet &copy) { turn(fillers[i], copy); });
+    });
 }
 
 void run_fill(const Options &options, Results &results)
 {
     const HugeVector<uint64_t> keys = distinct_integers(options.sizes.back());
-    const auto runners = entrants(options.contestants, &Makers::integers);
     for (const unsigned threads : options.threads) {
-        Row row{"0 to " + count_text(keys.size()) + " entries"};
-        const std::string title = "Fill from empty, " + threads_text(threads);
-        take_turns(runners.size(), options.rounds, long_turns(options), [&](size_t i) {
-            if (!runners[i].runs_on(threads))
-                return;
-            progress(title + ": " + runners[i].name);
-            runners[i].cell_in(row).add(fill_from_empty(runners[i], keys, threads));
+        Sheet sheet{"Fill from empty, " + threads_text(threads),
+                    {Row{"to " + count_text(keys.size()) + " entries"}}};
+        take_turns_filling(options, threads, sheet, [&](const Filler &filler, Sheet &copy) {
+            const Slice slice = fill_from_empty(filler, keys, threads);
+            filler.cell_in(copy.rows[0]).add(slice);
         });
-        results.add({title, {row}});
-        results.headline(title, row);
+        results.add(sheet);
     }
+    results.headline(results.sheets.back().title, results.sheets.back().rows[0]);
 }

@@ -3,10 +3,17 @@
 #define BENCH_WORKLOADS_FILL_HPP
 
 #include "contestants.hpp"
+#include "options.hpp"
+
+using Filler = Entrant<IntegerTable>;
 
 /* Makes a table and has the threads add all the keys, taking a chunk at a time. With `nanoseconds`,
  * which has a place for each key, it times every add. */
-Slice fill_from_empty(const Entrant<IntegerTable> &entrant, const HugeVector<uint64_t> &keys,
-                      unsigned threads, uint64_t *nanoseconds = nullptr);
+Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
+                      uint64_t *nanoseconds = nullptr);
+
+/* Gives each contestant its turns at adding to the sheet, each turn in a new process. */
+void take_turns_filling(const Options &options, unsigned threads, Sheet &sheet,
+                        const std::function<void(const Filler &, Sheet &)> &turn);
 
 #endif

@@ -5,9 +5,8 @@
 void run_iteration(const Options &options, Results &results)
 {
     Sheet sheet{"Iteration, 1 thread"};
-    for (const size_t entries : options.sizes) {
-        Arena<IntegerTable> arena(entrants(options.contestants, &Makers::integers), IntegerSet(),
-                                  entries);
+    for (const Arena<IntegerTable> &arena : shared_arenas(options)) {
+        const size_t entries = arena.entries;
         Row row{count_text(entries) + " entries", "M entries/s"};
         progress(sheet.title + ": " + row.label);
         take_turns(arena.runners.size(), options.rounds, long_turns(options) / 4, [&](size_t i) {
@@ -20,9 +19,8 @@ void run_iteration(const Options &options, Results &results)
             };
             runner.cell_in(row).add(run_whole_steps(options.duration, step));
         });
-        arena.finish();
         sheet.rows.push_back(row);
     }
     results.add(sheet);
-    results.headline(sheet.title + ", " + sheet.rows.back().label, sheet.rows.back());
+    results.headline(sheet.title, sheet.rows.back());
 }

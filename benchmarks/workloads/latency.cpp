@@ -17,15 +17,14 @@ constexpr Percentile percentiles[] = {
     {"median", 0.5}, {"99%", 0.99}, {"99.9%", 0.999}, {"99.99%", 0.9999}, {"slowest", 1},
 };
 
-void add_percentiles(const Entrant<IntegerTable> &entrant, HugeVector<uint64_t> &nanoseconds,
-                     Sheet &sheet)
+void add_percentiles(const Filler &filler, HugeVector<uint64_t> &nanoseconds, Sheet &sheet)
 {
     auto from = nanoseconds.begin();
     for (size_t i = 0; i < std::size(percentiles); i++) {
         const double rank = percentiles[i].fraction * static_cast<double>(nanoseconds.size() - 1);
         const auto nth = nanoseconds.begin() + static_cast<ptrdiff_t>(rank);
         std::nth_element(from, nth, nanoseconds.end());
-        entrant.cell_in(sheet.rows[i]).samples.push_back(static_cast<double>(*nth) / 1e3);
+        filler.cell_in(sheet.rows[i]).samples.push_back(static_cast<double>(*nth) / 1e3);
         from = nth;
     }
 }
@@ -35,21 +34,15 @@ void add_percentiles(const Entrant<IntegerTable> &entrant, HugeVector<uint64_t> 
 void run_latency(const Options &options, Results &results)
 {
     const HugeVector<uint64_t> keys = distinct_integers(options.sizes.back());
-    HugeVector<uint64_t> nanoseconds(keys.size());
-    const auto runners = entrants(options.contestants, &Makers::integers);
-    for (const unsigned threads : options.threads) {
-        Sheet sheet{"Adds while growing to " + count_text(keys.size()) + ", " +
-                    threads_text(threads)};
-        for (const Percentile &percentile : percentiles)
-            sheet.rows.push_back({percentile.label, "µs", Better::lower});
-        take_turns(runners.size(), options.rounds, long_turns(options), [&](size_t i) {
-            if (!runners[i].runs_on(threads))
-                return;
-            progress(sheet.title + ": " + runners[i].name);
-            fill_from_empty(runners[i], keys, threads, nanoseconds.data());
-            add_percentiles(runners[i], nanoseconds, sheet);
-        });
-        results.add(sheet);
-        results.headline("Slowest add, " + threads_text(threads), sheet.rows.back());
-    }
+    const unsigned threads = options.threads.back();
+    Sheet sheet{"Adds while growing to " + count_text(keys.size()) + ", " + threads_text(threads)};
+    for (const Percentile &percentile : percentiles)
+        sheet.rows.push_back({percentile.label, "µs", Better::lower});
+    take_turns_filling(options, threads, sheet, [&](const Filler &filler, Sheet &copy) {
+        HugeVector<uint64_t> nanoseconds(keys.size());
+        fill_from_empty(filler, keys, threads, nanoseconds.data());
+        add_percentiles(filler, nanoseconds, copy);
+    });
+    results.add(sheet);
+    results.headline("Slowest add, " + threads_text(threads), sheet.rows.back());
 }

@@ -52,20 +52,26 @@ struct Weights {
     double after_deletion = 0;       /* from the last size */
 };
 
-void weigh_in_child(const std::string &name, const std::vector<size_t> &sizes, Weights &weights)
+void weigh_in_child(const std::string &name, const std::vector<size_t> &sizes, Weights &weights,
+                    bool then_delete)
 {
     progress("Memory: " + name + ", " + count_text(sizes.back()) + " entries");
     std::string list;
     for (const size_t size : sizes)
         list += std::to_string(size) + ",";
-    std::istringstream output(run_program({"/proc/self/exe", "--child", name, "--sizes", list}));
+    std::vector<std::string> command = {"/proc/self/exe", "--child", name, "--sizes", list};
+    if (then_delete)
+        command.emplace_back("--then-delete");
+    std::istringstream output(run_program(command));
     for (size_t i = 0; i < sizes.size(); i++) {
         double at_rest = 0, at_peak = 0;
         output >> at_rest >> at_peak;
         weights.at_rest += at_rest;
         weights.at_peak += at_peak;
     }
-    if (!(output >> weights.after_deletion))
+    if (then_delete)
+        output >> weights.after_deletion;
+    if (!output)
         throw std::runtime_error("cannot read the memory figures of " + name);
 }
 
@@ -102,14 +108,15 @@ Row empty_table()
 
 } // namespace
 
-void weigh(const Contestant &contestant, const std::vector<size_t> &sizes)
+void weigh(const Options &options)
 {
+    const Contestant &contestant = *options.weigh;
     if (!contestant.makers)
         throw UsageError(format("%s is not installed", contestant.name));
     const double before = status_bytes("RssAnon");
-    const std::unique_ptr<IntegerTable> table = contestant.makers->integers(0);
+    IntegerTable *table = contestant.makers->integers(0);
     size_t entries = 0;
-    for (const size_t size : sizes) {
+    for (const size_t size : options.sizes) {
         check(contestant.name, "keys added", apply(*table, Operation::add, entries, size).added,
               size - entries);
         entries = size;
@@ -118,11 +125,14 @@ void weigh(const Contestant &contestant, const std::vector<size_t> &sizes)
         std::printf("%f %f\n", (at_rest - before) / static_cast<double>(size),
                     (at_peak - before) / static_cast<double>(size));
     }
-    const size_t kept = entries / 10;
-    check(contestant.name, "keys removed", apply(*table, Operation::remove, kept, entries).removed,
-          entries - kept);
-    std::printf("%f\n", (bytes_at_rest(*table) - before) / static_cast<double>(kept));
-    check(contestant.name, "entries left", table->size(), kept);
+    if (options.then_delete) {
+        const size_t kept = entries / 10;
+        check(contestant.name, "keys removed",
+              apply(*table, Operation::remove, kept, entries).removed, entries - kept);
+        entries = kept;
+        std::printf("%f\n", (bytes_at_rest(*table) - before) / static_cast<double>(kept));
+    }
+    check(contestant.name, "entries left", table->size(), entries);
 }
 
 void run_memory(const Options &options, Results &results)
@@ -133,24 +143,28 @@ void run_memory(const Options &options, Results &results)
     for (const char *label : {"at rest", "at peak", "after removing 90%"})
         sheet.rows.push_back({label, "bytes a pair", Better::lower});
 
-    for (const auto &entrant : entrants(options.contestants, &Makers::integers)) {
-        /* One process can pause at every size on its way up, which is much quicker. But a pause
-         * lets tally hand pages back and so could lower its peak: it gets a process for each size,
-         * and so does the table that it is compared with. */
-        Weights weights;
-        if (entrant.name == "tally" || entrant.name == "boost")
+    /* tally and Boost get a process for each size, and the machine to themselves. The others pause
+     * at each size on their way up, which is far quicker. That would not do for tally, which hands
+     * pages back during a pause and so could show a lower peak. */
+    const auto tables = entrants(options.contestants, &Makers::integers);
+    const auto is_apart = [&](size_t i) { return i == 0 || tables[i].name == "boost"; };
+    std::vector<Weights> weights(tables.size());
+    in_parallel(tables.size(), [&](size_t i) {
+        if (!is_apart(i))
+            weigh_in_child(tables[i].name, sizes, weights[i], true);
+    });
+    for (size_t i = 0; i < tables.size(); i++) {
+        if (is_apart(i))
             for (const size_t size : sizes)
-                weigh_in_child(entrant.name, {size}, weights);
-        else
-            weigh_in_child(entrant.name, sizes, weights);
+                weigh_in_child(tables[i].name, {size}, weights[i], size == sizes.back());
         const auto count = static_cast<double>(sizes.size());
-        entrant.cell_in(sheet.rows[0]).samples = {weights.at_rest / count};
-        entrant.cell_in(sheet.rows[1]).samples = {weights.at_peak / count};
-        entrant.cell_in(sheet.rows[2]).samples = {weights.after_deletion};
+        tables[i].cell_in(sheet.rows[0]).samples = {weights[i].at_rest / count};
+        tables[i].cell_in(sheet.rows[1]).samples = {weights[i].at_peak / count};
+        tables[i].cell_in(sheet.rows[2]).samples = {weights[i].after_deletion};
     }
     results.add(sheet);
-    for (const Row &row : sheet.rows)
-        results.headline("Memory " + row.label, row);
+    results.headline("Memory at rest", sheet.rows[0]);
+    results.headline("Memory at peak", sheet.rows[1]);
     const Row empty = empty_table();
     results.headline(empty.label, empty);
 }

@@ -15,17 +15,15 @@ std::vector<Operation> draw_operations(unsigned update_percent)
     return operations;
 }
 
-void add_with_headlines(Results &results, const std::vector<Sheet> &sheets)
+void run_mixes(const Options &options, Results &results)
 {
-    for (const Sheet &sheet : sheets) {
+    for (const Sheet &sheet :
+         mix_sheets("Integer mixes", shared_arenas(options), IntegerSet(), options)) {
         results.add(sheet);
         results.headline(sheet.title, sheet.rows.back());
     }
-}
-
-void run_mixes(const Options &options, Results &results)
-{
-    add_with_headlines(results,
-                       mix_sheets("Integer mixes", entrants(options.contestants, &Makers::integers),
-                                  IntegerSet(), options));
+    /* Counting the entries of a large cds_lfht takes seconds, so it is left to the last user. */
+    if (std::none_of(options.workloads.begin(), options.workloads.end(),
+                     [](const Workload *workload) { return workload->run == run_crowded; }))
+        check_sizes(shared_arenas(options));
 }

@@ -1,4 +1,4 @@
-/* The standard mixes: for each size, uniform and Zipf keys with 0, 10 and 50% updates. */
+/* The standard mixes: for each size, 0, 10 and 50% updates on uniform and on Zipf keys. */
 #ifndef BENCH_WORKLOADS_MIXES_HPP
 #define BENCH_WORKLOADS_MIXES_HPP
 
@@ -9,22 +9,17 @@ std::vector<Operation> draw_operations(unsigned update_percent);
 
 /* Appends six rows to the sheet of each thread count. */
 template <class Interface, class Set>
-void race_mixes(Arena<Interface> &arena, const Set &set, size_t entries, const Options &options,
+void race_mixes(Arena<Interface> &arena, const Set &set, const Options &options,
                 std::vector<Sheet> &sheets)
 {
     using Key = typename Interface::Key;
-    const Skew skews[] = {Skew::uniform, Skew::zipf};
-    std::optional<Stream<Key>> streams[2];
-    in_parallel(2, [&](size_t i) { streams[i].emplace(set, draw_ids(entries, skews[i])); });
+    Stream<Key> streams[std::size(skews)];
+    in_parallel(std::size(skews), [&](size_t i) {
+        streams[i] = Stream<Key>(set, draw_ids(arena.entries, skews[i]));
+    });
 
-    const size_t first_row = sheets[0].rows.size();
-    for (Sheet &sheet : sheets)
-        sheet.rows.resize(first_row + 6);
-
-    /* Lookups alone go first, while it is known exactly which keys they must find. */
-    const unsigned percents[] = {0, 10, 50};
-    for (size_t mix = 0; mix < 3; mix++) {
-        const unsigned percent = percents[mix];
+    for (const unsigned percent : {0U, 10U, 50U}) {
+        const bool answers_hold = percent == 0 && arena.has_starting_keys();
         const std::vector<Operation> operations = draw_operations(percent);
         /* A chunk meets other operations each time. If it met the same, then on its second pass
          * every add would find its key present and every remove would find its key gone. */
@@ -33,42 +28,31 @@ void race_mixes(Arena<Interface> &arena, const Set &set, size_t entries, const O
             const size_t first = lane.random.next() % (operations.size() - chunk_keys);
             const Outcome outcome = table.mix(keys, &operations[first], chunk_keys);
             lane.seen += outcome;
-            lane.right.found += percent == 0 ? answer.found : outcome.found;
+            lane.right.found += answers_hold ? answer.found : outcome.found;
         };
-        for (size_t skew = 0; skew < 2; skew++) {
-            const std::string label = format("%s, %s, %u%% updates", count_text(entries).c_str(),
-                                             skew_name(skews[skew]), percent);
-            for (size_t i = 0; i < sheets.size(); i++) {
-                progress(sheets[i].title + ": " + label);
-                sheets[i].rows[first_row + 3 * skew + mix] =
-                    arena.race(label, *streams[skew], options.threads[i], options, work);
-            }
-        }
+        for (size_t i = 0; i < std::size(skews); i++)
+            arena.race(format("%s, %s, %u%% updates", count_text(arena.entries).c_str(),
+                              skew_name(skews[i]), percent),
+                       streams[i], work, options, sheets);
     }
+    /* Both skews ran their lookups before any update, but the rows read better by skew. */
+    for (Sheet &sheet : sheets)
+        std::stable_partition(sheet.rows.end() - 6, sheet.rows.end(), [](const Row &row) {
+            return row.label.find(skew_name(Skew::uniform)) != std::string::npos;
+        });
 }
 
-/* A sheet for each thread count, ending with its geometric mean. `inspect` sees each arena after
- * its tables have been freed. */
+/* A sheet for each thread count, ending with its geometric mean. */
 template <class Interface, class Set>
-std::vector<Sheet> mix_sheets(const std::string &title,
-                              const std::vector<Entrant<Interface>> &entrants, const Set &set,
-                              const Options &options,
-                              void (*inspect)(const Arena<Interface> &) = nullptr)
+std::vector<Sheet> mix_sheets(const std::string &title, std::vector<Arena<Interface>> &arenas,
+                              const Set &set, const Options &options)
 {
     std::vector<Sheet> sheets = sheets_by_threads(title, options);
-    for (const size_t entries : options.sizes) {
-        Arena<Interface> arena(entrants, set, entries);
-        race_mixes(arena, set, entries, options, sheets);
-        arena.finish();
-        if (inspect)
-            inspect(arena);
-    }
+    for (Arena<Interface> &arena : arenas)
+        race_mixes(arena, set, options, sheets);
     for (Sheet &sheet : sheets)
         sheet.add_mean();
     return sheets;
 }
-
-/* Adds the sheets, with each one's mean as a headline. */
-void add_with_headlines(Results &results, const std::vector<Sheet> &sheets);
 
 #endif

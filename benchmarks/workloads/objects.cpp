@@ -2,28 +2,25 @@
 #include "object.hpp"
 #include "workloads.hpp"
 
-namespace
-{
-
-/* Every object that ever went into a table must have been released by now. */
-void check_releases(const Arena<ObjectTable> &arena)
-{
-    static uint64_t added = 0;
-    for (const auto &runner : arena.runners)
-        added += runner.seen.added;
-    check("the object tables", "objects released", ReleaseCount::total(), added);
-}
-
-} // namespace
-
 void run_objects(const Options &options, Results &results)
 {
-    for (Sheet &sheet : mix_sheets("Object mixes", entrants(options.contestants, &Makers::objects),
-                                   IntegerSet(), options, check_releases)) {
+    auto arenas =
+        build_arenas(entrants(options.contestants, &Makers::objects), IntegerSet(), options.sizes);
+    std::vector<Sheet> sheets = mix_sheets("Object mixes", arenas, IntegerSet(), options);
+
+    check_sizes(arenas);
+    uint64_t removed = 0;
+    for (const auto &arena : arenas)
+        for (const auto &runner : arena.runners)
+            removed += runner.seen.removed;
+    check("the object tables", "objects released", ReleaseCount::total(), removed);
+
+    for (Sheet &sheet : sheets) {
         sheet.ratios = {{"tally", "lfht"}, {"tally", "glib"}};
         results.add(sheet);
-        for (const Ratio &ratio : sheet.ratios)
-            if (sheet.rows.back().column(ratio.to))
-                results.headline(sheet.title, sheet.rows.back(), ratio);
     }
+    const Sheet &last = sheets.back();
+    for (const Ratio &ratio : last.ratios)
+        if (last.rows.back().column(ratio.to))
+            results.headline(last.title, last.rows.back(), ratio);
 }

@@ -7,17 +7,14 @@ void run_strings(const Options &options, Results &results)
     if (options.keys.empty())
         sets.push_back({"URLs", {}});
 
-    std::vector<Sheet> overall = sheets_by_threads("String mixes", options);
+    Sheet overall{"String mixes, " + threads_text(options.threads.back())};
     for (const StringSet &set : sets) {
-        Options fitted = options;
-        fitted.sizes = set.fit(options.sizes);
-        const std::vector<Sheet> sheets = mix_sheets(
-            "Mixes on " + set.name, entrants(options.contestants, &Makers::strings), set, fitted);
-        for (size_t i = 0; i < sheets.size(); i++) {
-            results.add(sheets[i]);
-            overall[i].rows.push_back(sheets[i].rows.back());
-        }
+        auto arenas = build_arenas(entrants(options.contestants, &Makers::strings), set,
+                                   set.fit(options.string_sizes));
+        for (const Sheet &sheet : mix_sheets("Mixes on " + set.name, arenas, set, options))
+            results.add(sheet);
+        check_sizes(arenas);
+        overall.rows.push_back(results.sheets.back().rows.back());
     }
-    for (Sheet &sheet : overall)
-        results.headline(sheet.title, sheet.add_mean());
+    results.headline(overall.title, overall.add_mean());
 }

@@ -11,7 +11,8 @@ struct Workload {
     const char *name;
     const char *description;
     Run *run;
-    bool takes_keys = false; /* from --keys */
+    bool shares_tables = false; /* uses shared_arenas() */
+    bool takes_keys = false;    /* from --keys */
 };
 
 const std::vector<Workload> &all_workloads();
@@ -23,10 +24,10 @@ Run run_mixes, run_strings, run_objects, run_counting, run_batch, run_fill, run_
  * keeps the slowest peers from taking most of the run. */
 inline double long_turns(const Options &options)
 {
-    return 20 * options.duration * options.rounds;
+    return 30 * options.duration * options.rounds;
 }
 
 /* The child process of the memory workload. */
-void weigh(const Contestant &contestant, const std::vector<size_t> &sizes);
+void weigh(const Options &options);
 
 #endif

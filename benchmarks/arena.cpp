@@ -1,0 +1,17 @@
+#include "arena.hpp"
+
+std::vector<Arena<IntegerTable>> &shared_arenas(const Options &options)
+{
+    static std::vector<Arena<IntegerTable>> arenas =
+        build_arenas(entrants(options.contestants, &Makers::integers), IntegerSet(), options.sizes);
+    return arenas;
+}
+
+std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &options)
+{
+    std::vector<Sheet> sheets;
+    sheets.reserve(options.threads.size());
+    for (const unsigned threads : options.threads)
+        sheets.push_back({title + ", " + threads_text(threads)});
+    return sheets;
+}

@@ -1,0 +1,55 @@
+/* Preloaded into the benchmarks, this makes tally give the wrong answer that FAULT names, once in
+ * a thousand calls. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tally/tally.h>
+
+#define REAL(function) (__extension__(__typeof__(function) *) dlsym(RTLD_NEXT, #function))
+
+static bool strikes(const char *fault)
+{
+    static _Thread_local unsigned calls;
+    const char *chosen = getenv("FAULT");
+    return chosen && strcmp(chosen, fault) == 0 && calls++ % 1000 == 0;
+}
+
+bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value)
+{
+    const bool found = REAL(tally_u64_get)(table, key, value);
+    if (found && strikes("wrong-value"))
+        *value = ~*value;
+    return found && !strikes("false-miss");
+}
+
+size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t count,
+                          uint64_t *values, bool *found)
+{
+    const size_t present = REAL(tally_u64_get_many)(table, keys, count, values, found);
+    values[0] += strikes("wrong-batch");
+    return present;
+}
+
+tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uint64_t *existing)
+{
+    return strikes("lost-add") ? TALLY_OK : REAL(tally_u64_add)(table, key, value, existing);
+}
+
+tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,
+                              void *context)
+{
+    return strikes("lost-update") ? TALLY_EXISTS
+                                  : REAL(tally_u64_update)(table, key, function, context);
+}
+
+bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
+{
+    return strikes("false-remove") || REAL(tally_str_remove)(table, key, length, previous);
+}
+
+void *tally_obj_remove(tally_table *table, const void *key)
+{
+    void *object = tally_obj_get(table, key);
+    return object && strikes("leak") ? tally_obj_steal(table, key)
+                                     : REAL(tally_obj_remove)(table, key);
+}

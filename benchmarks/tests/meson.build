@@ -1,0 +1,22 @@
+if get_option('tests').disabled() or not find_program('gnuplot', required: get_option('tests')).found()
+  subdir_done()
+endif
+
+faults = shared_module(
+  'faults',
+  'faults.c',
+  c_args: '-D_GNU_SOURCE',
+  include_directories: public_includes,
+  dependencies: cc.find_library('dl'),
+)
+bench_alone = executable('bench_alone', dependencies: bench_dependencies, link_whole: suite, link_language: 'cpp')
+
+foreach name, arguments : {
+  'workloads': [bench],
+  'options': [bench],
+  'key_files': [bench],
+  'wrong_results': [bench, faults],
+  'without_peers': [bench_alone],
+}
+  test('bench_' + name, find_program('bench_test.sh'), args: [name, arguments], suite: 'bench', timeout: 600)
+endforeach
