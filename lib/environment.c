@@ -42,6 +42,11 @@ static void refuse(const struct setting *setting, const char *accepted)
             (int)min_u64(first_line, 80), setting->text, accepted);
 }
 
+static void complain(const char *reason)
+{
+    fprintf(stderr, "tally: no reports: %s\n", reason);
+}
+
 /* ---- Kinds of value ---- */
 
 struct choice {
@@ -87,16 +92,16 @@ static bool read_switch(const char *name, bool otherwise)
 
 /* ---- The variables ---- */
 
-static void apply_sample_rate(void)
+static int64_t read_sample_rate(void)
 {
     struct setting setting;
     if (!read_setting(&setting, "TALLY_SAMPLE_RATE"))
-        return;
+        return -1;
     const double rate = choose(setting.text, answers) == 0 ? 0 : to_number(setting.text, "");
     if (is_whole(rate, UINT32_MAX))
-        tally_sampler_set_rate((uint32_t)rate);
-    else
-        refuse(&setting, "a whole number N below 2^32, to sample one table in N, or 0 for none");
+        return (int64_t)rate;
+    refuse(&setting, "a whole number N below 2^32, to sample one table in N, or 0 for none");
+    return -1;
 }
 
 static int read_signal(void)
@@ -149,47 +154,55 @@ static tally_format read_format(const char *path)
     return format < 0 ? TALLY_TEXT : (tally_format)format;
 }
 
-static void apply_reports(void)
+static void read_schedule(struct settings *settings)
 {
     struct setting file;
     const bool has_file = read_setting(&file, "TALLY_REPORT_FILE");
-    tally_schedule schedule = {.path = file.text, .format = read_format(file.text)};
-    schedule.signal = read_signal();
-    schedule.interval = read_interval();
-    schedule.flags |= read_switch("TALLY_REPORT_EXACT", false) ? TALLY_EXACT : 0;
-    schedule.flags |= read_switch("TALLY_REPORT_DETAILED", false) ? TALLY_DETAILED : 0;
-    const bool while_running = schedule.signal != 0 || schedule.interval > 0;
-    schedule.at_exit = read_switch("TALLY_REPORT_AT_EXIT", has_file && !while_running);
-    if (!while_running && !schedule.at_exit)
+    tally_schedule *schedule = &settings->schedule;
+    *schedule = (tally_schedule){.format = read_format(file.text)};
+    schedule->signal = read_signal();
+    schedule->interval = read_interval();
+    schedule->flags |= read_switch("TALLY_REPORT_EXACT", false) ? TALLY_EXACT : 0;
+    schedule->flags |= read_switch("TALLY_REPORT_DETAILED", false) ? TALLY_DETAILED : 0;
+    const bool while_running = schedule->signal != 0 || schedule->interval > 0;
+    schedule->at_exit = read_switch("TALLY_REPORT_AT_EXIT", has_file && !while_running);
+    if (!while_running && !schedule->at_exit)
         return;
-    if (!has_file) {
-        fputs("tally: reports need TALLY_REPORT_FILE: it takes a path, such as tally.txt or "
-              "/dev/stderr\n",
-              stderr);
-        return;
-    }
-    const tally_status status = tally_schedule_set(&schedule);
-    if (status == TALLY_UNSUPPORTED)
-        fputs("tally: no reports: this build leaves out the format that TALLY_REPORT_FORMAT or the "
-              "file's name asks for; text and prometheus always work\n",
-              stderr);
-    else if (status == TALLY_INVALID)
-        refuse(&file, "a path of under 4000 bytes");
-    else if (status != TALLY_OK)
-        fprintf(stderr, "tally: no reports to TALLY_REPORT_FILE: %s\n",
-                status == TALLY_IO_ERROR ? strerror(errno) : tally_status_message(status));
+    if (has_file)
+        schedule->path = memcpy(settings->path, file.text, strlen(file.text) + 1);
+    else
+        complain("TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
 }
 
-static void apply(void)
+void tally_settings_read(struct settings *settings)
 {
-    const int saved = errno;
     const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     const locale_t before = uselocale(plain);
-    apply_sample_rate();
-    apply_reports();
+    settings->sample_rate = read_sample_rate();
+    read_schedule(settings);
     uselocale(before);
     if (plain)
         freelocale(plain);
+}
+
+/* Static, since the thread that makes the first table may have little stack. */
+static void apply(void)
+{
+    static struct settings settings;
+    const int saved = errno;
+    tally_settings_read(&settings);
+    if (settings.sample_rate >= 0)
+        tally_sampler_set_rate((uint32_t)settings.sample_rate);
+    const tally_status status =
+        settings.schedule.path ? tally_schedule_set(&settings.schedule) : TALLY_OK;
+    if (status == TALLY_UNSUPPORTED)
+        complain("this build leaves out that format; TALLY_REPORT_FORMAT takes text or prometheus");
+    else if (status == TALLY_INVALID)
+        complain("TALLY_REPORT_FILE takes a path of under 4000 bytes");
+    else if (status == TALLY_IO_ERROR)
+        complain("TALLY_REPORT_FILE takes an absolute path while the working directory is unknown");
+    else if (status != TALLY_OK)
+        complain(tally_status_message(status));
     errno = saved;
 }
 
