@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -31,26 +32,37 @@ static bool write_and_close(int file, struct bytes bytes)
     return close(file) == 0;
 }
 
-/* /dev/stderr may lead to a regular file, but that is a log which the program has open. */
-static bool is_stream(const char *path)
+/* The descriptor that a path such as /dev/stderr stands for, or -1. Opening such a path again would
+ * give a file a second position, and the program would write over the report. */
+static int descriptor_named(const char *path)
 {
-    static const char *const descriptors[] = {"/dev/std", "/dev/fd/", "/proc/"};
-    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++) {
-        if (strncmp(path, descriptors[i], strlen(descriptors[i])) == 0)
-            return true;
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        const size_t length = strlen(folders[i]);
+        if (strncmp(path, folders[i], length) != 0)
+            continue;
+        char *end;
+        const long number = strtol(path + length, &end, 10);
+        if (end > path + length && !*end && number <= INT_MAX)
+            return (int)number;
     }
-    struct stat status;
-    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
 }
 
-/* Opened without blocking, so that a pipe with no reader is an error and not a hang. */
-static tally_status append(const char *path, struct bytes bytes)
+/* Without blocking, so that a pipe with no reader is an error and not a hang. */
+static int open_stream(const char *path)
 {
-    const int file = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0)
-        return TALLY_IO_ERROR;
-    fcntl(file, F_SETFL, O_APPEND);
-    return write_and_close(file, bytes) ? TALLY_OK : TALLY_IO_ERROR;
+    const int file = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file >= 0)
+        fcntl(file, F_SETFL, O_APPEND);
+    return file;
+}
+
+static tally_status append(int file, struct bytes bytes)
+{
+    return file >= 0 && write_and_close(file, bytes) ? TALLY_OK : TALLY_IO_ERROR;
 }
 
 /* The draft's name does not end as the file's does, so a collector of *.prom passes it over. */
@@ -84,8 +96,12 @@ static tally_status replace(const char *path, struct bytes bytes)
 /* A symbolic link stays, and its target is replaced. */
 static tally_status deliver(const char *path, struct bytes bytes)
 {
-    if (is_stream(path))
-        return append(path, bytes);
+    const int descriptor = descriptor_named(path);
+    if (descriptor >= 0)
+        return append(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), bytes);
+    struct stat found;
+    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
+        return append(open_stream(path), bytes);
     char *target = realpath(path, NULL);
     const tally_status status = replace(target ? target : path, bytes);
     free(target);

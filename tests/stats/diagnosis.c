@@ -1,0 +1,276 @@
+/* Each fault is planted and found, and healthy tables raise none. Most run tracked and not. */
+#include "fixtures.h"
+
+static const char *name_if(int tracked)
+{
+    return tracked ? "t" : NULL;
+}
+
+static const tally_finding *only_finding(const tally_table *table, tally_fault fault)
+{
+    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
+    ck_assert_msg(diagnosis->count == 1 && diagnosis->findings[0].fault == fault, "%.3000s",
+                  report_of(table, TALLY_TEXT, 0));
+    return &diagnosis->findings[0];
+}
+
+static void assert_healthy(const tally_table *table)
+{
+    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
+    if (diagnosis->count != 0)
+        ck_abort_msg("%s", diagnosis->findings[0].evidence);
+}
+
+/* ---- Hashes. An object is its own key: a number from 1 up. ---- */
+
+static bool same(const void *object, const void *key, void *context)
+{
+    (void)context;
+    return object == key;
+}
+
+static tally_table *hashed_table(uint64_t (*hash)(uint64_t), tally_options options, uint64_t count)
+{
+    options.match = same;
+    options.seed = test_seed() + count;
+    tally_table *table = tally_obj_new(&options);
+    for (uint64_t key = 1; key <= count; key++) {
+        void *object = (void *)key; /* NOLINT(performance-no-int-to-ptr) */
+        require(tally_obj_add_hashed(table, hash(key), object, object, NULL) == TALLY_OK);
+    }
+    return table;
+}
+
+static uint64_t constant(uint64_t key)
+{
+    return key & 0;
+}
+
+static uint64_t one_byte(uint64_t key)
+{
+    return key & 255;
+}
+
+static uint64_t two_bits_lost(uint64_t key)
+{
+    return key >> 2;
+}
+
+static uint64_t sometimes_constant(uint64_t key)
+{
+    return key % 100 == 0 ? 0 : key;
+}
+
+START_TEST(a_weak_hash_is_found)
+{
+    static const struct {
+        uint64_t (*hash)(uint64_t);
+        uint64_t entries, capacity;
+    } cases[] = {
+        {constant, 40, 0},
+        {constant, 600, 0},
+        {one_byte, 3000, 0},
+        {two_bits_lost, 25000, 25000},
+        {sometimes_constant, 30000, 200000},
+    };
+    const tally_options options = {.name = name_if(_i % 2), .capacity = cases[_i / 2].capacity};
+    tally_table *table = hashed_table(cases[_i / 2].hash, options, cases[_i / 2].entries);
+    const tally_finding *finding = only_finding(table, TALLY_WEAK_HASH);
+    assert_contains(finding->evidence, "repeat another's hash");
+    assert_contains(finding->remedy, "tally_hash_bytes");
+    if (_i == 5)
+        assert_contains(finding->evidence, "56 of the hash's 64 bits never change");
+    tally_free(table);
+}
+END_TEST
+
+/* With 100 entries an untracked table has nowhere to note the chain, and only its links tell. */
+START_TEST(one_chain_is_found_among_many_empty_ones)
+{
+    const tally_options options = {.name = name_if(_i % 2), .capacity = 500000};
+    tally_table *table = hashed_table(constant, options, _i / 2 ? 1500 : 100);
+    const tally_snapshot *snapshot = snapshot_of(table, 0);
+    ck_assert(snapshot->statistics.estimated);
+    ck_assert_uint_eq(snapshot->diagnosis.count, 2);
+    ck_assert_int_eq(snapshot->diagnosis.findings[0].fault, TALLY_WEAK_HASH);
+    if (_i / 2)
+        ck_assert_uint_eq(snapshot->longest_bucket, 1500);
+    tally_free(table);
+}
+END_TEST
+
+static uint64_t identity(uint64_t key)
+{
+    return key;
+}
+
+static uint64_t aligned_pointer(uint64_t key)
+{
+    return UINT64_C(0x7f0000000000) + 4096 * key;
+}
+
+static uint64_t thirty_two_bits(uint64_t key)
+{
+    return (uint32_t)random_next(&key);
+}
+
+START_TEST(plain_hashes_are_healthy)
+{
+    uint64_t (*const hashes[])(uint64_t) = {identity, aligned_pointer, thirty_two_bits};
+    for (uint64_t count = 1; count < 30000; count += 1 + count) {
+        tally_table *table = hashed_table(hashes[_i], (tally_options){.name = "t"}, count);
+        assert_healthy(table);
+        tally_free(table);
+    }
+}
+END_TEST
+
+static bool check_now_and_then(uint64_t key, uint64_t value, void *table)
+{
+    (void)value;
+    if (key % 256 == 0)
+        assert_healthy(table);
+    return true;
+}
+
+/* Checked as they fill and drain, so also in the middle of resizes. */
+START_TEST(healthy_tables_of_many_sizes_and_seeds_raise_nothing)
+{
+    uint64_t random = test_seed() + (uint64_t)_i;
+    for (unsigned round = 0; round < 28; round++) {
+        const uint64_t count = random_below(&random, UINT64_C(2) << round / 2);
+        const struct subject subject =
+            subject_new(_i, (tally_options){.name = name_if(round % 2),
+                                            .capacity = round % 3 == 0 ? count / 2 : 0,
+                                            .seed = random_next(&random)});
+        for (uint64_t key = 0; key < count; key++) {
+            subject_add(subject, key, key, NULL);
+            check_now_and_then(key, key, subject.table);
+        }
+        assert_healthy(subject.table);
+        subject_remove_if(subject, check_now_and_then, subject.table, NULL);
+        assert_healthy(subject.table);
+        tally_free(subject.table);
+    }
+}
+END_TEST
+
+/* ---- Sizes ---- */
+
+START_TEST(an_oversized_table_is_found_and_cured)
+{
+    const tally_options options = {.name = name_if(_i % 2), .capacity = 100000};
+    const struct subject subject = filled(_i / 2, options, 1234);
+    const tally_finding *finding = only_finding(subject.table, TALLY_OVERSIZED);
+    assert_contains(finding->evidence, "never held more than 1234.");
+    assert_contains(finding->remedy, "`capacity` to 1300,");
+    tally_reserve(subject.table, 0);
+    assert_healthy(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
+START_TEST(a_table_that_was_once_full_is_not_oversized)
+{
+    const tally_options options = {.name = name_if(_i), .capacity = 20000};
+    const struct subject subject = filled(INTEGERS, options, 15000);
+    tally_clear(subject.table);
+    assert_healthy(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
+START_TEST(repeated_growth_is_found_and_the_advice_prevents_it)
+{
+    const struct subject grown = filled(INTEGERS, (tally_options){.name = name_if(_i)}, 65432);
+    assert_contains(only_finding(grown.table, TALLY_REPEATED_GROWTH)->remedy, " of 66000 ");
+    tally_free(grown.table);
+    const tally_options advised = {.name = name_if(_i), .capacity = 66000};
+    const struct subject presized = filled(INTEGERS, advised, 65432);
+    assert_healthy(presized.table);
+    ck_assert_uint_eq(snapshot_of(presized.table, 0)->growths, 0);
+    tally_free(presized.table);
+}
+END_TEST
+
+/* ---- Threads ---- */
+
+/* The nap makes writers meet on any number of processors. */
+static tally_action count_slowly(bool found, uint64_t *value, void *context)
+{
+    (void)context;
+    *value += found;
+    nap();
+    return TALLY_STORE;
+}
+
+struct contest {
+    struct subject subject;
+    uint64_t keys;
+    _Atomic bool over;
+};
+
+static void contend(unsigned index, void *context)
+{
+    struct contest *contest = context;
+    if (index == 0) {
+        await(snapshot_of(contest->subject.table, 0)->collisions >= 300);
+        atomic_store(&contest->over, true);
+    }
+    for (uint64_t random = test_seed() + index; !atomic_load(&contest->over); nap())
+        subject_update(contest->subject, random_below(&random, contest->keys), count_slowly, NULL);
+}
+
+START_TEST(a_contended_key_is_found)
+{
+    struct contest contest = {.subject = filled(_i, (tally_options){.name = name_if(_i)}, 2000),
+                              .keys = 1};
+    run_threads(5, contend, &contest);
+    assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
+                    "% of them on one chain");
+    tally_free(contest.subject.table);
+}
+END_TEST
+
+START_TEST(writers_that_meet_all_over_are_not_a_contended_key)
+{
+    struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 150),
+                              .keys = 150};
+    run_threads(13, contend, &contest);
+    assert_healthy(contest.subject.table);
+    tally_free(contest.subject.table);
+}
+END_TEST
+
+START_TEST(a_stalled_reader_is_found)
+{
+    const struct subject subject = filled(STRINGS, (tally_options){0}, 1);
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    tally_read_lock();
+    subject_remove(subject, 0, NULL);
+    await(process_snapshot()->diagnosis.count > 0);
+    ck_assert_int_eq(process_snapshot()->diagnosis.findings[0].fault, TALLY_STALLED_READER);
+    assert_contains(report_of(subject.table, TALLY_TEXT, 0), "Finding: stalled reader");
+    ck_assert_double_eq(
+        metric_in(report_of(NULL, TALLY_PROMETHEUS, 0), "tally_findings{fault=\"stalled_reader\"}"),
+        1);
+    tally_read_unlock();
+    tally_barrier();
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    tally_free(subject.table);
+}
+END_TEST
+
+void add_diagnosis_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_weak_hash_is_found, 0, 10);
+    tcase_add_loop_test(tests, one_chain_is_found_among_many_empty_ones, 0, 4);
+    tcase_add_loop_test(tests, plain_hashes_are_healthy, 0, 3);
+    tcase_add_loop_test(tests, healthy_tables_of_many_sizes_and_seeds_raise_nothing, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, an_oversized_table_is_found_and_cured, 0, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, a_table_that_was_once_full_is_not_oversized, 0, 2);
+    tcase_add_loop_test(tests, repeated_growth_is_found_and_the_advice_prevents_it, 0, 2);
+    tcase_add_loop_test(tests, a_contended_key_is_found, 0, KEY_KINDS);
+    tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
+    tcase_add_test(tests, a_stalled_reader_is_found);
+}

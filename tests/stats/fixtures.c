@@ -1,0 +1,109 @@
+#include "fixtures.h"
+
+#include <stdlib.h>
+
+void add_tests(TCase *tests)
+{
+    /* The tests that want samples ask for them. */
+    tally_set_sample_rate(0);
+    add_number_tests(tests);
+    add_statistics_tests(tests);
+    add_sampling_tests(tests);
+    add_snapshot_tests(tests);
+    add_pause_tests(tests);
+    add_diagnosis_tests(tests);
+    add_report_tests(tests);
+    add_file_tests(tests);
+}
+
+void fill(struct subject subject, uint64_t first, uint64_t end)
+{
+    for (uint64_t key = first; key < end; key++)
+        require(subject_add(subject, key, key, NULL) == TALLY_OK);
+}
+
+struct subject filled(enum subject_kind kind, tally_options options, uint64_t entries)
+{
+    options.seed = options.seed != 0 ? options.seed : test_seed();
+    const struct subject subject = subject_new(kind, options);
+    require(subject.table);
+    fill(subject, 0, entries);
+    tally_barrier();
+    return subject;
+}
+
+const tally_snapshot *snapshot_of(const tally_table *table, unsigned flags)
+{
+    static tally_snapshot snapshot;
+    require(tally_snapshot_get(table, flags, &snapshot) >= 0);
+    return &snapshot;
+}
+
+const tally_process_snapshot *process_snapshot(void)
+{
+    static tally_process_snapshot snapshot;
+    tally_process_snapshot_get(&snapshot);
+    return &snapshot;
+}
+
+const char *report_of(const tally_table *table, tally_format format, unsigned flags)
+{
+    static char *text;
+    static size_t size;
+    free(text);
+    FILE *stream = open_memstream(&text, &size);
+    require(tally_report_with(table, format, flags, stream) == TALLY_OK);
+    require(fclose(stream) == 0);
+    return text;
+}
+
+double metric_in(const char *report, const char *series)
+{
+    char start[256];
+    const int length = snprintf(start, sizeof start, "\n%s ", series);
+    const char *line = strstr(report, start);
+    return line ? strtod(line + length, NULL) : -1;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static tally_action hold(bool found, uint64_t *value, void *context)
+{
+    (void)found, (void)value;
+    struct blockade *blockade = context;
+    atomic_store(&blockade->holding, true);
+    await(atomic_load(&blockade->lifted));
+    return TALLY_KEEP;
+}
+
+static void *holder_main(void *context)
+{
+    struct blockade *blockade = context;
+    require(subject_update(blockade->subject, 0, hold, blockade) >= 0);
+    return NULL;
+}
+
+static void *reserver_main(void *context)
+{
+    const struct blockade *blockade = context;
+    require(tally_reserve(blockade->subject.table, blockade->capacity) == TALLY_OK);
+    return NULL;
+}
+
+void blockade_begin(struct blockade *blockade, struct subject subject, size_t capacity)
+{
+    *blockade = (struct blockade){.subject = subject, .capacity = capacity};
+    require(pthread_create(&blockade->holder, NULL, holder_main, blockade) == 0);
+    await(atomic_load(&blockade->holding));
+    if (capacity > 0) {
+        require(pthread_create(&blockade->reserver, NULL, reserver_main, blockade) == 0);
+        await(snapshot_of(subject.table, 0)->reserved >= capacity);
+    }
+}
+
+void blockade_end(struct blockade *blockade)
+{
+    atomic_store(&blockade->lifted, true);
+    pthread_join(blockade->holder, NULL);
+    if (blockade->capacity > 0)
+        pthread_join(blockade->reserver, NULL);
+}
