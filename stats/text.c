@@ -170,8 +170,13 @@ static void write_chart(FILE *out, const struct chart *chart)
         memset(bar, ' ', ideal);
         memset(bar, '#', actual);
         bar[ideal] = '|';
-        fprintf(out, "    %5u%c %6.1f%% %6.1f%%  %s\n", row * chart->step,
-                row == chart->rows - 1 ? '+' : ' ', 100 * chart->actual[row],
+        char lengths[16];
+        if (row == chart->rows - 1)
+            snprintf(lengths, sizeof lengths, ">=%u", row * chart->step);
+        else
+            snprintf(lengths, sizeof lengths, "%s%u",
+                     chart->step == 1 ? "=" : "<=", (row + 1) * chart->step - 1);
+        fprintf(out, "    %6s %6.1f%% %6.1f%%  %s\n", lengths, 100 * chart->actual[row],
                 100 * chart->ideal[row], bar);
     }
 }
