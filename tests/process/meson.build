@@ -1,3 +1,4 @@
+emulated = meson.is_cross_build()
 process_common = declare_dependency(
   link_with: static_library('process_common', 'common.c', 'load.c', dependencies: support),
   dependencies: support,
@@ -38,10 +39,13 @@ resources = static_library('resources', 'resources.c', dependencies: support)
 
 wrapped_tests = get_option('b_sanitize') == 'thread' ? {} : {'scarcity': {}}
 if not sanitized
+  wrapped_tests += {'read_only': {}}
+endif
+# An emulator takes minutes over the thousands of runs in these.
+if not sanitized and not emulated
   wrapped_tests += {
     'each_fault': {'args': '-DKEYS=64'},
     'each_fault_at_length': {'source': 'each_fault', 'args': '-DKEYS=500', 'suite': 'slow'},
-    'read_only': {},
     'report_faults': {'args': stats_args},
   }
 endif
@@ -54,16 +58,15 @@ foreach name, extra : wrapped_tests
     link_with: resources,
     dependencies: [process_common, tally_dependencies],
   )
-  test('process ' + name, program, suite: extra.get('suite', []), timeout: 900)
+  test(name, program, suite: ['process', extra.get('suite', [])], timeout: 900)
 endforeach
 
 # ---- With the shared library, as a program gets it ----
 
-emulated = meson.is_cross_build()
 shared_tally = libtally.get_shared_lib()
 
 test(
-  'process threads',
+  'threads',
   executable(
     'threads',
     'threads.c',
@@ -71,6 +74,7 @@ test(
     link_with: shared_tally,
     dependencies: process_common,
   ),
+  suite: 'process',
   timeout: 900,
 )
 
@@ -79,20 +83,20 @@ if sanitized
   subdir_done()
 endif
 
-flavours = []
-foreach flavour : ['bp', 'memb', 'qsbr']
-  flavours += dependency('liburcu-' + flavour, include_type: 'system')
-endforeach
-
-plain_tests = {
-  'churn': {'suite': 'soak'},
-  'exit': {},
-  'flavours': {'dependencies': flavours},
-  'fork': {},
-}
-# qemu-user ignores RLIMIT_AS, and has no seccomp.
+plain_tests = {'exit': {}}
+# qemu-user ignores RLIMIT_AS and has no seccomp. Version 7.2 also crashes when the child of a
+# threaded process starts a thread.
 if not emulated
-  plain_tests += {'kernel': {}}
+  flavours = []
+  foreach flavour : ['bp', 'memb', 'qsbr']
+    flavours += dependency('liburcu-' + flavour, include_type: 'system')
+  endforeach
+  plain_tests += {
+    'churn': {'suite': 'soak'},
+    'flavours': {'dependencies': flavours},
+    'fork': {},
+    'kernel': {},
+  }
 endif
 foreach name, extra : plain_tests
   program = executable(
@@ -101,11 +105,11 @@ foreach name, extra : plain_tests
     link_with: shared_tally,
     dependencies: [process_common, extra.get('dependencies', [])],
   )
-  test('process ' + name, program, suite: extra.get('suite', []), timeout: 900)
+  test(name, program, suite: ['process', extra.get('suite', [])], timeout: 900)
 endforeach
 
 test(
-  'process dlopen',
+  'dlopen',
   executable(
     'dlopen',
     'dlopen.c',
@@ -113,6 +117,7 @@ test(
     dependencies: [support, cc.find_library('dl')],
   ),
   depends: shared_tally,
+  suite: 'process',
   timeout: 900,
 )
 
@@ -154,17 +159,17 @@ foreach checker, planted : checkers
     command = [valgrind.full_path(), '--error-exitcode=1', '--leak-check=full', '--fair-sched=yes', program]
   endif
   test(
-    'process clean under ' + checker,
+    'clean under ' + checker,
     find_program('env'),
     args: command,
-    suite: 'once',
+    suite: ['process', 'once'],
     timeout: 900,
   )
   test(
-    'process @0@ found by @1@'.format(planted[0], checker),
+    '@0@ found by @1@'.format(planted[0], checker),
     expect_report,
     args: [planted[1], command, planted[0]],
-    suite: 'once',
+    suite: ['process', 'once'],
     timeout: 900,
   )
 endforeach
