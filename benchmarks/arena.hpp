@@ -73,10 +73,8 @@ public:
             progress(sheets[sheet].title + ": " + label);
             Row &row = sheets[sheet].rows.emplace_back(Row{label});
             const unsigned threads = options.threads[sheet];
-            take_turns(runners.size(), options.rounds, HUGE_VAL, [&](size_t i) {
-                if (runners[i].runs_on(threads))
-                    runners[i].cell_in(row).add(
-                        slice(runners[i], stream, work, threads, options.duration));
+            take_turns(runners, threads, options.rounds, options.minor_rounds, [&](Runner &runner) {
+                runner.cell_in(row).add(slice(runner, stream, work, threads, options.duration));
             });
         }
     }

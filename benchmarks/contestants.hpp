@@ -18,6 +18,10 @@ struct Makers {
     Maker<ObjectTable> objects; /* or null */
 };
 
+/* Weak, so that the address is null for an adapter that was left out of the build. */
+[[gnu::weak]] extern const Makers tally_makers, boost_makers, boost_sequential_makers,
+    cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
+
 struct Contestant {
     const char *name;
     const char *description;
@@ -34,8 +38,7 @@ template <class Interface> struct Entrant {
     std::string name;
     bool concurrent;
     Maker<Interface> make;
-
-    bool runs_on(unsigned threads) const { return concurrent || threads == 1; }
+    bool minor = false; /* a peer other than Boost's concurrent map */
 
     Cell &cell_in(Row &row) const
     {
@@ -52,12 +55,26 @@ std::vector<Entrant<Interface>> entrants(const std::vector<const Contestant *> &
     std::vector<Entrant<Interface>> found;
     for (const Contestant *contestant : contestants)
         if (contestant->makers && contestant->makers->*kind)
-            found.push_back({contestant->name, contestant->concurrent, contestant->makers->*kind});
+            found.push_back(
+                {contestant->name, contestant->concurrent, contestant->makers->*kind,
+                 contestant->makers != &tally_makers && contestant->makers != &boost_makers});
     return found;
 }
 
-/* Weak, so that the address is null for an adapter that was left out of the build. */
-[[gnu::weak]] extern const Makers tally_makers, boost_makers, boost_sequential_makers,
-    cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
+/* Gives each entrant that can run on so many threads a turn in each round, with a different one
+ * going first. A minor peer's rounds are spread among the others. */
+template <class Entrants, class Turn>
+void take_turns(Entrants &entrants, unsigned threads, unsigned rounds, unsigned minor_rounds,
+                Turn turn)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        for (size_t place = 0; place < entrants.size(); place++) {
+            auto &entrant = entrants[(place + round) % entrants.size()];
+            if ((entrant.concurrent || threads == 1) &&
+                (!entrant.minor || round * minor_rounds % rounds < minor_rounds))
+                turn(entrant);
+        }
+    }
+}
 
 #endif

@@ -108,7 +108,9 @@ void describe_setting(const Options &options, Results &results)
         {"huge pages", huge_pages},
         {"compiler", COMPILER},
         {"versions", VERSIONS},
-        {"slices", format("%u of %g ms for each median", options.rounds, options.duration * 1e3)},
+        {"rounds", format("%u; for minor peers %u, or %u of a whole fill or walk", options.rounds,
+                          options.minor_rounds, options.minor_long_rounds)},
+        {"slice", format("%g ms", options.duration * 1e3)},
     };
     if (!options.keys.empty())
         results.setting.emplace_back("your keys", format("%zu distinct", options.keys.size()));

@@ -9,7 +9,6 @@
 #include <cmath>
 #include <getopt.h>
 #include <optional>
-#include <set>
 #include <sstream>
 #include <strings.h>
 
@@ -144,35 +143,51 @@ void apply(const Argument &argument, int letter, Options &options)
     }
 }
 
+template <class Value> void default_to(Value &value, const Value &fallback)
+{
+    if (value == Value())
+        value = fallback;
+}
+
 void fill_in_defaults(Options &options, bool quick)
 {
-    if (options.workloads.empty())
-        options.workloads = read_names({"workloads", "all"}, all_workloads());
-    if (options.contestants.empty())
-        options.contestants = read_names({"peers", "all"}, all_contestants());
+    if (quick) {
+        default_to(options.sizes, {1000, 20'000});
+        default_to(options.duration, 0.001);
+        default_to(options.rounds, 1U);
+    }
+    options.string_sizes = options.sizes;
+    options.minor_rounds = options.minor_long_rounds = options.rounds;
+    if (options.sizes.empty() && options.contestants.empty())
+        options.minor_growth = 2'000'000;
+
+    default_to(options.workloads, read_names({"workloads", "all"}, all_workloads()));
+    default_to(options.contestants, read_names({"peers", "all"}, all_contestants()));
     if (options.contestants.front() != &all_contestants().front())
         options.contestants.insert(options.contestants.begin(), &all_contestants().front());
-    if (options.threads.empty()) {
-        /* Four counts at most, which keeps a large machine's run short. */
-        const unsigned cores = core_count();
-        const std::set<unsigned> counts{1, std::min(2U, cores), (cores + 1) / 2, cores};
-        options.threads.assign(counts.begin(), counts.end());
-    }
-    if (options.sizes.empty() && quick)
-        options.sizes = {1000, 20'000};
-    options.string_sizes = options.sizes;
-    if (options.sizes.empty()) {
-        options.sizes = {10'000, 10'000'000};
-        /* Seven tables of 10 million URLs take 10 GB, and too long to build. */
-        options.string_sizes = {10'000, 2'000'000};
-    }
-    if (options.duration == 0)
-        options.duration = quick ? 0.001 : 0.02;
-    if (options.rounds == 0)
-        options.rounds = quick ? 1 : 5;
+    /* Four counts at most, even on a large machine. */
+    const unsigned cores = core_count();
+    const std::set<unsigned> counts{1, std::min(2U, cores), (cores + 1) / 2, cores};
+    default_to(options.threads, {counts.begin(), counts.end()});
+    default_to(options.sizes, {10'000, 10'000'000});
+    default_to(options.string_sizes, {10'000, 2'000'000});
+    default_to(options.minor_growth, options.sizes.back());
+    default_to(options.duration, 0.016);
+    default_to(options.rounds, 5U);
+    default_to(options.minor_rounds, 3U);
+    default_to(options.minor_long_rounds, 1U);
 }
 
 } // namespace
+
+std::vector<Entrant<IntegerTable>> Options::growers(size_t size) const
+{
+    std::vector<Entrant<IntegerTable>> growers;
+    for (const auto &entrant : entrants(contestants, &Makers::integers))
+        if (!entrant.minor || size <= minor_growth)
+            growers.push_back(entrant);
+    return growers;
+}
 
 Options parse_options(int argc, char **argv)
 {
@@ -231,12 +246,14 @@ Races tally against its peers, and checks every result that it times.
   -p, --peers LIST      whom to run beside tally (default: all); "tally" runs it alone
   -t, --threads LIST    thread counts (default: 1, 2, half the cores and all of them)
   -s, --sizes LIST      entries in a table (default: 10k,10M, and for strings 10k,2M)
-  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 20ms)
-  -r, --rounds N        slices behind each median (default: 5)
+  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 16ms)
+  -r, --rounds N        slices behind each median (default: 5, and fewer for minor peers)
   -k, --keys FILE       your own keys, one a line, for the strings and counting workloads
   -o, --output FOLDER   where to write JSON, Markdown and SVG charts (./run: build/results)
   -q, --quick           tiny tables and slices, good for the result checks only
   -h, --help            this text
+
+Every peer but boost is minor. Unless --peers or --sizes is given, they grow only to 2M entries.
 
 Example: ./run bench --workloads mixes,fill --peers boost --threads 2
 

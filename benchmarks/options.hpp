@@ -5,6 +5,7 @@
 #include "contestants.hpp"
 
 #include <cstddef>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,16 +22,25 @@ struct Options {
     std::vector<const Contestant *> contestants; /* tally first; installed or not */
     std::vector<unsigned> threads;               /* ascending */
     std::vector<size_t> sizes;                   /* ascending */
-    std::vector<size_t> string_sizes;
-    double duration = 0; /* of one timed slice, in seconds */
+    double duration = 0;                         /* of one timed slice, in seconds */
     unsigned rounds = 0;
     std::vector<std::string> keys; /* the user's own, or none */
     std::string output;            /* a folder; empty to write no files */
     bool help = false;
 
+    /* What keeps the default run short. Options that the user gives apply in full. */
+    std::vector<size_t> string_sizes;
+    size_t minor_growth = 0;        /* the size to which minor peers grow from empty */
+    unsigned minor_rounds = 0;      /* of slices */
+    unsigned minor_long_rounds = 0; /* of whole fills and walks */
+
     /* For the child processes of the memory workload. */
     const Contestant *weigh = nullptr;
     bool then_delete = false;
+
+    /* The sizes to grow to from empty, and who grows to one of them. */
+    std::set<size_t> growth_sizes() const { return {minor_growth, sizes.back()}; }
+    std::vector<Entrant<IntegerTable>> growers(size_t size) const;
 };
 
 Options parse_options(int argc, char **argv);

@@ -88,22 +88,6 @@ Slice run_whole_steps(double seconds, const Step &step)
     return run(0, seconds, 1, step, [] {});
 }
 
-void take_turns(size_t count, unsigned rounds, double allowance,
-                const std::function<void(size_t)> &turn)
-{
-    std::vector<double> spent(count);
-    for (unsigned round = 0; round < rounds; round++) {
-        for (size_t place = 0; place < count; place++) {
-            const size_t contestant = (place + round) % count;
-            if (spent[contestant] >= allowance)
-                continue;
-            const double before = seconds_now();
-            turn(contestant);
-            spent[contestant] += seconds_now() - before;
-        }
-    }
-}
-
 void in_parallel(size_t count, const std::function<void(size_t)> &job)
 {
     /* From the end, where the slow contestants are. */

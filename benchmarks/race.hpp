@@ -30,11 +30,6 @@ Slice run_to_end(unsigned threads, const Step &step, const Settle &settle);
 /* For steps that may outlast the slice: runs at least one, on one thread, with no warm-up. */
 Slice run_whole_steps(double seconds, const Step &step);
 
-/* Gives each of `count` contestants a turn in each round, with a different one going first. One
- * whose turns have taken `allowance` seconds in all sits out the remaining rounds. */
-void take_turns(size_t count, unsigned rounds, double allowance,
-                const std::function<void(size_t contestant)> &turn);
-
 /* Runs job(0) to job(count - 1) on all cores. For setting up and checking, never for timing. */
 void in_parallel(size_t count, const std::function<void(size_t)> &job);
 

@@ -38,9 +38,11 @@ test_options() {
     expect 0 'Usage: ./run bench' --help
     expect 0 'Batched lookups, 3 threads' -w ' BATCH , Fill' -p Tally -t '3, 1 3' -s '1.5K,100' \
         -d ' 2 MS' -r 2
-    has 'Fill from empty, 1 thread'
+    has 'Batched lookups, 1 thread'
+    has 'Fill from empty, 3 threads'
     has '1500 entries'
-    has '2 of 2 ms'
+    has ' 2 ms'
+    has 'for minor peers 2'
     has Diff
     lacks 'Integer mixes'
     lacks lfht

@@ -10,7 +10,7 @@
 Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
                       uint64_t *nanoseconds)
 {
-    constexpr size_t most_bytes_a_pair = 110; /* that any contestant touches on the way */
+    constexpr size_t most_bytes_a_pair = 80; /* that any contestant holds on the way */
     warm_free_memory(keys.size() * most_bytes_a_pair);
 
     IntegerTable *table = filler.make(0);
@@ -37,29 +37,28 @@ Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, un
     return slice;
 }
 
-void take_turns_filling(const Options &options, unsigned threads, Sheet &sheet,
+void take_turns_filling(const Options &options, size_t size, Sheet &sheet,
                         const std::function<void(const Filler &, Sheet &)> &turn)
 {
-    const std::vector<Filler> fillers = entrants(options.contestants, &Makers::integers);
-    take_turns(fillers.size(), options.rounds, long_turns(options), [&](size_t i) {
-        if (!fillers[i].runs_on(threads))
-            return;
-        progress(sheet.title + ": " + fillers[i].name);
-        in_child(sheet, [&](Sheet &copy) { turn(fillers[i], copy); });
-    });
+    const std::vector<Filler> fillers = options.growers(size);
+    take_turns(fillers, options.threads.back(), options.rounds, options.minor_long_rounds,
+               [&](const Filler &filler) {
+                   progress(sheet.title + ": " + filler.name);
+                   in_child(sheet, [&](Sheet &copy) { turn(filler, copy); });
+               });
 }
 
 void run_fill(const Options &options, Results &results)
 {
-    const HugeVector<uint64_t> keys = distinct_integers(options.sizes.back());
-    for (const unsigned threads : options.threads) {
-        Sheet sheet{"Fill from empty, " + threads_text(threads),
-                    {Row{"to " + count_text(keys.size()) + " entries"}}};
-        take_turns_filling(options, threads, sheet, [&](const Filler &filler, Sheet &copy) {
-            const Slice slice = fill_from_empty(filler, keys, threads);
-            filler.cell_in(copy.rows[0]).add(slice);
+    const unsigned threads = options.threads.back();
+    Sheet sheet{"Fill from empty, " + threads_text(threads)};
+    for (const size_t size : options.growth_sizes()) {
+        const HugeVector<uint64_t> keys = distinct_integers(size);
+        sheet.rows.push_back({"to " + count_text(size) + " entries"});
+        take_turns_filling(options, size, sheet, [&](const Filler &filler, Sheet &copy) {
+            filler.cell_in(copy.rows.back()).add(fill_from_empty(filler, keys, threads));
         });
-        results.add(sheet);
     }
-    results.headline(results.sheets.back().title, results.sheets.back().rows[0]);
+    results.add(sheet);
+    results.headline(sheet.title, sheet.rows.back());
 }

@@ -12,8 +12,9 @@ using Filler = Entrant<IntegerTable>;
 Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
                       uint64_t *nanoseconds = nullptr);
 
-/* Gives each contestant its turns at adding to the sheet, each turn in a new process. */
-void take_turns_filling(const Options &options, unsigned threads, Sheet &sheet,
+/* Gives each contestant that grows to this size its turns at adding to the sheet, each in a new
+ * process. The thread count is the highest of the options. */
+void take_turns_filling(const Options &options, size_t size, Sheet &sheet,
                         const std::function<void(const Filler &, Sheet &)> &turn);
 
 #endif

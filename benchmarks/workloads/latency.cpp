@@ -33,16 +33,18 @@ void add_percentiles(const Filler &filler, HugeVector<uint64_t> &nanoseconds, Sh
 
 void run_latency(const Options &options, Results &results)
 {
-    const HugeVector<uint64_t> keys = distinct_integers(options.sizes.back());
     const unsigned threads = options.threads.back();
-    Sheet sheet{"Adds while growing to " + count_text(keys.size()) + ", " + threads_text(threads)};
-    for (const Percentile &percentile : percentiles)
-        sheet.rows.push_back({percentile.label, "µs", Better::lower});
-    take_turns_filling(options, threads, sheet, [&](const Filler &filler, Sheet &copy) {
-        HugeVector<uint64_t> nanoseconds(keys.size());
-        fill_from_empty(filler, keys, threads, nanoseconds.data());
-        add_percentiles(filler, nanoseconds, copy);
-    });
-    results.add(sheet);
-    results.headline("Slowest add, " + threads_text(threads), sheet.rows.back());
+    for (const size_t size : options.growth_sizes()) {
+        const HugeVector<uint64_t> keys = distinct_integers(size);
+        Sheet sheet{"Adds while growing to " + count_text(size) + ", " + threads_text(threads)};
+        for (const Percentile &percentile : percentiles)
+            sheet.rows.push_back({percentile.label, "µs", Better::lower});
+        take_turns_filling(options, size, sheet, [&](const Filler &filler, Sheet &copy) {
+            HugeVector<uint64_t> nanoseconds(size);
+            fill_from_empty(filler, keys, threads, nanoseconds.data());
+            add_percentiles(filler, nanoseconds, copy);
+        });
+        results.add(sheet);
+    }
+    results.headline("Slowest add, " + threads_text(threads), results.sheets.back().rows.back());
 }

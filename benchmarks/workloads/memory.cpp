@@ -84,6 +84,31 @@ std::vector<size_t> sizes_around(size_t size)
     return sizes;
 }
 
+/* tally is the first of the tables. */
+Sheet memory_sheet(const std::vector<Entrant<IntegerTable>> &tables,
+                   const std::vector<size_t> &sizes)
+{
+    /* A peer's process pauses at each size on its way up. tally hands pages back during a pause,
+     * which could lower its peak, so it gets a process for each size. */
+    std::vector<Weights> weights(tables.size());
+    for (const size_t size : sizes)
+        weigh_in_child(tables[0].name, {size}, weights[0], size == sizes.back());
+    in_parallel(tables.size() - 1,
+                [&](size_t i) { weigh_in_child(tables[i + 1].name, sizes, weights[i + 1], true); });
+
+    Sheet sheet{"Memory, " + count_text(sizes.front()) + " to " + count_text(sizes.back()) +
+                " entries"};
+    for (const char *label : {"at rest", "at peak", "after removing 90%"})
+        sheet.rows.push_back({label, "bytes a pair", Better::lower});
+    const auto count = static_cast<double>(sizes.size());
+    for (size_t i = 0; i < tables.size(); i++) {
+        tables[i].cell_in(sheet.rows[0]).samples = {weights[i].at_rest / count};
+        tables[i].cell_in(sheet.rows[1]).samples = {weights[i].at_peak / count};
+        tables[i].cell_in(sheet.rows[2]).samples = {weights[i].after_deletion};
+    }
+    return sheet;
+}
+
 /* What malloc really hands out for an empty table, with its own overhead. */
 Row empty_table()
 {
@@ -137,34 +162,10 @@ void weigh(const Options &options)
 
 void run_memory(const Options &options, Results &results)
 {
-    const std::vector<size_t> sizes = sizes_around(options.sizes.back());
-    Sheet sheet{"Memory, " + count_text(sizes.front()) + " to " + count_text(sizes.back()) +
-                " entries"};
-    for (const char *label : {"at rest", "at peak", "after removing 90%"})
-        sheet.rows.push_back({label, "bytes a pair", Better::lower});
-
-    /* tally and Boost get a process for each size, and the machine to themselves. The others pause
-     * at each size on their way up, which is far quicker. That would not do for tally, which hands
-     * pages back during a pause and so could show a lower peak. */
-    const auto tables = entrants(options.contestants, &Makers::integers);
-    const auto is_apart = [&](size_t i) { return i == 0 || tables[i].name == "boost"; };
-    std::vector<Weights> weights(tables.size());
-    in_parallel(tables.size(), [&](size_t i) {
-        if (!is_apart(i))
-            weigh_in_child(tables[i].name, sizes, weights[i], true);
-    });
-    for (size_t i = 0; i < tables.size(); i++) {
-        if (is_apart(i))
-            for (const size_t size : sizes)
-                weigh_in_child(tables[i].name, {size}, weights[i], size == sizes.back());
-        const auto count = static_cast<double>(sizes.size());
-        tables[i].cell_in(sheet.rows[0]).samples = {weights[i].at_rest / count};
-        tables[i].cell_in(sheet.rows[1]).samples = {weights[i].at_peak / count};
-        tables[i].cell_in(sheet.rows[2]).samples = {weights[i].after_deletion};
-    }
-    results.add(sheet);
-    results.headline("Memory at rest", sheet.rows[0]);
-    results.headline("Memory at peak", sheet.rows[1]);
+    for (const size_t size : options.growth_sizes())
+        results.add(memory_sheet(options.growers(size), sizes_around(size)));
+    results.headline("Memory at rest", results.sheets.back().rows[0]);
+    results.headline("Memory at peak", results.sheets.back().rows[1]);
     const Row empty = empty_table();
     results.headline(empty.label, empty);
 }

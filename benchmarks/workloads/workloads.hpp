@@ -20,13 +20,6 @@ const std::vector<Workload> &all_workloads();
 Run run_mixes, run_strings, run_objects, run_counting, run_batch, run_fill, run_latency,
     run_iteration, run_memory, run_crowded, run_cost, run_machine;
 
-/* The seconds that a contestant gets for all its rounds, where a turn is a whole fill or walk. It
- * keeps the slowest peers from taking most of the run. */
-inline double long_turns(const Options &options)
-{
-    return 30 * options.duration * options.rounds;
-}
-
 /* The child process of the memory workload. */
 void weigh(const Options &options);
 
