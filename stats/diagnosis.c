@@ -3,7 +3,6 @@
 #include "diagnosis.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,18 +25,9 @@ static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
     return finding;
 }
 
-__attribute__((format(printf, 3, 4))) static void append(char *text, size_t room,
-                                                         const char *format, ...)
-{
-    const size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, room - used, format, arguments);
-    va_end(arguments);
-}
-
-#define EVIDENCE(finding, ...) append((finding)->evidence, sizeof(finding)->evidence, __VA_ARGS__)
-#define REMEDY(finding, ...) append((finding)->remedy, sizeof(finding)->remedy, __VA_ARGS__)
+#define APPEND(text, ...) snprintf((text) + strlen(text), sizeof(text) - strlen(text), __VA_ARGS__)
+#define EVIDENCE(finding, ...) APPEND((finding)->evidence, __VA_ARGS__)
+#define REMEDY(finding, ...) APPEND((finding)->remedy, __VA_ARGS__)
 
 /* Up to two significant digits, as a person would write a capacity. */
 static uint64_t round_up(uint64_t number)

@@ -1,7 +1,7 @@
 /* Each fault is planted and found, and healthy tables raise none. Most run tracked and not. */
 #include "fixtures.h"
 
-static const char *name_if(int tracked)
+static const char *name_if(bool tracked)
 {
     return tracked ? "t" : NULL;
 }
@@ -139,10 +139,10 @@ START_TEST(healthy_tables_of_many_sizes_and_seeds_raise_nothing)
     uint64_t random = test_seed() + (uint64_t)_i;
     for (unsigned round = 0; round < 28; round++) {
         const uint64_t count = random_below(&random, UINT64_C(2) << round / 2);
-        const struct subject subject =
-            subject_new(_i, (tally_options){.name = name_if(round % 2),
-                                            .capacity = round % 3 == 0 ? count / 2 : 0,
-                                            .seed = random_next(&random)});
+        const struct subject subject = subject_new(
+            (enum subject_kind)_i, (tally_options){.name = name_if(round % 2),
+                                                   .capacity = round % 3 == 0 ? count / 2 : 0,
+                                                   .seed = random_next(&random)});
         for (uint64_t key = 0; key < count; key++) {
             subject_add(subject, key, key, NULL);
             check_now_and_then(key, key, subject.table);
@@ -160,7 +160,7 @@ END_TEST
 START_TEST(an_oversized_table_is_found_and_cured)
 {
     const tally_options options = {.name = name_if(_i % 2), .capacity = 100000};
-    const struct subject subject = filled(_i / 2, options, 1234);
+    const struct subject subject = filled((enum subject_kind)(_i / 2), options, 1234);
     const tally_finding *finding = only_finding(subject.table, TALLY_OVERSIZED);
     assert_contains(finding->evidence, "never held more than 1234.");
     assert_contains(finding->remedy, "`capacity` to 1300,");
@@ -223,8 +223,9 @@ static void contend(unsigned index, void *context)
 
 START_TEST(a_contended_key_is_found)
 {
-    struct contest contest = {.subject = filled(_i, (tally_options){.name = name_if(_i)}, 2000),
-                              .keys = 1};
+    struct contest contest = {
+        .subject = filled((enum subject_kind)_i, (tally_options){.name = name_if(_i)}, 2000),
+        .keys = 1};
     run_threads(5, contend, &contest);
     assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
                     "% of them on one chain");

@@ -84,7 +84,7 @@ static void *put_zero(void *subject)
 START_TEST(a_lock_wait_is_heard_with_no_lock_held)
 {
     static struct listener listener;
-    listener.subject = filled(_i, (tally_options){.name = "t"}, 1);
+    listener.subject = filled((enum subject_kind)_i, (tally_options){.name = "t"}, 1);
     tally_on_pause(0, listen, &listener);
     /* Again if the waiter was preempted in its first spins, which are not timed. */
     for (uint64_t round = 1; heard(&listener, TALLY_PAUSE_LOCK) == 0; round++) {

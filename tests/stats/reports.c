@@ -165,7 +165,7 @@ START_TEST(a_failed_write_is_a_status)
     ck_assert_ptr_nonnull(full);
     if (_i % 2)
         setvbuf(full, NULL, _IONBF, 0);
-    const tally_status status = tally_report(NULL, _i / 2, full);
+    const tally_status status = tally_report(NULL, (tally_format)(_i / 2), full);
     ck_assert(status == TALLY_UNSUPPORTED || (status == TALLY_IO_ERROR && errno == ENOSPC));
     fclose(full);
     tally_free(subject.table);

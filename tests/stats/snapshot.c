@@ -16,7 +16,8 @@ static void update(struct subject subject, uint64_t key, tally_action action)
 
 START_TEST(each_call_has_one_outcome)
 {
-    const struct subject subject = filled(_i, (tally_options){.max_entries = 3}, 1);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.max_entries = 3}, 1);
     subject_add(subject, 0, 0, NULL);
     subject_put(subject, 1, 0, NULL);
     subject_put(subject, 1, 1, NULL);
@@ -70,7 +71,7 @@ static void fill_a_quarter(unsigned index, void *subject)
 START_TEST(stuck_bits_are_those_of_the_callers_hash)
 {
     const uint64_t expected[SUBJECT_KINDS] = {[OBJECTS_IDENTITY_HASH] = ~UINT64_C(4095)};
-    struct subject subject = filled(_i, (tally_options){.name = "t"}, 0);
+    struct subject subject = filled((enum subject_kind)_i, (tally_options){.name = "t"}, 0);
     run_threads(4, fill_a_quarter, &subject);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->stuck_bits, expected[_i]);
     tally_free(subject.table);
@@ -79,11 +80,12 @@ END_TEST
 
 START_TEST(the_checksum_follows_the_set_of_keys)
 {
-    const struct subject straight = filled(_i, (tally_options){.name = "t"}, 2000);
+    const struct subject straight =
+        filled((enum subject_kind)_i, (tally_options){.name = "t"}, 2000);
     const uint64_t checksum = snapshot_of(straight.table, 0)->checksum;
     ck_assert_uint_ne(checksum, 0);
 
-    struct subject winding = filled(_i, (tally_options){.name = "t"}, 0);
+    struct subject winding = filled((enum subject_kind)_i, (tally_options){.name = "t"}, 0);
     run_threads(4, fill_a_quarter, &winding);
     ck_assert_uint_ne(snapshot_of(winding.table, 0)->checksum, checksum);
     for (uint64_t key = 2000; key < 4096; key++)
@@ -98,7 +100,8 @@ END_TEST
 
 START_TEST(the_peak_survives_churn_and_emptying)
 {
-    const struct subject subject = filled(_i, (tally_options){.name = "t", .capacity = 9000}, 3000);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.name = "t", .capacity = 9000}, 3000);
     for (uint64_t key = 0; key < 5000; key++) {
         subject_remove(subject, key, NULL);
         subject_add(subject, key + 3000, 0, NULL);
@@ -111,7 +114,8 @@ END_TEST
 
 START_TEST(reservations_are_recorded_and_cleared)
 {
-    const struct subject subject = filled(_i, (tally_options){.name = "t", .capacity = 100}, 50);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.name = "t", .capacity = 100}, 50);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_reserve, 100);
     const uint64_t buckets = snapshot_of(subject.table, 0)->statistics.buckets;
     tally_reserve(subject.table, 5000);
@@ -158,7 +162,8 @@ static void check_sums(const tally_resize *resize)
 
 START_TEST(the_last_few_resizes_are_kept)
 {
-    const struct subject subject = filled(_i, (tally_options){.name = "t"}, 10000);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.name = "t"}, 10000);
     const tally_snapshot *snapshot = snapshot_of(subject.table, 0);
     ck_assert_uint_gt(snapshot->growths, TALLY_RECENT_RESIZES);
     ck_assert_uint_eq(snapshot->resize_count, TALLY_RECENT_RESIZES);
@@ -183,7 +188,8 @@ static uint64_t movers(const tally_table *table)
 /* The helper thread comes to a resize that is stuck, so that makes two movers. */
 START_TEST(each_helping_thread_is_a_worker)
 {
-    const struct subject subject = filled(_i, (tally_options){.name = "t", .capacity = 6000}, 5000);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.name = "t", .capacity = 6000}, 5000);
     struct blockade blockade;
     blockade_begin(&blockade, subject, 12000);
     await(movers(subject.table) >= 2);

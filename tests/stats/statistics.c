@@ -18,7 +18,7 @@ static bool is_odd(uint64_t key, uint64_t value, void *context)
 
 START_TEST(counters_cover_every_route)
 {
-    const struct subject subject = filled(_i, (tally_options){0}, 1000);
+    const struct subject subject = filled((enum subject_kind)_i, (tally_options){0}, 1000);
     subject_add(subject, 1, 1, NULL);
     subject_put(subject, 1, 2, NULL);
     subject_put(subject, 1000, 2, NULL);
@@ -55,7 +55,8 @@ END_TEST
 
 START_TEST(lengths_are_poisson)
 {
-    const struct subject subject = filled(_i, (tally_options){.capacity = 40000}, 20000);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.capacity = 40000}, 20000);
     const tally_statistics statistics = statistics_of(subject);
     const double mean = tally_number_seq_mean(&statistics.bucket_length);
     ck_assert_double_eq(mean, 20000 / (double)statistics.buckets);
@@ -110,7 +111,8 @@ END_TEST
 
 START_TEST(a_resize_makes_the_summary_stale)
 {
-    const struct subject subject = filled(_i, (tally_options){.capacity = 4000}, 3000);
+    const struct subject subject =
+        filled((enum subject_kind)_i, (tally_options){.capacity = 4000}, 3000);
     const tally_statistics before = statistics_of(subject);
     struct blockade blockade;
     blockade_begin(&blockade, subject, 8000);
