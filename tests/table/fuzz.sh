@@ -10,9 +10,10 @@ set -euo pipefail
 seconds=${1:-${TALLY_TEST_SECONDS:-10}}
 [[ $# -le 1 && $seconds =~ ^[1-9][0-9]{0,6}$ ]] || fail "fuzz.sh takes a whole number of seconds, not '${*:-$seconds}'"
 have clang || fail "the fuzzers need clang and its runtime: on Debian, clang and libclang-rt-dev"
+pkg-config --exists check || fail "the fuzzers need Check: on Debian, the package check"
 
-fuzzers=(operations)
-CC=clang configure fuzz -Dtests=enabled -Ddebug=true -Doptimization=1 -Db_lundef=false \
+fuzzers=(operations environment)
+CC=clang configure fuzz -Ddebug=true -Doptimization=1 -Db_lundef=false \
     -Db_sanitize=address,undefined -Dc_args=-fsanitize=fuzzer-no-link
 build fuzz "${fuzzers[@]/#/tests/table/fuzz_}"
 
@@ -21,7 +22,8 @@ cd "$root/build/fuzz"
 for name in "${fuzzers[@]}"; do
     mkdir -p "corpus/$name"
     "tests/table/fuzz_$name" "corpus/$name" -artifact_prefix="$PWD/$name-" -seed="${TALLY_TEST_SEED:-1}" \
-        -max_total_time=$(((seconds - 1) / ${#fuzzers[@]} + 1)) -max_len=1024 -timeout=240 >"$name.log" 2>&1 ||
+        -max_total_time=$(((seconds - 1) / ${#fuzzers[@]} + 1)) -max_len=1024 -timeout=240 \
+        -close_fd_mask=2 >"$name.log" 2>&1 ||
         { tail -n 60 "$name.log" >&2; fail "fuzz_$name failed; its whole log is $PWD/$name.log"; }
     say "fuzz_$name: $(grep '^Done' "$name.log")"
 done

@@ -37,20 +37,22 @@ foreach name, suites : table_programs
   )
 endforeach
 
-# fuzz.sh builds these in a tree of its own, in which everything is instrumented for libFuzzer.
-if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
-  foreach name : ['fuzz_operations']
+# fuzz.sh builds these in a tree of its own, where everything is instrumented for libFuzzer. Any
+# other tree that clang builds has them too, on request, which lets clang-tidy read them.
+if cc.has_link_argument('-fsanitize=fuzzer-no-link')
+  foreach name : ['fuzz_environment', 'fuzz_operations']
     executable(
       name,
       name + '.c',
       'fuzz_failure.c',
-      c_args: tally_args,
-      include_directories: tally_includes,
+      include_directories: include_directories('../../lib'),
       link_args: '-fsanitize=fuzzer',
       link_with: [table_fixtures, libtally.get_static_lib()],
       dependencies: [support, tally_dependencies],
+      build_by_default: false,
     )
   endforeach
-elif not sanitized and find_program('clang', required: false).found()
+endif
+if not sanitized and find_program('clang', required: false).found()
   test('fuzz', find_program('fuzz.sh'), suite: ['table', 'slow', 'soak'], timeout: 900)
 endif

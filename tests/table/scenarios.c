@@ -410,22 +410,27 @@ END_TEST
 
 struct clearing {
     struct subject items;
+    _Atomic unsigned hits;
     _Atomic bool over;
 };
 
 static void clear_or_look_up(unsigned index, void *context)
 {
     struct clearing *clearing = context;
-    for (unsigned round = 0; index == 0 && round < 10; round++) {
+    while (index == 0 && clearing->hits < 20) {
         items_fill(clearing->items, KEYS / 2);
+        nap();
         tally_clear(clearing->items.table);
     }
     for (uint64_t random = test_seed() + index; index != 0 && !clearing->over;) {
         const uint64_t id = random_below(&random, KEYS / 2);
         tally_read_lock();
         const struct item *item = items_get(clearing->items, id);
-        if (item)
+        if (item) {
+            nap();
             require_alive(item, id);
+            clearing->hits++;
+        }
         tally_read_unlock();
     }
     clearing->over = true;
