@@ -10,6 +10,7 @@
 #include "wait.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -95,13 +96,27 @@ static bool is_in_office(struct plan *plan)
     return in_office;
 }
 
+/* A process whose main thread has left by pthread_exit() ends with its last thread, so this one
+ * must not stay on alone. Nothing signals that. The kernel counts the main thread as a zombie. */
+static bool is_last_thread(void)
+{
+    char status[4096];
+    const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const ssize_t length = read(file, status, sizeof status - 1);
+    close(file);
+    status[length > 0 ? length : 0] = '\0';
+    return strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t2\n");
+}
+
 static void *reporter_main(void *unused)
 {
     pthread_setname_np(pthread_self(), "tally-reporter");
     struct plan plan;
     for (uint64_t last = tally_now();;) {
         const uint32_t rings = atomic_load(&bell);
-        if (!is_in_office(&plan))
+        if (!is_in_office(&plan) || is_last_thread())
             return unused;
         const uint64_t interval = (uint64_t)(plan.when.interval * SECOND);
         const uint64_t waited = tally_now() - last;
@@ -110,9 +125,9 @@ static void *reporter_main(void *unused)
             write_report(&plan, 0);
             last = due ? tally_now() : last;
         } else {
-            const uint64_t left = interval - waited;
+            const uint64_t left = interval != 0 ? min_u64(interval - waited, SECOND) : SECOND;
             const struct timespec span = {(time_t)(left / SECOND), (long)(left % SECOND)};
-            syscall(SYS_futex, &bell, FUTEX_WAIT_PRIVATE, rings, interval != 0 ? &span : NULL);
+            syscall(SYS_futex, &bell, FUTEX_WAIT_PRIVATE, rings, &span);
         }
     }
 }

@@ -26,7 +26,7 @@ enum {
     COMPARED_ENTRIES = 64,
     /* Among fewer entries bits stick by chance, and would say too much about the few hashes. */
     ENTRIES_FOR_STUCK_BITS = 32,
-    /* A table grows before its slots are full, except that a tiny one may be this much late. */
+    /* Growth may come half an entry a bucket late, and in a tiny table this much more. */
     LATE_BUCKETS = 8,
 };
 
@@ -170,8 +170,9 @@ static void read_tracker(struct tracker *tracker, const struct trace_totals *tra
     if (TRACES_ARE_KEPT)
         out->peak_entries = min_u64(out->peak_entries, entries + traces->headroom);
     if (!tracker->policy.budget)
-        out->peak_entries = min_u64(out->peak_entries,
-                                    max_u64(entries, (most_buckets + LATE_BUCKETS) * HEAD_SLOTS));
+        out->peak_entries =
+            min_u64(out->peak_entries,
+                    max_u64(entries, (most_buckets + LATE_BUCKETS) * (GROW_HALVES + 1) / 2));
 
     if (TRACES_ARE_KEPT && entries >= ENTRIES_FOR_STUCK_BITS)
         out->stuck_bits = ~(traces->ones & traces->zeros);
@@ -204,7 +205,7 @@ static tally_status fill(const tally_table *table, unsigned flags, tally_snapsho
                                     ? tally_statistics_estimate(table, NULL, &out->statistics)
                                     : tally_statistics_get(table, NULL, &out->statistics);
     const struct trace_totals traces = tally_traces_total(table);
-    out->capacity = out->statistics.buckets * HEAD_SLOTS;
+    out->capacity = out->statistics.buckets * GROW_HALVES / 2;
     out->reserved = (uint64_t)atomic_load(&table->floor) * TARGET_HALVES / 2;
     out->peak_entries = out->statistics.adds;
     out->collisions = traces.collisions;

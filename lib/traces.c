@@ -2,7 +2,7 @@
 
 #include "tracker.h"
 
-/* A chain of 29. At the highest load a uniform hash gives one in ten billion. */
+/* A chain of 29. At the highest load a uniform hash gives about one in a billion. */
 enum { SUSPICIOUS_DEPTH = 8 };
 
 static struct traces *call_traces(struct call call)

@@ -139,7 +139,7 @@ static struct chart chart_of(const tally_statistics *statistics)
 {
     const double load = (double)statistics->entries / (double)statistics->buckets;
     const double samples = (double)tally_number_seq_count(&statistics->bucket_length);
-    struct chart chart = {.step = load > 7 ? 2 : 1};
+    struct chart chart = {.step = load > 8 ? 2 : 1};
     double actual_left = 1, ideal_left = 1, poisson = exp(-load);
     for (bool last = false; !last; chart.rows++) {
         double actual = 0, ideal = 0;

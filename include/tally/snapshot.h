@@ -117,7 +117,7 @@ typedef struct tally_snapshot {
     uint64_t tables; /* 1, or how many freed tables this sums the counters of */
     uint64_t weight; /* how many tables those stand for */
 
-    uint64_t capacity;     /* slots in the buckets */
+    uint64_t capacity;     /* entries that fit before the table grows */
     uint64_t reserved;     /* entries that `capacity` or tally_reserve() keeps room for */
     uint64_t peak_entries; /* an upper bound */
     uint64_t longest_bucket, total_probe_length, max_probe_length;

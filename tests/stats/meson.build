@@ -34,7 +34,7 @@ test(
 )
 
 programs = {
-  'PATIENT': executable('patient', 'patient.c', c_args: test_args, dependencies: tally_dep),
+  'PATIENT': executable('patient', 'patient.c', c_args: test_args, dependencies: [tally_dep, dependency('threads')]),
   'STATIC_PATIENT': executable(
     'static_patient',
     'patient.c',

@@ -1,9 +1,10 @@
 /* A program that never asks for a report, for readers.py to examine through the environment.
  *
  * It makes a table for each argument, named by it, and two unnamed ones. Then it prints 0.5 in its
- * locale, and obeys its input until that ends: "m" makes many tables of one bucket, and "f" forks a
- * child that carries on in its place. */
+ * locale, and obeys its input until that ends: "m" makes many tables of one bucket, "x" ends the
+ * main thread, and "f" forks a child that carries on in its place. */
 #include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <tally/tally.h>
@@ -63,6 +64,8 @@ int main(int count, char **arguments)
             make_many();
             continue;
         }
+        if (order == 'x')
+            pthread_exit(NULL);
         int status;
         if (fork() > 0)
             return wait(&status) > 0 && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

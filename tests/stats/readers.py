@@ -119,7 +119,7 @@ class Pprof(Case):
         self.assertIn("Type: capacity", top)
         self.assertIn("dropped_samples: 0", top)
         flat = {name: int(n) for n, name in re.findall(r"^ *(\d+) .*% +(\w+)$", top, re.M)}
-        self.assertEqual(flat["make_unnamed"], 24 * 7)
+        self.assertIn(flat["make_unnamed"], range(100, 200))
         self.assertGreater(flat["make_named"], 990 * len(AWKWARD_NAMES))
         self.assertNotIn("tally_", top)
 
@@ -129,6 +129,7 @@ class Pprof(Case):
                       "key_size:", "value_size:", "num_rehashes:", "max_probe_length:",
                       "total_probe_length:", "checksum:", "table_age:", 'name:[say "hi"]'):
             self.assertIn(label, raw)
+        self.assertIn(f"capacity:[{flat['make_unnamed']} count]", raw)
         self.assertNotIn(":[0 ", raw)
         self.assertRegex(raw, r"make_named \S*patient\.c:\d+")
         build_id = re.search(r"/patient ([0-9a-f]{16,})", raw)[1]
@@ -139,7 +140,9 @@ class Pprof(Case):
         process.stdin.write(b"m")
         self.finish(process)
         top = self.pprof("-top", self.folder / "report.pb")
-        tables = int(re.search(r"^ *(\d+) .* make_many$", top, re.M)[1]) / 7
+        raw = self.pprof("-raw", self.folder / "report.pb")
+        one_bucket = min(map(int, re.findall(r"capacity:\[(\d+)", raw)))
+        tables = int(re.search(r"^ *(\d+) .* make_many$", top, re.M)[1]) / one_bucket
         self.assertAlmostEqual(tables, 5000, delta=400)
 
 
@@ -182,6 +185,13 @@ class Environment(Case):
         while "made by the child" not in await_file(self.folder / child):
             time.sleep(0.002)
         self.assertEqual(self.finish(process), "")
+
+    def test_the_reporter_does_not_outlive_the_programs_threads(self):
+        process = self.start(TALLY_REPORT_FILE="report", TALLY_REPORT_SIGNAL="USR1",
+                             TALLY_REPORT_AT_EXIT="yes")
+        process.stdin.write(b"x")
+        self.assertEqual(self.finish(process), "")
+        self.assertIn("freed early", (self.folder / "report").read_text())
 
     def test_a_bad_value_gets_one_line_and_the_program_goes_on(self):
         for name, values in {

@@ -125,7 +125,9 @@ START_TEST(reservations_are_recorded_and_cleared)
     ck_assert_uint_eq(snapshot->resize_pauses.count, 1);
     ck_assert_int_eq(snapshot->resizes[0].cause, TALLY_RESERVATION);
     ck_assert_uint_eq(snapshot->resizes[0].from_buckets, buckets);
-    ck_assert_uint_eq(snapshot->resizes[0].to_buckets * 7, snapshot->capacity);
+    ck_assert_uint_eq(snapshot->resizes[0].to_buckets, snapshot->statistics.buckets);
+    ck_assert_uint_ge(snapshot->reserved, 5000);
+    ck_assert_uint_gt(snapshot->capacity, snapshot->reserved);
 
     tally_reserve(subject.table, 4000);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_reserve, 5000);
