@@ -1,13 +1,12 @@
 #include "entry.h"
 
-static void release_record(void *record, void *unused)
+static void release_record(void *record, void *bytes)
 {
-    (void)unused;
-    record_free(record);
+    record_free_sized(record, as_bits(bytes));
 }
 
 void tally_record_retire(struct record *record)
 {
-    tally_retire((struct retired){
-        .release = release_record, .object = record, .bytes = record_bytes(record->length)});
+    const size_t bytes = record_bytes(record->length);
+    tally_retire((struct retired){release_record, record, as_pointer(bytes), bytes});
 }

@@ -5,6 +5,7 @@
 #include "resize.h"
 #include "retire.h"
 #include "section.h"
+#include "slabs.h"
 #include "wait.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 
 #define TICK (10 * MILLISECOND)
 #define LONGEST_WAIT_AT_EXIT (200 * MILLISECOND)
-enum { IDLE_TICKS = 50 };
+enum { IDLE_TICKS = 50, TICKS_PER_TRIM = 20 };
 
 _Atomic bool tally_helper_wanted;
 
@@ -75,6 +76,7 @@ static bool may_end(void)
             atomic_store(&tally_helper_wanted, true);
         collector_lock();
         tally_retire_trim();
+        tally_slabs_trim(true);
         collector_unlock();
     }
     tally_process_lock();
@@ -98,8 +100,11 @@ static void *helper_main(void *predecessor)
 
     thread_admit(WRITES, __func__);
     do {
-        for (unsigned idle = 0; idle < IDLE_TICKS && !atomic_load(&exiting);)
+        for (unsigned tick = 1, idle = 0; idle < IDLE_TICKS && !atomic_load(&exiting); tick++) {
             idle = work_one_tick() ? 0 : idle + 1;
+            if (tick % TICKS_PER_TRIM == 0)
+                tally_slabs_trim(false);
+        }
     } while (!may_end());
     return NULL;
 }
@@ -189,6 +194,7 @@ static void collect_everything(void)
         tally_retire_collect();
     } while (tally_self.retired);
     tally_retire_trim();
+    tally_slabs_trim(false);
     collector_unlock();
     pthread_setcancelstate(cancel_state, NULL);
 }

@@ -22,6 +22,7 @@ lib_sources = files(
   'sampler.c',
   'schedule.c',
   'section.c',
+  'slabs.c',
   'snapshot.c',
   'statistics.c',
   'str.c',

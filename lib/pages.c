@@ -39,7 +39,14 @@ void tally_pages_unmap(void *pages, size_t bytes)
 
 void tally_pages_release(void *pages, size_t bytes)
 {
-    madvise(pages, bytes, MADV_DONTNEED);
+    /* The kernel would round a part of a page up, and take its neighbour's bytes too. */
+    if (bytes % (size_t)getpagesize() == 0)
+        madvise(pages, bytes, MADV_DONTNEED);
+}
+
+void tally_pages_keep_small(void *pages, size_t bytes)
+{
+    madvise(pages, bytes, MADV_NOHUGEPAGE);
 }
 
 size_t tally_block_bytes(size_t bytes)

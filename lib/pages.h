@@ -19,6 +19,8 @@ void tally_pages_unmap(void *pages, size_t bytes);
 /* Returns whole pages to the system but keeps their addresses, which from then on read as zeros. */
 void tally_pages_release(void *pages, size_t bytes);
 
+void tally_pages_keep_small(void *pages, size_t bytes);
+
 /* An uninitialised block aligned to BLOCK_ALIGNMENT, or NULL. */
 void *tally_block_new(size_t bytes);
 void tally_block_free(void *block, size_t bytes);

@@ -3,6 +3,7 @@
 #include "helper.h"
 #include "resize.h"
 #include "section.h"
+#include "slabs.h"
 #include "thread.h"
 
 #include <pthread.h>
@@ -56,10 +57,12 @@ static void before_fork(void)
     if (fork_state == TOOK_URCU_LOCKS_TOO)
         urcu_bp_before_fork();
     tally_process_lock();
+    tally_slabs_lock_all();
 }
 
 static void undo_before_fork(void (*urcu_hook)(void))
 {
+    tally_slabs_unlock_all();
     tally_process_unlock();
     if (fork_state == TOOK_URCU_LOCKS_TOO)
         urcu_hook();

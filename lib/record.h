@@ -3,6 +3,7 @@
 #define TALLY_LIB_RECORD_H
 
 #include "compiler.h"
+#include "slabs.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,7 +23,8 @@ static inline size_t record_bytes(size_t length)
 
 static inline struct record *record_new(const void *key, size_t length)
 {
-    struct record *record = malloc(max_u64(record_bytes(length), sizeof *record));
+    const size_t bytes = record_bytes(length);
+    struct record *record = bytes <= LARGEST_CELL ? tally_cell_new(bytes) : malloc(bytes);
     if (record) {
         record->length = (uint32_t)length;
         memcpy(record->key, key, length);
@@ -31,9 +33,18 @@ static inline struct record *record_new(const void *key, size_t length)
     return record;
 }
 
+/* Given its size, freeing a record does not touch it. */
+static inline void record_free_sized(struct record *record, size_t bytes)
+{
+    if (bytes <= LARGEST_CELL)
+        tally_cell_free(record);
+    else
+        free(record);
+}
+
 static inline void record_free(struct record *record)
 {
-    free(record);
+    record_free_sized(record, record_bytes(record->length));
 }
 
 static inline bool record_has_key(const struct record *record, const void *key, size_t length)

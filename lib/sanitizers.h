@@ -12,6 +12,8 @@
 #define SANITIZER_HOOK __attribute__((weak, visibility("default")))
 SANITIZER_HOOK void __tsan_acquire(const void *address);
 SANITIZER_HOOK void __tsan_release(const void *address);
+SANITIZER_HOOK void __asan_poison_memory_region(const volatile void *begin, size_t size);
+SANITIZER_HOOK void __asan_unpoison_memory_region(const volatile void *begin, size_t size);
 SANITIZER_HOOK void __lsan_register_root_region(const void *begin, size_t size);
 SANITIZER_HOOK void __lsan_unregister_root_region(const void *begin, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -43,6 +45,19 @@ static inline void race_checker_observe(const void *address)
 {
     if (race_checker_is_blind())
         __tsan_acquire(address);
+}
+
+/* For AddressSanitizer: memory that the library has not handed out, or has taken back. */
+static inline void address_checker_forbid(const void *memory, size_t bytes)
+{
+    if (UNLIKELY(__asan_poison_memory_region))
+        __asan_poison_memory_region(memory, bytes);
+}
+
+static inline void address_checker_allow(const void *memory, size_t bytes)
+{
+    if (UNLIKELY(__asan_unpoison_memory_region))
+        __asan_unpoison_memory_region(memory, bytes);
 }
 
 /* LeakSanitizer ignores mappings, and would report whatever only a large table points to. */
