@@ -55,10 +55,8 @@ static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key
 {
     switch (key->rule) {
     case BY_BYTES:
-        race_checker_observe(table);
         return record_has_key(as_pointer(payload), key->data, key->length);
     case BY_MATCH:
-        race_checker_observe(table);
         return table->policy->match(as_pointer(payload), key->data, table->policy->context);
     case BY_PAYLOAD:
         return payload == as_bits(key->data);
@@ -83,6 +81,8 @@ static ALWAYS_INLINE enum search search_bucket(const tally_table *table, const s
         PAUSE(AFTER_PAYLOAD_READ);
         if (UNLIKELY(!bucket_unchanged(place->head, place->version)))
             return CHANGED;
+        if (key->rule != BY_WORD)
+            race_checker_observe(table);
         if (LIKELY(key_accepts(table, key, payload))) {
             place->bucket = bucket;
             place->index = index;

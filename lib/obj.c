@@ -1,7 +1,9 @@
 /* Objects. Each call has one body, which takes the hash and the name that the program used. */
 #include <tally/obj.h>
 
+#include "batch.h"
 #include "change.h"
+#include "glance.h"
 #include "walk.h"
 
 static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key, const char *name)
@@ -29,11 +31,22 @@ static void set_object_if_wanted(void **out, uint64_t value)
 
 /* ---- Reading ---- */
 
-static void *get(const tally_table *table, uint64_t hash, const void *data, const char *name)
+static OUT_OF_LINE void *get_in_full(const tally_table *table, uint64_t hash, const void *data,
+                                     const char *name)
 {
     const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t object = 0;
     lookup_get(table, &key, &object, name);
+    return as_pointer(object);
+}
+
+static ALWAYS_INLINE void *get(const tally_table *table, uint64_t hash, const void *data,
+                               const char *name)
+{
+    uint64_t object = 0;
+    if (UNLIKELY(glance_get(table, key_make(table, TALLY_OBJ, BY_MATCH, hash, data, 0), &object) ==
+                 UNSURE))
+        return get_in_full(table, hash, data, name);
     return as_pointer(object);
 }
 

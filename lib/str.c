@@ -1,7 +1,9 @@
 /* String keys. */
 #include <tally/str.h>
 
+#include "batch.h"
 #include "change.h"
+#include "glance.h"
 #include "walk.h"
 
 static bool is_too_long(size_t length)
@@ -27,10 +29,17 @@ static ALWAYS_INLINE struct key checked_key(const tally_table *table, const void
 
 /* ---- Reading ---- */
 
+static OUT_OF_LINE bool get_in_full(const tally_table *table, const void *bytes, size_t length,
+                                    uint64_t *value)
+{
+    const struct key key = checked_key(table, bytes, length, "tally_str_get");
+    return lookup_get(table, &key, value, "tally_str_get");
+}
+
 bool tally_str_get(const tally_table *table, const void *bytes, size_t length, uint64_t *value)
 {
-    const struct key key = checked_key(table, bytes, length, __func__);
-    return lookup_get(table, &key, value, __func__);
+    const enum sighting sighting = glance_get(table, str_key(table, bytes, length), value);
+    return LIKELY(sighting != UNSURE) ? sighting == SEEN : get_in_full(table, bytes, length, value);
 }
 
 bool tally_str_acquire(const tally_table *table, const void *bytes, size_t length, uint64_t *value)

@@ -1,6 +1,7 @@
 /* Integer keys. With nothing to allocate or release, most adds and removes finish at a glance. */
 #include <tally/u64.h>
 
+#include "batch.h"
 #include "change.h"
 #include "glance.h"
 #include "walk.h"
