@@ -40,9 +40,9 @@ tally_status tally_array_new(uint64_t size, struct budget *budget, struct array 
     return TALLY_OK;
 }
 
-void tally_array_reset(struct array *array, uint64_t first, uint64_t count)
+void tally_array_reset(struct array *array)
 {
-    for (uint64_t i = first; i < first + count; i++)
+    for (uint64_t i = 0; i < array->size; i++)
         bucket_reset(array_at(array, i));
 }
 

@@ -21,8 +21,8 @@ extern struct array tally_no_array;
 /* Sets *out to an array whose heads are yet to be reset, and charges it to the budget. */
 tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out);
 
-/* Makes a range of heads live and empty. */
-void tally_array_reset(struct array *array, uint64_t first, uint64_t count);
+/* Makes every head live and empty. */
+void tally_array_reset(struct array *array);
 
 /* Leaves the budget alone, which may be gone by now. */
 void tally_array_free(struct array *array);

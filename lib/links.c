@@ -140,7 +140,8 @@ tally_status tally_link_take(struct link_pool *pool, uint64_t head_index, uint32
             return status;
         }
         *link = shard->fresh++;
-        shard->fresh_count--;
+        if (--shard->fresh_count > 0)
+            __builtin_prefetch(link_at(pool, shard->fresh), 1);
     }
     adjust_used(shard, 1);
     spin_unlock(&shard->lock);

@@ -2,8 +2,8 @@
 
 #include "chain.h"
 
-/* Heads are read in order, but their links are scattered, so they are fetched this far ahead. */
-enum { LINK_LEAD = 16 };
+/* How many heads ahead of the copying their links are fetched. Heads are fetched twice as far. */
+enum { LEAD = 8 };
 
 struct move tally_move_plan(struct array *from, struct array *to, uint64_t seed)
 {
@@ -45,18 +45,31 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
     return true;
 }
 
+/* A new head fills from slot 0 up, so its next slot follows from the tags with no search. */
+static ALWAYS_INLINE bool copy_entry(struct array *to, uint64_t seed, const struct slot *slot)
+{
+    const uint64_t word = slot_word(slot);
+    const uint64_t hash = hash_mix(word, seed);
+    struct bucket *target = array_head(to, hash);
+    const uint64_t tags = bucket_tags(target);
+    if (LIKELY(tags >> 8 * (HEAD_SLOTS - 1) == 0)) {
+        bucket_fill(target, (floor_log2(2 * tags + 1) + 7) / 8, tag_of(hash), word,
+                    slot_payload(slot));
+        return true;
+    }
+    struct vacancy vacancy;
+    if (tally_chain_extend(to, target, &vacancy) != TALLY_OK)
+        return false;
+    tally_chain_fill_link(target, &vacancy, tag_of(hash), word, slot_payload(slot));
+    return true;
+}
+
 static bool copy_chain(const struct move *move, const struct bucket *head, uint64_t *copied)
 {
     for (const struct bucket *bucket = head; bucket; bucket = array_follow(move->from, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            const struct slot *slot = &bucket->slots[slots_first(used)];
-            const uint64_t word = slot_word(slot);
-            const uint64_t hash = hash_mix(word, move->seed);
-            struct bucket *target = array_head(move->to, hash);
-            struct vacancy vacancy;
-            if (chain_secure(move->to, target, &vacancy) != TALLY_OK)
+            if (!copy_entry(move->to, move->seed, &bucket->slots[slots_first(used)]))
                 return false;
-            chain_fill(target, &vacancy, hash, word, slot_payload(slot));
             ++*copied;
         }
     }
@@ -71,15 +84,18 @@ static tally_status move_group(const struct move *move, uint64_t group, uint64_t
     if (bucket_is_moved(array_at(move->from, first)))
         return TALLY_OK;
     /* Before locking, since the first touch of a huge page is slow. */
-    if (!move->to_is_reset)
-        tally_array_reset(move->to, first_target, move->to_heads);
+    for (uint64_t i = first_target; !move->to_is_reset && i < first_target + move->to_heads; i++) {
+        bucket_prefetch(array_at(move->to, min_u64(i + 2 * LEAD, move->to->size - 1)));
+        bucket_reset(array_at(move->to, i));
+    }
     if (!lock_heads(move->from, first, end))
         return TALLY_BUSY;
     PAUSE(AFTER_GROUP_LOCKED);
 
     uint64_t copied = 0;
     for (uint64_t i = first; i < end; i++) {
-        array_prefetch_link(move->from, i + LINK_LEAD);
+        bucket_prefetch(array_at(move->from, min_u64(i + 2 * LEAD, move->from->size - 1)));
+        array_prefetch_link(move->from, i + LEAD);
         if (!copy_chain(move, array_at(move->from, i), &copied)) {
             unlock_heads(move->from, first, end);
             for (uint64_t target = 0; target < move->to_heads; target++)

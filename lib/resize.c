@@ -248,7 +248,7 @@ static tally_status start(tally_table *table, uint64_t size, tally_cause cause, 
     /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
     move.to_is_reset = size > LARGEST_FACTOR * from->size;
     if (move.to_is_reset)
-        tally_array_reset(to, 0, size);
+        tally_array_reset(to);
 
     *resize = (struct resize){
         .move = move, .table = table, .chunk_groups = chunk_groups, .chunks = chunks, .claims = 1};

@@ -1,8 +1,9 @@
 /* How many heads a table should have. Load is entries for each head.
  *
- * A resize aims at a load of 4.5, where 9% of chains have a link. A table grows at 6.5, where a
- * third do, so it grows by about half. Over that range a pair takes 24 to 31 bytes. It shrinks
- * below 1.5, far enough from both that no workload bounces between sizes. */
+ * A table is sized for a load of 4.5, where 9% of chains have a link, and doubles at 7.5, where
+ * half do. Over that range a pair takes from 35 bytes down to 22. Growing by half instead, at 6.5,
+ * takes as much memory on average and moves each entry 2.5 times rather than 1.4. A table shrinks
+ * below 1.5, far enough from both loads that no workload bounces between sizes. */
 #ifndef TALLY_LIB_SIZING_H
 #define TALLY_LIB_SIZING_H
 
@@ -13,10 +14,9 @@
 enum {
     /* Loads, doubled. */
     TARGET_HALVES = 9,
-    GROW_HALVES = 13,
+    GROW_HALVES = 15,
     SHRINK_HALVES = 3,
-    /* Small arrays double, and the smallest never shrink: their bytes cost less than a resize. */
-    DOUBLE_BELOW = 512,
+    /* The smallest arrays never shrink: their bytes cost less than a resize. */
     SHRINK_ABOVE = 8,
     /* The most that one resize changes the size by, which bounds the work on one group. */
     LARGEST_FACTOR = 16,
@@ -57,8 +57,7 @@ static inline bool size_may_shrink(uint64_t size, uint64_t floor)
 static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, uint64_t most)
 {
     if (size_is_crowded(size, least)) {
-        const uint64_t wanted =
-            max_u64(size_for_capacity(least), size < DOUBLE_BELOW ? 2 * size : 0);
+        const uint64_t wanted = max_u64(size_for_capacity(least), size_round_up(2 * size));
         return min_u64(wanted, LARGEST_FACTOR * size);
     }
     if (size_may_shrink(size, floor) && 2 * most < SHRINK_HALVES * size) {
@@ -67,11 +66,11 @@ static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, u
     return size;
 }
 
-/* Whether `links` in use among `heads` suggest a crowded table. At a load of 6.5 there are 0.40 for
+/* Whether `links` in use among `heads` suggest a crowded table. At a load of 7.5 there are 0.64 for
  * each head. The test is free, and spares writers a sum of the counters until then. */
 static inline bool links_suggest_growth(uint64_t links, uint64_t heads)
 {
-    return 8 * links > 3 * heads;
+    return 8 * links > 5 * heads;
 }
 
 #endif

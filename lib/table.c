@@ -97,7 +97,7 @@ tally_status tally_table_first_array(tally_table *table, uint64_t size)
     const tally_status status = tally_array_new(size, table_budget(table), &array);
     if (status != TALLY_OK)
         return table_array(table) == &tally_no_array ? status : TALLY_OK;
-    tally_array_reset(array, 0, size);
+    tally_array_reset(array);
     struct array *none = &tally_no_array;
     race_checker_publish(table);
     if (atomic_compare_exchange_strong(&table->array, &none, array))
