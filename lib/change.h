@@ -153,6 +153,8 @@ static ALWAYS_INLINE tally_status call_fail(struct call call, enum counter outco
                                             tally_status status)
 {
     call_count(call, outcome, 1);
+    if (status == TALLY_NO_MEMORY)
+        tally_retire_hurry();
     write_end();
     return status;
 }

@@ -206,6 +206,12 @@ void tally_retire_with_node(struct retired item, struct retired_node *node)
     push(&item, node);
 }
 
+void tally_retire_hurry(void)
+{
+    if (!helper_is_wanted() && tally_retire_backlog().items > 0)
+        tally_helper_summon();
+}
+
 static uint64_t since(uint64_t then)
 {
     const uint64_t now = tally_now();

@@ -33,6 +33,10 @@ void tally_retire_with_node(struct retired item, struct retired_node *node);
 /* Whether the thread can retire two more items without allocating. */
 bool tally_retire_make_room(void);
 
+/* In a read section, when memory has run out: what is queued may be waiting for a helper that could
+ * not be started, so try again. */
+void tally_retire_hurry(void);
+
 void tally_retire_pace(void);
 
 /* Once the thread is in no read section: slows it if it retires faster than the helper releases, or

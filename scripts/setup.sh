@@ -57,7 +57,7 @@ need_promtool() {
     local package=prometheus
     apt-cache policy promtool | grep -q 'Candidate: [0-9]' && package=promtool
     mkdir -p "$tools/bin" "$tools/deb"
-    (cd "$tools/deb" && apt-get download -qq "$package" 2>&1 | grep -v '^W:' >&2
+    (cd "$tools/deb" && quietly apt-get download "$package" &&
         dpkg-deb -x ./*.deb . && mv usr/bin/promtool "$tools/bin")
     rm -r "$tools/deb"
 }

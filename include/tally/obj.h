@@ -38,7 +38,8 @@ TALLY_API size_t tally_obj_get_many(const tally_table *table, const void *const 
  * `key` must be the object's key. A NULL object is TALLY_INVALID. */
 
 /* Sets *winner to the object now in the table: this one, or with TALLY_EXISTS the one that was
- * already there. After a failure it is NULL. */
+ * already there. After a failure it is NULL. To keep the winner, take a reference to it in a
+ * read section around this call. */
 TALLY_API tally_status tally_obj_add(tally_table *table, const void *key, void *object,
                                      void **winner);
 
@@ -52,7 +53,8 @@ typedef tally_action tally_obj_update_fn(bool found, void **object, void *contex
 TALLY_API tally_status tally_obj_update(tally_table *table, const void *key,
                                         tally_obj_update_fn *function, void *context);
 
-/* Each returns the object that it removed. */
+/* Each returns the object that it removed. If the table releases it, that pointer may be followed
+ * only inside a read section that was open before the call. */
 TALLY_API void *tally_obj_remove(tally_table *table, const void *key);
 TALLY_API void *tally_obj_steal(tally_table *table, const void *key);
 

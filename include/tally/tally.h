@@ -11,6 +11,8 @@
  *   tracking.h     sampling, visiting tracked tables, and being told of pauses
  *   report.h       reports
  *
+ * typed.h, which you include yourself, declares object tables that need no casts.
+ *
  * Every call keeps these promises. Tests and documents cite them by letter.
  *
  * A. No set-up. Any thread may make any call at any time, with nothing to initialise, register or
@@ -20,7 +22,8 @@
  *    wrote before it stored a value is visible to any thread that then reads the value.
  * C. Lookups never wait, wherever a writer is suspended. Once a table is in steady use they write
  *    no cache line that another thread writes.
- * D. No call on a key waits for a whole resize or for a grace period.
+ * D. No call on a key waits for a whole resize or for a grace period, except as a last resort when
+ *    the system has no memory or no thread to give: see tally_defer().
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
  *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
  * F. Counts are exact whenever writers pause, and never negative.

@@ -64,8 +64,9 @@ TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_
                                       void *context);
 
 /* The same walk, eight buckets (some 40 entries) a call. Returns TALLY_MORE until the walk ends or
- * `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. After a failure the
- * cursor resumes where it was. One that was never zeroed may be TALLY_INVALID. */
+ * `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. (To pause, just
+ * stop calling.) After a failure the cursor resumes where it was. One that was never zeroed may be
+ * TALLY_INVALID. */
 TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                                       tally_u64_visit_fn *visit, void *context);
 

@@ -167,7 +167,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, at_the_limit_nothing_is_lost_and_past_it_the_table_grows_again, 0,
                         2 * KEY_KINDS);
-    tcase_add_loop_test(tests, clearing_a_table_at_the_limit_makes_room, KEY_KINDS, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, clearing_a_table_at_the_limit_makes_room, 0, 2 * KEY_KINDS);
     tcase_add_test(tests, the_library_installs_no_handler_and_opens_no_file);
     tcase_add_loop_test_raise_signal(tests, a_program_that_does_either_is_caught, SIGSYS, 0, 2);
     tcase_add_test(tests, the_helper_takes_none_of_the_programs_signals);
