@@ -2,10 +2,10 @@
 
 #include "misuse.h"
 #include "process.h"
-#include "resize.h"
 #include "retire.h"
 #include "section.h"
 #include "slabs.h"
+#include "tending.h"
 #include "wait.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "process.h"
 
 #include "helper.h"
-#include "resize.h"
 #include "section.h"
 #include "slabs.h"
+#include "tending.h"
 #include "thread.h"
 
 #include <pthread.h>

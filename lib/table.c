@@ -2,11 +2,11 @@
 #include "table.h"
 
 #include "record.h"
-#include "resize.h"
 #include "retire.h"
 #include "sampler.h"
 #include "sized.h"
 #include "sizing.h"
+#include "tending.h"
 #include "tracker.h"
 
 #include <errno.h>
@@ -225,7 +225,7 @@ void tally_table_free_memory(tally_table *table)
 {
     struct array *array = table_array(table);
     if (array != &tally_no_array) {
-        tally_resize_abandon(array);
+        tally_migration_abandon(array);
         tally_array_free(array);
     }
     tally_counters_free(&table->counters);
@@ -252,7 +252,7 @@ void tally_free(tally_table *table)
     if (!table)
         return;
     thread_admit(WRITES, __func__);
-    const bool helper_inside = tally_resize_close(table);
+    const bool helper_inside = tally_tending_close(table);
     if (table_tracker(table))
         tally_tracker_end(table_tracker(table));
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
