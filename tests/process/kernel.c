@@ -35,11 +35,12 @@ static uint64_t fill_to_the_limit(struct subject subject)
     return end;
 }
 
-/* The smaller allowance has no room for a thread's stack of the usual 8 MiB. */
+/* The smaller allowance has room to map and align one region of string keys, but none for a
+ * thread's stack of the usual 8 MiB. */
 static struct subject limited_subject(int variant)
 {
     const struct subject subject = counting_subject((unsigned)variant % KEY_KINDS, &releases);
-    const rlim_t allowance = variant < KEY_KINDS ? 3 << 20 : 12 << 20;
+    const rlim_t allowance = variant < KEY_KINDS ? 5 << 20 : 14 << 20;
     limit_address_space(process_status("VmSize") * 1024 + allowance);
     return subject;
 }
