@@ -12,7 +12,7 @@
 #ifndef TALLY_LIB_BATCH_H
 #define TALLY_LIB_BATCH_H
 
-#include "find.h"
+#include "lookup.h"
 
 /* A batch leaves its read section after each run, so that a long one holds up no grace period. */
 enum { BLOCK_KEYS = 16, RUN_KEYS = 1024, STAGES = 3, BLOCKS = 4 };
@@ -47,12 +47,12 @@ static ALWAYS_INLINE void block_send(const tally_table *table, struct batch batc
     for (size_t i = 0; i < block->count; i++) {
         const struct key key = batch.key_at(table, batch.keys, block->first + i);
         block->keys[i].word = key.word;
-        block->keys[i].hash = key.hash;
+        block->keys[i].hash = hash_mix(key.word, table->seed);
         if (batch.rule != BY_WORD) {
             block->keys[i].data = key.data;
             block->keys[i].length = key.length;
         }
-        block->keys[i].head = array_head(array, key.hash);
+        block->keys[i].head = array_head(array, block->keys[i].hash);
         __builtin_prefetch(block->keys[i].head);
     }
 }
@@ -80,24 +80,22 @@ struct batch_hits {
     size_t all, in_links;
 };
 
-static ALWAYS_INLINE void block_finish(const tally_table *table, struct batch batch,
+static ALWAYS_INLINE void block_finish(struct call call, struct batch batch,
                                        const struct key_block *block, struct batch_hits *hits)
 {
     for (size_t n = 0; n < block->open_count; n++) {
         const size_t i = block->open[n];
         const bool has_data = batch.rule != BY_WORD;
-        const struct key key = {batch.kind,
-                                batch.rule,
-                                block->keys[i].word,
-                                block->keys[i].hash,
-                                has_data ? block->keys[i].data : NULL,
-                                has_data ? block->keys[i].length : 0};
+        struct key key = key_make(batch.kind, batch.rule, block->keys[i].word,
+                                  has_data ? block->keys[i].data : NULL,
+                                  has_data ? block->keys[i].length : 0, NULL);
+        key.hash = block->keys[i].hash;
         struct place place;
-        if (UNLIKELY(!find(table, &key, &place)))
+        if (UNLIKELY(!find(call.table, &key, &place)))
             continue;
         hits->all++;
         hits->in_links += place.bucket != place.head;
-        const uint64_t value = found_value(table, &key, &place);
+        const uint64_t value = found_value(call, &key, &place);
         if (batch.found)
             batch.found[block->first + i] = true;
         if (batch.values)
@@ -127,7 +125,7 @@ static ALWAYS_INLINE size_t lookup_run(struct call call, struct batch batch, siz
         if (b >= 1 && b <= block_count)
             block_sift(&blocks[(b - 1) % BLOCKS]);
         if (b >= 2)
-            block_finish(call.table, batch, &blocks[(b - 2) % BLOCKS], &hits);
+            block_finish(call, batch, &blocks[(b - 2) % BLOCKS], &hits);
     }
     call_count(call, GET_HIT_HEAD, hits.all - hits.in_links);
     call_count(call, GET_HIT_LINK, hits.in_links);
@@ -142,7 +140,7 @@ static ALWAYS_INLINE size_t lookup_many(const tally_table *table, struct batch b
     for (size_t first = 0; first < count; first += RUN_KEYS) {
         const struct call call = call_begin(table, READS, name);
         hits += lookup_run(call, batch, first, min_u64(RUN_KEYS, count - first));
-        call_end();
+        call_end(call);
     }
     return hits;
 }

@@ -119,6 +119,12 @@ static inline void bucket_prefetch(const struct bucket *head)
     __builtin_prefetch((const char *)head + CACHE_LINE);
 }
 
+static inline void bucket_prefetch_to_write(const struct bucket *head)
+{
+    prefetch_to_write(head);
+    prefetch_to_write((const char *)head + CACHE_LINE);
+}
+
 /* ---- The lock and the version ---- */
 
 static inline void bucket_set_state(struct bucket *head, uint32_t state)

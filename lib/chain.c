@@ -142,8 +142,11 @@ static bool try_read(const struct array *array, const struct bucket *head, size_
         PAUSE(AFTER_TAGS_READ);
         for (; used && room > 0; used = slots_rest(used), seen++) {
             const struct slot *slot = &bucket->slots[slots_first(used)];
-            if (seen - skip < room)
-                out[seen - skip] = (struct entry){slot_word(slot), slot_payload(slot), 0};
+            if (LIKELY(seen - skip < room)) {
+                const uint64_t word = slot_word(slot);
+                const uint64_t payload = slot_payload(slot);
+                out[seen - skip] = (struct entry){word, payload, payload};
+            }
         }
         if (room == 0)
             seen += slots_count(used);

@@ -22,9 +22,15 @@ void tally_chain_fill_link(struct bucket *head, const struct vacancy *vacancy, u
 static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucket *head,
                                                struct vacancy *vacancy)
 {
-    const slot_set free_slots = tags_free(bucket_tags(head));
-    if (UNLIKELY(!free_slots))
-        return tally_chain_extend(array, head, vacancy);
+    const slot_set free_slots = bucket_match(head, FREE_PATTERN);
+    if (UNLIKELY(!free_slots)) {
+        /* Copies, here and below, keep the common vacancy out of memory. */
+        struct vacancy found;
+        const tally_status status = tally_chain_extend(array, head, &found);
+        *vacancy =
+            (struct vacancy){found.bucket, found.index, found.new_link, found.last, found.depth};
+        return status;
+    }
     *vacancy = (struct vacancy){.bucket = head, .index = slots_first(free_slots)};
     return TALLY_OK;
 }
@@ -36,11 +42,14 @@ static ALWAYS_INLINE void chain_fill(struct bucket *head, const struct vacancy *
     if (LIKELY(vacancy->bucket == head))
         bucket_fill(head, vacancy->index, tag_of(hash), word, payload);
     else
-        tally_chain_fill_link(head, vacancy, tag_of(hash), word, payload);
+        tally_chain_fill_link(
+            head,
+            &(struct vacancy){vacancy->bucket, vacancy->index, vacancy->new_link, vacancy->last, 0},
+            tag_of(hash), word, payload);
 }
 
-static inline void chain_cancel(struct array *array, const struct bucket *head,
-                                const struct vacancy *vacancy)
+static ALWAYS_INLINE void chain_cancel(struct array *array, const struct bucket *head,
+                                       const struct vacancy *vacancy)
 {
     if (vacancy->new_link != NO_LINK)
         tally_link_give_back(&array->links, array_index(array, head), vacancy->new_link);
@@ -70,7 +79,7 @@ void tally_chain_discard(struct array *array, struct bucket *head);
 
 struct entry {
     uint64_t word, payload;
-    uint64_t value; /* filled in by walks, not here */
+    uint64_t value; /* the payload again, until a walk of strings reads the record */
 };
 
 #define CHAIN_MOVED SIZE_MAX

@@ -4,7 +4,7 @@
 
 bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version)
 {
-    tally_trace_collision(call, head);
+    tally_trace_collision(call.table, call.line, head);
     for (unsigned round = 0; round < SPIN_ROUNDS; round++) {
         const uint32_t state = bucket_state(head);
         if ((state | STATE_LOCKED) != version)
@@ -18,4 +18,43 @@ bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version 
         tally_back_off(round);
     tally_pause_end(TALLY_PAUSE_LOCK, call.table, began);
     return false;
+}
+
+tally_status tally_add_in_full(tally_table *table, struct key key, uint64_t value,
+                               uint64_t *existing)
+{
+    tally_status status;
+    do
+        status = attempt_add(IN_FULL, table, key, value, existing);
+    while (status == START_AGAIN);
+    return status;
+}
+
+tally_status tally_put_in_full(tally_table *table, struct key key, uint64_t value,
+                               uint64_t *previous)
+{
+    tally_status status;
+    do
+        status = attempt_put(IN_FULL, table, key, value, previous);
+    while (status == START_AGAIN);
+    return status;
+}
+
+tally_status tally_update_in_full(tally_table *table, struct key key, struct updater updater)
+{
+    tally_status status;
+    do
+        status = attempt_update(IN_FULL, table, key, updater);
+    while (status == START_AGAIN);
+    return status;
+}
+
+bool tally_remove_in_full(tally_table *table, struct key key, struct removal removal,
+                          uint64_t *previous)
+{
+    tally_status status;
+    do
+        status = attempt_remove(IN_FULL, table, key, removal, previous);
+    while (status == START_AGAIN);
+    return status == TALLY_EXISTS;
 }

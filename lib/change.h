@@ -1,253 +1,146 @@
 /* add, put, update and remove, for any kind of key.
  *
- * Each searches without a lock and then locks the chain at the version that it searched, starting
- * again if that has gone. Outcomes that change the number of entries are counted under the lock. */
+ * An attempt searches without a lock and then locks the chain at the version that it searched. If
+ * that version has gone, it has done nothing and the call starts again. The first attempt is a
+ * quick one, inlined and specialised for the kind of key. Any others are made in full, by change.c.
+ */
 #ifndef TALLY_LIB_CHANGE_H
 #define TALLY_LIB_CHANGE_H
 
-#include "chain.h"
-#include "entry.h"
-#include "lookup.h"
-#include "resize.h"
-#include "traces.h"
+#include "steps.h"
 
-/* ---- Steps ---- */
-
-/* Waits for the lock while the chain stays at `version`. False if it does not, and also
- * after a long wait, which has to be reported with no lock held. */
-bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version);
-
-static ALWAYS_INLINE bool place_lock(struct call call, const struct place *place)
-{
-    race_checker_publish(call.table);
-    if (UNLIKELY(!bucket_try_lock(place->head, place->version)) &&
-        !tally_wait_for_chain(call, place->head, place->version))
-        return false;
-    race_checker_observe(call.table);
-    return true;
-}
-
-/* Overwriting leaves the version alone, so the payload must be read again under the lock. */
-static ALWAYS_INLINE uint64_t locked_value(const struct key *key, const struct place *place)
-{
-    return payload_value(key->kind, slot_payload(place_slot(place)));
-}
-
-static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const struct place *place,
-                                               uint64_t value)
-{
-    if (key->kind == TALLY_STR)
-        record_set_value(as_pointer(place->payload), value);
-    else
-        slot_set_payload(place_slot(place), value);
-    PAUSE(AFTER_OVERWRITE);
-    bucket_unlock_written(place->head, place->version);
-}
-
-static ALWAYS_INLINE tally_status ensure_array(tally_table *table)
-{
-    return LIKELY(table_array(table) != &tally_no_array) ? TALLY_OK
-                                                         : tally_table_first_array(table, 1);
-}
-
-/* All that a new entry needs, so that inserting it cannot fail. */
-struct insertion {
-    struct vacancy vacancy;
-    struct record *record; /* the insertion's own copy of a string key, or NULL */
-    size_t bytes;
-};
-
-/* BY_PAYLOAD means that the entry comes whole from another table, record included. */
-static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struct key *key,
-                                                   const struct place *place, size_t owned_bytes,
-                                                   struct insertion *insertion)
-{
-    struct budget *budget = table_budget(call.table);
-    const bool copies_key = key->rule == BY_BYTES;
-    insertion->bytes = owned_bytes + (copies_key ? record_bytes(key->length) : 0);
-    if (UNLIKELY(!budget_take_entry(budget, insertion->bytes)))
-        return TALLY_FULL;
-    insertion->record = copies_key ? record_new(key->data, key->length) : NULL;
-    const tally_status status = copies_key && !insertion->record
-                                    ? TALLY_NO_MEMORY
-                                    : chain_secure(place->array, place->head, &insertion->vacancy);
-    if (UNLIKELY(status != TALLY_OK)) {
-        if (insertion->record)
-            record_free(insertion->record);
-        budget_return_entry(budget, insertion->bytes);
-    }
-    return status;
-}
-
-static ALWAYS_INLINE void insertion_cancel(struct call call, const struct place *place,
-                                           const struct insertion *insertion)
-{
-    chain_cancel(place->array, place->head, &insertion->vacancy);
-    if (insertion->record)
-        record_free(insertion->record);
-    budget_return_entry(table_budget(call.table), insertion->bytes);
-}
-
-static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *key,
-                                            const struct place *place,
-                                            const struct insertion *insertion, uint64_t value,
-                                            enum counter outcome)
-{
-    uint64_t payload = value;
-    if (key->rule == BY_BYTES) {
-        record_set_value(insertion->record, value);
-        payload = as_bits(insertion->record);
-    }
-    race_checker_publish(call.table);
-    chain_fill(place->head, &insertion->vacancy, key->hash, key->word, payload);
-    call_count(call, outcome, 1);
-    count_literals(call, insertion->bytes);
-    bucket_unlock_changed(place->head, place->version);
-    if (table_is_traced(call.table))
-        tally_trace_insert(call, key->word, key->hash);
-    if (UNLIKELY(insertion->vacancy.new_link != NO_LINK)) {
-        tally_trace_spill(call, key->hash, insertion->vacancy.depth);
-        tally_resize_after_spill(call.table, place->array, place->head, insertion->vacancy.depth);
-    }
-}
-
-/* For a locked chain without the key. Unlocks it, whatever the result. */
-static ALWAYS_INLINE tally_status try_insert_and_unlock(struct call call, const struct key *key,
-                                                        const struct place *place, uint64_t value,
-                                                        size_t owned_bytes, enum counter outcome)
-{
-    struct insertion insertion;
-    const tally_status status = insertion_secure(call, key, place, owned_bytes, &insertion);
-    if (LIKELY(status == TALLY_OK))
-        insert_and_unlock(call, key, place, &insertion, value, outcome);
-    else
-        bucket_unlock(place->head, place->version);
-    return status;
-}
-
-static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const struct key *key,
-                                                        const struct place *place, uint64_t value,
-                                                        enum counter outcome)
-{
-    entry_leaving(call, outcome);
-    const bool sparse =
-        chain_remove(place->array, place->head, place->version, place->bucket, place->index);
-    if (table_is_traced(call.table))
-        tally_trace_erase(call, key->hash);
-    const struct departure departure = entry_left(call, key->kind, place->payload, value);
-    if (UNLIKELY(sparse))
-        tally_resize_after_drain(call.table, place->array, place->head);
-    return departure;
-}
-
-/* ---- Calls ---- */
+/* What an attempt returns if it did nothing. No attempt can otherwise be busy. */
+#define START_AGAIN TALLY_BUSY
 
 /* The call may have finished a resize, and so retired an array. */
-static ALWAYS_INLINE void write_end(void)
+static ALWAYS_INLINE tally_status write_end(struct call call, tally_status status)
 {
-    call_end();
+    call_end(call);
     retire_pace();
+    return status;
 }
 
-static ALWAYS_INLINE tally_status call_fail(struct call call, enum counter outcome,
-                                            tally_status status)
+static ALWAYS_INLINE tally_status attempt_end(struct call call, tally_status status)
+{
+    call_end(call);
+    return status;
+}
+
+static ALWAYS_INLINE tally_status write_fail(struct call call, enum counter outcome,
+                                             tally_status status)
 {
     call_count(call, outcome, 1);
     if (status == TALLY_NO_MEMORY)
         tally_retire_hurry();
-    write_end();
-    return status;
+    return write_end(call, status);
 }
 
-static ALWAYS_INLINE tally_status change_add(tally_table *table, const struct key *key,
-                                             uint64_t value, uint64_t *existing, const char *name)
+/* For a call that may insert and could not lock its chain. That is how an empty table, whose one
+ * chain is locked for ever, comes to get its first array. */
+static ALWAYS_INLINE tally_status insertion_refused(struct call call, const struct place *place,
+                                                    enum counter failure)
 {
-    const struct call call = call_begin(table, WRITES, name);
-    tally_status status = ensure_array(table);
-    if (UNLIKELY(status != TALLY_OK))
-        return call_fail(call, ADD_FAILED, status);
-
-    struct place place;
-    size_t bytes = 0;
-    do {
-        if (find(table, key, &place)) {
-            set_if_wanted(existing, found_value(table, key, &place));
-            call_count(call, ADD_PRESENT, 1);
-            write_end();
-            return TALLY_EXISTS;
-        }
-        if (bytes == 0)
-            bytes = value_bytes(table, value);
-    } while (!place_lock(call, &place));
-
-    status = try_insert_and_unlock(call, key, &place, value, bytes, ADD_ADDED);
-    if (UNLIKELY(status != TALLY_OK))
-        return call_fail(call, ADD_FAILED, status);
-    write_end();
-    return TALLY_OK;
+    const tally_status status = !call.quick && place->array == &tally_no_array
+                                    ? tally_table_first_array(call.table, 1)
+                                    : TALLY_OK;
+    return status == TALLY_OK ? attempt_end(call, START_AGAIN) : write_fail(call, failure, status);
 }
 
-static ALWAYS_INLINE tally_status change_put(tally_table *table, const struct key *key,
-                                             uint64_t value, uint64_t *previous, const char *name)
-{
-    const struct call call = call_begin(table, WRITES, name);
-    tally_status status = ensure_array(table);
-    if (UNLIKELY(status != TALLY_OK))
-        return call_fail(call, PUT_FAILED, status);
+/* ---- add and put ---- */
 
-    const size_t bytes = value_bytes(table, value);
-    struct place place;
-    uint64_t old;
-    size_t old_bytes;
-    for (;;) {
-        if (!find(table, key, &place)) {
-            if (!place_lock(call, &place))
-                continue;
-            status = try_insert_and_unlock(call, key, &place, value, bytes, PUT_ADDED);
-            if (UNLIKELY(status != TALLY_OK))
-                return call_fail(call, PUT_FAILED, status);
-            write_end();
-            return TALLY_OK;
-        }
-        /* The old value is weighed before the lock is taken, and must still be there after. */
-        const uint64_t weighed = found_value(table, key, &place);
-        old_bytes = value_bytes(table, weighed);
-        if (!place_lock(call, &place))
-            continue;
-        old = locked_value(key, &place);
-        if (LIKELY(old == weighed || !table->policy->size))
-            break;
-        bucket_unlock(place.head, place.version);
+static ALWAYS_INLINE tally_status store_absent(struct call call, const struct key *key,
+                                               const struct place *place, uint64_t value,
+                                               enum counter success, enum counter failure)
+{
+    /* BY_PAYLOAD means that `value` is a whole payload from another table, record included. */
+    const size_t bytes =
+        key->rule == BY_PAYLOAD
+            ? key_bytes(key->kind, value) + value_bytes(call, payload_value(key->kind, value))
+            : value_bytes(call, value);
+    if (!place_lock(call, place))
+        return insertion_refused(call, place, failure);
+    struct insertion insertion;
+    const tally_status status = insertion_secure(call, key, place, bytes, &insertion);
+    if (UNLIKELY(status != TALLY_OK)) {
+        bucket_unlock(place->head, place->version);
+        return write_fail(call, failure, status);
     }
+    insert_and_unlock(call, key, place, &insertion, value, success);
+    return write_end(call, TALLY_OK);
+}
 
+static ALWAYS_INLINE tally_status attempt_add(enum manner manner, tally_table *table,
+                                              struct key key, uint64_t value, uint64_t *existing)
+{
+    struct call call;
+    struct place place;
+    const enum sighting sighting = attempt_begin(manner, table, &key, MAY_WRITE, &call, &place);
+    if (UNLIKELY(sighting == UNSURE))
+        return START_AGAIN;
+    if (sighting == NOT_THERE)
+        return store_absent(call, &key, &place, value, ADD_ADDED, ADD_FAILED);
+    set_if_wanted(existing, found_value(call, &key, &place));
+    call_count(call, ADD_PRESENT, 1);
+    return attempt_end(call, TALLY_EXISTS);
+}
+
+static ALWAYS_INLINE tally_status attempt_put(enum manner manner, tally_table *table,
+                                              struct key key, uint64_t value, uint64_t *previous)
+{
+    struct call call;
+    struct place place;
+    const enum sighting sighting = attempt_begin(manner, table, &key, WILL_WRITE, &call, &place);
+    if (UNLIKELY(sighting == UNSURE))
+        return START_AGAIN;
+    if (sighting == NOT_THERE)
+        return store_absent(call, &key, &place, value, PUT_ADDED, PUT_FAILED);
+
+    /* The old value is weighed before the lock is taken, and must still be there after. */
+    const uint64_t weighed = found_value(call, &key, &place);
+    const size_t old_bytes = value_bytes(call, weighed);
+    const size_t bytes = value_bytes(call, value);
+    if (!place_lock(call, &place))
+        return attempt_end(call, START_AGAIN);
+    const uint64_t old = locked_value(&key, &place);
+    if (!call.quick && old != weighed && table->policy->size) {
+        bucket_unlock(place.head, place.version);
+        return attempt_end(call, START_AGAIN);
+    }
     if (bytes <= old_bytes) {
-        budget_return_bytes(table_budget(table), old_bytes - bytes);
-    } else if (!budget_take_bytes(table_budget(table), bytes - old_bytes)) {
+        budget_return_bytes(call_budget(call), old_bytes - bytes);
+    } else if (!budget_take_bytes(call_budget(call), bytes - old_bytes)) {
         bucket_unlock(place.head, place.version);
-        return call_fail(call, PUT_FAILED, TALLY_FULL);
+        return write_fail(call, PUT_FAILED, TALLY_FULL);
     }
-    overwrite_and_unlock(key, &place, value);
+    overwrite_and_unlock(&key, &place, value);
     count_literals(call, bytes - old_bytes);
     call_count(call, PUT_REPLACED, 1);
-    write_end();
+    call_end(call);
     set_if_wanted(previous, old);
     if (old != value)
         value_retire(table, old, old_bytes);
     return TALLY_EXISTS;
 }
 
+/* ---- update ---- */
+
+struct updater {
+    tally_update_fn *function;
+    void *context;
+};
+
 /* The shut gate sends any call that the function makes to the slow path, which refuses writes. */
-static ALWAYS_INLINE tally_action run_update(const tally_table *table, tally_update_fn *function,
-                                             bool found, uint64_t *value, void *context,
-                                             const char *name)
+static ALWAYS_INLINE tally_action run_update(struct call call, const struct key *key,
+                                             struct updater updater, bool found, uint64_t *value)
 {
     const uint32_t gate = tally_self.gate;
     tally_self.gate = GATE_UPDATING;
-    const tally_action action = function(found, value, context);
+    const tally_action action = updater.function(found, value, updater.context);
     tally_self.gate = gate;
     if (UNLIKELY((unsigned)action > TALLY_REMOVE))
-        tally_misuse(name, "the update function returned something other than a tally_action");
-    race_checker_publish(table);
+        tally_misuse(key->caller,
+                     "the update function returned something other than a tally_action");
+    call_publish(call);
     return action;
 }
 
@@ -256,77 +149,70 @@ static ALWAYS_INLINE void count_late_bytes(struct call call, uint64_t change)
 {
     count_literals(call, change);
     if (change != 0)
-        budget_force_bytes(table_budget(call.table), change);
+        budget_force_bytes(call_budget(call), change);
 }
 
 static ALWAYS_INLINE tally_status update_absent(struct call call, const struct key *key,
-                                                const struct place *place,
-                                                tally_update_fn *function, void *context,
-                                                const char *name)
+                                                const struct place *place, struct updater updater)
 {
     struct insertion insertion;
     const tally_status status = insertion_secure(call, key, place, 0, &insertion);
     if (UNLIKELY(status != TALLY_OK)) {
         bucket_unlock(place->head, place->version);
-        return call_fail(call, UPDATE_FAILED, status);
+        return write_fail(call, UPDATE_FAILED, status);
     }
     uint64_t value = 0;
-    if (run_update(call.table, function, false, &value, context, name) == TALLY_STORE) {
+    if (run_update(call, key, updater, false, &value) == TALLY_STORE) {
         insert_and_unlock(call, key, place, &insertion, value, UPDATE_ADDED);
-        count_late_bytes(call, value_bytes(call.table, value));
+        count_late_bytes(call, value_bytes(call, value));
     } else {
-        insertion_cancel(call, place, &insertion);
+        insertion_cancel(call, key, place, &insertion);
         bucket_unlock(place->head, place->version);
         call_count(call, UPDATE_ABSENT, 1);
     }
-    write_end();
-    return TALLY_OK;
+    return write_end(call, TALLY_OK);
 }
 
-static ALWAYS_INLINE void update_present(struct call call, const struct key *key,
-                                         const struct place *place, tally_update_fn *function,
-                                         void *context, const char *name)
+static ALWAYS_INLINE tally_status update_present(struct call call, const struct key *key,
+                                                 const struct place *place, struct updater updater)
 {
     const uint64_t old = locked_value(key, place);
     uint64_t value = old;
-    const tally_action action = run_update(call.table, function, true, &value, context, name);
-    if (action == TALLY_REMOVE) {
-        const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
-        write_end();
-        entry_retire(call.table, key->kind, departure, RELEASED);
-    } else if (action == TALLY_STORE && value != old) {
+    const tally_action action = run_update(call, key, updater, true, &value);
+    if (LIKELY(action == TALLY_STORE && value != old)) {
         overwrite_and_unlock(key, place, value);
         call_count(call, UPDATE_REPLACED, 1);
-        const size_t old_bytes = value_bytes(call.table, old);
-        count_late_bytes(call, value_bytes(call.table, value) - old_bytes);
-        write_end();
+        const size_t old_bytes = value_bytes(call, old);
+        count_late_bytes(call, value_bytes(call, value) - old_bytes);
+        call_end(call);
         value_retire(call.table, old, old_bytes);
+    } else if (action == TALLY_REMOVE) {
+        const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
+        write_end(call, TALLY_EXISTS);
+        entry_retire(call.table, key->kind, departure, RELEASED);
     } else {
         bucket_unlock(place->head, place->version);
         call_count(call, action == TALLY_STORE ? UPDATE_REPLACED : UPDATE_PRESENT, 1);
-        write_end();
+        call_end(call);
     }
-}
-
-static ALWAYS_INLINE tally_status change_update(tally_table *table, const struct key *key,
-                                                tally_update_fn *function, void *context,
-                                                const char *name)
-{
-    const struct call call = call_begin(table, WRITES, name);
-    const tally_status status = ensure_array(table);
-    if (UNLIKELY(status != TALLY_OK))
-        return call_fail(call, UPDATE_FAILED, status);
-
-    struct place place;
-    bool found;
-    do
-        found = find(table, key, &place);
-    while (!place_lock(call, &place));
-    if (!found)
-        return update_absent(call, key, &place, function, context, name);
-    update_present(call, key, &place, function, context, name);
     return TALLY_EXISTS;
 }
+
+static ALWAYS_INLINE tally_status attempt_update(enum manner manner, tally_table *table,
+                                                 struct key key, struct updater updater)
+{
+    struct call call;
+    struct place place;
+    const enum sighting sighting = attempt_begin(manner, table, &key, WILL_WRITE, &call, &place);
+    if (UNLIKELY(sighting == UNSURE))
+        return START_AGAIN;
+    if (!place_lock(call, &place))
+        return insertion_refused(call, &place, UPDATE_FAILED);
+    return sighting == SEEN ? update_present(call, &key, &place, updater)
+                            : update_absent(call, &key, &place, updater);
+}
+
+/* ---- remove ---- */
 
 struct removal {
     enum fate fate;
@@ -334,31 +220,82 @@ struct removal {
     const uint64_t *only; /* if not NULL, the entry stays unless it has this value */
 };
 
-static ALWAYS_INLINE bool change_remove(tally_table *table, const struct key *key,
-                                        struct removal removal, uint64_t *previous,
-                                        const char *name)
+/* TALLY_EXISTS if it removed the key. */
+static ALWAYS_INLINE tally_status attempt_remove(enum manner manner, tally_table *table,
+                                                 struct key key, struct removal removal,
+                                                 uint64_t *previous)
 {
-    const struct call call = call_begin(table, WRITES, name);
+    struct call call;
     struct place place;
-    while (find(table, key, &place)) {
+    const enum sighting sighting = attempt_begin(manner, table, &key, MAY_WRITE, &call, &place);
+    if (UNLIKELY(sighting == UNSURE))
+        return START_AGAIN;
+    if (sighting == SEEN) {
         if (!place_lock(call, &place))
-            continue;
-        const uint64_t value = locked_value(key, &place);
-        if (removal.only && value != *removal.only) {
-            bucket_unlock(place.head, place.version);
-            break;
+            return attempt_end(call, START_AGAIN);
+        const uint64_t value = locked_value(&key, &place);
+        if (!removal.only || value == *removal.only) {
+            const struct departure departure = remove_and_unlock(
+                call, &key, &place, value, removal.sweeping ? SWEPT : REMOVE_REMOVED);
+            write_end(call, TALLY_EXISTS);
+            set_if_wanted(previous, value);
+            entry_retire(table, key.kind, departure, removal.fate);
+            return TALLY_EXISTS;
         }
-        const struct departure departure =
-            remove_and_unlock(call, key, &place, value, removal.sweeping ? SWEPT : REMOVE_REMOVED);
-        write_end();
-        set_if_wanted(previous, value);
-        entry_retire(table, key->kind, departure, removal.fate);
-        return true;
+        bucket_unlock(place.head, place.version);
     }
     if (!removal.sweeping)
         call_count(call, REMOVE_ABSENT, 1);
-    write_end();
-    return false;
+    return attempt_end(call, TALLY_OK);
+}
+
+/* ---- The calls ---- */
+
+tally_status tally_add_in_full(tally_table *table, struct key key, uint64_t value,
+                               uint64_t *existing);
+tally_status tally_put_in_full(tally_table *table, struct key key, uint64_t value,
+                               uint64_t *previous);
+tally_status tally_update_in_full(tally_table *table, struct key key, struct updater updater);
+bool tally_remove_in_full(tally_table *table, struct key key, struct removal removal,
+                          uint64_t *previous);
+
+static ALWAYS_INLINE tally_status change_add(tally_table *table, struct key key, uint64_t value,
+                                             uint64_t *existing)
+{
+    const tally_status status = attempt_add(QUICKLY, table, key_copy(&key), value, existing);
+    return LIKELY(status != START_AGAIN)
+               ? status
+               : tally_add_in_full(table, key_copy(&key), value, existing);
+}
+
+static ALWAYS_INLINE tally_status change_put(tally_table *table, struct key key, uint64_t value,
+                                             uint64_t *previous)
+{
+    const tally_status status = attempt_put(QUICKLY, table, key_copy(&key), value, previous);
+    return LIKELY(status != START_AGAIN)
+               ? status
+               : tally_put_in_full(table, key_copy(&key), value, previous);
+}
+
+static ALWAYS_INLINE tally_status change_update(tally_table *table, struct key key,
+                                                struct updater updater)
+{
+    const tally_status status = attempt_update(QUICKLY, table, key_copy(&key), updater);
+    return LIKELY(status != START_AGAIN)
+               ? status
+               : tally_update_in_full(table, key_copy(&key),
+                                      (struct updater){updater.function, updater.context});
+}
+
+static ALWAYS_INLINE bool change_remove(tally_table *table, struct key key, struct removal removal,
+                                        uint64_t *previous)
+{
+    const tally_status status = attempt_remove(QUICKLY, table, key_copy(&key), removal, previous);
+    return LIKELY(status != START_AGAIN)
+               ? status == TALLY_EXISTS
+               : tally_remove_in_full(
+                     table, key_copy(&key),
+                     (struct removal){removal.fate, removal.sweeping, removal.only}, previous);
 }
 
 #endif

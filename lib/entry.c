@@ -1,12 +1,13 @@
 #include "entry.h"
 
-static void release_record(void *record, void *bytes)
+void tally_release_cell(void *record, void *unused)
 {
-    record_free_sized(record, as_bits(bytes));
+    (void)unused;
+    tally_cell_free(record);
 }
 
-void tally_record_retire(struct record *record)
+void tally_release_with_free(void *object, void *unused)
 {
-    const size_t bytes = record_bytes(record->length);
-    tally_retire((struct retired){release_record, record, as_pointer(bytes), bytes});
+    (void)unused;
+    free(object);
 }

@@ -2,15 +2,15 @@
 #ifndef TALLY_LIB_ENTRY_H
 #define TALLY_LIB_ENTRY_H
 
+#include "call.h"
 #include "record.h"
 #include "retire.h"
-#include "table.h"
 
 /* The bytes that a value owns. It may call the program, so no lock may be held. */
-static inline size_t value_bytes(const tally_table *table, uint64_t value)
+static ALWAYS_INLINE size_t value_bytes(struct call call, uint64_t value)
 {
-    const struct policy *policy = table->policy;
-    return UNLIKELY(policy->size) ? policy->size(as_pointer(value), policy->context) : 0;
+    const struct policy *policy = call.table->policy;
+    return !call.quick && policy->size ? policy->size(as_pointer(value), policy->context) : 0;
 }
 
 static inline size_t key_bytes(tally_kind kind, uint64_t payload)
@@ -31,7 +31,7 @@ static ALWAYS_INLINE void count_literals(struct call call, uint64_t change)
 static ALWAYS_INLINE void entry_leaving(struct call call, enum counter outcome)
 {
     call_count(call, outcome, 1);
-    budget_return_entry(table_budget(call.table), 0);
+    budget_return_entry(call_budget(call), 0);
 }
 
 /* An entry that has left its chain. */
@@ -44,14 +44,15 @@ struct departure {
 static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind kind,
                                                  uint64_t payload, uint64_t value)
 {
-    const struct departure departure = {payload, value, value_bytes(call.table, value)};
+    const struct departure departure = {payload, value, value_bytes(call, value)};
     const size_t bytes = key_bytes(kind, payload) + departure.value_bytes;
     count_literals(call, -bytes);
-    budget_return_bytes(table_budget(call.table), bytes);
+    budget_return_bytes(call_budget(call), bytes);
     return departure;
 }
 
-void tally_record_retire(struct record *record);
+/* A record is retired with its own kind of release, so that the collector need not read it. */
+void tally_release_cell(void *record, void *unused);
 
 static ALWAYS_INLINE void value_retire(const tally_table *table, uint64_t value, size_t bytes)
 {
@@ -73,8 +74,12 @@ static ALWAYS_INLINE void entry_retire(const tally_table *table, tally_kind kind
 {
     if (fate == RELEASED)
         value_retire(table, departure.value, departure.value_bytes);
-    if (fate != MOVED && kind == TALLY_STR)
-        tally_record_retire(as_pointer(departure.payload));
+    if (fate != MOVED && kind == TALLY_STR) {
+        struct record *record = as_pointer(departure.payload);
+        tally_retire(
+            (struct retired){record->is_cell ? tally_release_cell : tally_release_with_free, record,
+                             NULL, record_bytes(record->length)});
+    }
 }
 
 #endif

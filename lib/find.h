@@ -17,15 +17,23 @@ enum rule {
 struct key {
     tally_kind kind;
     enum rule rule;
-    uint64_t word, hash;
+    uint64_t word;
     const void *data;
     size_t length;
+    const char *caller; /* the name of the public call, for messages */
+    uint64_t hash;      /* filled in as the search begins */
 };
 
-static ALWAYS_INLINE struct key key_make(const tally_table *table, tally_kind kind, enum rule rule,
-                                         uint64_t word, const void *data, size_t length)
+static ALWAYS_INLINE struct key key_make(tally_kind kind, enum rule rule, uint64_t word,
+                                         const void *data, size_t length, const char *caller)
 {
-    return (struct key){kind, rule, word, hash_mix(word, table->seed), data, length};
+    return (struct key){kind, rule, word, data, length, caller, 0};
+}
+
+/* Field by field. A struct that is passed on whole, even on a rare path, lives in memory on all. */
+static ALWAYS_INLINE struct key key_copy(const struct key *key)
+{
+    return key_make(key->kind, key->rule, key->word, key->data, key->length, key->caller);
 }
 
 /* Where a search ended. The last three fields are set only if it found the key. */
@@ -148,22 +156,6 @@ static inline void set_if_wanted(uint64_t *out, uint64_t value)
 {
     if (LIKELY(out))
         *out = value;
-}
-
-static inline enum counter lookup_outcome(bool found, const struct place *place)
-{
-    if (!found)
-        return GET_MISSED;
-    return place->bucket == place->head ? GET_HIT_HEAD : GET_HIT_LINK;
-}
-
-static ALWAYS_INLINE uint64_t found_value(const tally_table *table, const struct key *key,
-                                          const struct place *place)
-{
-    const uint64_t value = payload_value(key->kind, place->payload);
-    if (key->kind == TALLY_STR)
-        race_checker_observe(table);
-    return value;
 }
 
 #endif

@@ -87,7 +87,8 @@ static bool may_end(void)
     return ending;
 }
 
-/* Each helper joins the one before, since the writer that started it must not wait. */
+/* A helper joins the one before if that was still on its way out, since the writer that started it
+ * must not wait. */
 static void *helper_main(void *predecessor)
 {
     if (predecessor)
@@ -142,6 +143,9 @@ static void start_thread(void)
     if (!helper.exit_hook_installed)
         helper.exit_hook_installed = atexit(stop_at_exit) == 0;
 
+    /* Joining gives its stack back, which may be the only room there is for another. */
+    if (helper.state == HELPER_ENDED && pthread_tryjoin_np(helper.thread, NULL) == 0)
+        helper.state = HELPER_NONE;
     void *predecessor = helper.state == HELPER_ENDED ? as_pointer((uint64_t)helper.thread) : NULL;
     sigset_t all, before;
     sigfillset(&all);

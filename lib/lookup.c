@@ -2,28 +2,25 @@
 
 /* An object that refuses is dying. If it is still the entry, the key is as good as absent; if it
  * has been replaced meanwhile, its replacement is the answer. */
-bool tally_lookup_acquire(const tally_table *table, const struct key *key, uint64_t *value,
-                          const char *name)
+bool tally_lookup_acquire(const tally_table *table, struct key key, uint64_t *value)
 {
+    struct call call;
+    struct place place;
+    bool found = attempt_begin(IN_FULL, table, &key, LOOKS, &call, &place) == SEEN;
     const struct policy *policy = table->policy;
     if (!policy->acquire)
-        tally_misuse(name, "the table's options have no acquire function");
+        tally_misuse(key.caller, "the table's options have no acquire function");
 
-    const struct call call = call_begin(table, READS, name);
-    struct place place;
-    bool acquired = false;
-    bool refused = false;
-    for (uint64_t last = 0; !acquired && find(table, key, &place);) {
-        const uint64_t current = found_value(table, key, &place);
-        if (refused && current == last)
-            break;
-        acquired = policy->acquire(as_pointer(current), policy->context);
-        if (acquired)
-            set_if_wanted(value, current);
-        refused = !acquired;
-        last = current;
+    uint64_t candidate = found ? found_value(call, &key, &place) : 0;
+    while (found && !policy->acquire(as_pointer(candidate), policy->context)) {
+        const uint64_t refused = candidate;
+        found = find(table, &key, &place);
+        candidate = found ? found_value(call, &key, &place) : refused;
+        found = candidate != refused;
     }
-    call_count(call, lookup_outcome(acquired, &place), 1);
-    call_end();
-    return acquired;
+    if (found)
+        set_if_wanted(value, candidate);
+    call_count(call, found ? hit_outcome(&place) : GET_MISSED, 1);
+    call_end(call);
+    return found;
 }

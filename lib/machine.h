@@ -76,6 +76,17 @@ static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
 #endif
 }
 
+/* Compilers leave prefetchw out unless told of a particular processor. Those without it ignore it.
+ */
+static ALWAYS_INLINE void prefetch_to_write(const void *line)
+{
+#if X86_ASSEMBLY
+    __asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* The index of the lowest set bit of a number that is not 0. */
 static ALWAYS_INLINE size_t lowest_bit(uint64_t number)
 {

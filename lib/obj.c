@@ -3,7 +3,6 @@
 
 #include "batch.h"
 #include "change.h"
-#include "glance.h"
 #include "walk.h"
 
 static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key, const char *name)
@@ -16,11 +15,9 @@ static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key,
     return policy->hash(key, policy->context);
 }
 
-static ALWAYS_INLINE struct key obj_key(const tally_table *table, enum rule rule, uint64_t hash,
-                                        const void *data, const char *name)
+static ALWAYS_INLINE struct key obj_key(uint64_t hash, const void *key, const char *caller)
 {
-    table_check_kind(table, TALLY_OBJ, name);
-    return key_make(table, TALLY_OBJ, rule, hash, data, 0);
+    return key_make(TALLY_OBJ, BY_MATCH, hash, key, 0, caller);
 }
 
 static void set_object_if_wanted(void **out, uint64_t value)
@@ -34,9 +31,8 @@ static void set_object_if_wanted(void **out, uint64_t value)
 static OUT_OF_LINE void *get_in_full(const tally_table *table, uint64_t hash, const void *data,
                                      const char *name)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t object = 0;
-    lookup_get(table, &key, &object, name);
+    attempt_get(IN_FULL, table, obj_key(hash, data, name), &object);
     return as_pointer(object);
 }
 
@@ -44,8 +40,7 @@ static ALWAYS_INLINE void *get(const tally_table *table, uint64_t hash, const vo
                                const char *name)
 {
     uint64_t object = 0;
-    if (UNLIKELY(glance_get(table, key_make(table, TALLY_OBJ, BY_MATCH, hash, data, 0), &object) ==
-                 UNSURE))
+    if (UNLIKELY(attempt_get(QUICKLY, table, obj_key(hash, data, name), &object) == UNSURE))
         return get_in_full(table, hash, data, name);
     return as_pointer(object);
 }
@@ -62,9 +57,8 @@ void *tally_obj_get_hashed(const tally_table *table, uint64_t hash, const void *
 
 static void *acquire(const tally_table *table, uint64_t hash, const void *data, const char *name)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t object = 0;
-    tally_lookup_acquire(table, &key, &object, name);
+    tally_lookup_acquire(table, obj_key(hash, data, name), &object);
     return as_pointer(object);
 }
 
@@ -81,7 +75,7 @@ void *tally_obj_acquire_hashed(const tally_table *table, uint64_t hash, const vo
 static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *keys, size_t i)
 {
     const void *key = ((const void *const *)keys)[i];
-    return key_make(table, TALLY_OBJ, BY_MATCH, hash_of(table, key, "tally_obj_get_many"), key, 0);
+    return obj_key(hash_of(table, key, "tally_obj_get_many"), key, NULL);
 }
 
 size_t tally_obj_get_many(const tally_table *table, const void *const *keys, size_t count,
@@ -97,10 +91,10 @@ size_t tally_obj_get_many(const tally_table *table, const void *const *keys, siz
 static tally_status add(tally_table *table, uint64_t hash, const void *data, void *object,
                         void **winner, const char *name)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t existing = 0;
     const tally_status status =
-        object ? change_add(table, &key, as_bits(object), &existing, name) : TALLY_INVALID;
+        object ? change_add(table, obj_key(hash, data, name), as_bits(object), &existing)
+               : TALLY_INVALID;
     set_object_if_wanted(winner, status == TALLY_OK ? as_bits(object) : existing);
     return status;
 }
@@ -119,10 +113,10 @@ tally_status tally_obj_add_hashed(tally_table *table, uint64_t hash, const void 
 static tally_status put(tally_table *table, uint64_t hash, const void *data, void *object,
                         void **previous, const char *name)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t old = 0;
     const tally_status status =
-        object ? change_put(table, &key, as_bits(object), &old, name) : TALLY_INVALID;
+        object ? change_put(table, obj_key(hash, data, name), as_bits(object), &old)
+               : TALLY_INVALID;
     set_object_if_wanted(previous, old);
     return status;
 }
@@ -138,7 +132,7 @@ tally_status tally_obj_put_hashed(tally_table *table, uint64_t hash, const void 
     return put(table, hash, key, object, previous, __func__);
 }
 
-struct updater {
+struct object_updater {
     tally_obj_update_fn *function;
     void *context;
     const char *name;
@@ -146,7 +140,7 @@ struct updater {
 
 static tally_action update_object(bool found, uint64_t *value, void *context)
 {
-    const struct updater *updater = context;
+    const struct object_updater *updater = context;
     void *object = as_pointer(*value);
     const tally_action action = updater->function(found, &object, updater->context);
     if (action == TALLY_STORE && !object)
@@ -156,31 +150,30 @@ static tally_action update_object(bool found, uint64_t *value, void *context)
 }
 
 static tally_status update(tally_table *table, uint64_t hash, const void *data,
-                           struct updater updater)
+                           struct object_updater updater)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, updater.name);
-    return change_update(table, &key, update_object, &updater, updater.name);
+    return change_update(table, obj_key(hash, data, updater.name),
+                         (struct updater){update_object, &updater});
 }
 
 tally_status tally_obj_update(tally_table *table, const void *key, tally_obj_update_fn *function,
                               void *context)
 {
     return update(table, hash_of(table, key, __func__), key,
-                  (struct updater){function, context, __func__});
+                  (struct object_updater){function, context, __func__});
 }
 
 tally_status tally_obj_update_hashed(tally_table *table, uint64_t hash, const void *key,
                                      tally_obj_update_fn *function, void *context)
 {
-    return update(table, hash, key, (struct updater){function, context, __func__});
+    return update(table, hash, key, (struct object_updater){function, context, __func__});
 }
 
 static void *remove_key(tally_table *table, uint64_t hash, const void *data, enum fate fate,
                         const char *name)
 {
-    const struct key key = obj_key(table, BY_MATCH, hash, data, name);
     uint64_t object = 0;
-    change_remove(table, &key, (struct removal){.fate = fate}, &object, name);
+    change_remove(table, obj_key(hash, data, name), (struct removal){.fate = fate}, &object);
     return as_pointer(object);
 }
 
@@ -206,9 +199,9 @@ void *tally_obj_steal_hashed(tally_table *table, uint64_t hash, const void *key)
 
 static bool remove_exact(tally_table *table, uint64_t hash, const void *object, const char *name)
 {
-    const struct key key = obj_key(table, BY_PAYLOAD, hash, object, name);
+    const struct key key = key_make(TALLY_OBJ, BY_PAYLOAD, hash, object, 0, name);
     const uint64_t only = as_bits(object);
-    return change_remove(table, &key, (struct removal){RELEASED, .only = &only}, NULL, name);
+    return change_remove(table, key, (struct removal){RELEASED, .only = &only}, NULL);
 }
 
 bool tally_obj_remove_exact(tally_table *table, const void *key, const void *object)

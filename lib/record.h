@@ -12,8 +12,9 @@
 
 struct record {
     _Atomic uint64_t value;
-    uint32_t length;
-    char key[]; /* and a NUL */
+    unsigned length : 31;
+    unsigned is_cell : 1; /* from slabs.h, not malloc */
+    char key[];           /* and a NUL */
 };
 
 static inline size_t record_bytes(size_t length)
@@ -21,30 +22,30 @@ static inline size_t record_bytes(size_t length)
     return offsetof(struct record, key) + length + 1;
 }
 
-static inline struct record *record_new(const void *key, size_t length)
+/* Slabs cost address space in megabytes, so only a large table uses them. */
+enum { SLABS_FROM_HEADS = 2048 };
+
+static inline struct record *record_new(const void *key, size_t length, uint64_t heads)
 {
     const size_t bytes = record_bytes(length);
-    struct record *record = bytes <= LARGEST_CELL ? tally_cell_new(bytes) : malloc(bytes);
+    const bool is_cell = heads >= SLABS_FROM_HEADS && bytes <= LARGEST_CELL;
+    struct record *record =
+        is_cell ? tally_cell_new(bytes) : malloc(max_u64(bytes, sizeof *record));
     if (record) {
-        record->length = (uint32_t)length;
+        record->length = length & INT32_MAX;
+        record->is_cell = is_cell;
         memcpy(record->key, key, length);
         record->key[length] = '\0';
     }
     return record;
 }
 
-/* Given its size, freeing a record does not touch it. */
-static inline void record_free_sized(struct record *record, size_t bytes)
+static inline void record_free(struct record *record)
 {
-    if (bytes <= LARGEST_CELL)
+    if (record->is_cell)
         tally_cell_free(record);
     else
         free(record);
-}
-
-static inline void record_free(struct record *record)
-{
-    record_free_sized(record, record_bytes(record->length));
 }
 
 static inline bool record_has_key(const struct record *record, const void *key, size_t length)

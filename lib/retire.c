@@ -44,7 +44,7 @@ struct queue {
     uint64_t ripe;  /* in.items when the current grace period began */
 };
 
-static _Atomic(struct queue *) queues[MOST_THREADS];
+static _Atomic(struct queue *) queues[MOST_THREADS + 1]; /* NO_NUMBER has none */
 
 /* Under the process lock. */
 static struct {
@@ -60,14 +60,11 @@ static _Atomic uint64_t clear_until; /* everything retired before this time has 
 static _Atomic uint64_t grace_began;
 
 /* Returns the lump of weight that is due to be reported, if any. */
-static int64_t end_pass(struct end *end, uint64_t bytes)
+static ALWAYS_INLINE int64_t end_pass(struct end *end, uint64_t bytes)
 {
-    atomic_store_explicit(&end->bytes,
-                          atomic_load_explicit(&end->bytes, memory_order_relaxed) + bytes,
-                          memory_order_release);
+    release_add(&end->bytes, bytes);
     /* Release: the collector that sees the count sees the item, and the block that holds it. */
-    atomic_store_explicit(&end->items, atomic_load_explicit(&end->items, memory_order_relaxed) + 1,
-                          memory_order_release);
+    release_add(&end->items, 1);
     end->unreported += ITEM_WEIGHT + min_u64(bytes, HEAVY_BACKLOG);
     if (end->unreported < LUMP)
         return 0;
@@ -94,7 +91,7 @@ static struct block *block_new(uint64_t first)
     return block;
 }
 
-static OUT_OF_LINE struct queue *queue_new(void)
+static struct queue *queue_new(void)
 {
     struct queue *queue = aligned_alloc(CACHE_LINE, sizeof *queue);
     struct block *block = queue ? block_new(0) : NULL;
@@ -109,7 +106,7 @@ static OUT_OF_LINE struct queue *queue_new(void)
 }
 
 /* The calling thread's queue, with room for `items` more; or NULL. */
-static struct queue *own_queue(uint64_t items)
+static OUT_OF_LINE struct queue *own_queue(uint64_t items)
 {
     if (UNLIKELY(tally_self.number == NO_NUMBER))
         return NULL;
@@ -131,13 +128,16 @@ bool tally_retire_make_room(void)
     return own_queue(2) != NULL;
 }
 
-static bool push_to_queue(const struct retired *item)
+static ALWAYS_INLINE bool push_to_queue(const struct retired *item)
 {
-    struct queue *queue = own_queue(1);
-    if (!queue)
-        return false;
-    if (end_index(&queue->in) == BLOCK_ITEMS)
-        queue->in.block = atomic_load(&queue->in.block->next);
+    struct queue *queue = atomic_load_explicit(&queues[tally_self.number], memory_order_acquire);
+    if (UNLIKELY(!queue || end_index(&queue->in) == BLOCK_ITEMS)) {
+        queue = own_queue(1);
+        if (!queue)
+            return false;
+        if (end_index(&queue->in) == BLOCK_ITEMS)
+            queue->in.block = atomic_load(&queue->in.block->next);
+    }
     queue->in.block->items[end_index(&queue->in)] = *item;
     const int64_t lump = end_pass(&queue->in, item->bytes);
     if (lump > 0 && atomic_fetch_add(&backlog_weight, lump) > HEAVY_BACKLOG)
@@ -145,7 +145,7 @@ static bool push_to_queue(const struct retired *item)
     return true;
 }
 
-static bool push_to_node(const struct retired *item, struct retired_node *node)
+static OUT_OF_LINE bool push_to_node(const struct retired *item, struct retired_node *node)
 {
     tally_process_lock();
     if (!node && nodes.free) {
@@ -165,7 +165,7 @@ static bool push_to_node(const struct retired *item, struct retired_node *node)
 }
 
 /* The read section is how a helper that is about to leave is sure to notice the item. */
-static bool push(const struct retired *item, struct retired_node *node)
+static ALWAYS_INLINE bool push(const struct retired *item, struct retired_node *node)
 {
     section_enter();
     const bool pushed = push_to_queue(item) || push_to_node(item, node);
@@ -315,8 +315,7 @@ static void release_queue(struct queue *queue)
         const int64_t lump = end_pass(out, item.bytes);
         if (lump > 0)
             atomic_fetch_sub(&backlog_weight, lump);
-        atomic_store_explicit(&progress, atomic_load_explicit(&progress, memory_order_relaxed) + 1,
-                              memory_order_relaxed);
+        release_add(&progress, 1);
         run(&item);
     }
 }

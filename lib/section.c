@@ -25,16 +25,33 @@ void tally_grace_period(void)
     tally_pause_end(TALLY_PAUSE_GRACE_PERIOD, NULL, began);
 }
 
+static OUT_OF_LINE void lock_in_full(void)
+{
+    thread_admit(READS, "tally_read_lock");
+    section_enter();
+}
+
 void tally_read_lock(void)
 {
-    thread_admit(READS, __func__);
-    section_enter();
+    struct quick_section section;
+    if (UNLIKELY(tally_self.gate >= GATE_SHUT) || !quick_section_enter(&section))
+        lock_in_full();
+}
+
+static OUT_OF_LINE void unlock_in_full(void)
+{
+    if (!section_is_open())
+        tally_misuse("tally_read_unlock", "no read section is open");
+    section_leave();
+    retire_pace();
 }
 
 void tally_read_unlock(void)
 {
-    if (UNLIKELY(!section_is_open()))
-        tally_misuse(__func__, "no read section is open");
-    section_leave();
-    retire_pace();
+    struct quick_section section;
+    if (LIKELY(tally_self.gate < GATE_SHUT && !tally_self.must_pace) &&
+        quick_section_find(&section))
+        quick_section_leave(&section);
+    else
+        unlock_in_full();
 }

@@ -70,6 +70,16 @@ static ALWAYS_INLINE bool quick_section_enter(struct quick_section *section)
     return true;
 }
 
+/* Finds the open section, however it was entered. False if there is none. */
+static ALWAYS_INLINE bool quick_section_find(struct quick_section *section)
+{
+    struct urcu_bp_reader *reader = URCU_TLS(urcu_bp_reader);
+    if (UNLIKELY(!reader) || UNLIKELY((reader->ctr & URCU_BP_GP_CTR_NEST_MASK) == 0))
+        return false;
+    section->count = &reader->ctr;
+    return true;
+}
+
 static ALWAYS_INLINE void quick_section_leave(const struct quick_section *section)
 {
     release_add((_Atomic uint64_t *)section->count, -URCU_BP_GP_COUNT);
@@ -87,6 +97,12 @@ static inline bool quick_section_enter(struct quick_section *section)
     (void)section;
     section_enter();
     return true;
+}
+
+static inline bool quick_section_find(struct quick_section *section)
+{
+    (void)section;
+    return section_is_open();
 }
 
 static inline void quick_section_leave(const struct quick_section *section)

@@ -3,7 +3,6 @@
 
 #include "batch.h"
 #include "change.h"
-#include "glance.h"
 #include "walk.h"
 
 static bool is_too_long(size_t length)
@@ -12,40 +11,33 @@ static bool is_too_long(size_t length)
 }
 
 /* A key that is too long is not read at all. No record has its length, so it matches nothing. */
-static ALWAYS_INLINE struct key str_key(const tally_table *table, const void *bytes, size_t length)
+static ALWAYS_INLINE struct key str_key(const tally_table *table, const void *key, size_t length,
+                                        const char *caller)
 {
-    bytes = length == 0 ? "" : bytes;
-    const uint64_t word =
-        is_too_long(length) ? 0 : tally_string_word(table->policy->secret, bytes, length);
-    return key_make(table, TALLY_STR, BY_BYTES, word, bytes, length);
-}
-
-static ALWAYS_INLINE struct key checked_key(const tally_table *table, const void *bytes,
-                                            size_t length, const char *name)
-{
-    table_check_kind(table, TALLY_STR, name);
-    return str_key(table, bytes, length);
+    const bool readable = LIKELY(length > 0) && !is_too_long(length);
+    const char *bytes = readable ? key : "";
+    const uint64_t word = tally_string_word(table->policy->secret, bytes, readable ? length : 0);
+    return key_make(TALLY_STR, BY_BYTES, word, bytes, length, caller);
 }
 
 /* ---- Reading ---- */
 
-static OUT_OF_LINE bool get_in_full(const tally_table *table, const void *bytes, size_t length,
+static OUT_OF_LINE bool get_in_full(const tally_table *table, const void *key, size_t length,
                                     uint64_t *value)
 {
-    const struct key key = checked_key(table, bytes, length, "tally_str_get");
-    return lookup_get(table, &key, value, "tally_str_get");
+    return attempt_get(IN_FULL, table, str_key(table, key, length, "tally_str_get"), value) == SEEN;
 }
 
-bool tally_str_get(const tally_table *table, const void *bytes, size_t length, uint64_t *value)
+bool tally_str_get(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    const enum sighting sighting = glance_get(table, str_key(table, bytes, length), value);
-    return LIKELY(sighting != UNSURE) ? sighting == SEEN : get_in_full(table, bytes, length, value);
+    const enum sighting sighting =
+        attempt_get(QUICKLY, table, str_key(table, key, length, __func__), value);
+    return LIKELY(sighting != UNSURE) ? sighting == SEEN : get_in_full(table, key, length, value);
 }
 
-bool tally_str_acquire(const tally_table *table, const void *bytes, size_t length, uint64_t *value)
+bool tally_str_acquire(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    const struct key key = checked_key(table, bytes, length, __func__);
-    return tally_lookup_acquire(table, &key, value, __func__);
+    return tally_lookup_acquire(table, str_key(table, key, length, __func__), value);
 }
 
 struct strings {
@@ -57,7 +49,7 @@ static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *
 {
     const struct strings *strings = keys;
     const char *key = strings->keys[i];
-    return str_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key));
+    return str_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key), NULL);
 }
 
 size_t tally_str_get_many(const tally_table *table, const char *const *keys, const size_t *lengths,
@@ -71,43 +63,41 @@ size_t tally_str_get_many(const tally_table *table, const char *const *keys, con
 
 /* ---- Writing ---- */
 
-tally_status tally_str_add(tally_table *table, const void *bytes, size_t length, uint64_t value,
+tally_status tally_str_add(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *existing)
 {
-    const struct key key = checked_key(table, bytes, length, __func__);
-    return is_too_long(length) ? TALLY_INVALID : change_add(table, &key, value, existing, __func__);
+    if (is_too_long(length))
+        return TALLY_INVALID;
+    return change_add(table, str_key(table, key, length, __func__), value, existing);
 }
 
-tally_status tally_str_put(tally_table *table, const void *bytes, size_t length, uint64_t value,
+tally_status tally_str_put(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *previous)
 {
-    const struct key key = checked_key(table, bytes, length, __func__);
-    return is_too_long(length) ? TALLY_INVALID : change_put(table, &key, value, previous, __func__);
+    if (is_too_long(length))
+        return TALLY_INVALID;
+    return change_put(table, str_key(table, key, length, __func__), value, previous);
 }
 
-tally_status tally_str_update(tally_table *table, const void *bytes, size_t length,
+tally_status tally_str_update(tally_table *table, const void *key, size_t length,
                               tally_update_fn *function, void *context)
 {
-    const struct key key = checked_key(table, bytes, length, __func__);
-    return is_too_long(length) ? TALLY_INVALID
-                               : change_update(table, &key, function, context, __func__);
+    if (is_too_long(length))
+        return TALLY_INVALID;
+    return change_update(table, str_key(table, key, length, __func__),
+                         (struct updater){function, context});
 }
 
-static bool remove_key(tally_table *table, const void *bytes, size_t length, uint64_t *previous,
-                       enum fate fate, const char *name)
+bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    const struct key key = checked_key(table, bytes, length, name);
-    return change_remove(table, &key, (struct removal){.fate = fate}, previous, name);
+    return change_remove(table, str_key(table, key, length, __func__),
+                         (struct removal){.fate = RELEASED}, previous);
 }
 
-bool tally_str_remove(tally_table *table, const void *bytes, size_t length, uint64_t *previous)
+bool tally_str_steal(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    return remove_key(table, bytes, length, previous, RELEASED, __func__);
-}
-
-bool tally_str_steal(tally_table *table, const void *bytes, size_t length, uint64_t *previous)
-{
-    return remove_key(table, bytes, length, previous, STOLEN, __func__);
+    return change_remove(table, str_key(table, key, length, __func__),
+                         (struct removal){.fate = STOLEN}, previous);
 }
 
 /* ---- Walking ---- */

@@ -44,11 +44,12 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         const uint64_t value = payload_value(kind, payload);
         entry_leaving(call, SWEPT);
         if (table_is_traced(table))
-            tally_trace_erase(call, hash_mix(slot_word(&last->slots[index]), table->seed));
+            tally_trace_erase(call.table, call.line,
+                              hash_mix(slot_word(&last->slots[index]), table->seed));
         chain_remove(place.array, place.head, place.version, last, index);
         departures[count++] = entry_left(call, kind, payload, value);
     }
-    call_end();
+    call_end(call);
     for (size_t i = 0; i < count; i++)
         entry_retire(table, kind, departures[i], fate);
     return more;
@@ -70,9 +71,10 @@ void tally_clear(tally_table *table)
 /* ---- remove_if ---- */
 
 /* The key that finds exactly this entry again, without calling `match`. */
-static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t payload)
+static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t payload,
+                               const char *caller)
 {
-    return key_make(table, table->kind, BY_PAYLOAD, word, as_pointer(payload), 0);
+    return key_make(table->kind, BY_PAYLOAD, word, as_pointer(payload), 0, caller);
 }
 
 struct sweep {
@@ -97,9 +99,9 @@ static bool sweep_entries(const struct entry *entries, size_t count, void *conte
             sweep->status = TALLY_NO_MEMORY;
             return false;
         }
-        const struct key key = key_of_entry(table, entry->word, entry->payload);
+        const struct key key = key_of_entry(table, entry->word, entry->payload, sweep->name);
         const struct removal removal = {RELEASED, .sweeping = true, .only = &entry->value};
-        sweep->removed += change_remove(table, &key, removal, NULL, sweep->name);
+        sweep->removed += tally_remove_in_full(table, key, removal, NULL);
     }
     return true;
 }
@@ -135,23 +137,13 @@ static uint64_t word_in_target(const struct transfer *transfer, const struct ent
                             : entry->word;
 }
 
-/* The keys are known to differ, so whatever the search finds, it is only after the chain. */
+/* A payload can be there already only if an object was stored under two keys with one hash. */
 static tally_status transfer_entry(const struct transfer *transfer, const struct entry *entry)
 {
-    tally_table *to = transfer->to;
-    const struct call call = call_begin(to, WRITES, "tally_move");
-    tally_status status = ensure_array(to);
-    if (status == TALLY_OK) {
-        const struct key key = key_of_entry(to, word_in_target(transfer, entry), entry->payload);
-        const size_t bytes = key_bytes(to->kind, entry->payload) + value_bytes(to, entry->value);
-        struct place place;
-        do
-            find(to, &key, &place);
-        while (!place_lock(call, &place));
-        status = try_insert_and_unlock(call, &key, &place, entry->payload, bytes, ADD_ADDED);
-    }
-    call_end();
-    return status;
+    const struct key key =
+        key_of_entry(transfer->to, word_in_target(transfer, entry), entry->payload, "tally_move");
+    const tally_status status = tally_add_in_full(transfer->to, key, entry->payload, NULL);
+    return status == TALLY_EXISTS ? TALLY_INVALID : status;
 }
 
 static bool transfer_entries(const struct entry *entries, size_t count, void *context)

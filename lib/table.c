@@ -1,6 +1,7 @@
 /* Making and freeing tables. */
 #include "table.h"
 
+#include "call.h"
 #include "record.h"
 #include "retire.h"
 #include "sampler.h"
@@ -137,7 +138,7 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
         return refuse(ENOMEM);
     }
     const uint64_t created = unique_time();
-    const bool plain = !options.release && !options.size && !is_limited(&options);
+    const bool plain = !options.size && !is_limited(&options);
     const uint64_t floor = size_for_capacity(options.capacity);
     *table = (tally_table){
         .array = &tally_no_array,

@@ -1,4 +1,4 @@
-/* The table's header, and the frame that every call on a key runs in. */
+/* The table's header. */
 #ifndef TALLY_LIB_TABLE_H
 #define TALLY_LIB_TABLE_H
 
@@ -28,7 +28,7 @@ struct tally_table {
     uint64_t seed;
     const struct policy *policy;
     uint8_t kind;
-    /* The kind again if writes have no release, size or limit to attend to; otherwise NOT_PLAIN. */
+    /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN. */
     uint8_t plain_kind;
     _Atomic bool resizing; /* the resize lock, held from a resize's start to its end */
     _Atomic uint8_t helper_status;
@@ -82,50 +82,6 @@ static inline void table_check_kind(const tally_table *table, tally_kind kind, c
 {
     if (UNLIKELY(table->kind != kind))
         tally_misuse_of_kind(name, (tally_kind)table->kind);
-}
-
-/* ---- Calls ---- */
-
-struct call {
-    tally_table *table;
-    struct counter_line *line; /* NULL for the shared one */
-};
-
-static inline bool table_admits_quickly(const tally_table *table)
-{
-    return LIKELY(counters_cover(&table->counters, tally_self.gate));
-}
-
-/* Only once table_admits_quickly() has said yes. */
-static inline struct counter_line *table_own_line(const tally_table *table)
-{
-    return counters_line(&table->counters, tally_self.gate);
-}
-
-struct counter_line *tally_table_admit(const tally_table *table, enum access access,
-                                       const char *name);
-
-/* Checks the caller and opens a read section, which call_end() closes. */
-static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum access access,
-                                            const char *name)
-{
-    const struct call call = {
-        .table = as_pointer(as_bits(table)),
-        .line = table_admits_quickly(table) ? table_own_line(table)
-                                            : tally_table_admit(table, access, name),
-    };
-    section_enter();
-    return call;
-}
-
-static ALWAYS_INLINE void call_count(struct call call, enum counter counter, uint64_t amount)
-{
-    counters_add(&call.table->counters, call.line, counter, amount);
-}
-
-static ALWAYS_INLINE void call_end(void)
-{
-    section_leave();
 }
 
 #endif

@@ -5,22 +5,41 @@
 /* A chain of 29. At the highest load a uniform hash gives about one in a billion. */
 enum { SUSPICIOUS_DEPTH = 8 };
 
-static struct traces *call_traces(struct call call)
+static struct traces *writer_traces(const tally_table *table, struct counter_line *line)
 {
-    struct tracker *tracker = table_tracker(call.table);
-    if (!TRACES_ARE_KEPT || (!call.line && !tracker))
+    struct tracker *tracker = table_tracker(table);
+    if (!TRACES_ARE_KEPT || (!line && !tracker))
         return NULL;
-    return call.line ? line_traces(call.line) : &tracker->shared;
+    return line ? line_traces(line) : &tracker->shared;
 }
 
-void tally_trace_insert(struct call call, uint64_t word, uint64_t hash)
+/* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
+static void line_trace_insert(struct counter_line *own, uint64_t bits, uint64_t hash)
 {
-    const uint64_t bits = call.table->kind == TALLY_OBJ ? word : hash;
-    if (LIKELY(call.line)) {
-        line_trace_insert(call.line, bits, hash);
+    struct traces *traces = line_traces(own);
+    const uint64_t headroom = relaxed_load(&traces->headroom);
+    relaxed_store(&traces->headroom, headroom - (headroom != 0));
+    relaxed_store(&traces->checksum, relaxed_load(&traces->checksum) ^ hash);
+    relaxed_store(&traces->ones, relaxed_load(&traces->ones) | bits);
+    relaxed_store(&traces->zeros, relaxed_load(&traces->zeros) | ~bits);
+}
+
+static void line_trace_erase(struct counter_line *own, uint64_t hash)
+{
+    struct traces *traces = line_traces(own);
+    relaxed_store(&traces->headroom, relaxed_load(&traces->headroom) + 1);
+    relaxed_store(&traces->checksum, relaxed_load(&traces->checksum) ^ hash);
+}
+
+void tally_trace_insert(const tally_table *table, struct counter_line *line, uint64_t word,
+                        uint64_t hash)
+{
+    const uint64_t bits = table->kind == TALLY_OBJ ? word : hash;
+    if (LIKELY(line)) {
+        line_trace_insert(line, bits, hash);
         return;
     }
-    struct traces *shared = &table_tracker(call.table)->shared;
+    struct traces *shared = &table_tracker(table)->shared;
     uint64_t headroom = atomic_load(&shared->headroom);
     while (headroom > 0 &&
            !atomic_compare_exchange_weak(&shared->headroom, &headroom, headroom - 1)) {
@@ -30,22 +49,23 @@ void tally_trace_insert(struct call call, uint64_t word, uint64_t hash)
     atomic_fetch_or(&shared->zeros, ~bits);
 }
 
-void tally_trace_erase(struct call call, uint64_t hash)
+void tally_trace_erase(const tally_table *table, struct counter_line *line, uint64_t hash)
 {
-    if (LIKELY(call.line)) {
-        line_trace_erase(call.line, hash);
+    if (LIKELY(line)) {
+        line_trace_erase(line, hash);
         return;
     }
-    struct traces *shared = &table_tracker(call.table)->shared;
+    struct traces *shared = &table_tracker(table)->shared;
     atomic_fetch_add(&shared->headroom, 1);
     atomic_fetch_xor(&shared->checksum, hash);
 }
 
-void tally_trace_spill(struct call call, uint64_t hash, unsigned depth)
+void tally_trace_spill(const tally_table *table, struct counter_line *line, uint64_t hash,
+                       unsigned depth)
 {
-    if (table_is_traced(call.table))
-        raise_to(&table_tracker(call.table)->deepest, depth);
-    struct traces *traces = depth >= SUSPICIOUS_DEPTH ? call_traces(call) : NULL;
+    if (table_is_traced(table))
+        raise_to(&table_tracker(table)->deepest, depth);
+    struct traces *traces = depth >= SUSPICIOUS_DEPTH ? writer_traces(table, line) : NULL;
     if (traces)
         relaxed_store(&traces->deep_hash, hash);
 }
@@ -63,12 +83,13 @@ static void vote(uint64_t *winner, uint64_t *lead, uint64_t chain, uint64_t vote
 }
 
 /* Threads that share their traces may lose each other's votes, which only lowers a lower bound. */
-void tally_trace_collision(struct call call, const struct bucket *head)
+void tally_trace_collision(const tally_table *table, struct counter_line *line,
+                           const struct bucket *head)
 {
-    struct traces *traces = call_traces(call);
+    struct traces *traces = writer_traces(table, line);
     if (!traces)
         return;
-    if (call.line)
+    if (line)
         relaxed_store(&traces->collisions, relaxed_load(&traces->collisions) + 1);
     else
         atomic_fetch_add(&traces->collisions, 1);

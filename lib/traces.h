@@ -45,37 +45,20 @@ static inline bool table_is_traced(const tally_table *table)
     return TRACES_ARE_KEPT && UNLIKELY(table->policy->tracker);
 }
 
-/* ---- For a thread with a line. These call nothing, so a leaf may use them. ---- */
-
-/* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
-static ALWAYS_INLINE void line_trace_insert(struct counter_line *own, uint64_t bits, uint64_t hash)
-{
-    struct traces *traces = line_traces(own);
-    const uint64_t headroom = relaxed_load(&traces->headroom);
-    relaxed_store(&traces->headroom, headroom - (headroom != 0));
-    relaxed_store(&traces->checksum, relaxed_load(&traces->checksum) ^ hash);
-    relaxed_store(&traces->ones, relaxed_load(&traces->ones) | bits);
-    relaxed_store(&traces->zeros, relaxed_load(&traces->zeros) | ~bits);
-}
-
-static ALWAYS_INLINE void line_trace_erase(struct counter_line *own, uint64_t hash)
-{
-    struct traces *traces = line_traces(own);
-    relaxed_store(&traces->headroom, relaxed_load(&traces->headroom) + 1);
-    relaxed_store(&traces->checksum, relaxed_load(&traces->checksum) ^ hash);
-}
-
-/* ---- For any writer ---- */
+/* ---- For writers. `line` is the thread's own, or NULL. ---- */
 
 /* Only if table_is_traced(). `word` is what the entry's slot holds. */
-void tally_trace_insert(struct call call, uint64_t word, uint64_t hash);
-void tally_trace_erase(struct call call, uint64_t hash);
+void tally_trace_insert(const tally_table *table, struct counter_line *line, uint64_t word,
+                        uint64_t hash);
+void tally_trace_erase(const tally_table *table, struct counter_line *line, uint64_t hash);
 
 /* The entry took a new link, `depth` links from its head. */
-void tally_trace_spill(struct call call, uint64_t hash, unsigned depth);
+void tally_trace_spill(const tally_table *table, struct counter_line *line, uint64_t hash,
+                       unsigned depth);
 
 /* The chain was locked, or had changed, when the writer came to lock it. */
-void tally_trace_collision(struct call call, const struct bucket *head);
+void tally_trace_collision(const tally_table *table, struct counter_line *line,
+                           const struct bucket *head);
 
 /* ---- For observers ---- */
 

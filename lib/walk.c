@@ -1,49 +1,48 @@
 /* A walk divides the range of hashes into as many parts as the table has heads when it starts, and
  * keeps that division however the table resizes. Each key belongs to one part, so each is met once.
  *
- * The parts are taken in bit-reversed order from a random start. A program that removes what it
- * meets then thins the table evenly. In hash order it would empty one end, and the next shrink
- * would pack the other end into a few huge chains. */
+ * The parts form 8 to 15 columns of a power of two of rows, and a step takes one row. The rows are
+ * taken in bit-reversed order from a random start. A program that removes what it meets then thins
+ * the table evenly. In hash order it would empty one end, and the next shrink would pack the other
+ * end into a few huge chains. */
 #include "walk.h"
 
 #include "record.h"
 #include "retire.h"
+#include "sizing.h"
 
 #include <string.h>
 
 enum {
-    STEP_CHAINS = 8,
-    /* A step ends early once it holds half of this, so a chain of up to half needs no memory. */
-    STEP_ENTRIES = 128,
+    COLUMNS = 16, /* at most */
+    /* A step ends early unless it has room for a chain of LONG_CHAIN, so those need no memory. */
+    STEP_ENTRIES = 160,
+    LONG_CHAIN = 64,
+    PREFETCH_FROM = 4096, /* heads; fewer are likely to be cached */
 };
 
 struct position {
     uint64_t parts; /* 0 before the walk starts */
-    uint64_t turn;  /* counts up to the power of two at or above `parts` */
+    uint64_t turn;  /* rows done times COLUMNS, plus columns done */
     uint64_t salt;
     uint64_t hash; /* where to resume within a part that spans several chains, or 0 */
 };
 
 _Static_assert(sizeof(struct position) == sizeof(tally_cursor), "a cursor is a position");
 
-static unsigned turn_bits(const struct position *position)
+static unsigned row_bits(const struct position *position)
 {
-    return floor_log2((position->parts - 1) | 1) + 1;
+    return floor_log2(position->parts | 8) - 3;
 }
 
-/* It may be past the last part, and that turn is skipped. */
-static uint64_t part_of_turn(const struct position *position, uint64_t turn)
+/* The first part of the row that comes `ahead` after the current one. */
+static uint64_t row_start(const struct position *position, uint64_t ahead)
 {
-    uint32_t bits = __builtin_bswap32((uint32_t)turn);
+    uint32_t bits = __builtin_bswap32((uint32_t)(position->turn / COLUMNS + ahead));
     bits = (bits & 0x0f0f0f0fU) << 4 | (bits >> 4 & 0x0f0f0f0fU);
     bits = (bits & 0x33333333U) << 2 | (bits >> 2 & 0x33333333U);
     bits = (bits & 0x55555555U) << 1 | (bits >> 1 & 0x55555555U);
-    return (bits ^ (uint32_t)position->salt) >> (32 - turn_bits(position));
-}
-
-static bool position_at_end(const struct position *position)
-{
-    return position->turn >> turn_bits(position) != 0;
+    return (uint64_t)(bits ^ (uint32_t)position->salt) >> (32 - row_bits(position));
 }
 
 struct step {
@@ -97,54 +96,70 @@ static void step_keep_range(struct step *step, size_t from, uint64_t seed, uint6
 }
 
 /* Takes what one chain holds of the current part, and moves the position past it. */
-static bool step_take(struct step *step, const tally_table *table, struct position *position,
-                      uint64_t part)
+static bool step_take_range(struct step *step, const tally_table *table, struct position *position,
+                            uint64_t part)
 {
     const size_t before = step->count;
-    const bool whole_part = position->hash == 0;
-    const uint64_t first = whole_part ? hash_part_start(part, position->parts) : position->hash;
+    const uint64_t first =
+        position->hash != 0 ? position->hash : hash_part_start(part, position->parts);
     const struct array *array = step_copy_chain(step, table_array(table), first);
     if (!array)
         return false;
-    if (array->size != position->parts || !whole_part) {
-        const uint64_t part_last = hash_part_start(part + 1, position->parts) - 1;
-        const uint64_t last = min_u64(part_last, array_chain_end(array, first) - 1);
-        step_keep_range(step, before, table->seed, first, last);
-        position->hash = last == part_last ? 0 : last + 1;
-    }
-    position->turn += position->hash == 0;
+    const uint64_t part_last = hash_part_start(part + 1, position->parts) - 1;
+    const uint64_t last = min_u64(part_last, array_chain_end(array, first) - 1);
+    step_keep_range(step, before, table->seed, first, last);
+    position->hash = last == part_last ? 0 : last + 1;
+    position->turn += last == part_last;
     return true;
 }
 
-/* The heads are far apart, so fetch the head for a later turn, and the link for a nearer one. */
-static void prefetch_ahead(const tally_table *table, const struct position *position)
+/* Usually the table has not resized, and the part is just the chain with its number. */
+static bool step_take_chain(struct step *step, const struct array *array, struct position *position,
+                            uint64_t part)
 {
-    const struct array *array = table_array(table);
-    if (array->size != position->parts)
+    if (array->size != position->parts || position->hash != 0)
+        return false;
+    const size_t room = step->room - step->count;
+    const size_t length =
+        tally_chain_read(array, array_at(array, part), 0, step->entries + step->count, room);
+    if (length > room)
+        return false;
+    step->count += length;
+    position->turn++;
+    return true;
+}
+
+/* The heads are far apart, so fetch those of the row after next, and the links of the next. */
+static void prefetch_rows(const struct array *array, const struct position *position)
+{
+    const uint64_t rows = UINT64_C(1) << row_bits(position);
+    if (array->size != position->parts || array->size < PREFETCH_FROM)
         return;
-    const uint64_t far = part_of_turn(position, position->turn + UINT64_C(4) * STEP_CHAINS);
-    const uint64_t near = part_of_turn(position, position->turn + UINT64_C(2) * STEP_CHAINS);
-    if (far < array->size)
-        bucket_prefetch(array_at(array, far));
-    array_prefetch_link(array, near);
+    for (uint64_t part = row_start(position, 2); part < array->size; part += rows)
+        bucket_prefetch(array_at(array, part));
+    for (uint64_t part = row_start(position, 1); part < array->size; part += rows)
+        array_prefetch_link(array, part);
 }
 
 static tally_status step_fill(struct step *step, const tally_table *table,
                               struct position *position)
 {
-    for (unsigned chains = 0; chains < STEP_CHAINS && step->count <= STEP_ENTRIES / 2;) {
-        if (position_at_end(position))
-            break;
-        prefetch_ahead(table, position);
-        const uint64_t part = part_of_turn(position, position->turn);
+    const struct array *array = table_array(table);
+    const unsigned bits = row_bits(position);
+    const uint64_t start = row_start(position, 0);
+    prefetch_rows(array, position);
+    for (unsigned chains = 0;; chains++) {
+        const uint64_t part = start + (position->turn % COLUMNS << bits);
         if (part >= position->parts)
-            position->turn++;
-        else if (step_take(step, table, position, part))
-            chains++;
-        else
+            break;
+        if (chains == COLUMNS || step->count > STEP_ENTRIES - LONG_CHAIN)
+            return TALLY_MORE;
+        if (!step_take_chain(step, array, position, part) &&
+            !step_take_range(step, table, position, part))
             return TALLY_NO_MEMORY;
     }
-    return position_at_end(position) ? TALLY_OK : TALLY_MORE;
+    position->turn += COLUMNS - position->turn % COLUMNS;
+    return position->turn / COLUMNS >> bits == 0 ? TALLY_MORE : TALLY_OK;
 }
 
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
@@ -153,7 +168,7 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
     thread_admit(READS, name);
     struct position position;
     memcpy(&position, cursor, sizeof position);
-    if (position.parts > UINT32_MAX)
+    if (position.parts > UINT32_MAX || position.parts != size_round_up(position.parts))
         return TALLY_INVALID;
     struct step step;
     step.entries = step.local;
@@ -164,8 +179,8 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
     if (position.parts == 0)
         position = (struct position){.parts = table_array(table)->size, .salt = table_draw(table)};
     tally_status status = step_fill(&step, table, &position);
-    for (size_t i = 0; i < step.count; i++)
-        step.entries[i].value = payload_value(table->kind, step.entries[i].payload);
+    for (size_t i = 0; table->kind == TALLY_STR && i < step.count; i++)
+        step.entries[i].value = payload_value(TALLY_STR, step.entries[i].payload);
     race_checker_observe(table);
     if (!visit(step.entries, step.count, visitor))
         status = TALLY_OK;

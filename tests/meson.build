@@ -7,6 +7,9 @@ endif
 #   once   drives outside programs, so repeating it under each sanitizer would show nothing new
 #   slow   left to .ci/run
 #   soak   takes TALLY_TEST_SECONDS, and is what ./run soak runs
+add_test_setup('default', exclude_suites: ['slow'], is_default: true)
+add_test_setup('everything')
+
 sanitized = get_option('b_sanitize') != 'none'
 test_args = ['-D_GNU_SOURCE']
 support_includes = include_directories('support')

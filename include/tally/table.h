@@ -39,6 +39,9 @@ typedef void tally_release_fn(void *object, void *context);
 typedef bool tally_acquire_fn(void *object, void *context);
 typedef size_t tally_size_fn(const void *object, void *context);
 
+/* A release function for objects from malloc(). */
+TALLY_API void tally_release_with_free(void *object, void *context);
+
 /* Zero in a field, or NULL for the whole, means the default. The functions run with no lock held,
  * on several threads at once. In an integer or string table their `object` is the value, read as a
  * pointer. */

@@ -63,10 +63,11 @@ typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
 TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit,
                                       void *context);
 
-/* The same walk, eight buckets (some 40 entries) a call. Returns TALLY_MORE until the walk ends or
- * `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. (To pause, just
- * stop calling.) After a failure the cursor resumes where it was. One that was never zeroed may be
- * TALLY_INVALID. */
+/* The same walk, at most 16 buckets (some 50 entries) a call. Returns TALLY_MORE until the walk
+ * ends or `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. To pause,
+ * just stop calling. A sweep that removes entries should keep its cursor, since starting afresh
+ * each time leaves some chains long. After a failure the cursor resumes where it was. One that was
+ * never zeroed may be TALLY_INVALID. */
 TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                                       tally_u64_visit_fn *visit, void *context);
 

@@ -43,7 +43,7 @@ endforeach
 # ---- The examples ----
 
 bash = find_program('bash', required: wanted)
-if not bash.found()
+if not bash.found() or meson.is_cross_build()
   subdir_done()
 endif
 

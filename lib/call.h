@@ -1,0 +1,68 @@
+/* The frame that every call on a key runs in: its checks, its read section and its counters. */
+#ifndef TALLY_LIB_CALL_H
+#define TALLY_LIB_CALL_H
+
+#include "table.h"
+
+struct call {
+    tally_table *table;
+    struct counter_line *line; /* NULL for the shared one */
+    /* A constant, true if the call began with a glance. The thread then has its own line and no
+     * race checker, and a writer's table has no `size` or limit, so all the code for those drops
+     * out. */
+    bool quick;
+    struct quick_section section;
+};
+
+struct counter_line *tally_table_admit(const tally_table *table, enum access access,
+                                       const char *name);
+
+/* Checks the caller and opens a read section, which call_end() closes. */
+static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum access access,
+                                            const char *name)
+{
+    const uint32_t gate = tally_self.gate;
+    const struct call call = {
+        .table = as_pointer(as_bits(table)),
+        .line = LIKELY(counters_cover(&table->counters, gate))
+                    ? counters_line(&table->counters, gate)
+                    : tally_table_admit(table, access, name),
+    };
+    section_enter();
+    return call;
+}
+
+static ALWAYS_INLINE void call_end(struct call call)
+{
+    if (call.quick)
+        quick_section_leave(&call.section);
+    else
+        section_leave();
+}
+
+static ALWAYS_INLINE void call_count(struct call call, enum counter counter, uint64_t amount)
+{
+    if (call.quick)
+        line_add(call.line, counter, amount);
+    else
+        counters_add(&call.table->counters, call.line, counter, amount);
+}
+
+static ALWAYS_INLINE struct budget *call_budget(struct call call)
+{
+    return call.quick ? NULL : table_budget(call.table);
+}
+
+static ALWAYS_INLINE void call_publish(struct call call)
+{
+    if (!call.quick)
+        race_checker_publish(call.table);
+}
+
+static ALWAYS_INLINE void call_observe(struct call call)
+{
+    if (!call.quick)
+        race_checker_observe(call.table);
+}
+
+#endif
