@@ -14,19 +14,14 @@ struct call {
     struct quick_section section;
 };
 
-struct counter_line *tally_table_admit(const tally_table *table, enum access access,
-                                       const char *name);
-
 /* Checks the caller and opens a read section, which call_end() closes. */
 static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum access access,
                                             const char *name)
 {
-    const uint32_t gate = tally_self.gate;
     const struct call call = {
         .table = as_pointer(as_bits(table)),
-        .line = LIKELY(counters_cover(&table->counters, gate))
-                    ? counters_line(&table->counters, gate)
-                    : tally_table_admit(table, access, name),
+        .line = table_admits_quickly(table) ? counters_line(&table->counters, tally_self.gate)
+                                            : tally_table_admit(table, access, name),
     };
     section_enter();
     return call;

@@ -1,7 +1,6 @@
 /* Making and freeing tables. */
 #include "table.h"
 
-#include "call.h"
 #include "record.h"
 #include "retire.h"
 #include "sampler.h"

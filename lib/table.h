@@ -84,4 +84,14 @@ static inline void table_check_kind(const tally_table *table, tally_kind kind, c
         tally_misuse_of_kind(name, (tally_kind)table->kind);
 }
 
+/* Whether the calling thread has its own counters here, and nothing bars it from any call. */
+static inline bool table_admits_quickly(const tally_table *table)
+{
+    return LIKELY(counters_cover(&table->counters, tally_self.gate));
+}
+
+/* Otherwise: checks the thread, and returns its own counters if it has them by now. */
+struct counter_line *tally_table_admit(const tally_table *table, enum access access,
+                                       const char *name);
+
 #endif
