@@ -85,3 +85,33 @@ build() {
     say "Building in build/$name"
     quietly ninja -C "$root/build/$name" "$@"
 }
+
+# Prints where Boost's concurrent map is, if not among the system's headers. It came in 1.83.
+find_boost() {
+    local header=boost/unordered/concurrent_flat_map.hpp version
+    if [ -n "${BOOST_INCLUDE:-}" ]; then
+        [ -f "$BOOST_INCLUDE/$header" ] || fail "BOOST_INCLUDE: there is no $header in '$BOOST_INCLUDE'"
+        realpath "$BOOST_INCLUDE"
+        return
+    fi
+    [ -f "/usr/include/$header" ] && return
+    if [ ! -f "$tools/boost/include/$header" ]; then
+        if on_debian && version=$(apt-cache policy libboost-dev | sed -n 's/ *Candidate: \([0-9]\)/\1/p') &&
+            dpkg --compare-versions "$version" ge 1.83; then
+            need libboost-dev
+            return
+        fi
+        local conda
+        conda=$(command -v micromamba mamba conda | head -n 1) || true
+        [ -n "$conda" ] || return 0
+        say "Installing conda-forge's libboost-headers into build/tools"
+        "$conda" create -q -y -p "$tools/boost" --override-channels -c conda-forge libboost-headers >&2 || return 0
+    fi
+    echo "$tools/boost/include"
+}
+
+prepare_benchmarks() {
+    need "${BENCH_PACKAGES[@]}"
+    boost=$(find_boost)
+    configure bench -Dbenchmarks=true -Dtests=disabled -Dboost_include="$boost"
+}
