@@ -35,13 +35,15 @@ foreach name : ['checker', 'chosen_schedules', 'linearizable', 'parked_resize', 
   test(name, program, suite: ['protocol'] + (soaks ? ['soak'] : []), timeout: 600)
 endforeach
 
-# Pause points would give the processor time to hide what this one looks for.
-test(
-  'store_order',
-  executable('test_store_order', 'test_store_order.c', dependencies: [support, tally_dep]),
-  suite: 'protocol',
-  timeout: 600,
-)
+# Pause points or a sanitizer would give the processor time to hide what this one looks for.
+if not sanitized
+  test(
+    'store_order',
+    executable('test_store_order', 'test_store_order.c', dependencies: [support, tally_dep]),
+    suite: 'protocol',
+    timeout: 600,
+  )
+endif
 
 test(
   'no_trace_of_pause_points',
