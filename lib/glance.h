@@ -70,9 +70,9 @@ static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *
     const bool suits = (intent == LOOKS ? table->kind : table->plain_kind) == key->kind;
     const enum sighting sighting =
         LIKELY(suits) ? glance_at_head(table, key, intent, place) : UNSURE;
+    PAUSE(AFTER_FIND);
     if (UNLIKELY(sighting == UNSURE))
         call_end(*call);
-    PAUSE(AFTER_FIND);
     return sighting;
 }
 
