@@ -1,5 +1,6 @@
 #include "system.hpp"
 
+#include <chrono>
 #include <cstring>
 #include <fstream>
 #include <malloc.h>
@@ -141,12 +142,17 @@ void restart_with_huge_malloc(char **argv)
 
 void warm_free_memory(size_t bytes)
 {
+    const auto began = std::chrono::steady_clock::now();
     bytes = whole_pages(bytes);
     auto *pages = static_cast<char *>(map_huge_pages(bytes));
     /* The kernel takes small pages from other free lists than huge ones. */
     madvise(pages, whole_pages(bytes / 32), MADV_NOHUGEPAGE);
     for (size_t offset = 0; offset < bytes; offset += 4096)
         static_cast<volatile char *>(pages)[offset] = 1;
+    /* A guest kernel hands free pages back to its host two seconds after any large release, which
+     * would undo this and stall the machine. So let an earlier release's turn pass first. */
+    if (bytes >= size_t{512} << 20)
+        std::this_thread::sleep_until(began + std::chrono::milliseconds(2500));
     unmap_huge_pages(pages, bytes);
 }
 

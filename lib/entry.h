@@ -51,9 +51,6 @@ static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind ki
     return departure;
 }
 
-/* A record is retired with its own kind of release, so that the collector need not read it. */
-void tally_release_cell(void *record, void *unused);
-
 static ALWAYS_INLINE void value_retire(const tally_table *table, uint64_t value, size_t bytes)
 {
     const struct policy *policy = table->policy;

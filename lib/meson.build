@@ -3,7 +3,6 @@ lib_sources = files(
   'chain.c',
   'change.c',
   'counters.c',
-  'entry.c',
   'environment.c',
   'hash.c',
   'helper.c',

@@ -5,6 +5,7 @@
 #include "pauses.h"
 #include "process.h"
 #include "section.h"
+#include "slabs.h"
 #include "wait.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 enum {
     BLOCK_ITEMS = 255,
+    LEAD = 8, /* items by which the collector fetches ahead */
     RESERVE_NODES = 1024,
     /* The backlog is weighed in bytes, with this much more for each item: a guess at the objects
      * whose size nobody gave. Threads report it in lumps, to keep off the shared total. */
@@ -241,6 +243,12 @@ void tally_retire_pace(void)
     tally_pause_end(TALLY_PAUSE_THROTTLE, NULL, began);
 }
 
+void tally_release_with_free(void *object, void *unused)
+{
+    (void)unused;
+    free(object);
+}
+
 static void call_deferred(void *pointer, void *context)
 {
     void (*function)(void *);
@@ -311,7 +319,12 @@ static void release_queue(struct queue *queue)
             out->block = atomic_load(&spent->next);
             free(spent);
         }
-        const struct retired item = out->block->items[end_index(out)];
+        const struct retired *next = &out->block->items[end_index(out)];
+        const struct retired item = *next;
+        /* Most releases write to an object that no cache of this processor holds. Cells do not. */
+        if (end_index(out) + LEAD < min_u64(BLOCK_ITEMS, queue->ripe - out->block->first) &&
+            next[LEAD].release != tally_release_cell)
+            prefetch_to_write(next[LEAD].object);
         const int64_t lump = end_pass(out, item.bytes);
         if (lump > 0)
             atomic_fetch_sub(&backlog_weight, lump);

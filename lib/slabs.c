@@ -214,6 +214,12 @@ void tally_cell_free(void *cell)
     }
 }
 
+void tally_release_cell(void *cell, void *unused)
+{
+    (void)unused;
+    tally_cell_free(cell);
+}
+
 /* ---- Trimming ---- */
 
 static struct slab *take_empty_slab(struct heap *heap, size_t grains)

@@ -16,6 +16,9 @@ enum { LARGEST_CELL = 256 };
 void *tally_cell_new(size_t bytes);
 void tally_cell_free(void *cell);
 
+/* The same as a release function. It does not touch the cell, and so takes no cache miss. */
+void tally_release_cell(void *cell, void *unused);
+
 /* Unmaps the regions that are not in use. When `idle`, also releases the unused parts of regions
  * that are mostly so, which costs them their huge page. */
 void tally_slabs_trim(bool idle);

@@ -102,7 +102,7 @@ struct Objects : Tally {
     bool get(uint64_t id, uint64_t &value)
     {
         tally_read_lock();
-        const auto *object = static_cast<const Object *>(tally_obj_get(table, &id));
+        const auto *object = static_cast<const Object *>(tally_obj_get_hashed(table, id, &id));
         if (object)
             value = object->value;
         tally_read_unlock();
@@ -112,19 +112,18 @@ struct Objects : Tally {
     bool add(uint64_t id, uint64_t value)
     {
         auto *object = new Object{id, value};
-        const bool added = tally_obj_add(table, &id, object, nullptr) == TALLY_OK;
+        const bool added = tally_obj_add_hashed(table, id, &id, object, nullptr) == TALLY_OK;
         if (!added)
             delete object;
         return added;
     }
 
-    bool remove(uint64_t id) { return tally_obj_remove(table, &id); }
+    bool remove(uint64_t id) { return tally_obj_remove_hashed(table, id, &id); }
 
-    /* The table mixes every hash, so an id can be its own. */
+    /* The table mixes every hash, so an id can be its own. It is passed in, as for cds_lfht. */
     static tally_options callbacks()
     {
         tally_options options = {};
-        options.hash = [](const void *id, void *) { return *static_cast<const uint64_t *>(id); };
         options.match = [](const void *object, const void *id, void *) {
             return static_cast<const Object *>(object)->id == *static_cast<const uint64_t *>(id);
         };

@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <sys/resource.h>
 
 Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
                       uint64_t *nanoseconds)
 {
     constexpr size_t most_bytes_a_pair = 80; /* that any contestant holds on the way */
     warm_free_memory(keys.size() * most_bytes_a_pair);
+    /* Where that is allowed, other programs then interrupt this child process less often. */
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 
     IntegerTable *table = filler.make(0);
     table->settle();
