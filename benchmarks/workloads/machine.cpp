@@ -51,15 +51,24 @@ Slice read_lines(const HugeVector<CacheLine> &lines, const Ids &order, bool depe
     return run_for(seconds, threads, step, [] {});
 }
 
-double longest_gap(double seconds)
+/* With every core busy, as in a fill, other programs have to interrupt one of the loops. */
+double longest_gap(double seconds, unsigned threads)
 {
-    uint64_t longest = 0, before = 0;
-    run_whole_steps(seconds, [&](unsigned) {
+    struct alignas(128) Watch {
+        uint64_t longest = 0, before = 0;
+    };
+    std::vector<Watch> watches(threads);
+    const auto step = [&](unsigned thread) {
+        Watch &watch = watches[thread];
         const uint64_t now = nanoseconds_now();
-        longest = std::max(longest, before > 0 ? now - before : 0);
-        before = now;
+        watch.longest = std::max(watch.longest, watch.before > 0 ? now - watch.before : 0);
+        watch.before = now;
         return 1;
-    });
+    };
+    run_for(seconds, threads, step, [] {});
+    uint64_t longest = 0;
+    for (const Watch &watch : watches)
+        longest = std::max(longest, watch.longest);
     return static_cast<double>(longest) / 1e3;
 }
 
@@ -86,8 +95,9 @@ void run_machine(const Options &options, Results &results)
     measure({"a read that depends on the last", "ns", Better::lower}, [&] {
         return 1e3 / read_lines(lines, order, true, 1, options.duration).millions_a_second();
     });
-    measure({"longest gap in an idle loop", "µs", Better::lower},
-            [&] { return longest_gap(20 * options.duration); });
+    measure({"longest gap in an idle loop, " + threads_text(options.threads.back()), "µs",
+             Better::lower},
+            [&] { return longest_gap(60 * options.duration, options.threads.back()); });
     sheet.ratios = {};
     results.add(sheet);
 }
