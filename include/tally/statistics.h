@@ -19,7 +19,8 @@ typedef struct tally_statistics {
     uint64_t lookups, hits;       /* get, acquire and each key of get_many; not writes */
     double add_rate, remove_rate; /* per second */
 
-    /* Memory. During a resize, `buckets` is the new number and the rest cover both arrays. */
+    /* Memory. During a resize, `buckets` is the new number and the rest cover both arrays. What the
+     * allocator adds to string keys, or keeps spare for the whole process, is not counted. */
     uint64_t buckets, bucket_bytes;
     uint64_t links, link_bytes;       /* links that extend full buckets; the bytes include spares */
     uint64_t entry_bytes;             /* the part of those bytes that entries occupy */

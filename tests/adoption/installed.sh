@@ -35,7 +35,7 @@ check_pkg_config() {
 
 check_symbols() {
     printf '#include <%s>\n' "$includedir"/tally/*.h | cc -E -P -I "$includedir" - | tr '\n' ' ' |
-        grep -oE 'visibility\("default"\)\)\)[^(;]*' | grep -oE '\w+$' | sed 's/$/@@TALLY_0/' |
+        grep -oE 'visibility\("default"\)(, noplt)?\)\)[^(;]*' | grep -oE '\w+$' | sed 's/$/@@TALLY_0/' |
         sort >declared
     nm -D --defined-only "$libdir/libtally.so" | awk '$2 != "A" { print $3 }' | sort |
         diff declared - || fail 'the exported symbols are not those of the headers'

@@ -98,6 +98,38 @@ START_TEST(a_key_is_copied_and_every_byte_of_it_counts)
 END_TEST
 
 /* The key is one unreadable page, so reading it at all would crash. */
+enum { SPELLINGS = 200, LONGEST_SPELLING = 300 };
+
+static const char *spelling(size_t number, size_t length)
+{
+    static char bytes[LONGEST_SPELLING];
+    return memset(bytes, (int)number, length);
+}
+
+/* A large table keeps short keys in slabs of each size, and longer ones elsewhere. */
+START_TEST(keys_of_every_length_survive_their_neighbours_coming_and_going)
+{
+    tally_table *table = tally_str_new(&(tally_options){.capacity = 100000});
+    for (size_t round = 0; round < 3; round++) {
+        for (size_t length = 1; length <= LONGEST_SPELLING; length++) {
+            for (size_t i = 0; i < SPELLINGS; i++) {
+                const bool stayed = round > 0 && i % 3 != round - 1;
+                const uint64_t value = i * LONGEST_SPELLING + length;
+                uint64_t existing = 0;
+                require(tally_str_add(table, spelling(i, length), length, value, &existing) ==
+                        (stayed ? TALLY_EXISTS : TALLY_OK));
+                require(existing == (stayed ? value : 0));
+                require(i % 3 != round ||
+                        tally_str_remove(table, spelling(i, length), length, NULL));
+            }
+        }
+        tally_barrier();
+    }
+    tally_free(table);
+    tally_barrier();
+}
+END_TEST
+
 START_TEST(a_key_past_the_longest_is_refused_unread)
 {
     void *key = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -260,6 +292,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, runs_of_nuls_differ_by_length_alone);
     tcase_add_test(tests, the_empty_key_may_be_null);
     tcase_add_test(tests, a_key_is_copied_and_every_byte_of_it_counts);
+    tcase_add_test(tests, keys_of_every_length_survive_their_neighbours_coming_and_going);
     tcase_add_loop_test(tests, a_key_past_the_longest_is_refused_unread, 0, 3);
     tcase_add_test(tests, c_strings_are_keys_without_their_nul);
     tcase_add_test(tests, a_borrowed_key_lasts_to_the_end_of_the_section);

@@ -47,10 +47,26 @@ START_TEST(memory_returns_while_the_program_is_idle)
 
     empty_by((enum way)(_i / KEY_KINDS), subject, keys);
     await(heap_bytes() < heap + 64 * KIB);
-    /* Freed string keys go back to malloc, which decides for itself when to tell the kernel. */
     if (!is_sanitized())
-        await((kind == STRINGS ? trimmed_resident_bytes() : resident_bytes()) < resident + 4 * MIB);
+        await(resident_bytes() < resident + 4 * MIB);
     await(figures(subject.table).bytes < 8 * KIB);
+    finish(subject);
+}
+END_TEST
+
+/* One key is left in every megabyte or so, which keeps each region of slabs in use. */
+START_TEST(a_few_surviving_strings_do_not_hold_the_memory_of_the_rest)
+{
+    enum { KEYS = 600000, SPACING = 20000 };
+    const struct subject subject = filled(STRINGS, (tally_options){0}, 0);
+    const size_t resident = resident_bytes();
+    add_range(subject, 0, KEYS);
+    ck_assert_uint_gt(resident_bytes(), resident + 32 * MIB);
+    for (uint64_t first = 0; first < KEYS; first += SPACING)
+        remove_range(subject, first + 1, first + SPACING);
+    await(resident_bytes() < resident + 8 * MIB);
+    for (uint64_t first = 0; first < KEYS; first += SPACING)
+        require_range(subject, first, first + 1);
     finish(subject);
 }
 END_TEST
@@ -83,6 +99,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_empty_table_takes_at_most_256_bytes, INTEGERS, OBJECTS);
     tcase_add_loop_test(tests, memory_returns_while_the_program_is_idle, 0, WAYS * KEY_KINDS);
+    if (!is_sanitized())
+        tcase_add_test(tests, a_few_surviving_strings_do_not_hold_the_memory_of_the_rest);
     tcase_add_loop_test(tests, a_thinned_table_shrinks_to_fit, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, a_resize_that_the_writer_left_ends_by_itself, 0, KEY_KINDS);
 }
