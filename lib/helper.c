@@ -59,7 +59,7 @@ static bool work_one_tick(void)
     collector_lock();
     const uint64_t next_tick = tally_now() + TICK;
     const bool resizing = tally_resizes_tend(next_tick);
-    const bool released = tally_retire_collect();
+    const bool released = tally_retire_collect(&exiting);
     collector_unlock();
     const uint64_t now = tally_now();
     if (now < next_tick)
@@ -190,12 +190,13 @@ void tally_helper_forget(void)
 /* With the collector's lock, which it releases. */
 static void collect_everything(void)
 {
+    static const _Atomic bool never = false;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     do {
         tally_resizes_finish();
         tally_self.retired = false;
-        tally_retire_collect();
+        tally_retire_collect(&never);
     } while (tally_self.retired);
     tally_retire_trim();
     tally_slabs_trim(false);

@@ -1,5 +1,6 @@
 #include "migration.h"
 
+#include "helper.h"
 #include "pages.h"
 #include "sizing.h"
 #include "tending.h"
@@ -111,10 +112,14 @@ static enum progress move_chunk(struct resize *resize, uint32_t chunk, bool star
     if (starting && !over_at_once)
         tally_tending_list(resize);
 
+    if (atomic_exchange(&resize->at_limit, status == TALLY_FULL) && status != TALLY_FULL &&
+        !helper_is_wanted())
+        tally_helper_summon();
+
     if (status != TALLY_OK) {
         atomic_store(&resize->states[chunk], CHUNK_WAITING);
         atomic_fetch_add(&resize->given_back, 1);
-        return status == TALLY_BUSY ? STUCK : STARVED;
+        return status == TALLY_BUSY ? STUCK : status == TALLY_FULL ? AT_LIMIT : STARVED;
     }
     atomic_store(&resize->states[chunk], CHUNK_DONE);
     if (!raise_watermark(resize))
@@ -211,13 +216,19 @@ void tally_migration_abandon(struct array *array)
 bool tally_migration_is_unattended(const struct resize *resize)
 {
     const struct move *move = &resize->move;
-    for (uint32_t chunk = 0; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
+    const uint32_t mark = atomic_load(&resize->watermark);
+    if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)
+        return false;
+    int32_t waiting = 0;
+    for (uint32_t chunk = mark; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
          chunk++) {
         if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
             return false;
+        waiting += atomic_load(&resize->states[chunk]) == CHUNK_WAITING;
     }
-    const uint64_t unmoved =
-        atomic_load(&resize->watermark) * resize->chunk_groups * move->from_heads;
+    if (waiting != atomic_load(&resize->given_back))
+        return false;
+    const uint64_t unmoved = mark * resize->chunk_groups * move->from_heads;
     for (uint64_t i = unmoved; i < move->from->size; i++) {
         if (bucket_state(array_at(move->from, i)) & STATE_LOCKED)
             return false;

@@ -29,13 +29,15 @@ struct resize {
     _Atomic uint32_t claims;    /* the first chunk that has never been claimed */
     _Atomic uint32_t watermark; /* the first chunk that is not done */
     _Atomic int32_t given_back; /* chunks below `claims` that are waiting again */
+    _Atomic bool at_limit;      /* nothing can come of trying until entries are removed */
     _Atomic uint8_t states[];
 };
 
 enum progress {
     NOTHING_DUE,
-    STUCK,   /* all that is left is in other threads' hands */
-    STARVED, /* of memory for links */
+    STUCK,    /* all that is left is in other threads' hands */
+    STARVED,  /* of memory for links */
+    AT_LIMIT, /* of bytes for links */
     ADVANCED,
     FINISHED,
 };

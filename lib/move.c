@@ -46,7 +46,8 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 }
 
 /* A new head fills from slot 0 up, so its next slot follows from the tags with no search. */
-static ALWAYS_INLINE bool copy_entry(struct array *to, uint64_t seed, const struct slot *slot)
+static ALWAYS_INLINE tally_status copy_entry(struct array *to, uint64_t seed,
+                                             const struct slot *slot)
 {
     const uint64_t word = slot_word(slot);
     const uint64_t hash = hash_mix(word, seed);
@@ -55,25 +56,27 @@ static ALWAYS_INLINE bool copy_entry(struct array *to, uint64_t seed, const stru
     if (LIKELY(tags >> 8 * (HEAD_SLOTS - 1) == 0)) {
         bucket_fill(target, (floor_log2(2 * tags + 1) + 7) / 8, tag_of(hash), word,
                     slot_payload(slot));
-        return true;
+        return TALLY_OK;
     }
     struct vacancy vacancy;
-    if (tally_chain_extend(to, target, &vacancy) != TALLY_OK)
-        return false;
-    tally_chain_fill_link(target, &vacancy, tag_of(hash), word, slot_payload(slot));
-    return true;
+    const tally_status status = tally_chain_extend(to, target, &vacancy);
+    if (status == TALLY_OK)
+        tally_chain_fill_link(target, &vacancy, tag_of(hash), word, slot_payload(slot));
+    return status;
 }
 
-static bool copy_chain(const struct move *move, const struct bucket *head, uint64_t *copied)
+static tally_status copy_chain(const struct move *move, const struct bucket *head, uint64_t *copied)
 {
     for (const struct bucket *bucket = head; bucket; bucket = array_follow(move->from, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            if (!copy_entry(move->to, move->seed, &bucket->slots[slots_first(used)]))
-                return false;
+            const tally_status status =
+                copy_entry(move->to, move->seed, &bucket->slots[slots_first(used)]);
+            if (status != TALLY_OK)
+                return status;
             ++*copied;
         }
     }
-    return true;
+    return TALLY_OK;
 }
 
 static tally_status move_group(const struct move *move, uint64_t group, uint64_t *moved)
@@ -96,11 +99,12 @@ static tally_status move_group(const struct move *move, uint64_t group, uint64_t
     for (uint64_t i = first; i < end; i++) {
         bucket_prefetch(array_at(move->from, min_u64(i + 2 * LEAD, move->from->size - 1)));
         array_prefetch_link(move->from, i + LEAD);
-        if (!copy_chain(move, array_at(move->from, i), &copied)) {
+        const tally_status status = copy_chain(move, array_at(move->from, i), &copied);
+        if (status != TALLY_OK) {
             unlock_heads(move->from, first, end);
             for (uint64_t target = 0; target < move->to_heads; target++)
                 tally_chain_discard(move->to, array_at(move->to, first_target + target));
-            return TALLY_NO_MEMORY;
+            return status;
         }
     }
     PAUSE(AFTER_GROUP_COPIED);

@@ -20,7 +20,8 @@ struct move {
 struct move tally_move_plan(struct array *from, struct array *to, uint64_t seed);
 
 /* Moves those groups of a range that are not moved yet, and adds their entries to *moved. Stops
- * with TALLY_BUSY at a chain that stays locked, or with TALLY_NO_MEMORY. */
+ * with TALLY_BUSY at a chain that stays locked, or for want of a link with TALLY_NO_MEMORY or
+ * TALLY_FULL. */
 tally_status tally_move_groups(const struct move *move, uint64_t first, uint64_t end,
                                uint64_t *moved);
 

@@ -123,19 +123,19 @@ static tally_status reserve_locked(tally_table *table, uint64_t floor)
     return status;
 }
 
-/* Sees a running resize to its end, waiting for other movers. False if it runs out of memory. */
-static bool await_resize(tally_table *table)
+/* Sees a running resize to its end, waiting for other movers. */
+static tally_status await_resize(tally_table *table)
 {
     for (unsigned round = 0; atomic_load(&table->resizing);) {
         section_enter();
         const enum progress progress = tally_resize_review(table);
         section_leave();
-        if (progress == STARVED)
-            return false;
+        if (progress == STARVED || progress == AT_LIMIT)
+            return progress == STARVED ? TALLY_NO_MEMORY : TALLY_FULL;
         if (progress == STUCK)
             tally_back_off(round++);
     }
-    return true;
+    return TALLY_OK;
 }
 
 tally_status tally_reserve(tally_table *table, size_t capacity)
@@ -152,9 +152,10 @@ tally_status tally_reserve(tally_table *table, size_t capacity)
         return status;
 
     while (!try_resize_lock(table)) {
-        if (!await_resize(table)) {
+        status = await_resize(table);
+        if (status != TALLY_OK) {
             tally_pause_end_share(table);
-            return TALLY_NO_MEMORY;
+            return status;
         }
     }
     section_enter();

@@ -310,10 +310,11 @@ static bool mark_ripe(void)
 }
 
 /* An item leaves the queue before it runs, so that the child of a fork never runs it again. */
-static void release_queue(struct queue *queue)
+static void release_queue(struct queue *queue, const _Atomic bool *stop)
 {
     struct end *out = &queue->out;
-    while (atomic_load_explicit(&out->items, memory_order_relaxed) < queue->ripe) {
+    while (atomic_load_explicit(&out->items, memory_order_relaxed) < queue->ripe &&
+           !atomic_load(stop)) {
         if (end_index(out) == BLOCK_ITEMS) {
             struct block *spent = out->block;
             out->block = atomic_load(&spent->next);
@@ -351,7 +352,7 @@ static bool take_ripe_node(struct retired *item)
     return node != NULL;
 }
 
-bool tally_retire_collect(void)
+bool tally_retire_collect(const _Atomic bool *stop)
 {
     const uint64_t began = tally_now();
     const bool any = mark_ripe();
@@ -363,9 +364,9 @@ bool tally_retire_collect(void)
             struct queue *queue = atomic_load(&queues[number]);
             race_checker_observe(queues);
             if (queue)
-                release_queue(queue);
+                release_queue(queue, stop);
         }
-        for (struct retired item; take_ripe_node(&item);)
+        for (struct retired item; !atomic_load(stop) && take_ripe_node(&item);)
             run(&item);
     }
     atomic_store(&clear_until, began);

@@ -8,6 +8,7 @@
 
 #include "thread.h"
 
+#include <stdatomic.h>
 #include <tally/table.h>
 
 struct retired {
@@ -57,8 +58,8 @@ struct backlog tally_retire_backlog(void);
 
 /* ---- For one collector at a time ---- */
 
-/* Releases everything retired so far. False if there was nothing. */
-bool tally_retire_collect(void);
+/* Releases everything retired so far, or until *stop is set. False if there was nothing. */
+bool tally_retire_collect(const _Atomic bool *stop);
 
 /* Frees the empty queues of the calling thread and of threads that have exited. */
 void tally_retire_trim(void);

@@ -113,7 +113,12 @@ static size_t count_open(void)
 
 bool tally_resizes_are_open(void)
 {
-    return count_open() > 0;
+    tally_process_lock();
+    const struct resize *resize = TAILQ_FIRST(&open_resizes);
+    while (resize && atomic_load(&resize->at_limit))
+        resize = TAILQ_NEXT(resize, open);
+    tally_process_unlock();
+    return resize != NULL;
 }
 
 bool tally_resizes_tend(uint64_t deadline)
@@ -121,7 +126,7 @@ bool tally_resizes_tend(uint64_t deadline)
     const size_t count = count_open();
     for (size_t i = 0; i < count && tally_now() < deadline; i++)
         tend_one(false, deadline);
-    return count > 0;
+    return count > 0 && tally_resizes_are_open();
 }
 
 void tally_resizes_finish(void)

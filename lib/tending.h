@@ -14,12 +14,13 @@ bool tally_tending_close(tally_table *table);
 
 /* ---- For the collector, outside any read section ---- */
 
-/* Works until `deadline` on resizes that writers are not advancing. False if none was open. */
+/* Works until `deadline` on resizes that writers are not advancing. False if none is open now. */
 bool tally_resizes_tend(uint64_t deadline);
 
 /* Takes every open resize as far as it can go without waiting. */
 void tally_resizes_finish(void);
 
+/* One that is at its limit of bytes does not count: it must not keep the helper alive. */
 bool tally_resizes_are_open(void);
 
 /* In the child of a fork, with the process lock held: gives up on resizes that writers were in. */

@@ -75,7 +75,8 @@ typedef struct tally_options {
     /* The bytes that an object owns, for reports and max_bytes. Asked as the object enters and as
      * it leaves, and must give the same answer both times. */
     tally_size_fn *size;
-    /* Passed to the five functions above. It must outlive the last release. */
+    /* Passed to the five functions above. It must outlive the last release: call tally_barrier()
+     * before destroying anything that a release uses, at exit too. */
     void *context;
 } tally_options;
 

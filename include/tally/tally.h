@@ -39,8 +39,8 @@
  * liburcu makes one exception to C and G: a thread's first call takes its registry lock, and it
  * aborts if it cannot map memory for the registry.
  *
- * Any out-pointer may be NULL. A function that you pass in must return to its caller: no longjmp,
- * exception or thread cancellation may leave it.
+ * Any out-pointer of a call on entries may be NULL. A function that you pass in must return to its
+ * caller: no longjmp, exception or thread cancellation may leave it.
  */
 #ifndef TALLY_TALLY_H
 #define TALLY_TALLY_H

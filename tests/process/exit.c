@@ -33,9 +33,10 @@ START_TEST(exit_while_threads_work)
 }
 END_TEST
 
+static struct stalled_reader reader;
+
 static void retire_behind_a_stalled_reader(void)
 {
-    static struct stalled_reader reader;
     stall_reader(&reader);
     retire_some();
     usleep(30000);
@@ -45,6 +46,28 @@ static void retire_behind_a_stalled_reader(void)
 START_TEST(exit_while_a_reader_stalls)
 {
     in_a_child(retire_behind_a_stalled_reader);
+}
+END_TEST
+
+/* Registered before the library's handler, so it runs after that has stopped the helper. */
+static void let_the_reader_go(void)
+{
+    resume_reader(&reader);
+    usleep(100000);
+    require(releases == 0);
+    tally_barrier();
+    require(releases == KEYS - 1);
+}
+
+static void outlast_the_exit_handler(void)
+{
+    require(atexit(let_the_reader_go) == 0);
+    retire_behind_a_stalled_reader();
+}
+
+START_TEST(a_grace_period_that_ends_during_exit_releases_nothing)
+{
+    in_a_child(outlast_the_exit_handler);
 }
 END_TEST
 
@@ -126,6 +149,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, exit_while_threads_work, 0, 5);
     tcase_add_test(tests, exit_while_a_reader_stalls);
+    tcase_add_test(tests, a_grace_period_that_ends_during_exit_releases_nothing);
     tcase_add_test(tests, exit_inside_a_read_section);
     tcase_add_test(tests, exit_from_a_release_function);
     tcase_add_test(tests, after_main_calls_pthread_exit_the_helper_finishes_and_ends);

@@ -200,16 +200,17 @@ END_TEST
 
 /* ---- Reported bytes ---- */
 
-/* String keys are rounded up. These tables are too small to use slabs. */
+/* String keys are rounded up, and come from regions of which the last is partly spare. */
 static void require_reported_bytes_held(struct subject subject)
 {
+    enum { REGION = 2 << 20 };
     tally_barrier();
     const tally_statistics statistics = statistics_of(subject);
     if (statistics.literals == 0) {
         ck_assert_uint_eq(settled_bytes(statistics.bytes), statistics.bytes);
     } else {
         ck_assert_uint_ge(usage().bytes, statistics.bytes);
-        ck_assert_uint_le(usage().bytes, statistics.bytes + statistics.literal_bytes / 4);
+        ck_assert_uint_le(usage().bytes, statistics.bytes + statistics.literal_bytes / 4 + REGION);
     }
 }
 
