@@ -22,18 +22,18 @@ static inline size_t record_bytes(size_t length)
     return offsetof(struct record, key) + length + 1;
 }
 
-/* Slabs cost address space in megabytes, so only a large table uses them. */
+/* Slabs cost address space in megabytes, so only a large table uses them, and only if it can. */
 enum { SLABS_FROM_HEADS = 2048 };
 
 static inline struct record *record_new(const void *key, size_t length, uint64_t heads)
 {
     const size_t bytes = record_bytes(length);
-    const bool is_cell = heads >= SLABS_FROM_HEADS && bytes <= LARGEST_CELL;
-    struct record *record =
-        is_cell ? tally_cell_new(bytes) : malloc(max_u64(bytes, sizeof *record));
+    struct record *cell =
+        heads >= SLABS_FROM_HEADS && bytes <= LARGEST_CELL ? tally_cell_new(bytes) : NULL;
+    struct record *record = cell ? cell : malloc(max_u64(bytes, sizeof *record));
     if (record) {
         record->length = length & INT32_MAX;
-        record->is_cell = is_cell;
+        record->is_cell = cell != NULL;
         memcpy(record->key, key, length);
         record->key[length] = '\0';
     }

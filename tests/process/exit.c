@@ -56,13 +56,15 @@ static void let_the_reader_go(void)
     usleep(100000);
     require(releases == 0);
     tally_barrier();
-    require(releases == KEYS - 1);
+    require(releases == 1);
 }
 
 static void outlast_the_exit_handler(void)
 {
     require(atexit(let_the_reader_go) == 0);
-    retire_behind_a_stalled_reader();
+    stall_reader(&reader);
+    require(tally_defer(count_call, &releases) == TALLY_OK);
+    usleep(30000);
 }
 
 START_TEST(a_grace_period_that_ends_during_exit_releases_nothing)

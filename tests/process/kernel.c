@@ -56,13 +56,13 @@ START_TEST(at_the_limit_nothing_is_lost_and_past_it_the_table_grows_again)
     const uint64_t buckets = statistics_of(subject).buckets;
 
     limit_address_space(RLIM_INFINITY);
-    fill(subject, end, 2 * end);
+    fill(subject, end, 3 * end);
     tally_barrier();
-    require_keys(subject, 2 * end);
+    require_keys(subject, 3 * end);
     ck_assert_uint_gt(statistics_of(subject).buckets, buckets);
     tally_free(subject.table);
     tally_barrier();
-    ck_assert_uint_eq(releases, 2 * end);
+    ck_assert_uint_eq(releases, 3 * end);
 }
 END_TEST
 
