@@ -35,6 +35,7 @@ struct bucket {
 
 enum { HEAD_SLOTS = 7, LINK_SLOTS = 3, HEAD_BYTES = 128, LINK_BYTES = 64, NO_LINK = 0 };
 
+_Static_assert(offsetof(struct bucket, state) == 8, "as in the assembly below: see machine.h");
 _Static_assert(sizeof(struct bucket) + HEAD_SLOTS * sizeof(struct slot) == HEAD_BYTES, "layout");
 _Static_assert(sizeof(struct bucket) + LINK_SLOTS * sizeof(struct slot) == LINK_BYTES, "layout");
 
@@ -60,9 +61,27 @@ static inline bool bucket_is_moved(const struct bucket *head)
 /* Begins a reading. Sequentially consistent: pairs with the store in bucket_unlock_written(). */
 static inline uint32_t bucket_read_state(const struct bucket *head)
 {
-    const uint32_t state = load_u32(&head->state);
+#if X86_ASSEMBLY
+    uint32_t state;
+    __asm__ volatile("movl 8(%1), %0" : "=r"(state) : "r"(head) : "memory");
+#else
+    const uint32_t state = atomic_load(&head->state);
+#endif
     PAUSE(AFTER_STATE_READ);
     return state;
+}
+
+/* Ends a reading, strictly: even a change to the lock fails it. */
+static ALWAYS_INLINE bool bucket_state_is(const struct bucket *head, uint32_t state)
+{
+#if X86_ASSEMBLY
+    __asm__ goto("cmpl %1, 8(%0); jne %l[differs]" : : "r"(head), "r"(state) : "memory" : differs);
+    return true;
+differs:
+    return false;
+#else
+    return bucket_state(head) == state;
+#endif
 }
 
 static inline bucket_version version_of(uint32_t state)

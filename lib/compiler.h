@@ -43,6 +43,12 @@ static inline unsigned floor_log2(uint64_t number)
     return 63U - (unsigned)__builtin_clzll(number);
 }
 
+/* Likewise the lowest. */
+static inline unsigned lowest_bit(uint64_t number)
+{
+    return (unsigned)__builtin_ctzll(number);
+}
+
 static inline uint64_t divide_up(uint64_t number, uint64_t divisor)
 {
     return (number + divisor - 1) / divisor;

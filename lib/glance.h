@@ -31,7 +31,7 @@ static ALWAYS_INLINE enum sighting glance_at_head(const tally_table *table, cons
     if (!slots) {
         if (UNLIKELY(tags_may_have_spilled(bucket_tags(head), key->hash)))
             return UNSURE;
-        return LIKELY(acquire_equals_u32(&head->state, state)) ? NOT_THERE : UNSURE;
+        return LIKELY(bucket_state_is(head, state)) ? NOT_THERE : UNSURE;
     }
     place->bucket = head;
     place->index = slots_first(slots);
@@ -40,7 +40,7 @@ static ALWAYS_INLINE enum sighting glance_at_head(const tally_table *table, cons
     PAUSE(AFTER_WORD_READ);
     place->payload = slot_payload(place_slot(place));
     PAUSE(AFTER_PAYLOAD_READ);
-    if (UNLIKELY(!acquire_equals_u32(&head->state, state)))
+    if (UNLIKELY(!bucket_state_is(head, state)))
         return UNSURE;
     if (intent == WILL_WRITE && key->kind == TALLY_STR)
         prefetch_to_write(as_pointer(place->payload));
@@ -57,6 +57,7 @@ static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *
     const uint32_t gate = tally_self.gate;
     if (UNLIKELY(!counters_cover(&table->counters, gate)) || !quick_section_enter(&call->section))
         return UNSURE;
+    call->line = counters_line(&table->counters, gate);
 
     key->hash = hash_mix(key->word, table->seed);
     place->array = table_array(table);
@@ -66,7 +67,6 @@ static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *
     else
         bucket_prefetch(place->head);
 
-    call->line = counters_line(&table->counters, gate);
     const bool suits = (intent == LOOKS ? table->kind : table->plain_kind) == key->kind;
     const enum sighting sighting =
         LIKELY(suits) ? glance_at_head(table, key, intent, place) : UNSURE;

@@ -17,18 +17,6 @@
 #define X86_ASSEMBLY 0
 #endif
 
-/* Sequentially consistent. */
-static ALWAYS_INLINE uint32_t load_u32(const _Atomic uint32_t *word)
-{
-#if X86_ASSEMBLY
-    uint32_t value;
-    __asm__ volatile("movl %1, %0" : "=r"(value) : "m"(*word) : "memory");
-    return value;
-#else
-    return atomic_load(word);
-#endif
-}
-
 static ALWAYS_INLINE bool acquire_is_above_u32(const _Atomic uint32_t *word, uint32_t value)
 {
 #if X86_ASSEMBLY
@@ -45,18 +33,6 @@ static ALWAYS_INLINE bool acquire_equals_u64(const _Atomic uint64_t *word, uint6
 {
 #if X86_ASSEMBLY
     __asm__ goto("cmpq %1, %0; jne %l[differs]" : : "m"(*word), "r"(value) : "memory" : differs);
-    return true;
-differs:
-    return false;
-#else
-    return atomic_load_explicit(word, memory_order_acquire) == value;
-#endif
-}
-
-static ALWAYS_INLINE bool acquire_equals_u32(const _Atomic uint32_t *word, uint32_t value)
-{
-#if X86_ASSEMBLY
-    __asm__ goto("cmpl %1, %0; jne %l[differs]" : : "m"(*word), "r"(value) : "memory" : differs);
     return true;
 differs:
     return false;
@@ -84,17 +60,6 @@ static ALWAYS_INLINE void prefetch_to_write(const void *line)
     __asm__ volatile("prefetchw (%0)" : : "r"(line));
 #else
     __builtin_prefetch(line, 1);
-#endif
-}
-
-/* The index of the lowest set bit of a number that is not 0. */
-static ALWAYS_INLINE size_t lowest_bit(uint64_t number)
-{
-#if X86_ASSEMBLY
-    __asm__("rep bsfq %0, %0" : "+r"(number));
-    return number;
-#else
-    return (size_t)__builtin_ctzll(number);
 #endif
 }
 

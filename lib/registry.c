@@ -78,11 +78,13 @@ static struct memorial *memorial_of(uint64_t family)
 static struct memorial *memorial_new(uint64_t family)
 {
     struct memorial *memorial = NULL;
-    if (stock_used < STOCK)
+    const bool allocated = stock_used == STOCK;
+    if (!allocated)
         memorial = &stock[stock_used++];
-    else if (family_lives(family) && (memorial = calloc(1, sizeof *memorial)))
-        memorial->allocated = true;
+    else if (family_lives(family))
+        memorial = calloc(1, sizeof *memorial);
     if (memorial) {
+        memorial->allocated = allocated;
         memorial->family = family;
         LIST_INSERT_HEAD(&list_of(family)->ended, memorial, peers);
         memorial_count++;
@@ -95,8 +97,9 @@ static void remember(uint64_t family, const tally_snapshot *last)
     struct memorial *memorial = memorial_of(family);
     if (!memorial)
         memorial = memorial_new(family);
+    const bool expires = memorial && memorial->allocated && !family_lives(family);
     tally_snapshot_absorb(memorial ? &memorial->snapshot : &others, last);
-    if (memorial && memorial->allocated && !family_lives(family)) {
+    if (expires) {
         tally_snapshot_absorb(&others, &memorial->snapshot);
         LIST_REMOVE(memorial, peers);
         memorial_count--;

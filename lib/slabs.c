@@ -1,7 +1,6 @@
 #include "slabs.h"
 
 #include "helper.h"
-#include "machine.h"
 #include "pages.h"
 #include "process.h"
 #include "section.h"

@@ -45,14 +45,14 @@ static inline bool tags_may_have_spilled(uint64_t tags, uint64_t hash)
 
 /* A tag_pattern is a tag in every byte. tags_matching() gives the slots that have it as a set, with
  * one bit in every SLOT_SET_STRIDE. */
-typedef uint64_t slot_set;
 
 #if defined(__SSE2__) && !defined(TALLY_PORTABLE_TAGS)
 #include <emmintrin.h>
 
 typedef __m128i tag_pattern;
+typedef uint32_t slot_set;
 enum { SLOT_SET_STRIDE = 1 };
-#define ALL_SLOTS UINT64_C(0x7f)
+#define ALL_SLOTS 0x7fU
 #define FREE_PATTERN _mm_setzero_si128()
 
 static inline tag_pattern tag_pattern_of(uint64_t hash)
@@ -75,6 +75,7 @@ static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
 #include <arm_neon.h>
 
 typedef uint8x8_t tag_pattern;
+typedef uint64_t slot_set;
 enum { SLOT_SET_STRIDE = 8 };
 #define ALL_SLOTS EVERY_TAG
 #define FREE_PATTERN vdup_n_u8(0)
@@ -92,6 +93,7 @@ static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
 #else
 
 typedef uint64_t tag_pattern;
+typedef uint64_t slot_set;
 enum { SLOT_SET_STRIDE = 8 };
 #define ALL_SLOTS (EVERY_TAG * 0x80)
 #define FREE_PATTERN 0
@@ -125,7 +127,13 @@ static inline slot_set tags_used(uint64_t tags)
 /* The set must not be empty. */
 static inline size_t slots_first(slot_set slots)
 {
+#if X86_ASSEMBLY
+    size_t index;
+    __asm__("rep bsfl %1, %k0" : "=r"(index) : "r"(slots));
+    return index;
+#else
     return lowest_bit(slots) / SLOT_SET_STRIDE;
+#endif
 }
 
 static inline slot_set slots_rest(slot_set slots)

@@ -46,7 +46,7 @@ static uint32_t take_lowest_number(void)
 {
     for (uint32_t word = 0; word < MOST_THREADS / 64; word++) {
         for (uint64_t vacant; (vacant = ~atomic_load(&taken[word])) != 0;) {
-            const uint32_t number = 64 * word + (uint32_t)__builtin_ctzll(vacant);
+            const uint32_t number = 64 * word + lowest_bit(vacant);
             if (!tally_thread_number_borrow(number))
                 continue;
             uint32_t seen = atomic_load(&numbers);

@@ -2,15 +2,17 @@
 
 #include "tracker.h"
 
-/* A chain of 29. At the highest load a uniform hash gives about one in a billion. */
+/* A chain of 29. At the highest load a uniform hash gives about two in a billion. */
 enum { SUSPICIOUS_DEPTH = 8 };
 
 static struct traces *writer_traces(const tally_table *table, struct counter_line *line)
 {
-    struct tracker *tracker = table_tracker(table);
-    if (!TRACES_ARE_KEPT || (!line && !tracker))
+    if (!TRACES_ARE_KEPT)
         return NULL;
-    return line ? line_traces(line) : &tracker->shared;
+    if (line)
+        return line_traces(line);
+    struct tracker *tracker = table_tracker(table);
+    return tracker ? &tracker->shared : NULL;
 }
 
 /* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
