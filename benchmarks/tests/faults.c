@@ -47,9 +47,9 @@ bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64
     return strikes("false-remove") || REAL(tally_str_remove)(table, key, length, previous);
 }
 
-void *tally_obj_remove(tally_table *table, const void *key)
+void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key)
 {
-    void *object = tally_obj_get(table, key);
-    return object && strikes("leak") ? tally_obj_steal(table, key)
-                                     : REAL(tally_obj_remove)(table, key);
+    void *object = tally_obj_get_hashed(table, hash, key);
+    return object && strikes("leak") ? tally_obj_steal_hashed(table, hash, key)
+                                     : REAL(tally_obj_remove_hashed)(table, hash, key);
 }

@@ -47,8 +47,9 @@ START_TEST(memory_returns_while_the_program_is_idle)
 
     empty_by((enum way)(_i / KEY_KINDS), subject, keys);
     await(heap_bytes() < heap + 64 * KIB);
+    /* The queue of retired keys goes back to malloc, which chooses when to tell the kernel. */
     if (!is_sanitized())
-        await(resident_bytes() < resident + 4 * MIB);
+        await((kind == STRINGS ? trimmed_resident_bytes() : resident_bytes()) < resident + 4 * MIB);
     await(figures(subject.table).bytes < 8 * KIB);
     finish(subject);
 }
@@ -64,7 +65,7 @@ START_TEST(a_few_surviving_strings_do_not_hold_the_memory_of_the_rest)
     ck_assert_uint_gt(resident_bytes(), resident + 32 * MIB);
     for (uint64_t first = 0; first < KEYS; first += SPACING)
         remove_range(subject, first + 1, first + SPACING);
-    await(resident_bytes() < resident + 8 * MIB);
+    await(trimmed_resident_bytes() < resident + 8 * MIB);
     for (uint64_t first = 0; first < KEYS; first += SPACING)
         require_range(subject, first, first + 1);
     finish(subject);
