@@ -35,14 +35,21 @@ static unsigned row_bits(const struct position *position)
     return floor_log2(position->parts | 8) - 3;
 }
 
-/* The first part of the row that comes `ahead` after the current one. */
-static uint64_t row_start(const struct position *position, uint64_t ahead)
+/* The row that comes `ahead` after the current one. */
+static uint64_t row_at(const struct position *position, uint64_t ahead)
 {
     uint32_t bits = __builtin_bswap32((uint32_t)(position->turn / COLUMNS + ahead));
     bits = (bits & 0x0f0f0f0fU) << 4 | (bits >> 4 & 0x0f0f0f0fU);
     bits = (bits & 0x33333333U) << 2 | (bits >> 2 & 0x33333333U);
     bits = (bits & 0x55555555U) << 1 | (bits >> 1 & 0x55555555U);
     return (uint64_t)(bits ^ (uint32_t)position->salt) >> (32 - row_bits(position));
+}
+
+/* Each column has its rows in a different order. Otherwise the heads of a row would be a large
+ * power of two apart, and would push each other out of the same cache set. */
+static uint64_t part_at(uint64_t row, uint64_t column, unsigned bits)
+{
+    return column << bits | ((row ^ column) & ((UINT64_C(1) << bits) - 1));
 }
 
 struct step {
@@ -132,13 +139,15 @@ static bool step_take_chain(struct step *step, const struct array *array, struct
 /* The heads are far apart, so fetch those of the row after next, and the links of the next. */
 static void prefetch_rows(const struct array *array, const struct position *position)
 {
-    const uint64_t rows = UINT64_C(1) << row_bits(position);
     if (array->size != position->parts || array->size < PREFETCH_FROM)
         return;
-    for (uint64_t part = row_start(position, 2); part < array->size; part += rows)
-        bucket_prefetch(array_at(array, part));
-    for (uint64_t part = row_start(position, 1); part < array->size; part += rows)
-        array_prefetch_link(array, part);
+    const unsigned bits = row_bits(position);
+    const uint64_t next = row_at(position, 1);
+    const uint64_t after_next = row_at(position, 2);
+    for (uint64_t column = 0; column < array->size >> bits; column++) {
+        bucket_prefetch(array_at(array, part_at(after_next, column, bits)));
+        array_prefetch_link(array, part_at(next, column, bits));
+    }
 }
 
 static tally_status step_fill(struct step *step, const tally_table *table,
@@ -146,10 +155,10 @@ static tally_status step_fill(struct step *step, const tally_table *table,
 {
     const struct array *array = table_array(table);
     const unsigned bits = row_bits(position);
-    const uint64_t start = row_start(position, 0);
+    const uint64_t row = row_at(position, 0);
     prefetch_rows(array, position);
     for (unsigned chains = 0;; chains++) {
-        const uint64_t part = start + (position->turn % COLUMNS << bits);
+        const uint64_t part = part_at(row, position->turn % COLUMNS, bits);
         if (part >= position->parts)
             break;
         if (chains == COLUMNS || step->count > STEP_ENTRIES - LONG_CHAIN)
