@@ -172,7 +172,7 @@ void fill_in_defaults(Options &options, bool quick)
     default_to(options.sizes, {10'000, 10'000'000});
     default_to(options.string_sizes, {10'000, 2'000'000});
     default_to(options.minor_growth, options.sizes.back());
-    default_to(options.duration, 0.016);
+    default_to(options.duration, 0.012);
     default_to(options.rounds, 5U);
     default_to(options.minor_rounds, 3U);
     default_to(options.minor_long_rounds, 1U);
@@ -246,7 +246,7 @@ Races tally against its peers, and checks every result that it times.
   -p, --peers LIST      whom to run beside tally (default: all); "tally" runs it alone
   -t, --threads LIST    thread counts (default: 1, 2, half the cores and all of them)
   -s, --sizes LIST      entries in a table (default: 10k,10M, and for strings 10k,2M)
-  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 16ms)
+  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 12ms)
   -r, --rounds N        slices behind each median (default: 5, and fewer for minor peers)
   -k, --keys FILE       your own keys, one a line, for the strings and counting workloads
   -o, --output FOLDER   where to write JSON, Markdown and SVG charts (./run: build/results)

@@ -54,12 +54,17 @@ std::string chart(const std::string &title, const std::vector<Row> &rows)
 {
     const int panels = static_cast<int>(rows.size());
     const int across = panels == 4 ? 2 : std::clamp(panels, 2, 3);
-    int bars = 0;
-    for (const Row &row : rows)
-        bars = std::max(bars, static_cast<int>(row.cells.size()));
-    const int panel_height = caption_height + bars * bar_pitch;
+    /* Each line of panels is as tall as its tallest. */
+    std::vector<int> line_bars(static_cast<size_t>((panels + across - 1) / across));
+    for (int i = 0; i < panels; i++) {
+        int &bars = line_bars[static_cast<size_t>(i / across)];
+        bars = std::max(bars, static_cast<int>(rows[static_cast<size_t>(i)].cells.size()));
+    }
+    std::vector<int> depths = {title_height}; /* of each line's top, and then of the bottom */
+    for (const int bars : line_bars)
+        depths.push_back(depths.back() + caption_height + bars * bar_pitch);
     const int width = across * panel_width + margin;
-    const int height = title_height + (panels + across - 1) / across * panel_height + margin;
+    const int height = depths.back() + margin;
 
     /* The image brings its own background, so that it reads the same on a dark page. */
     std::string script =
@@ -72,11 +77,12 @@ std::string chart(const std::string &title, const std::vector<Row> &rows)
         "set multiplot\n";
     for (int i = 0; i < panels; i++) {
         const int left = margin + i % across * panel_width;
-        const int top = height - title_height - i / across * panel_height;
-        const Frame frame = {
-            1.0 * (left + name_width) / width, 1.0 * (left + panel_width - margin) / width,
-            1.0 * (top - caption_height) / height, 1.0 * (top - panel_height) / height};
-        script += panel(rows[static_cast<size_t>(i)], frame, bars);
+        const auto line = static_cast<size_t>(i / across);
+        const int top = height - depths[line], bottom = height - depths[line + 1];
+        const Frame frame = {1.0 * (left + name_width) / width,
+                             1.0 * (left + panel_width - margin) / width,
+                             1.0 * (top - caption_height) / height, 1.0 * bottom / height};
+        script += panel(rows[static_cast<size_t>(i)], frame, line_bars[line]);
     }
     return run_program({"gnuplot", "--default-settings"}, script + "unset multiplot\n");
 }
