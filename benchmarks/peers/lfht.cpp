@@ -5,6 +5,7 @@
 #include "object.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <urcu/urcu-memb.h>
@@ -87,7 +88,7 @@ public:
     using View = typename Node::View;
 
     /* A presized table is spared the counting that resizing needs. */
-    explicit Lfht(size_t capacity)
+    explicit Lfht(size_t capacity) : grows(capacity == 0)
     {
         size_t buckets = 1;
         while (buckets < capacity)
@@ -114,6 +115,8 @@ public:
 
     bool add(View key, uint64_t value)
     {
+        if (grows)
+            keep_growing();
         Node *node = Node::make(key, value);
         const ReadSection section;
         const bool added = cds_lfht_add_unique(table, Hash()(key), match, &key, node) == node;
@@ -149,6 +152,22 @@ public:
     }
 
 private:
+    /* Now and then liburcu 0.13 stops resizing a growing table for good, and its adds then take
+     * hours. Asking for a resize starts it again. */
+    void keep_growing()
+    {
+        constexpr size_t span = 4096;
+        constexpr uint64_t stuck_nanoseconds = 100'000'000;
+        static thread_local size_t calls;
+        static thread_local uint64_t began;
+        if (calls++ % span != 0)
+            return;
+        const size_t adds = attempts += span;
+        if (began != 0 && nanoseconds_now() - began > stuck_nanoseconds)
+            cds_lfht_resize(table, size_t{1} << (63 - __builtin_clzll(adds)));
+        began = nanoseconds_now();
+    }
+
     static int match(cds_lfht_node *node, const void *key)
     {
         return static_cast<Node *>(node)->key() == *static_cast<const View *>(key);
@@ -181,6 +200,8 @@ private:
     }
 
     cds_lfht *table;
+    const bool grows;
+    std::atomic<size_t> attempts = 0;
 };
 
 } // namespace
