@@ -131,6 +131,37 @@ static size_t drop_duplicate(struct entry *entries, size_t length)
     return length;
 }
 
+static ALWAYS_INLINE struct entry entry_in(const struct slot *slot)
+{
+    const uint64_t word = slot_word(slot);
+    const uint64_t payload = slot_payload(slot);
+    return (struct entry){word, payload, payload};
+}
+
+/* Copies every slot and keeps those in use, since a loop over only those would be mispredicted. */
+static ALWAYS_INLINE size_t copy_all(const struct bucket *bucket, uint64_t tags, size_t slots,
+                                     struct entry *out)
+{
+    size_t count = 0;
+#pragma GCC unroll 7
+    for (size_t i = 0; i < slots; i++) {
+        out[count] = entry_in(&bucket->slots[i]);
+        count += tags_at(tags, i) != 0;
+    }
+    return count;
+}
+
+/* Returns `seen` with the bucket's entries added. */
+static size_t copy_some(const struct bucket *bucket, uint64_t tags, size_t seen, size_t skip,
+                        struct entry *out, size_t room)
+{
+    for (slot_set used = tags_used(tags); used; used = slots_rest(used), seen++) {
+        if (seen - skip < room)
+            out[seen - skip] = entry_in(&bucket->slots[slots_first(used)]);
+    }
+    return seen;
+}
+
 /* False if the chain changed meanwhile. */
 static bool try_read(const struct array *array, const struct bucket *head, size_t skip,
                      struct entry *out, size_t room, size_t *length)
@@ -138,18 +169,16 @@ static bool try_read(const struct array *array, const struct bucket *head, size_
     const bucket_version version = bucket_read_version(head);
     size_t seen = 0;
     for (const struct bucket *bucket = head;;) {
-        slot_set used = tags_used(bucket_tags(bucket));
+        const uint64_t tags = bucket_tags(bucket);
         PAUSE(AFTER_TAGS_READ);
-        for (; used && room > 0; used = slots_rest(used), seen++) {
-            const struct slot *slot = &bucket->slots[slots_first(used)];
-            if (LIKELY(seen - skip < room)) {
-                const uint64_t word = slot_word(slot);
-                const uint64_t payload = slot_payload(slot);
-                out[seen - skip] = (struct entry){word, payload, payload};
-            }
-        }
         if (room == 0)
-            seen += slots_count(used);
+            seen += slots_count(tags_used(tags));
+        else if (skip > 0 || seen + HEAD_SLOTS > room)
+            seen = copy_some(bucket, tags, seen, skip, out, room);
+        else if (bucket == head)
+            seen = copy_all(bucket, tags, HEAD_SLOTS, out);
+        else
+            seen += copy_all(bucket, tags, LINK_SLOTS, out + seen);
         const uint32_t next = bucket_next(bucket);
         PAUSE(AFTER_NEXT_READ);
         /* Whoever began a pull at this version still holds the lock, or the version has gone. */
