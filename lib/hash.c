@@ -30,20 +30,20 @@ void tally_secrets_prepare(void)
     pthread_once(&once, fill_secrets);
 }
 
-uint64_t tally_string_word(const struct secret *secret, const void *bytes, size_t length)
+uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length)
 {
     return XXH3_64bits_withSecret(bytes, length, secret, sizeof *secret);
 }
 
 uint64_t tally_hash_privately(uint64_t number)
 {
-    return tally_string_word(&private_secret, &number, sizeof number);
+    return tally_hash_with(&private_secret, &number, sizeof number);
 }
 
 uint64_t tally_hash_bytes(const void *bytes, size_t length)
 {
     tally_secrets_prepare();
-    return tally_string_word(&tally_random_secret, bytes, length);
+    return tally_hash_with(&tally_random_secret, bytes, length);
 }
 
 uint64_t tally_hash_cstr(const char *string)

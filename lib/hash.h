@@ -22,7 +22,8 @@ extern struct secret tally_random_secret, tally_fixed_secret;
 /* Fills the secrets, once. */
 void tally_secrets_prepare(void);
 
-uint64_t tally_string_word(const struct secret *secret, const void *bytes, size_t length);
+/* XXH3. */
+uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length);
 
 /* A keyed hash under a secret that serves nothing else, so its results may be seeds. */
 uint64_t tally_hash_privately(uint64_t number);

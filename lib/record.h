@@ -3,6 +3,7 @@
 #define TALLY_LIB_RECORD_H
 
 #include "compiler.h"
+#include "short_key.h"
 #include "slabs.h"
 
 #include <stdatomic.h>
@@ -48,9 +49,13 @@ static inline void record_free(struct record *record)
         free(record);
 }
 
-static inline bool record_has_key(const struct record *record, const void *key, size_t length)
+static ALWAYS_INLINE bool record_has_key(const struct record *record, const void *key,
+                                         size_t length)
 {
-    return record->length == length && memcmp(record->key, key, length) == 0;
+    if (UNLIKELY(record->length != length))
+        return false;
+    return LIKELY(key_is_short(length)) ? short_keys_are_equal(record->key, key, length)
+                                        : memcmp(record->key, key, length) == 0;
 }
 
 static inline void record_set_value(struct record *record, uint64_t value)

@@ -156,7 +156,7 @@ static uint64_t disguise(uint64_t checksum)
     const uint64_t twice[] = {checksum, checksum};
     if (checksum == 0 || !have_checksum_secret)
         return 0;
-    return tally_string_word(&checksum_secret, twice, sizeof twice) >> 32;
+    return tally_hash_with(&checksum_secret, twice, sizeof twice) >> 32;
 }
 
 static void read_tracker(struct tracker *tracker, const struct trace_totals *traces,

@@ -3,6 +3,7 @@
 
 #include "batch.h"
 #include "change.h"
+#include "string_word.h"
 #include "walk.h"
 
 static bool is_too_long(size_t length)
@@ -16,7 +17,7 @@ static ALWAYS_INLINE struct key str_key(const tally_table *table, const void *ke
 {
     const bool readable = LIKELY(length > 0) && !is_too_long(length);
     const char *bytes = readable ? key : "";
-    const uint64_t word = tally_string_word(table->policy->secret, bytes, readable ? length : 0);
+    const uint64_t word = string_word(table->policy->secret, bytes, readable ? length : 0);
     return key_make(TALLY_STR, BY_BYTES, word, bytes, length, caller);
 }
 
@@ -28,11 +29,25 @@ static OUT_OF_LINE bool get_in_full(const tally_table *table, const void *key, s
     return attempt_get(IN_FULL, table, str_key(table, key, length, "tally_str_get"), value) == SEEN;
 }
 
-bool tally_str_get(const tally_table *table, const void *key, size_t length, uint64_t *value)
+static ALWAYS_INLINE bool get(const tally_table *table, const void *key, size_t length,
+                              uint64_t *value)
 {
     const enum sighting sighting =
-        attempt_get(QUICKLY, table, str_key(table, key, length, __func__), value);
+        attempt_get(QUICKLY, table, str_key(table, key, length, NULL), value);
     return LIKELY(sighting != UNSURE) ? sighting == SEEN : get_in_full(table, key, length, value);
+}
+
+static OUT_OF_LINE bool get_any_length(const tally_table *table, const void *key, size_t length,
+                                       uint64_t *value)
+{
+    return get(table, key, length, value);
+}
+
+/* Compiled apart, the lookup of a short key makes no calls, so keeps its values in registers. */
+bool tally_str_get(const tally_table *table, const void *key, size_t length, uint64_t *value)
+{
+    return key_is_short(length) ? get(table, key, length, value)
+                                : get_any_length(table, key, length, value);
 }
 
 bool tally_str_acquire(const tally_table *table, const void *key, size_t length, uint64_t *value)

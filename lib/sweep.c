@@ -1,5 +1,6 @@
 /* Removing entries wholesale: clear, remove_if and move. */
 #include "change.h"
+#include "string_word.h"
 #include "walk.h"
 
 /* ---- clear ---- */
@@ -131,7 +132,7 @@ static uint64_t word_in_target(const struct transfer *transfer, const struct ent
     const struct policy *policy = transfer->to->policy;
     if (transfer->to->kind == TALLY_STR) {
         const struct record *record = as_pointer(entry->payload);
-        return tally_string_word(policy->secret, record->key, record->length);
+        return string_word(policy->secret, record->key, record->length);
     }
     return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
                             : entry->word;

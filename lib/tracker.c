@@ -36,10 +36,10 @@ static uint64_t family_of(const struct tracker *tracker)
 {
     const char *name = tracker->policy.name;
     if (name && *name)
-        return tally_string_word(&tally_random_secret, name, strlen(name));
+        return tally_hash_with(&tally_random_secret, name, strlen(name));
     const char *function = tracker->function;
     const size_t length = (size_t)(tracker->file - function) + strlen(tracker->file);
-    return hash_mix(tally_string_word(&tally_random_secret, function, length),
+    return hash_mix(tally_hash_with(&tally_random_secret, function, length),
                     (uint64_t)tracker->table->line);
 }
 

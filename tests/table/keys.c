@@ -77,7 +77,8 @@ END_TEST
 /* Each key is allocated at its exact length, so a sanitizer sees any read past it. */
 START_TEST(a_key_is_copied_and_every_byte_of_it_counts)
 {
-    static const size_t lengths[] = {1, 3, 4, 8, 9, 16, 17, 128, 129, 240, 241, 1025, 65536, MIB};
+    static const size_t lengths[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   10,   11,    12,
+                                     13, 14, 15, 16, 17, 128, 129, 240, 241, 1025, 65536, MIB};
     tally_table *table = tally_str_new(NULL);
     for (size_t i = 0; i < LENGTH(lengths); i++) {
         const size_t length = lengths[i];
@@ -97,7 +98,6 @@ START_TEST(a_key_is_copied_and_every_byte_of_it_counts)
 }
 END_TEST
 
-/* The key is one unreadable page, so reading it at all would crash. */
 enum { SPELLINGS = 200, LONGEST_SPELLING = 300 };
 
 static const char *spelling(size_t number, size_t length)
@@ -130,6 +130,7 @@ START_TEST(keys_of_every_length_survive_their_neighbours_coming_and_going)
 }
 END_TEST
 
+/* The key is one unreadable page, so reading it at all would crash. */
 START_TEST(a_key_past_the_longest_is_refused_unread)
 {
     void *key = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
