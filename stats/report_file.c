@@ -32,6 +32,13 @@ static bool write_and_close(int file, struct bytes bytes)
     return close(file) == 0;
 }
 
+static bool is_open_as(const char *path, int descriptor)
+{
+    struct stat named, opened;
+    return stat(path, &named) == 0 && fstat(descriptor, &opened) == 0 &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
 /* The descriptor that a path such as /dev/stderr stands for, or -1. Opening such a path again would
  * give a file a second position, and the program would write over the report. */
 static int descriptor_named(const char *path)
@@ -48,13 +55,15 @@ static int descriptor_named(const char *path)
     }
     if (strcmp(path, "/dev/stdout") == 0)
         return STDOUT_FILENO;
-    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+    if (strcmp(path, "/dev/stderr") == 0 || is_open_as(path, STDERR_FILENO))
+        return STDERR_FILENO;
+    return is_open_as(path, STDOUT_FILENO) ? STDOUT_FILENO : -1;
 }
 
 /* Without blocking, so that a pipe with no reader is an error and not a hang. */
 static int open_stream(const char *path)
 {
-    const int file = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const int file = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
     if (file >= 0)
         fcntl(file, F_SETFL, O_APPEND);
     return file;
@@ -93,17 +102,22 @@ static tally_status replace(const char *path, struct bytes bytes)
     return replaced ? TALLY_OK : TALLY_IO_ERROR;
 }
 
-/* A symbolic link stays, and its target is replaced. */
+/* A symbolic link stays, and its target is made or replaced. The kernel follows it first, and so
+ * can refuse one that a stranger has left in a shared folder. */
 static tally_status deliver(const char *path, struct bytes bytes)
 {
     const int descriptor = descriptor_named(path);
     if (descriptor >= 0)
         return append(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), bytes);
     struct stat found;
-    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
-        return append(open_stream(path), bytes);
+    if (lstat(path, &found) != 0 || S_ISREG(found.st_mode))
+        return replace(path, bytes);
+    const int file = open_stream(path);
+    if (file < 0 || fstat(file, &found) != 0 || !S_ISREG(found.st_mode))
+        return append(file, bytes);
+    close(file);
     char *target = realpath(path, NULL);
-    const tally_status status = replace(target ? target : path, bytes);
+    const tally_status status = target ? replace(target, bytes) : TALLY_IO_ERROR;
     free(target);
     return status;
 }

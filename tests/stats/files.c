@@ -70,6 +70,18 @@ START_TEST(a_file_keeps_its_mode_and_its_link)
 }
 END_TEST
 
+START_TEST(a_link_may_come_before_its_file)
+{
+    enter();
+    require(symlink("real", "link") == 0 && symlink("loop", "loop") == 0);
+    ck_assert_int_eq(report_to("link"), TALLY_OK);
+    ck_assert_double_eq(entries_in("real"), 5);
+    ck_assert(report_to("loop") == TALLY_IO_ERROR && errno == ELOOP);
+    ck_assert_int_eq(unlink("loop"), 0);
+    leave(2);
+}
+END_TEST
+
 START_TEST(a_report_to_a_descriptor_joins_the_programs_own_output)
 {
     enter();
@@ -83,6 +95,17 @@ START_TEST(a_report_to_a_descriptor_joins_the_programs_own_output)
     assert_contains(contents("log"), "before\n# HELP");
     assert_contains(contents("log"), "} 0\nafter\n");
     leave(1);
+}
+END_TEST
+
+START_TEST(the_file_behind_standard_output_is_not_replaced)
+{
+    enter();
+    require(symlink("/dev/stdout", "link") == 0 && freopen("log", "w", stdout));
+    dprintf(STDOUT_FILENO, "before\n");
+    ck_assert_int_eq(report_to(_i ? "link" : "log"), TALLY_OK);
+    assert_contains(contents("log"), "before\n# HELP");
+    leave(2);
 }
 END_TEST
 
@@ -214,7 +237,9 @@ END_TEST
 void add_file_tests(TCase *tests)
 {
     tcase_add_test(tests, a_file_keeps_its_mode_and_its_link);
+    tcase_add_test(tests, a_link_may_come_before_its_file);
     tcase_add_test(tests, a_report_to_a_descriptor_joins_the_programs_own_output);
+    tcase_add_loop_test(tests, the_file_behind_standard_output_is_not_replaced, 0, 2);
     tcase_add_test(tests, a_failure_leaves_the_old_report);
     tcase_add_test(tests, periodic_reports_are_always_whole);
     tcase_add_test(tests, a_signal_asks_for_a_report);
