@@ -91,18 +91,28 @@ static void write_size(FILE *out, const char *label, uint64_t count, uint64_t by
             count > 0 ? (double)bytes / (double)count : 0);
 }
 
-static void write_totals(FILE *out, const tally_statistics *statistics)
+/* A sum over several freed tables has no one span of time, and so no rate. */
+static void write_rate(FILE *out, const tally_snapshot *table, const char *label, uint64_t count,
+                       double rate)
 {
+    fprintf(out, "  %-14s %12" PRIu64, label, count);
+    if (table->tables > 1)
+        fputs(" in all\n", out);
+    else
+        fprintf(out, " %14.1f a second\n", rate);
+}
+
+static void write_totals(FILE *out, const tally_snapshot *table)
+{
+    const tally_statistics *statistics = &table->statistics;
     fprintf(out, "  %-14s %12s %14s %12s\n", "", "count", "bytes", "bytes each");
     write_size(out, "buckets", statistics->buckets, statistics->bucket_bytes);
     write_size(out, "links", statistics->links, statistics->link_bytes);
     write_size(out, "entries", statistics->entries, statistics->entry_bytes);
     write_size(out, "literals", statistics->literals, statistics->literal_bytes);
     fprintf(out, "  %-27s %14" PRIu64 "\n", "total footprint", statistics->bytes);
-    fprintf(out, "  %-14s %12" PRIu64 " %14.1f a second\n", "adds", statistics->adds,
-            statistics->add_rate);
-    fprintf(out, "  %-14s %12" PRIu64 " %14.1f a second\n", "removes", statistics->removes,
-            statistics->remove_rate);
+    write_rate(out, table, "adds", statistics->adds, statistics->add_rate);
+    write_rate(out, table, "removes", statistics->removes, statistics->remove_rate);
 }
 
 static void write_outcomes(FILE *out, const tally_outcomes *outcomes, bool detailed)
@@ -216,15 +226,22 @@ static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
     tally_text_pauses(out, "lock waits", &table->lock_waits);
 }
 
+struct listing {
+    const struct report *report;
+    uint64_t tables;
+};
+
 static bool write_table(const tally_snapshot *table, void *context)
 {
-    const struct report *report = *(const struct report **)context;
+    struct listing *listing = context;
+    const struct report *report = listing->report;
+    listing->tables++;
     const bool detailed = report->flags & TALLY_DETAILED;
     FILE *out = report->out;
     if (!report->table)
         fputc('\n', out);
     write_title(out, table);
-    write_totals(out, &table->statistics);
+    write_totals(out, table);
     write_outcomes(out, &table->outcomes, detailed);
     write_lengths(out, table);
     write_history(out, table, detailed);
@@ -234,7 +251,7 @@ static bool write_table(const tally_snapshot *table, void *context)
 
 static void write_process(FILE *out, const tally_process_snapshot *process)
 {
-    fprintf(out, "Process: %" PRIu64 " tracked table%s", process->tracked_tables,
+    fprintf(out, "Process: %" PRIu64 " live tracked table%s", process->tracked_tables,
             process->tracked_tables == 1 ? "" : "s");
     if (process->sample_rate == 0)
         fputs(", sampling off", out);
@@ -257,5 +274,9 @@ tally_status tally_write_text(const struct report *report)
 {
     if (!report->table || (report->flags & TALLY_DETAILED) || report->process.diagnosis.count > 0)
         write_process(report->out, &report->process);
-    return tally_report_each(report, write_table, &report);
+    struct listing listing = {.report = report};
+    const tally_status status = tally_report_each(report, write_table, &listing);
+    if (status == TALLY_OK && listing.tables == 0 && report->process.sample_rate != 1)
+        fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n", report->out);
+    return status;
 }

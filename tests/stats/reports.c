@@ -99,9 +99,11 @@ START_TEST(the_most_notable_freed_table_speaks_for_its_name)
         tally_free(
             filled(INTEGERS, (tally_options){.name = "t", .capacity = capacities[i]}, 9).table);
     assert_lacks(report_of(NULL, TALLY_TEXT, 0), "Table");
+    assert_contains(report_of(NULL, TALLY_TEXT, 0), "give it a name");
     const char *text = report_of(NULL, TALLY_TEXT, TALLY_ENDED);
     assert_contains(text, "The most notable of 3 freed tables");
-    assert_contains(text, "  adds                     27 ");
+    assert_contains(text, "  adds                     27 in all\n");
+    assert_lacks(text, "give it a name");
     assert_contains(text, "  entries                   9 ");
     assert_contains(text, "Finding: oversized");
 }
