@@ -95,8 +95,7 @@ std::vector<StringSet> listed_sets(const std::vector<std::string> &own_keys);
 /* The distinct lines of a file that are not blank, shuffled. Throws UsageError. */
 std::vector<std::string> read_key_file(const std::string &path);
 
-/* The ids that a table starts with, in an order that has nothing to do with how popular they are.
- */
+/* The ids that a table starts with, in an order unrelated to their popularity. */
 Ids starting_ids(size_t entries);
 
 /* The first `count` integer keys. */

@@ -72,8 +72,7 @@ static inline struct counter_line *counters_line(const struct counters *counters
 struct counter_line *tally_counters_find_line(struct counters *counters, struct budget *budget,
                                               enum access access);
 
-/* The benchmarks measure what counting costs against a build that keeps only what resizing needs.
- */
+/* To measure what counting costs, the benchmarks have a build that counts only entries. */
 static inline bool counter_is_kept(enum counter counter)
 {
 #ifdef TALLY_NO_COUNTERS

@@ -52,8 +52,7 @@ static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
 #endif
 }
 
-/* Compilers leave prefetchw out unless told of a particular processor. Those without it ignore it.
- */
+/* Compilers emit prefetchw only for a named processor. One that lacks it ignores it. */
 static ALWAYS_INLINE void prefetch_to_write(const void *line)
 {
 #if X86_ASSEMBLY

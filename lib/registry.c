@@ -1,6 +1,6 @@
 /* Tables of one name, or unnamed ones of one origin, are a family. When a table is freed its
  * counters go to its family's memorial, in the same step that takes it off the list, so a report
- * counts it exactly once and no family's total ever falls.
+ * counts it exactly once and a family's total does not fall.
  *
  * The first families to need a memorial get one for good, from a fixed stock. A later family has
  * one only while it has a live table, and after that joins "(other)". */

@@ -7,8 +7,7 @@
 #include "misuse.h"
 #include "section.h"
 
-/* What the options add to a table. Plain tables share one constant policy, which keeps them small.
- */
+/* What the options add to a table. Plain tables share one constant policy, to stay small. */
 struct policy {
     const struct secret *secret;
     tally_hash_fn *hash;

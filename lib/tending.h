@@ -1,5 +1,4 @@
-/* The list of unfinished resizes, from which the collector takes up those that writers have left.
- */
+/* The list of unfinished resizes. The collector takes up those that writers have left. */
 #ifndef TALLY_LIB_TENDING_H
 #define TALLY_LIB_TENDING_H
 

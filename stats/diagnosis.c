@@ -53,8 +53,7 @@ static bool one_chain_is_huge(const tally_snapshot *table, double mean)
     return !table->resizing && (double)table->longest_bucket >= 64 + 8 * mean;
 }
 
-/* Mostly empty, yet with a link for every few entries: they are in chains that the sample missed.
- */
+/* Mostly empty, yet with a link for every few entries: the sample missed their chains. */
 static bool links_are_unexplained(const tally_snapshot *table, double mean)
 {
     const tally_statistics *statistics = &table->statistics;
@@ -141,8 +140,7 @@ static void check_growth(tally_snapshot *table)
 
 /* ---- Threads in each other's way ---- */
 
-/* Collisions matter if they are frequent, or, with too few processors for that, if they are long.
- */
+/* Collisions matter if they are frequent or, with too few processors for that, long. */
 static void check_contention(tally_snapshot *table)
 {
     uint64_t writes = 0;

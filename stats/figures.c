@@ -82,7 +82,7 @@ const struct figure tally_process_figures[] = {
     {PROCESS(sample_rate), FIGURE_COUNT, FIGURE_MAX, "sample_rate",
      "One unnamed table in this many is sampled."},
     {PROCESS(dropped_samples), FIGURE_COUNT, FIGURE_COUNTER, "dropped_samples_total",
-     "Samples given up for the limit or for lack of memory."},
+     "Samples given up for a limit or for lack of memory."},
     {PROCESS(backlog_items), FIGURE_COUNT, FIGURE_SUM, "backlog_items",
      "Items waiting to be freed."},
     {PROCESS(backlog_bytes), FIGURE_COUNT, FIGURE_SUM, "backlog_bytes",

@@ -16,8 +16,7 @@ size_t width_of(const std::string &text)
     return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
 }
 
-/* The first line is the heading. The first column is set to the left and the others to the right.
- */
+/* The first line is the heading. The first column is set left, and the others right. */
 std::string grid(std::vector<Line> lines, Style style)
 {
     const bool markdown = style == Style::markdown;

@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <tally/tally.h>
 #include <tally/typed.h>
 
 enum { THREADS = 4, REQUESTS = 10000, PAGES = 2000 };

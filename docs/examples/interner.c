@@ -21,16 +21,10 @@ static bool same_string(const void *object, const void *key, void *context)
     return strcmp(object, key) == 0;
 }
 
-static void free_string(void *object, void *context)
-{
-    (void)context;
-    free(object);
-}
-
 static tally_table *interner_new(void)
 {
-    return tally_obj_new(
-        &(tally_options){.hash = hash_string, .match = same_string, .release = free_string});
+    return tally_obj_new(&(tally_options){
+        .hash = hash_string, .match = same_string, .release = tally_release_with_free});
 }
 
 /* NULL without memory. Nothing is ever removed, so the result needs no read section: it is good

@@ -1,5 +1,4 @@
-/* A histogram of whole numbers, such as nanoseconds. It is a plain value with no lock of its own.
- */
+/* A histogram of whole numbers, such as nanoseconds. It is a plain value with no lock. */
 #ifndef TALLY_HISTOGRAM_H
 #define TALLY_HISTOGRAM_H
 

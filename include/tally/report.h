@@ -8,7 +8,7 @@
 
 typedef enum tally_format {
     TALLY_TEXT,       /* for a person */
-    TALLY_JSON,       /* every figure */
+    TALLY_JSON,       /* for scripts */
     TALLY_PROMETHEUS, /* the text exposition format, with tables of one name merged */
     TALLY_PPROF       /* a profile of capacity by creation stack */
 } tally_format;
@@ -24,7 +24,7 @@ TALLY_API tally_status tally_report_with(const tally_table *table, tally_format 
                                          unsigned flags, FILE *stream);
 
 /* The same, replacing a file in one step: a reader sees the old report or the new, and a failure
- * leaves the old. A device or a pipe, such as /dev/stderr, is appended to instead. */
+ * leaves the old. A device, a pipe or the program's own output is appended to instead. */
 TALLY_API tally_status tally_report_to_file(const tally_table *table, tally_format format,
                                             unsigned flags, const char *path);
 

@@ -48,8 +48,7 @@ typedef void tally_pause_fn(const tally_pause *pause, void *context);
 
 /* Has a thread that pauses for `seconds` or more, on any table, call `function` as the pause ends.
  * That may be inside a read section, so keep it short. Pauses of the function's own calls are not
- * passed to it. NULL stops it. Returns TALLY_OK, or TALLY_INVALID unless `seconds` is at least 0.
- */
+ * passed to it. NULL stops it. Returns TALLY_OK, or TALLY_INVALID unless `seconds` >= 0. */
 TALLY_API tally_status tally_on_pause(double seconds, tally_pause_fn *function, void *context);
 
 #endif

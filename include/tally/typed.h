@@ -26,7 +26,7 @@
 #define TALLY_TYPED_H
 
 #include <errno.h>
-#include <tally/obj.h>
+#include <tally/tally.h>
 
 /* Before GCC 14, a wrong pointer in C is only a warning. These make it an error for the rest of the
  * file. To opt out, include this header between `#pragma GCC diagnostic push` and `pop`. */

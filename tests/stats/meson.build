@@ -42,7 +42,7 @@ programs = {
     include_directories: public_includes,
     link_with: libtally.get_static_lib(),
   ),
-  'DIAGNOSE': executable('diagnose', '../../docs/examples/diagnose.c', dependencies: tally_dep),
+  'DIAGNOSE': examples['diagnose'],
 }
 readers_env = {'BUILD': meson.current_build_dir(), 'DOCS': meson.project_source_root() / 'docs'}
 readers_depends = []
