@@ -11,6 +11,7 @@ struct call {
      * race checker, and a writer's table has no `size` or limit, so all the code for those drops
      * out. */
     bool quick;
+    bool nested; /* a constant, true if a quick call relies on its caller's read section */
     struct quick_section section;
 };
 
@@ -29,10 +30,10 @@ static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum acces
 
 static ALWAYS_INLINE void call_end(struct call call)
 {
-    if (call.quick)
-        quick_section_leave(&call.section);
-    else
+    if (!call.quick)
         section_leave();
+    else if (!call.nested)
+        quick_section_leave(&call.section);
 }
 
 static ALWAYS_INLINE void call_count(struct call call, enum counter counter, uint64_t amount)

@@ -48,14 +48,15 @@ static ALWAYS_INLINE enum sighting glance_at_head(const tally_table *table, cons
 }
 
 /* Begins a call and searches. If the result is UNSURE, the call has not begun. */
-static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *key,
+static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *key, bool nested,
                                           enum intent intent, struct call *call,
                                           struct place *place)
 {
-    *call = (struct call){.table = as_pointer(as_bits(table)), .quick = true};
+    *call = (struct call){.table = as_pointer(as_bits(table)), .quick = true, .nested = nested};
     *place = (struct place){0};
     const uint32_t gate = tally_self.gate;
-    if (UNLIKELY(!counters_cover(&table->counters, gate)) || !quick_section_enter(&call->section))
+    if (UNLIKELY(!counters_cover(&table->counters, gate)) ||
+        (!nested && !quick_section_enter(&call->section)))
         return UNSURE;
     call->line = counters_line(&table->counters, gate);
 
@@ -76,16 +77,20 @@ static ALWAYS_INLINE enum sighting glance(const tally_table *table, struct key *
     return sighting;
 }
 
-/* Each call is written once, as an attempt that is compiled both ways. */
-enum manner { QUICKLY, IN_FULL };
+/* Each call is written once, as an attempt that is compiled in each manner that it uses. */
+enum manner {
+    QUICKLY,
+    NESTED, /* quickly, in a read section that is known to be open */
+    IN_FULL,
+};
 
 /* Begins an attempt and searches. Only a quick one is ever UNSURE. */
 static ALWAYS_INLINE enum sighting attempt_begin(enum manner manner, const tally_table *table,
                                                  struct key *key, enum intent intent,
                                                  struct call *call, struct place *place)
 {
-    if (manner == QUICKLY)
-        return glance(table, key, intent, call, place);
+    if (manner != IN_FULL)
+        return glance(table, key, manner == NESTED, intent, call, place);
     table_check_kind(table, key->kind, key->caller);
     *call = call_begin(table, intent == LOOKS ? READS : WRITES, key->caller);
     key->hash = hash_mix(key->word, table->seed);

@@ -36,13 +36,28 @@ static OUT_OF_LINE void *get_in_full(const tally_table *table, uint64_t hash, co
     return as_pointer(object);
 }
 
+static ALWAYS_INLINE void *get_quickly(enum manner manner, const tally_table *table, uint64_t hash,
+                                       const void *data, const char *name)
+{
+    uint64_t object = 0;
+    if (UNLIKELY(attempt_get(manner, table, obj_key(hash, data, name), &object) == UNSURE))
+        return get_in_full(table, hash, data, name);
+    return as_pointer(object);
+}
+
+static OUT_OF_LINE void *get_in_own_section(const tally_table *table, uint64_t hash,
+                                            const void *data, const char *name)
+{
+    return get_quickly(QUICKLY, table, hash, data, name);
+}
+
+/* The object is borrowed, so most callers have a read section open already. */
 static ALWAYS_INLINE void *get(const tally_table *table, uint64_t hash, const void *data,
                                const char *name)
 {
-    uint64_t object = 0;
-    if (UNLIKELY(attempt_get(QUICKLY, table, obj_key(hash, data, name), &object) == UNSURE))
-        return get_in_full(table, hash, data, name);
-    return as_pointer(object);
+    return quick_section_find(&(struct quick_section){0})
+               ? get_quickly(NESTED, table, hash, data, name)
+               : get_in_own_section(table, hash, data, name);
 }
 
 void *tally_obj_get(const tally_table *table, const void *key)
@@ -88,8 +103,8 @@ size_t tally_obj_get_many(const tally_table *table, const void *const *keys, siz
 
 /* ---- Writing ---- */
 
-static tally_status add(tally_table *table, uint64_t hash, const void *data, void *object,
-                        void **winner, const char *name)
+static ALWAYS_INLINE tally_status add(tally_table *table, uint64_t hash, const void *data,
+                                      void *object, void **winner, const char *name)
 {
     uint64_t existing = 0;
     const tally_status status =
@@ -169,8 +184,8 @@ tally_status tally_obj_update_hashed(tally_table *table, uint64_t hash, const vo
     return update(table, hash, key, (struct object_updater){function, context, __func__});
 }
 
-static void *remove_key(tally_table *table, uint64_t hash, const void *data, enum fate fate,
-                        const char *name)
+static ALWAYS_INLINE void *remove_key(tally_table *table, uint64_t hash, const void *data,
+                                      enum fate fate, const char *name)
 {
     uint64_t object = 0;
     change_remove(table, obj_key(hash, data, name), (struct removal){.fate = fate}, &object);

@@ -278,6 +278,26 @@ START_TEST(a_parked_lookup_holds_up_releases_and_no_writer)
 }
 END_TEST
 
+static bool is_itself_in_a_section(const void *object, const void *key, void *unused)
+{
+    (void)unused;
+    return object == key && section_is_open();
+}
+
+/* Most callers have one open, and the lookup then relies on theirs. */
+START_TEST(an_object_lookup_outside_a_read_section_opens_its_own)
+{
+    stage_open(WITHOUT_HELPER);
+    table = tally_obj_new(&(tally_options){.match = is_itself_in_a_section});
+    ck_assert_int_eq(tally_obj_add_hashed(table, 1, &table, &table, NULL), TALLY_OK);
+    while (!table_admits_quickly(table))
+        require(!tally_obj_remove_hashed(table, 0, NULL));
+    ck_assert_ptr_eq(tally_obj_get_hashed(table, 1, &table), &table);
+    ck_assert(!section_is_open());
+    tally_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, writers_pass_a_parked_growth, 0, 2 * RESIZE_POINTS);
@@ -290,4 +310,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mover_lets_go_of_a_group_that_it_cannot_lock);
     tcase_add_test(tests, the_helper_finishes_a_resize_that_writers_leave);
     tcase_add_test(tests, a_parked_lookup_holds_up_releases_and_no_writer);
+    tcase_add_test(tests, an_object_lookup_outside_a_read_section_opens_its_own);
 }
