@@ -41,6 +41,10 @@ START_TEST(memory_returns_while_the_program_is_idle)
     const uint64_t keys = is_sanitized() ? 20000 / LIGHTEN : 400000;
     const struct subject subject = filled(kind, (tally_options){0}, 0);
     const size_t heap = heap_bytes();
+    /* Under an emulator, running code for the first time adds megabytes to the resident size. */
+    const struct subject rehearsal = filled(kind, (tally_options){0}, keys / 20);
+    empty_by((enum way)(_i / KEY_KINDS), rehearsal, keys / 20);
+    finish(rehearsal);
     const size_t resident = resident_bytes();
     add_range(subject, 0, keys);
     ck_assert(is_sanitized() || resident_bytes() > resident + 16 * keys);
