@@ -15,6 +15,7 @@ lib_sources = files(
   'pages.c',
   'pauses.c',
   'process.c',
+  'readers.c',
   'registry.c',
   'resize.c',
   'resize_log.c',

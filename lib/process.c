@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "helper.h"
+#include "readers.h"
 #include "section.h"
 #include "slabs.h"
 #include "tending.h"
@@ -48,14 +49,12 @@ void tally_skip_urcu_fork_hooks(void)
 static void before_fork(void)
 {
     fork_state = TOOK_NOTHING;
-    /* A program's own hook may hold liburcu's registry, which a thread new to it would need. */
-    const bool ask_urcu = tally_self.number != NO_NUMBER || !atomic_load(&program_calls_urcu_hooks);
-    if (tally_self.releasing || (ask_urcu && section_is_open()))
+    if (tally_self.releasing || (tally_reader_is_registered() && section_is_open()))
         return;
     fork_state = atomic_load(&program_calls_urcu_hooks) ? TOOK_OWN_LOCKS : TOOK_URCU_LOCKS_TOO;
     tally_work_lock();
     if (fork_state == TOOK_URCU_LOCKS_TOO)
-        urcu_bp_before_fork();
+        tally_readers_before_fork();
     tally_process_lock();
     tally_slabs_lock_all();
 }
@@ -72,12 +71,13 @@ static void undo_before_fork(void (*urcu_hook)(void))
 static void after_fork_in_parent(void)
 {
     if (fork_state != TOOK_NOTHING)
-        undo_before_fork(urcu_bp_after_fork_parent);
+        undo_before_fork(tally_readers_after_fork_in_parent);
 }
 
 static void after_fork_in_child(void)
 {
     tally_helper_forget();
+    tally_readers_forget_others();
     if (fork_state == TOOK_NOTHING) {
         tally_threads_refuse();
         return;

@@ -1,9 +1,11 @@
-/* Nothing here takes a lock or allocates, since a lookup may be a thread's first call. */
+/* A lookup may be a thread's first call. So nothing here allocates, and only joining liburcu's
+ * register can wait. */
 #include "thread.h"
 
 #include "counters.h"
 #include "misuse.h"
 #include "process.h"
+#include "readers.h"
 #include "section.h"
 
 #include <pthread.h>
@@ -62,13 +64,16 @@ static uint32_t take_lowest_number(void)
 static void on_thread_exit(void *unused)
 {
     (void)unused;
+    tally_reader_gone(tally_self.number);
     tally_thread_number_return(tally_self.number);
     tally_self.number = NO_NUMBER;
     tally_self.gate = GATE_SHUT;
 }
 
+/* Exit hooks run in the order that their keys were made, and liburcu's must come first. */
 static void prepare_process(void)
 {
+    urcu_bp_register_thread();
     have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
     tally_fork_hooks_install();
 }
@@ -84,11 +89,10 @@ __attribute__((constructor)) static void prepare_process_once(void)
 static void enrol(void)
 {
     prepare_process_once();
-    /* Now, because registering under one of the library's locks could deadlock with a fork. */
-    urcu_bp_register_thread();
-
     tally_self.draws = atomic_fetch_add(&arrivals, 1) << 32;
     tally_self.number = have_exit_key ? take_lowest_number() : NO_NUMBER;
+    /* Now, because registering under one of the library's locks could deadlock with a fork. */
+    tally_reader_arrive(tally_self.number);
     if (tally_self.number != NO_NUMBER && pthread_setspecific(exit_key, &tally_self) != 0)
         on_thread_exit(NULL);
 }

@@ -96,6 +96,7 @@ if not emulated
     'flavours': {'dependencies': flavours},
     'fork': {},
     'kernel': {},
+    'slow_locks': {'dependencies': cc.find_library('dl')},
   }
 endif
 foreach name, extra : plain_tests
