@@ -57,7 +57,8 @@ tarball() {
     check_symbols
     nm -D --undefined-only "$libdir/libtally.so" >imports
     grep -qw urcu_bp_read_lock imports || fail "inline_rcu=false does not call liburcu's read lock"
-    if grep -w urcu_bp_reader imports; then
+    # Each inline function of the read side uses one of these.
+    if grep -wE 'urcu_bp_(gp|has_sys_membarrier|register)' imports; then
         fail "inline_rcu=false still holds liburcu's read side"
     fi
 }
