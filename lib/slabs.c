@@ -114,18 +114,6 @@ static bool return_slab(struct slab *slab)
 
 /* ---- Cells ---- */
 
-static void heap_lock(struct heap *heap)
-{
-    spin_lock(&heap->lock);
-    race_checker_observe(heap);
-}
-
-static void heap_unlock(struct heap *heap)
-{
-    race_checker_publish(heap);
-    spin_unlock(&heap->lock);
-}
-
 static void open_slab(struct slab *slab)
 {
     LIST_INSERT_HEAD(&slab->heap->open[slab->cell_bytes / GRAIN], slab, open);
@@ -159,14 +147,14 @@ void *tally_cell_new(size_t bytes)
 {
     const size_t grains = divide_up(max_u64(bytes, SMALLEST_CELL), GRAIN);
     struct heap *heap = &heaps[tally_self.number % HEAPS];
-    heap_lock(heap);
+    spin_lock(&heap->lock);
     struct slab *slab = LIST_FIRST(&heap->open[grains]);
     if (UNLIKELY(!slab)) {
-        heap_unlock(heap);
+        spin_unlock(&heap->lock);
         slab = slab_new(heap, grains * GRAIN);
         if (!slab)
             return NULL;
-        heap_lock(heap);
+        spin_lock(&heap->lock);
         open_slab(slab);
     }
     while (slab->vacant[slab->first_word] == 0)
@@ -176,7 +164,7 @@ void *tally_cell_new(size_t bytes)
     *word &= *word - 1;
     if (--slab->free_count == 0)
         close_slab(slab);
-    heap_unlock(heap);
+    spin_unlock(&heap->lock);
 
     /* The cells that come next are most likely the ones that follow. */
     __builtin_prefetch(cell + 2 * CACHE_LINE, 1);
@@ -191,7 +179,7 @@ void tally_cell_free(void *cell)
     const uint32_t index = (uint32_t)((char *)cell - slab->cells) / slab->cell_bytes;
     address_checker_forbid(cell, slab->cell_bytes);
 
-    heap_lock(heap);
+    spin_lock(&heap->lock);
     slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
     slab->first_word = (uint32_t)min_u64(slab->first_word, index / 64);
     slab->free_count++;
@@ -203,7 +191,7 @@ void tally_cell_free(void *cell)
         (LIST_NEXT(slab, open) || LIST_FIRST(&heap->open[slab->cell_bytes / GRAIN]) != slab);
     if (spare)
         close_slab(slab);
-    heap_unlock(heap);
+    spin_unlock(&heap->lock);
 
     if (spare && return_slab(slab)) {
         section_enter();
@@ -223,13 +211,13 @@ void tally_release_cell(void *cell, void *unused)
 
 static struct slab *take_empty_slab(struct heap *heap, size_t grains)
 {
-    heap_lock(heap);
+    spin_lock(&heap->lock);
     struct slab *slab = LIST_FIRST(&heap->open[grains]);
     while (slab && slab->free_count != slab->cell_count)
         slab = LIST_NEXT(slab, open);
     if (slab)
         close_slab(slab);
-    heap_unlock(heap);
+    spin_unlock(&heap->lock);
     return slab;
 }
 
@@ -274,11 +262,11 @@ void tally_slabs_trim(bool idle)
 void tally_slabs_lock_all(void)
 {
     for (size_t i = 0; i < HEAPS; i++)
-        heap_lock(&heaps[i]);
+        spin_lock(&heaps[i].lock);
 }
 
 void tally_slabs_unlock_all(void)
 {
     for (size_t i = 0; i < HEAPS; i++)
-        heap_unlock(&heaps[i]);
+        spin_unlock(&heaps[i].lock);
 }

@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_WAIT_H
 #define TALLY_LIB_WAIT_H
 
-#include "compiler.h"
+#include "sanitizers.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -38,10 +38,12 @@ static inline void spin_lock(struct spinlock *lock)
             tally_back_off(round++);
         while (atomic_load_explicit(&lock->held, memory_order_relaxed));
     }
+    race_checker_observe(lock);
 }
 
 static inline void spin_unlock(struct spinlock *lock)
 {
+    race_checker_publish(lock);
     atomic_store_explicit(&lock->held, false, memory_order_release);
 }
 
