@@ -49,9 +49,13 @@ void tally_skip_urcu_fork_hooks(void)
 static void before_fork(void)
 {
     fork_state = TOOK_NOTHING;
-    if (tally_self.releasing || (tally_reader_is_registered() && section_is_open()))
+    if (tally_threads_are_refused() || tally_self.releasing ||
+        (tally_reader_is_registered() && section_is_open()))
         return;
     fork_state = atomic_load(&program_calls_urcu_hooks) ? TOOK_OWN_LOCKS : TOOK_URCU_LOCKS_TOO;
+    /* A hook of the program's may run inside these, and could not make the thread's first call. */
+    if (fork_state == TOOK_URCU_LOCKS_TOO)
+        thread_admit(READS, "fork");
     tally_work_lock();
     if (fork_state == TOOK_URCU_LOCKS_TOO)
         tally_readers_before_fork();

@@ -18,6 +18,9 @@ enum { MOST_ROUNDS = 1000 };
 static _Atomic uint32_t arriving;
 static _Atomic bool forking;
 
+/* Threads that a fork turned away. They poll, so the next fork lets them through first. */
+static _Atomic uint32_t barred;
+
 /* By thread number, and set while counted in `arriving`. liburcu never unmaps a record. */
 static struct reader {
     _Atomic(const pthread_t *) owner; /* the field of its record that names the thread */
@@ -35,8 +38,12 @@ static bool try_to_arrive(void)
 
 void tally_reader_arrive(uint32_t number)
 {
-    for (unsigned round = SPIN_ROUNDS; !try_to_arrive(); round++)
-        tally_back_off(round);
+    if (!try_to_arrive()) {
+        atomic_fetch_add(&barred, 1);
+        for (unsigned round = SPIN_ROUNDS; !try_to_arrive(); round++)
+            tally_back_off(round);
+        atomic_fetch_sub(&barred, 1);
+    }
     urcu_bp_register_thread();
     /* By offset, since liburcu 0.13 misaligns its records. */
     const uint64_t owner = as_bits(URCU_TLS(urcu_bp_reader)) + offsetof(struct urcu_bp_reader, tid);
@@ -66,6 +73,8 @@ static bool is_leaving(const struct reader *reader)
  * arrivals can be neither waited for after liburcu's hook, nor barred before it. */
 static bool try_to_bar_arrivals(void)
 {
+    if (atomic_load(&barred) != 0)
+        return false;
     urcu_bp_before_fork();
     atomic_store(&forking, true);
     if (atomic_load(&arriving) == 0)
@@ -79,8 +88,12 @@ void tally_readers_before_fork(void)
     for (unsigned round = SPIN_ROUNDS; !try_to_bar_arrivals(); round++)
         tally_back_off(round);
     for (uint32_t number = 0, round = 0; number < tally_thread_numbers(); number++) {
-        while (is_leaving(&readers[number]) && round < MOST_ROUNDS)
-            tally_back_off(round++);
+        while (is_leaving(&readers[number])) {
+            if (round < MOST_ROUNDS && number != tally_self.number)
+                tally_back_off(round++);
+            else
+                tally_reader_gone(number); /* so that no later fork waits for it */
+        }
     }
 }
 
@@ -93,6 +106,7 @@ void tally_readers_after_fork_in_parent(void)
 void tally_readers_forget_others(void)
 {
     atomic_store(&arriving, 0);
+    atomic_store(&barred, 0);
     atomic_store(&forking, false);
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         if (number != tally_self.number)

@@ -12,7 +12,7 @@
 /* Registers the calling thread, which has this number or NO_NUMBER. */
 void tally_reader_arrive(uint32_t number);
 
-/* From tally's thread-exit hook, which runs after liburcu's. */
+/* Once the thread is through liburcu's exit hook. */
 void tally_reader_gone(uint32_t number);
 
 /* Of the calling thread. If it is not, even section_is_open() would register it. */

@@ -60,48 +60,54 @@ static uint32_t take_lowest_number(void)
     return NO_NUMBER;
 }
 
-/* A later exit hook that calls the library takes a number again, and this runs again after it. */
-static void on_thread_exit(void *unused)
+static void give_up_number(void)
 {
-    (void)unused;
     tally_reader_gone(tally_self.number);
     tally_thread_number_return(tally_self.number);
     tally_self.number = NO_NUMBER;
     tally_self.gate = GATE_SHUT;
 }
 
-/* Exit hooks run in the order that their keys were made, and liburcu's must come first. */
+/* Comes round again until liburcu's exit hook has run. A later hook that calls the library takes a
+ * number anew, and this runs again after that too. */
+static void on_thread_exit(void *self)
+{
+    if (!tally_reader_is_registered() || pthread_setspecific(exit_key, self) != 0)
+        give_up_number();
+}
+
 static void prepare_process(void)
 {
-    urcu_bp_register_thread();
     have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
     tally_fork_hooks_install();
 }
 
-/* As early as can be: the program's own fork hooks then run outside these, and the key is among the
- * first 32, which glibc sets without allocating. Another constructor may still call first. */
-__attribute__((constructor)) static void prepare_process_once(void)
+static void enrol(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_process);
-}
-
-static void enrol(void)
-{
-    prepare_process_once();
     tally_self.draws = atomic_fetch_add(&arrivals, 1) << 32;
     tally_self.number = have_exit_key ? take_lowest_number() : NO_NUMBER;
     /* Now, because registering under one of the library's locks could deadlock with a fork. */
     tally_reader_arrive(tally_self.number);
     if (tally_self.number != NO_NUMBER && pthread_setspecific(exit_key, &tally_self) != 0)
-        on_thread_exit(NULL);
+        give_up_number();
+}
+
+/* As early as can be: the program's own fork hooks then run outside tally's, the key is among the
+ * first 32, which glibc sets without allocating, and liburcu maps its register while there is room.
+ * Another constructor may still call first. */
+__attribute__((constructor)) static void enrol_loading_thread(void)
+{
+    if (tally_self.number == NO_NUMBER)
+        enrol();
 }
 
 void tally_thread_admit(enum access access, const char *call)
 {
     if (refusing)
         tally_misuse(call, "this process was forked inside a read section or a release function, "
-                           "so it may only exec or exit");
+                           "so it may only exec or _exit");
     if (tally_self.gate == GATE_UPDATING) {
         if (access == WRITES)
             tally_misuse(call, "an update function may read tables, but must not write to one");

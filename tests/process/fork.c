@@ -228,9 +228,19 @@ static void execute(void)
     _exit(EXIT_FAILURE);
 }
 
+static void fork_again(void)
+{
+    const pid_t grandchild = spawn();
+    const int status = grandchild == 0 ? 0 : reap(grandchild);
+    _exit(status == 0 && grandchild != 0 ? CHOSEN_STATUS : EXIT_SUCCESS);
+}
+
+static void (*const endings[])(void) = {leave, execute, fork_again};
+enum { ENDINGS = sizeof endings / sizeof *endings };
+
 START_TEST(a_child_forked_inside_a_section_or_callback_may_exit_or_exec)
 {
-    const int status = fork_at((unsigned)_i % PLACES, _i < PLACES ? leave : execute);
+    const int status = fork_at((unsigned)_i % PLACES, endings[_i / PLACES]);
     ck_assert(WIFEXITED(status));
     ck_assert_int_eq(WEXITSTATUS(status), CHOSEN_STATUS);
 }
@@ -266,7 +276,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_child_is_not_held_by_a_resize_that_can_never_end);
     tcase_add_test(tests, the_programs_own_fork_handlers_may_call_the_library);
     tcase_add_loop_test(tests, a_child_forked_inside_a_section_or_callback_may_exit_or_exec, 0,
-                        2 * PLACES);
+                        ENDINGS * PLACES);
     /* The child of an update function is bound by the same rule, but is not always caught. */
     tcase_add_loop_test(tests, a_call_in_such_a_child_stops_it_with_a_message, 0,
                         IN_UPDATE_FUNCTION);

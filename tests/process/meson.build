@@ -109,18 +109,19 @@ foreach name, extra : plain_tests
   test(name, program, suite: ['process', extra.get('suite', [])], timeout: 900)
 endforeach
 
-test(
-  'dlopen',
-  executable(
-    'dlopen',
-    'dlopen.c',
-    c_args: '-DLIBRARY_PATH="@0@"'.format(shared_tally.full_path()),
+foreach name : emulated ? ['dlopen'] : ['dlopen', 'late_fork']
+  program = executable(
+    name,
+    name + '.c',
+    c_args: [
+      '-DLIBRARY_PATH="@0@"'.format(shared_tally.full_path()),
+      '-DLIBURCU_PATH="@0@/liburcu-bp.so"'.format(dependency('liburcu-bp').get_variable('libdir')),
+    ],
     dependencies: [support, cc.find_library('dl')],
-  ),
-  depends: shared_tally,
-  suite: 'process',
-  timeout: 900,
-)
+    export_dynamic: true,
+  )
+  test(name, program, depends: shared_tally, suite: 'process', timeout: 900)
+endforeach
 
 # ---- A user's program under checkers, with no suppressions ----
 

@@ -1,0 +1,211 @@
+/* Forks in a program that made its own hooks first, and only then loaded LIBRARY_PATH. Its fork
+ * hooks run inside the library's, and its exit hooks can come between the library's and liburcu's.
+ */
+#include "suite.h"
+#include "workers.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void (*read_lock)(void), (*read_unlock)(void);
+
+static void load(void)
+{
+    void *library = dlopen(LIBRARY_PATH, RTLD_NOW);
+    require(library);
+    *(void **)&read_lock = dlsym(library, "tally_read_lock");
+    *(void **)&read_unlock = dlsym(library, "tally_read_unlock");
+}
+
+static void call(void)
+{
+    read_lock();
+    read_unlock();
+}
+
+static pthread_t start(void *(*function)(void *))
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, function, NULL) == 0);
+    return thread;
+}
+
+/* exit() takes the lock that liburcu's fork hooks leave out. */
+static void fork_and_exit(void)
+{
+    const pid_t child = fork();
+    if (child == 0)
+        exit(EXIT_SUCCESS);
+    int status;
+    require(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* ---- The program's fork hooks ---- */
+
+static unsigned hooks_run;
+
+static void call_from_hook(void)
+{
+    call();
+    hooks_run++;
+}
+
+static void *fork_as_first_act(void *unused)
+{
+    fork_and_exit();
+    return unused;
+}
+
+START_TEST(a_fork_hook_may_make_its_threads_first_call)
+{
+    ck_assert_int_eq(pthread_atfork(call_from_hook, call_from_hook, call_from_hook), 0);
+    load();
+    fork_and_exit();
+    pthread_join(start(fork_as_first_act), NULL);
+    ck_assert_uint_eq(hooks_run, 4);
+}
+END_TEST
+
+static _Atomic bool may_call, has_called;
+static _Atomic pid_t caller;
+
+static void *call_when_told(void *unused)
+{
+    await(may_call);
+    caller = gettid();
+    call();
+    has_called = true;
+    return unused;
+}
+
+static bool is_asleep(pid_t thread)
+{
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", (int)thread);
+    FILE *file = fopen(path, "r");
+    require(file && fscanf(file, "%*s %*s %c", &state) == 1);
+    fclose(file);
+    return state == 'S';
+}
+
+/* The first fork holds a first call up. The second cannot end unless that call has. */
+static void hold_up_then_await_the_call(void)
+{
+    if (!atomic_exchange(&may_call, true))
+        await(caller != 0 && is_asleep(caller));
+    else
+        await(has_called);
+}
+
+START_TEST(a_first_call_waits_for_one_fork_only)
+{
+    ck_assert_int_eq(pthread_atfork(NULL, hold_up_then_await_the_call, NULL), 0);
+    load();
+    const pthread_t thread = start(call_when_told);
+    for (unsigned i = 0; i < 2; i++) {
+        if (fork() == 0)
+            _exit(EXIT_SUCCESS);
+    }
+    ck_assert(has_called);
+    pthread_join(thread, NULL);
+}
+END_TEST
+
+/* ---- A fork while a thread that is ending holds a mutex ---- */
+
+enum { DAWDLE = 50000 /* microseconds */, MUTEXES_ON_LEAVING = 2 };
+
+static unsigned chosen_mutex;
+static _Thread_local bool ending;
+static _Atomic bool dawdling;
+static pthread_key_t key;
+
+/* The libraries' calls come here too. */
+int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+    static _Thread_local unsigned count;
+    int (*unlock)(pthread_mutex_t *);
+    *(void **)&unlock = dlsym(RTLD_NEXT, __func__);
+    if (ending && count++ == chosen_mutex) {
+        dawdling = true;
+        usleep(DAWDLE);
+    }
+    return unlock(mutex);
+}
+
+static void fork_beside(void *(*function)(void *), int mutex)
+{
+    chosen_mutex = (unsigned)mutex;
+    const pthread_t thread = start(function);
+    await(dawdling);
+    fork_and_exit();
+    pthread_join(thread, NULL);
+}
+
+static void *call_and_end(void *unused)
+{
+    call();
+    ending = true;
+    return unused;
+}
+
+START_TEST(the_librarys_exit_hook_may_come_before_liburcus)
+{
+    ck_assert_int_eq(pthread_key_create(&key, NULL), 0);
+    ck_assert_ptr_nonnull(dlopen(LIBURCU_PATH, RTLD_NOW));
+    ck_assert_int_eq(pthread_key_delete(key), 0); /* the library's key fills this gap */
+    load();
+    fork_beside(call_and_end, _i);
+}
+END_TEST
+
+static void call_from_destructor(void *unused)
+{
+    call_and_end(unused);
+}
+
+static void *end_with_a_destructor(void *unused)
+{
+    call();
+    require(pthread_setspecific(key, &key) == 0);
+    return unused;
+}
+
+START_TEST(an_exit_hook_between_the_two_may_call)
+{
+    ck_assert_ptr_nonnull(dlopen(LIBURCU_PATH, RTLD_NOW));
+    ck_assert_int_eq(pthread_key_create(&key, call_from_destructor), 0);
+    load();
+    fork_beside(end_with_a_destructor, _i);
+}
+END_TEST
+
+static void *load_and_end(void *unused)
+{
+    load();
+    ending = true;
+    return unused;
+}
+
+START_TEST(the_thread_that_loaded_the_library_may_end_without_a_call)
+{
+    fork_beside(load_and_end, _i);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_fork_hook_may_make_its_threads_first_call);
+    tcase_add_test(tests, a_first_call_waits_for_one_fork_only);
+    tcase_add_loop_test(tests, the_librarys_exit_hook_may_come_before_liburcus, 0,
+                        MUTEXES_ON_LEAVING);
+    tcase_add_loop_test(tests, an_exit_hook_between_the_two_may_call, 0, MUTEXES_ON_LEAVING);
+    tcase_add_loop_test(tests, the_thread_that_loaded_the_library_may_end_without_a_call, 0,
+                        MUTEXES_ON_LEAVING);
+}
