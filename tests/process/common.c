@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 void fill(struct subject subject, uint64_t first, uint64_t end)
 {
@@ -92,29 +90,6 @@ void use_a_new_table(enum subject_kind kind)
     require(releases == KEYS);
 }
 
-pid_t spawn(void)
-{
-    const pid_t child = fork();
-    require(child >= 0);
-    return child;
-}
-
-int reap(pid_t child)
-{
-    int status;
-    require(waitpid(child, &status, 0) == child);
-    return status;
-}
-
-void require_success(pid_t child)
-{
-    const int status = reap(child);
-    if (WIFSIGNALED(status))
-        ck_abort_msg("a child was ended by: %s", strsignal(WTERMSIG(status)));
-    if (WEXITSTATUS(status) != 0)
-        _exit(WEXITSTATUS(status));
-}
-
 uint64_t process_status(const char *field)
 {
     FILE *file = fopen("/proc/self/status", "r");
@@ -126,13 +101,6 @@ uint64_t process_status(const char *field)
     while (strncmp(line, field, length) != 0 || line[length] != ':');
     fclose(file);
     return strtoull(line + length + 1, NULL, 10);
-}
-
-pthread_t start_thread(void *(*function)(void *), void *argument)
-{
-    pthread_t thread;
-    require(pthread_create(&thread, NULL, function, argument) == 0);
-    return thread;
 }
 
 static void *stall(void *argument)

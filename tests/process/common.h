@@ -8,7 +8,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/types.h>
 
 /* ---- Tables in which each key is its own value ---- */
 
@@ -39,21 +38,10 @@ void use_a_new_table(enum subject_kind kind);
 
 /* ---- The process ---- */
 
-/* fork(), which must succeed. */
-pid_t spawn(void);
-
-/* Waits for a child, and returns its wait status. */
-int reap(pid_t child);
-
-/* The child must exit with 0. If one of its assertions failed, that is the failure reported. */
-void require_success(pid_t child);
-
 /* A number from /proc/self/status, such as "Threads" or "VmRSS" (in KiB). */
 uint64_t process_status(const char *field);
 
 /* ---- Threads ---- */
-
-pthread_t start_thread(void *(*function)(void *), void *argument);
 
 /* A thread that stays in a read section from one call to the other. */
 struct stalled_reader {

@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <tally/tally.h>
 #include <unistd.h>
 
@@ -68,12 +67,10 @@ START_TEST(threads_exit_and_the_process_forks_after_dlclose)
     enum { COUNT = 4 };
     run_threads(COUNT, use_and_exit, NULL);
     await(releases == COUNT * KEYS);
-    const pid_t child = fork();
+    const pid_t child = spawn();
     if (child == 0)
         _exit(EXIT_SUCCESS);
-    int status;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
+    ck_assert_int_eq(reap(child), 0);
 }
 END_TEST
 

@@ -231,8 +231,10 @@ static void execute(void)
 static void fork_again(void)
 {
     const pid_t grandchild = spawn();
-    const int status = grandchild == 0 ? 0 : reap(grandchild);
-    _exit(status == 0 && grandchild != 0 ? CHOSEN_STATUS : EXIT_SUCCESS);
+    if (grandchild == 0)
+        _exit(EXIT_SUCCESS);
+    require(reap(grandchild) == 0);
+    _exit(CHOSEN_STATUS);
 }
 
 static void (*const endings[])(void) = {leave, execute, fork_again};

@@ -10,7 +10,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void (*read_lock)(void), (*read_unlock)(void);
@@ -29,21 +28,13 @@ static void call(void)
     read_unlock();
 }
 
-static pthread_t start(void *(*function)(void *))
-{
-    pthread_t thread;
-    require(pthread_create(&thread, NULL, function, NULL) == 0);
-    return thread;
-}
-
 /* exit() takes the lock that liburcu's fork hooks leave out. */
 static void fork_and_exit(void)
 {
-    const pid_t child = fork();
+    const pid_t child = spawn();
     if (child == 0)
         exit(EXIT_SUCCESS);
-    int status;
-    require(waitpid(child, &status, 0) == child && status == 0);
+    require_success(child);
 }
 
 /* ---- The program's fork hooks ---- */
@@ -67,7 +58,7 @@ START_TEST(a_fork_hook_may_make_its_threads_first_call)
     ck_assert_int_eq(pthread_atfork(call_from_hook, call_from_hook, call_from_hook), 0);
     load();
     fork_and_exit();
-    pthread_join(start(fork_as_first_act), NULL);
+    pthread_join(start_thread(fork_as_first_act, NULL), NULL);
     ck_assert_uint_eq(hooks_run, 4);
 }
 END_TEST
@@ -107,9 +98,9 @@ START_TEST(a_first_call_waits_for_one_fork_only)
 {
     ck_assert_int_eq(pthread_atfork(NULL, hold_up_then_await_the_call, NULL), 0);
     load();
-    const pthread_t thread = start(call_when_told);
+    const pthread_t thread = start_thread(call_when_told, NULL);
     for (unsigned i = 0; i < 2; i++) {
-        if (fork() == 0)
+        if (spawn() == 0)
             _exit(EXIT_SUCCESS);
     }
     ck_assert(has_called);
@@ -142,7 +133,7 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 static void fork_beside(void *(*function)(void *), int mutex)
 {
     chosen_mutex = (unsigned)mutex;
-    const pthread_t thread = start(function);
+    const pthread_t thread = start_thread(function, NULL);
     await(dawdling);
     fork_and_exit();
     pthread_join(thread, NULL);

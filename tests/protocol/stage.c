@@ -168,7 +168,7 @@ void stage_open(enum helper_use use)
     thread_admit(READS, __func__);
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         sem_init(&actor->turn, 0, 0);
-        require(pthread_create(&actor->thread, NULL, actor_main, actor) == 0);
+        actor->thread = start_thread(actor_main, actor);
         await_turn();
     }
     require(atexit(dismiss_actors) == 0);

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static char folder[] = "/tmp/tally-100%p-XXXXXX";
@@ -222,11 +221,10 @@ START_TEST(a_child_reports_only_to_a_file_of_its_own)
     const tally_schedule schedule = {
         .path = _i ? "%p" : "shared", .format = TALLY_PROMETHEUS, .at_exit = true};
     ck_assert_int_eq(tally_report_schedule(&schedule), TALLY_OK);
-    const pid_t child = fork();
+    const pid_t child = spawn();
     if (child == 0)
         exit(0);
-    int status;
-    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    ck_assert_int_eq(reap(child), 0);
     char path[16];
     snprintf(path, sizeof path, "%d", child);
     ck_assert_double_eq(entries_in(path), _i ? 5 : -1);

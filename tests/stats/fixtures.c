@@ -92,10 +92,10 @@ static void *reserver_main(void *context)
 void blockade_begin(struct blockade *blockade, struct subject subject, size_t capacity)
 {
     *blockade = (struct blockade){.subject = subject, .capacity = capacity};
-    require(pthread_create(&blockade->holder, NULL, holder_main, blockade) == 0);
+    blockade->holder = start_thread(holder_main, blockade);
     await(atomic_load(&blockade->holding));
     if (capacity > 0) {
-        require(pthread_create(&blockade->reserver, NULL, reserver_main, blockade) == 0);
+        blockade->reserver = start_thread(reserver_main, blockade);
         await(snapshot_of(subject.table, 0)->reserved >= capacity);
     }
 }

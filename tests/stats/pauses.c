@@ -90,8 +90,7 @@ START_TEST(a_lock_wait_is_heard_with_no_lock_held)
     for (uint64_t round = 1; heard(&listener, TALLY_PAUSE_LOCK) == 0; round++) {
         struct blockade blockade;
         blockade_begin(&blockade, listener.subject, 0);
-        pthread_t waiter;
-        require(pthread_create(&waiter, NULL, put_zero, &listener.subject) == 0);
+        const pthread_t waiter = start_thread(put_zero, &listener.subject);
         await(snapshot_of(listener.subject.table, 0)->collisions >= round);
         blockade_end(&blockade);
         pthread_join(waiter, NULL);

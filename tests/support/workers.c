@@ -2,9 +2,17 @@
 
 #include "suite.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+pthread_t start_thread(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, function, argument) == 0);
+    return thread;
+}
 
 struct worker {
     pthread_t thread;
@@ -31,7 +39,7 @@ void run_threads(unsigned count, thread_fn *function, void *context)
     for (unsigned i = 0; i < count; i++) {
         workers[i] =
             (struct worker){.start = &start, .function = function, .context = context, .index = i};
-        require(pthread_create(&workers[i].thread, NULL, worker_main, &workers[i]) == 0);
+        workers[i].thread = start_thread(worker_main, &workers[i]);
     }
     for (unsigned i = 0; i < count; i++)
         pthread_join(workers[i].thread, NULL);
@@ -42,4 +50,27 @@ void run_threads(unsigned count, thread_fn *function, void *context)
 void nap(void)
 {
     usleep(500);
+}
+
+pid_t spawn(void)
+{
+    const pid_t child = fork();
+    require(child >= 0);
+    return child;
+}
+
+int reap(pid_t child)
+{
+    int status;
+    require(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+void require_success(pid_t child)
+{
+    const int status = reap(child);
+    if (WIFSIGNALED(status))
+        ck_abort_msg("a child was ended by: %s", strsignal(WTERMSIG(status)));
+    if (WEXITSTATUS(status) != 0)
+        _exit(WEXITSTATUS(status));
 }

@@ -1,6 +1,7 @@
 #include "aborts.h"
 
 #include "suite.h"
+#include "workers.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,16 +15,14 @@ void require_abort(void (*mistake)(const void *context), const void *context, co
 {
     FILE *errors = tmpfile();
     require(errors);
-    const pid_t child = fork();
-    require(child >= 0);
+    const pid_t child = spawn();
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         dup2(fileno(errors), STDERR_FILENO);
         mistake(context);
         _exit(0);
     }
-    int status;
-    require(waitpid(child, &status, 0) == child);
+    const int status = reap(child);
     char message[512] = "";
     require(pread(fileno(errors), message, sizeof message - 1, 0) >= 0);
     fclose(errors);

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { KEYS = 2000 };
@@ -119,13 +118,12 @@ static uint64_t in_another_process(uint64_t (*function)(int, uint64_t), int kind
     uint64_t *result =
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(result != MAP_FAILED);
-    const pid_t child = fork();
+    const pid_t child = spawn();
     if (child == 0) {
         *result = function(kind, number);
         _exit(0);
     }
-    int status;
-    require(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    require(reap(child) == 0);
     return *result;
 }
 
