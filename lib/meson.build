@@ -1,46 +1,18 @@
-lib_sources = files(
-  'array.c',
-  'chain.c',
-  'change.c',
-  'counters.c',
-  'environment.c',
-  'hash.c',
-  'helper.c',
-  'links.c',
-  'lookup.c',
-  'migration.c',
-  'misuse.c',
-  'move.c',
-  'obj.c',
-  'pages.c',
-  'pauses.c',
-  'process.c',
-  'readers.c',
-  'registry.c',
-  'resize.c',
-  'resize_log.c',
-  'retire.c',
-  'sampler.c',
-  'schedule.c',
-  'section.c',
-  'slabs.c',
-  'snapshot.c',
-  'statistics.c',
-  'str.c',
-  'sweep.c',
-  'table.c',
-  'tending.c',
-  'thread.c',
-  'traces.c',
-  'tracker.c',
-  'u64.c',
-  'wait.c',
-  'walk.c',
-)
+# The layers, lowest first. Each uses only those before it: tools/check-layers holds them to that.
+lib_sources = []
+subdir('base')
+subdir('rcu')
+subdir('storage')
+subdir('table')
+subdir('resize')
+subdir('ops')
+subdir('inspect')
+subdir('report')
+subdir('api')
 
 # Tests and benchmarks build variants of the library from these four.
 tally_sources = lib_sources + stats_sources
-tally_includes = [public_includes, stats_includes]
+tally_includes = [public_includes, stats_includes, include_directories('.')]
 tally_dependencies = stats_dependencies + [
   dependency('threads'),
   dependency('liburcu-bp', version: '>=0.13', include_type: 'system'),

@@ -1,15 +1,15 @@
-pausing_args = tally_args + ['-DTALLY_PAUSE_POINTS']
-pausing_library = static_library(
-  'tally_pausing',
+sync_point_args = tally_args + ['-DTALLY_SYNC_POINTS']
+sync_point_library = static_library(
+  'tally_sync_points',
   tally_sources,
-  c_args: pausing_args,
+  c_args: sync_point_args,
   include_directories: tally_includes,
   dependencies: tally_dependencies,
 )
 
 # These tests look inside the table, so they are compiled as the library is.
-pausing = declare_dependency(
-  compile_args: pausing_args,
+with_sync_points = declare_dependency(
+  compile_args: sync_point_args,
   include_directories: include_directories('../../lib'),
   dependencies: [support, tally_dependencies],
 )
@@ -19,23 +19,23 @@ protocol_harness = static_library(
   'stage.c',
   'trial.c',
   'workload.c',
-  dependencies: pausing,
+  dependencies: with_sync_points,
 )
 
 foreach name : ['checker', 'chosen_schedules', 'linearizable', 'parked_resize', 'random_schedules']
   program = executable(
     'test_' + name,
     'test_' + name + '.c',
-    dependencies: pausing,
+    dependencies: with_sync_points,
     link_whole: protocol_harness,
-    link_with: pausing_library,
+    link_with: sync_point_library,
     link_args: '-Wl,--wrap=urcu_bp_synchronize_rcu',
   )
   soaks = name in ['linearizable', 'random_schedules']
   test(name, program, suite: ['protocol'] + (soaks ? ['soak'] : []), timeout: 600)
 endforeach
 
-# Pause points or a sanitizer would give the processor time to hide what this one looks for.
+# Sync points or a sanitizer would give the processor time to hide what this one looks for.
 if not sanitized
   test(
     'store_order',
@@ -46,9 +46,9 @@ if not sanitized
 endif
 
 test(
-  'no_trace_of_pause_points',
+  'no_trace_of_sync_points',
   find_program('no_trace'),
-  args: [pausing_library, libtally.get_static_lib(), libtally.get_shared_lib()],
+  args: [sync_point_library, libtally.get_static_lib(), libtally.get_shared_lib()],
   suite: ['protocol', 'once'],
   timeout: 120,
 )

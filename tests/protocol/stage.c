@@ -1,8 +1,8 @@
 #include "stage.h"
 
-#include "helper.h"
+#include "rcu/helper.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,7 +12,7 @@
 enum {
     /* A wait of this many rounds, with nobody else able to move, will never end. */
     HOPELESS_ROUNDS = 200,
-    /* Nor will a call that passes this many pause points while all other threads stand still. */
+    /* Nor will a call that passes this many sync points while all other threads stand still. */
     HOPELESS_POINTS = 20 * 1000 * 1000,
     POINTS_PER_STUMBLE = 200,
 };
@@ -79,12 +79,12 @@ static void pass(unsigned point)
     }
 }
 
-void tally_pause_point(enum pause_point point)
+void tally_sync_point(enum sync_point point)
 {
     pass(point);
 }
 
-void stage_pause(void)
+void stage_sync_point(void)
 {
     pass(OUTSIDE_LIBRARY);
 }

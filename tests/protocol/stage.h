@@ -1,11 +1,11 @@
-/* Threads that run only when told to, from one pause point to another.
+/* Threads that run only when told to, from one sync point to another.
  *
  * The test's own thread is the director. It and the actors take turns, so exactly one runs at any
  * time and a schedule is a plain sequence of actor_run() calls, the same on every machine. */
 #ifndef TALLY_TESTS_STAGE_H
 #define TALLY_TESTS_STAGE_H
 
-#include "pause_point.h"
+#include "base/sync_point.h"
 #include "workers.h"
 
 #include <stdbool.h>
@@ -13,8 +13,8 @@
 
 enum { ACTORS = 5, DIRECTOR = ACTORS };
 
-/* Where an actor can be, apart from the library's pause points. */
-enum { OUTSIDE_LIBRARY = PAUSE_POINTS, OFF_STAGE };
+/* Where an actor can be, apart from the library's sync points. */
+enum { OUTSIDE_LIBRARY = SYNC_POINTS, OFF_STAGE };
 
 typedef uint64_t point_set;
 #define AT(point) ((point_set)1 << (point))
@@ -42,13 +42,13 @@ bool actor_is_on_stage(unsigned actor);
 /* Runs the actors in turn, from the first, until all have ended their roles. */
 void stage_finish(void);
 
-/* A pause point in the test's own code. */
-void stage_pause(void);
+/* A sync point in the test's own code. */
+void stage_sync_point(void);
 
 /* How often the calling thread has passed WHILE_WAITING. */
 uint64_t stage_waits(void);
 
-/* For a thread that runs freely: from now on it gives up the processor at random pause points, so
+/* For a thread that runs freely: from now on it gives up the processor at random sync points, so
  * that threads meet in the narrow windows even on one core. */
 void stumble_from_now_on(uint64_t seed);
 

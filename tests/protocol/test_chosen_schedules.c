@@ -1,7 +1,7 @@
 /* Promises B, C and E in scenes that are built to open each narrow window of the protocols. */
 #include "stage.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 #include "trial.h"
 
 #include <stdio.h>
@@ -32,7 +32,7 @@ struct scene {
     const char *name;
     enum hashing hashing;
     uint32_t capacity;
-    uint64_t present; /* keys, added in order: 7 fill a head, and each 3 more a link */
+    uint64_t present; /* keys, added in order: 7 fill a head, and each 3 more an overflow bucket */
     point_set lead_stops, rival_stops;
     struct order lead[SCRIPT_LENGTH], rival[SCRIPT_LENGTH], bystander[SCRIPT_LENGTH];
 };
@@ -189,7 +189,7 @@ START_TEST(readers_finish_wherever_a_writer_is_parked)
         for (size_t cast = 0; cast < CASTS; cast++)
             parked |= read_at_each_step(scene, casts[cast]);
     }
-    for (unsigned point = 0; point < PAUSE_POINTS; point++)
+    for (unsigned point = 0; point < SYNC_POINTS; point++)
         ck_assert_msg(parked & AT(point) || point == WHILE_WAITING, "no thread parked at point %u",
                       point);
 }

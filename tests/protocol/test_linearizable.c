@@ -1,7 +1,7 @@
 /* Promises B, E and F on threads that run freely, with the real helper and real grace periods. */
 #include "stage.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 #include "workload.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Promises D and J while the thread that is resizing, or one that is in its way, stands still. */
-#include "sizing.h"
 #include "stage.h"
+#include "storage/sizing.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 #include "trial.h"
 
 enum { MOVER, HOLDER };
@@ -53,7 +53,7 @@ static void fill_table(uint64_t entries)
     tally_barrier();
 }
 
-static void park_mover(thread_fn *role, enum pause_point point)
+static void park_mover(thread_fn *role, enum sync_point point)
 {
     actor_cast(MOVER, role, NULL);
     ck_assert_uint_eq(actor_run(MOVER, AT(point), 1), point);
@@ -108,7 +108,7 @@ static void finish_with(uint64_t late_entries)
     ck_assert(!table->resizing);
 }
 
-static void write_past_parked_mover(uint64_t entries, thread_fn *role, enum pause_point point)
+static void write_past_parked_mover(uint64_t entries, thread_fn *role, enum sync_point point)
 {
     stage_open(WITHOUT_HELPER);
     fill_table(entries);
@@ -122,12 +122,12 @@ static void write_past_parked_mover(uint64_t entries, thread_fn *role, enum paus
     finish_with(count);
     for (uint64_t i = 0; i < LATE_ADDS; i++)
         require(holds(LATE_KEYS + i) == added[i]);
-    /* Growth is prompted by a sample of the links, so it may come a little late. */
+    /* Growth is prompted by a sample of the overflow buckets, so it may come a little late. */
     ck_assert(!size_is_crowded(heads(), tally_count(table) * 3 / 4));
     tally_free(table);
 }
 
-static const enum pause_point resize_points[] = {
+static const enum sync_point resize_points[] = {
     AFTER_RESIZE_DUE,       AFTER_RESIZE_LOCKED, AFTER_SIZE_CHOSEN,
     AFTER_RESIZE_PUBLISHED, AFTER_CHUNK_CLAIMED, AFTER_GROUP_LOCKED,
     AFTER_GROUP_COPIED,     AFTER_MOVED_MARK,    AFTER_ARRAY_SWITCHED,
@@ -160,7 +160,7 @@ START_TEST(writers_pass_a_parked_move_of_huge_pages)
 }
 END_TEST
 
-static void refill_behind_a_shrinker(enum pause_point point)
+static void refill_behind_a_shrinker(enum sync_point point)
 {
     stage_open(WITHOUT_HELPER);
     fill_table(SEVERAL_CHUNKS);
@@ -245,9 +245,9 @@ static void look_up_key_0(unsigned actor, void *unused)
 {
     (void)actor;
     (void)unused;
-    while (!table_admits_quickly(table))
+    while (!table_has_fast_path(table))
         require(!tally_u64_remove(table, LATE_KEYS, NULL));
-    stage_pause();
+    stage_sync_point();
     require(holds(0));
 }
 
@@ -290,7 +290,7 @@ START_TEST(an_object_lookup_outside_a_read_section_opens_its_own)
     stage_open(WITHOUT_HELPER);
     table = tally_obj_new(&(tally_options){.match = is_itself_in_a_section});
     ck_assert_int_eq(tally_obj_add_hashed(table, 1, &table, &table, NULL), TALLY_OK);
-    while (!table_admits_quickly(table))
+    while (!table_has_fast_path(table))
         require(!tally_obj_remove_hashed(table, 0, NULL));
     ck_assert_ptr_eq(tally_obj_get_hashed(table, 1, &table), &table);
     ck_assert(!section_is_open());

@@ -1,7 +1,7 @@
 /* Promises B, C, E and F under schedules drawn from a seed, which replay exactly. */
 #include "stage.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 #include "workload.h"
 
 /* The other actors make calls on keys. */

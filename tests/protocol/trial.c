@@ -3,7 +3,7 @@
 #include "history.h"
 #include "stage.h"
 #include "suite.h"
-#include "table.h"
+#include "table/table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -348,7 +348,7 @@ static const struct {
 
 static void end_borrowing(const struct log *log, size_t first)
 {
-    stage_pause();
+    stage_sync_point();
     for (size_t i = first; i < log->count; i++) {
         const uint32_t value = log->events[i].seen;
         insist(value == NOTHING || cell_of(value)->releases == 0, "a borrowed value was released");
@@ -382,7 +382,7 @@ void trial_follow(unsigned thread, void *script)
 {
     for (const struct order *order = script; order->verb != END_OF_SCRIPT; order++) {
         if (order != script)
-            stage_pause();
+            stage_sync_point();
         trial_do(thread, *order);
     }
 }
@@ -420,7 +420,7 @@ void trial_warm_up(unsigned thread, void *unused)
     (void)unused;
     while (trial.setting.busy && !tally_table_admit(trial.subject.table, WRITES, __func__)) {
     }
-    require(!trial.setting.busy || table_admits_quickly(trial.subject.table));
+    require(!trial.setting.busy || table_has_fast_path(trial.subject.table));
 }
 
 static void check_final_contents(void)

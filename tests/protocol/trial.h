@@ -22,7 +22,7 @@ struct setting {
     enum subject_kind kind;
     enum hashing hashing;
     bool owning; /* the table has a release function, and callers borrow what they find */
-    bool busy;   /* threads have their own counters, so calls begin with a glance */
+    bool busy;   /* threads have their own counters, so calls begin on the fast path */
     uint32_t keys;
     size_t capacity;
     uint64_t seed;

@@ -1,8 +1,8 @@
 #include "workload.h"
 
+#include "base/wait.h"
 #include "stage.h"
 #include "suite.h"
-#include "wait.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,7 +11,8 @@
 
 struct setting random_setting(uint64_t *random, uint64_t number)
 {
-    /* One chain of these many keys has no link, a link that comes and goes, or several links. */
+    /* One chain of these many keys has no overflow bucket, an overflow bucket that comes and goes,
+     * or several overflow buckets. */
     static const uint32_t keys[] = {3, 10, 10, 14, 14, 20, 20, 40};
     struct setting setting = {
         .busy = number % 2,
@@ -67,7 +68,8 @@ struct order random_order(uint64_t *random, uint32_t keys)
         PICK_AT_RANDOM,
     };
     const enum verb verb = ONE_OF(random, verbs);
-    /* Half of all calls are on the last two keys, which are the likeliest to be in a link. */
+    /* Half of all calls are on the last two keys, which are the likeliest to be in an overflow
+     * bucket. */
     const uint32_t span = random_below(random, 2) ? keys : 2;
     return (struct order){verb, keys - 1 - (uint32_t)random_below(random, span)};
 }

@@ -26,6 +26,8 @@ test(
     'plain_formats',
     'plain_formats.c',
     plain_stats_sources,
+    files('../../lib/report/report.c', '../../lib/report/report_file.c'),
+    include_directories: stats_includes,
     override_options: ['optimization=0'],
     dependencies: [support, tally_dep],
   ),

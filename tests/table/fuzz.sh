@@ -5,7 +5,7 @@
 # SECONDS, or TALLY_TEST_SECONDS, or 10. Their corpora are kept in build/fuzz, and so is any input
 # that fails. To replay one: build/fuzz/tests/table/FUZZER FILE
 set -euo pipefail
-. "$(dirname "$0")/../../scripts/setup.sh"
+. "$(dirname "$0")/../../tools/setup.sh"
 
 seconds=${1:-${TALLY_TEST_SECONDS:-10}}
 [[ $# -le 1 && $seconds =~ ^[1-9][0-9]{0,6}$ ]] || fail "fuzz.sh takes a whole number of seconds, not '${*:-$seconds}'"

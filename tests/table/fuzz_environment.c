@@ -1,7 +1,7 @@
 /* A libFuzzer target: the input, split at its NULs, gives the values of the TALLY_ variables. What
  * is read must be in range, and the same whatever the letter case and the white space around it. */
-#include "environment.h"
 #include "fixtures.h"
+#include "report/environment.h"
 
 #include <ctype.h>
 #include <signal.h>

@@ -1,0 +1,6 @@
+lib_sources += files(
+  'obj.c',
+  'str.c',
+  'table.c',
+  'u64.c',
+)

@@ -1,0 +1,120 @@
+/* Integer keys. */
+#include <tally/u64.h>
+
+#include "ops/batch.h"
+#include "ops/walk.h"
+#include "ops/write.h"
+
+static ALWAYS_INLINE struct key u64_key(uint64_t key, const char *caller)
+{
+    return key_make(TALLY_U64, BY_WORD, key, NULL, 0, caller);
+}
+
+/* ---- Reading ---- */
+
+static OUT_OF_LINE bool get_slow(const tally_table *table, uint64_t key, uint64_t *value)
+{
+    return attempt_get(SLOW_PATH, table, u64_key(key, "tally_u64_get"), value) == FOUND;
+}
+
+bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value)
+{
+    const enum search_result result = attempt_get(FAST_PATH, table, u64_key(key, __func__), value);
+    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, value);
+}
+
+bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_t *value)
+{
+    return tally_lookup_acquire(table, u64_key(key, __func__), value);
+}
+
+static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *keys, size_t i)
+{
+    (void)table;
+    return u64_key(((const uint64_t *)keys)[i], NULL);
+}
+
+size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t count,
+                          uint64_t *values, bool *found)
+{
+    table_check_kind(table, TALLY_U64, __func__);
+    const struct batch batch = {TALLY_U64, BY_WORD, batch_key, keys, values, found, NULL};
+    return lookup_many(table, batch, count, __func__);
+}
+
+/* ---- Writing ---- */
+
+tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uint64_t *existing)
+{
+    return write_add(table, u64_key(key, __func__), value, existing);
+}
+
+tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t value, uint64_t *previous)
+{
+    return write_put(table, u64_key(key, __func__), value, previous);
+}
+
+tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,
+                              void *context)
+{
+    return write_update(table, u64_key(key, __func__), (struct updater){function, context});
+}
+
+bool tally_u64_remove(tally_table *table, uint64_t key, uint64_t *previous)
+{
+    return write_remove(table, u64_key(key, __func__), (struct removal){.fate = RELEASED},
+                        previous);
+}
+
+bool tally_u64_steal(tally_table *table, uint64_t key, uint64_t *previous)
+{
+    return write_remove(table, u64_key(key, __func__), (struct removal){.fate = STOLEN}, previous);
+}
+
+/* ---- Walking ---- */
+
+struct visitor {
+    tally_u64_visit_fn *visit;
+    void *context;
+};
+
+static bool show(const struct entry *entries, size_t count, void *context)
+{
+    const struct visitor visitor = *(const struct visitor *)context;
+    for (size_t i = 0; i < count; i++) {
+        if (!visitor.visit(entries[i].word, entries[i].value, visitor.context))
+            return false;
+    }
+    return true;
+}
+
+tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit, void *context)
+{
+    table_check_kind(table, TALLY_U64, __func__);
+    return tally_walk_each(table, show, &(struct visitor){visit, context}, __func__);
+}
+
+tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
+                            tally_u64_visit_fn *visit, void *context)
+{
+    table_check_kind(table, TALLY_U64, __func__);
+    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+}
+
+tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick, void *context,
+                                 size_t *removed)
+{
+    table_check_kind(table, TALLY_U64, __func__);
+    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+}
+
+bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value)
+{
+    table_check_kind(table, TALLY_U64, __func__);
+    struct entry entry;
+    if (!tally_walk_random(table, &entry, __func__))
+        return false;
+    set_if_wanted(key, entry.word);
+    set_if_wanted(value, entry.value);
+    return true;
+}

@@ -1,0 +1,57 @@
+/* Hints to the compiler, and the two facts about the machine that layouts depend on. */
+#ifndef TALLY_LIB_BASE_COMPILER_H
+#define TALLY_LIB_BASE_COMPILER_H
+
+#include <stdint.h>
+
+_Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine");
+
+/* The protocols are written once and specialised by constant arguments, which takes inlining. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum { CACHE_LINE = 64 };
+
+__extension__ typedef unsigned __int128 uint128;
+
+static inline void *as_pointer(uint64_t bits)
+{
+    return (void *)(uintptr_t)bits; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static inline uint64_t as_bits(const void *pointer)
+{
+    return (uintptr_t)pointer;
+}
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The index of the highest set bit of a number that is not 0. */
+static inline unsigned floor_log2(uint64_t number)
+{
+    return 63U - (unsigned)__builtin_clzll(number);
+}
+
+/* Likewise the lowest. */
+static inline unsigned lowest_bit(uint64_t number)
+{
+    return (unsigned)__builtin_ctzll(number);
+}
+
+static inline uint64_t divide_up(uint64_t number, uint64_t divisor)
+{
+    return (number + divisor - 1) / divisor;
+}
+
+#endif

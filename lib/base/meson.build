@@ -1,0 +1,5 @@
+lib_sources += files(
+  'misuse.c',
+  'pages.c',
+  'wait.c',
+)

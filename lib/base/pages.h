@@ -1,0 +1,32 @@
+/* Memory for buckets, overflow buckets and counters: small blocks from malloc, large ones from the
+ * kernel. */
+#ifndef TALLY_LIB_BASE_PAGES_H
+#define TALLY_LIB_BASE_PAGES_H
+
+#include <stddef.h>
+
+enum {
+    BLOCK_ALIGNMENT = 128,
+    /* From here up a block is its own mapping, so that freeing it lowers the resident size. */
+    SMALLEST_MAPPED_BLOCK = 64 << 10,
+    HUGE_PAGE = 2 << 20,
+};
+
+/* Zeroed pages, or NULL. Takes no lock in user space. From HUGE_PAGE up they are aligned to one,
+ * and backed by huge pages where the system allows. */
+void *tally_pages_map(size_t bytes);
+void tally_pages_unmap(void *pages, size_t bytes);
+
+/* Returns whole pages to the system but keeps their addresses, which from then on read as zeros. */
+void tally_pages_release(void *pages, size_t bytes);
+
+void tally_pages_keep_small(void *pages, size_t bytes);
+
+/* An uninitialised block aligned to BLOCK_ALIGNMENT, or NULL. */
+void *tally_block_new(size_t bytes);
+void tally_block_free(void *block, size_t bytes);
+
+/* What a block of this size really takes. */
+size_t tally_block_bytes(size_t bytes);
+
+#endif

@@ -1,0 +1,42 @@
+#include "base/wait.h"
+
+#include "base/sync_point.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <urcu/arch.h>
+
+enum { YIELD_ROUNDS = 8, LONGEST_SPIN = 8 };
+
+uint64_t tally_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+void tally_sleep(uint64_t nanoseconds)
+{
+    const struct timespec span = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    const int saved = errno;
+    syscall(SYS_nanosleep, &span, NULL);
+    errno = saved;
+}
+
+void tally_back_off(unsigned round)
+{
+    SYNC_POINT(WHILE_WAITING);
+    if (round < SPIN_ROUNDS) {
+        for (uint64_t spins = min_u64(round + 1, LONGEST_SPIN); spins > 0; spins--)
+            caa_cpu_relax();
+    } else if (round < SPIN_ROUNDS + YIELD_ROUNDS) {
+        sched_yield();
+    } else {
+        /* A yield never gives way to a holder of lower priority, and a sleep does. */
+        const uint64_t sleeps = round - SPIN_ROUNDS - YIELD_ROUNDS + 1;
+        tally_sleep(min_u64(sleeps * 20 * MICROSECOND, MILLISECOND));
+    }
+}

@@ -1,0 +1,6 @@
+lib_sources += files(
+  'registry.c',
+  'sampler.c',
+  'snapshot.c',
+  'statistics.c',
+)

@@ -1,0 +1,108 @@
+#include "inspect/sampler.h"
+
+#include "base/wait.h"
+#include "report/environment.h"
+#include "storage/hash.h"
+
+#include <math.h>
+#include <tally/tracking.h>
+
+/* A gap is counted down in legs of at most this, so that a thread notices a new rate. */
+enum { LONGEST_LEG = 64 };
+
+static _Atomic uint32_t sample_rate = 1024;
+static _Atomic uint64_t sample_limit = 1 << 20;
+static _Atomic uint64_t live, dropped;
+
+_Thread_local int32_t tally_sample_countdown;
+
+static _Thread_local struct {
+    uint64_t length, left; /* `left` is what remains after the current leg */
+    uint64_t random;
+    uint32_t rate; /* that it was drawn for; 0 before the first */
+} gap;
+
+/* The exponential distribution on whole numbers, with a mean of exactly `rate`. It has no memory,
+ * so every table has the same chance whatever rhythm the program makes them in. */
+static void draw_gap(uint32_t rate)
+{
+    gap.random = hash_mix(gap.random + tally_now(), as_bits(&gap));
+    const double uniform = (double)((gap.random >> 11) + 1) * 0x1p-53;
+    gap.length = rate == 1 ? 1 : 1 + (uint64_t)(log(uniform) / log1p(-1.0 / rate));
+    gap.left = gap.length;
+    gap.rate = rate;
+}
+
+uint64_t tally_sample_slowly(bool named)
+{
+    tally_environment_apply();
+    if (named)
+        return 1;
+    const uint32_t rate = atomic_load(&sample_rate);
+    if (rate == 0) {
+        gap.rate = 0;
+        tally_sample_countdown = LONGEST_LEG;
+        return 0;
+    }
+    if (gap.rate != rate) {
+        draw_gap(rate);
+        gap.left--; /* this table is the first of it */
+    }
+    const uint64_t weight = gap.left == 0 ? gap.length : 0;
+    if (weight != 0)
+        draw_gap(rate);
+    const uint64_t leg = min_u64(gap.left, LONGEST_LEG);
+    gap.left -= leg;
+    tally_sample_countdown = (int32_t)leg;
+    return weight;
+}
+
+bool tally_sample_admit(void)
+{
+    uint64_t count = atomic_load(&live);
+    while (count < atomic_load(&sample_limit)) {
+        if (atomic_compare_exchange_weak(&live, &count, count + 1))
+            return true;
+    }
+    atomic_fetch_add(&dropped, 1);
+    return false;
+}
+
+void tally_sample_end(void)
+{
+    atomic_fetch_sub(&live, 1);
+}
+
+void tally_sample_drop(void)
+{
+    tally_sample_end();
+    atomic_fetch_add(&dropped, 1);
+}
+
+void tally_sampler_set_rate(uint32_t rate)
+{
+    atomic_store(&sample_rate, rate);
+    gap.rate = 0;
+    tally_sample_countdown = 0;
+}
+
+uint32_t tally_sampler_rate(void)
+{
+    return atomic_load(&sample_rate);
+}
+
+uint64_t tally_samples_dropped(void)
+{
+    return atomic_load(&dropped);
+}
+
+void tally_set_sample_rate(uint32_t rate)
+{
+    tally_environment_apply();
+    tally_sampler_set_rate(rate);
+}
+
+void tally_set_sample_limit(size_t limit)
+{
+    atomic_store(&sample_limit, limit);
+}

@@ -1,0 +1,263 @@
+/* Filling the snapshots. Nothing here follows a payload or calls the program, so a report may go on
+ * reading a table whose entries tally_free() has already released. */
+#include <tally/snapshot.h>
+
+#include "inspect/registry.h"
+#include "inspect/sampler.h"
+#include "model/diagnosis.h"
+#include "model/figures.h"
+#include "rcu/retire.h"
+#include "report/environment.h"
+#include "storage/chain.h"
+#include "storage/sizing.h"
+#include "table/profile.h"
+#include "table/resize_log.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+_Static_assert(offsetof(tally_snapshot, name) == 552, "shrink statistics_room to keep the layout");
+
+enum {
+    LARGEST_WALKED = 4096,
+    /* Looking for equal hashes: so many chains, and so many entries of each. */
+    COMPARED_CHAINS = 512,
+    COMPARED_ENTRIES = 64,
+    /* Among fewer entries bits stick by chance, and would say too much about the few hashes. */
+    ENTRIES_FOR_STUCK_BITS = 32,
+    /* Growth may come half an entry a bucket late, and in a tiny table this much more. */
+    LATE_BUCKETS = 8,
+};
+
+/* ---- Who the table is ---- */
+
+/* Of a string that is too long, the end says the most. */
+static void copy_end(char *to, size_t room, const char *from)
+{
+    const size_t length = from ? strlen(from) : 0;
+    const size_t kept = min_u64(length, room - 1);
+    if (kept > 0)
+        memcpy(to, from + length - kept, kept);
+}
+
+static void read_identity(const tally_table *table, tally_snapshot *out)
+{
+    const struct profile *profile = table_profile(table);
+    copy_end(out->name, sizeof out->name, table->policy->name);
+    copy_end(out->function, sizeof out->function, profile ? profile->function : table->function);
+    copy_end(out->file, sizeof out->file, profile ? profile->file : table->file);
+    out->line = table->line;
+    out->kind = table->kind;
+    out->tracked = profile != NULL;
+    out->tables = 1;
+    out->weight = profile ? profile->weight : 1;
+}
+
+/* ---- Outcomes ---- */
+
+static void read_outcomes(const tally_table *table, tally_outcomes *out)
+{
+    static const struct {
+        enum counter counter;
+        tally_operation operation;
+        tally_outcome outcome;
+    } sources[] = {
+        {GET_HIT_HEAD, TALLY_OP_GET, TALLY_HIT_HEAD},
+        {GET_HIT_OVERFLOW, TALLY_OP_GET, TALLY_HIT_LINK},
+        {GET_MISSED, TALLY_OP_GET, TALLY_MISSED},
+        {ADD_ADDED, TALLY_OP_ADD, TALLY_ADDED},
+        {ADD_PRESENT, TALLY_OP_ADD, TALLY_PRESENT},
+        {ADD_FAILED, TALLY_OP_ADD, TALLY_FAILED},
+        {PUT_ADDED, TALLY_OP_PUT, TALLY_ADDED},
+        {PUT_REPLACED, TALLY_OP_PUT, TALLY_REPLACED},
+        {PUT_FAILED, TALLY_OP_PUT, TALLY_FAILED},
+        {UPDATE_ADDED, TALLY_OP_UPDATE, TALLY_ADDED},
+        {UPDATE_PRESENT, TALLY_OP_UPDATE, TALLY_PRESENT},
+        {UPDATE_REPLACED, TALLY_OP_UPDATE, TALLY_REPLACED},
+        {UPDATE_REMOVED, TALLY_OP_UPDATE, TALLY_REMOVED},
+        {UPDATE_ABSENT, TALLY_OP_UPDATE, TALLY_ABSENT},
+        {UPDATE_FAILED, TALLY_OP_UPDATE, TALLY_FAILED},
+        {REMOVE_REMOVED, TALLY_OP_REMOVE, TALLY_REMOVED},
+        {REMOVE_ABSENT, TALLY_OP_REMOVE, TALLY_ABSENT},
+    };
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++)
+        out->counts[sources[i].operation][sources[i].outcome] =
+            tally_counters_sum(&table->counters, sources[i].counter, sources[i].counter);
+}
+
+/* ---- Chains ---- */
+
+/* Mixing spreads any hashes that differ, so a weak hash is one that repeats. Unlike the lengths of
+ * chains, that evidence holds while the table is being resized or cleared. */
+static void count_repeats(const struct entry *entries, size_t count, tally_snapshot *out)
+{
+    out->hashes_examined += count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t alike = 1;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            alike += entries[earlier].word == entries[i].word;
+        out->hashes_repeated += alike > 1;
+        out->most_alike = max_u64(out->most_alike, alike);
+    }
+}
+
+static void examine_chain(const tally_table *table, uint64_t hash, tally_snapshot *out)
+{
+    struct entry entries[COMPARED_ENTRIES];
+    const size_t room = table->kind == TALLY_OBJ ? COMPARED_ENTRIES : 0;
+    size_t length;
+    do {
+        const struct array *array = array_holding(table_array(table), hash);
+        length = tally_chain_read(array, array_head(array, hash), 0, entries, room);
+    } while (length == CHAIN_MOVED);
+    out->longest_bucket = max_u64(out->longest_bucket, length);
+    count_repeats(entries, min_u64(length, room), out);
+}
+
+/* A few huge chains in a large table slip through any sample, so writers say where they are. */
+static void read_chains(const tally_table *table, const struct write_totals *stats,
+                        tally_snapshot *out)
+{
+    const tally_statistics *statistics = &out->statistics;
+    out->longest_bucket = (uint64_t)tally_number_seq_max(&statistics->bucket_length);
+    section_enter();
+    for (unsigned i = 0; i < stats->deep_count; i++)
+        examine_chain(table, stats->deep_hashes[i], out);
+    const uint64_t chains =
+        table->kind == TALLY_OBJ ? min_u64(statistics->buckets, COMPARED_CHAINS) : 0;
+    for (uint64_t i = 0; i < chains; i++)
+        examine_chain(table, hash_part_start(i, chains), out);
+    section_leave();
+
+    out->max_probe_length = chain_depth_of(max_u64(out->longest_bucket, 1) - 1);
+    const uint64_t examined = tally_number_seq_count(&statistics->bucket_length);
+    if (examined > 0)
+        out->total_probe_length =
+            (uint64_t)((uint128)statistics->links_followed * statistics->buckets / examined);
+}
+
+/* ---- What only a tracked table knows ---- */
+
+static struct secret checksum_secret;
+static bool have_checksum_secret;
+
+static void fill_checksum_secret(void)
+{
+    have_checksum_secret = getentropy(&checksum_secret, sizeof checksum_secret) == 0;
+}
+
+/* The bare XOR of one entry is its hash, from which a known key gives the seed and a known seed the
+ * key. So it is hashed under a secret that serves nothing else, and half is thrown away. */
+static uint64_t disguise(uint64_t checksum)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_checksum_secret);
+    const uint64_t twice[] = {checksum, checksum};
+    if (checksum == 0 || !have_checksum_secret)
+        return 0;
+    return tally_hash_with(&checksum_secret, twice, sizeof twice) >> 32;
+}
+
+static void read_profile(struct profile *profile, const struct write_totals *stats,
+                         tally_snapshot *out)
+{
+    /* Each thread's own peak is exact, but one that only removes what others add inflates the sum.
+     * Then the largest size that the table has had is the better bound. */
+    const uint64_t entries = out->statistics.entries;
+    const uint64_t most_buckets =
+        max_u64(relaxed_load(&profile->most_buckets), out->statistics.buckets);
+    if (WRITE_STATISTICS_ARE_KEPT)
+        out->peak_entries = min_u64(out->peak_entries, entries + stats->headroom);
+    if (!profile->policy.budget)
+        out->peak_entries =
+            min_u64(out->peak_entries,
+                    max_u64(entries, (most_buckets + LATE_BUCKETS) * (GROW_HALVES + 1) / 2));
+
+    if (WRITE_STATISTICS_ARE_KEPT && entries >= ENTRIES_FOR_STUCK_BITS)
+        out->stuck_bits = ~(stats->ones & stats->zeros);
+    out->checksum = disguise(stats->checksum);
+    out->max_reserve = relaxed_load(&profile->max_reserve);
+    out->max_probe_length = max_u64(out->max_probe_length, relaxed_load(&profile->deepest));
+    tally_resize_logs_read(profile, out);
+    race_checker_observe(profile->table);
+    tally_pause_histogram_read(&profile->resize_pauses, &out->resize_pauses);
+    tally_pause_histogram_read(&profile->lock_waits, &out->lock_waits);
+    out->stack_depth = profile->stack_depth;
+    memcpy(out->stack, profile->stack, profile->stack_depth * sizeof *out->stack);
+}
+
+/* ---- The calls ---- */
+
+static bool is_large(const tally_table *table)
+{
+    section_enter();
+    const bool large = table_array(table)->size > LARGEST_WALKED;
+    section_leave();
+    return large;
+}
+
+static tally_status fill(const tally_table *table, unsigned flags, tally_snapshot *out)
+{
+    read_identity(table, out);
+    out->resizing = atomic_load(&table->resizing);
+    const tally_status status = !(flags & TALLY_EXACT) && is_large(table)
+                                    ? tally_statistics_estimate(table, NULL, &out->statistics)
+                                    : tally_statistics_get(table, NULL, &out->statistics);
+    const struct write_totals stats = tally_write_totals(table);
+    out->capacity = out->statistics.buckets * GROW_HALVES / 2;
+    out->reserved = (uint64_t)atomic_load(&table->floor) * TARGET_HALVES / 2;
+    out->peak_entries = out->statistics.adds;
+    out->collisions = stats.collisions;
+    out->hot_collisions = min_u64(stats.hot_votes, stats.collisions);
+    read_outcomes(table, &out->outcomes);
+    read_chains(table, &stats, out);
+    if (table_profile(table))
+        read_profile(table_profile(table), &stats, out);
+    out->resizing |= atomic_load(&table->resizing);
+    tally_diagnose_table(out);
+    return status;
+}
+
+/* A shorter struct is from an older header. A longer one is from a newer, and the rest stays 0. */
+static OUT_OF_LINE tally_status fill_part(const tally_table *table, unsigned flags, void *out,
+                                          size_t size)
+{
+    tally_snapshot whole = {0};
+    const tally_status status = fill(table, flags, &whole);
+    memcpy(out, &whole, size);
+    return status;
+}
+
+tally_status tally_snapshot_get_sized(const tally_table *table, unsigned flags, tally_snapshot *out,
+                                      size_t size)
+{
+    thread_admit(READS, "tally_snapshot_get");
+    if (!table || !out || (flags & ~ALL_FLAGS))
+        return TALLY_INVALID;
+    memset(out, 0, size);
+    return size < sizeof *out ? fill_part(table, flags, out, size) : fill(table, flags, out);
+}
+
+void tally_process_snapshot_get_sized(tally_process_snapshot *out, size_t size)
+{
+    thread_admit(READS, "tally_process_snapshot_get");
+    tally_environment_apply();
+    const struct backlog backlog = tally_retire_backlog();
+    tally_process_snapshot whole = {
+        .tracked_tables = tally_registry_count(),
+        .sample_rate = tally_sampler_rate(),
+        .dropped_samples = tally_samples_dropped(),
+        .backlog_items = backlog.items,
+        .backlog_bytes = backlog.bytes,
+        .backlog_age = (double)backlog.oldest / SECOND,
+        .grace_period_age = (double)backlog.grace_period / SECOND,
+    };
+    tally_pause_histogram_read(&tally_throttling, &whole.throttling);
+    tally_pause_histogram_read(&tally_grace_periods, &whole.grace_periods);
+    tally_diagnose_process(&whole);
+    if (out) {
+        memset(out, 0, size);
+        memcpy(out, &whole, min_u64(size, sizeof whole));
+    }
+}

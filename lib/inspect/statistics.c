@@ -1,0 +1,201 @@
+/* Filling tally_statistics from a live table. */
+#include <tally/statistics.h>
+
+#include "storage/chain.h"
+#include "table/table.h"
+
+#include <string.h>
+
+enum {
+    /* Between batches a walk leaves its read section and looks at the resize lock again. */
+    BATCH_CHAINS = 1024,
+    /* The variance of chain length then has a standard error of 2.5%. */
+    ESTIMATE_CHAINS = 4096,
+    PREFETCH_LEAD = 16,
+};
+
+/* ---- Counters and memory ---- */
+
+static void add_array(tally_statistics *out, const struct array *array)
+{
+    out->buckets = array->size;
+    out->bucket_bytes += array->size * HEAD_BYTES;
+    out->links += tally_overflow_used(&array->overflow);
+    out->link_bytes += atomic_load(&array->overflow.bytes);
+    out->bytes += tally_array_bytes(array);
+}
+
+static void read_memory(const tally_table *table, tally_statistics *out)
+{
+    out->entry_bytes = out->entries * sizeof(struct slot);
+    if (table->kind == TALLY_STR || table->policy->size) {
+        /* Summed while bytes come and go, the total can dip below zero. */
+        const int64_t bytes =
+            (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
+        out->literals = out->entries;
+        out->literal_bytes = bytes > 0 ? (uint64_t)bytes : 0;
+    }
+    out->bytes = tally_table_header_bytes(table) + out->literal_bytes;
+
+    section_enter();
+    const struct array *array = table_array(table);
+    if (array != &tally_no_array)
+        add_array(out, array);
+    if (array_successor(array))
+        add_array(out, array_successor(array));
+    section_leave();
+
+    /* Under a limit the total is kept in one place, and so is exact even now. */
+    const struct budget *budget = table_budget(table);
+    if (budget && budget->bytes.limit != 0)
+        out->bytes = allowance_used(&budget->bytes);
+}
+
+static double rate(uint64_t now, uint64_t before, double seconds)
+{
+    return seconds > 0 && now > before ? (double)(now - before) / seconds : 0;
+}
+
+static void read_counters(const tally_table *table, const tally_statistics *previous,
+                          tally_statistics *out)
+{
+    const struct counters *counters = &table->counters;
+    const struct census census = tally_counters_census(counters);
+    out->table_id = table->created;
+    out->age = (double)(max_u64(tally_now(), table->created) - table->created) / SECOND;
+    out->interval = out->age - previous->age;
+    out->entries = census_most(census);
+    out->adds = census.adds;
+    out->removes = census.removes;
+    out->hits = tally_counters_sum(counters, GET_HIT_HEAD, GET_HIT_OVERFLOW);
+    out->lookups = out->hits + tally_counters_sum(counters, GET_MISSED, GET_MISSED);
+    out->add_rate = rate(out->adds, previous->adds, out->interval);
+    out->remove_rate = rate(out->removes, previous->removes, out->interval);
+}
+
+/* ---- The bucket summary ---- */
+
+static void add_chain(tally_statistics *out, size_t length)
+{
+    tally_number_seq_add(&out->bucket_length, (double)length);
+    out->length_counts[min_u64(length, TALLY_LENGTH_CLASSES - 1)]++;
+    for (size_t position = HEAD_SLOTS; position < length; position++)
+        out->links_followed += chain_depth_of(position);
+}
+
+static void copy_summary(tally_statistics *to, const tally_statistics *from)
+{
+    to->bucket_length = from->bucket_length;
+    memcpy(to->length_counts, from->length_counts, sizeof to->length_counts);
+    to->links_followed = from->links_followed;
+    to->estimated = from->estimated;
+}
+
+/* The resize lock is tried, never taken: an observer that is preempted must hold nobody up. A walk
+ * that finds the size it began with is as good as one that met no resize at all. */
+static bool walk_batch(const tally_table *table, tally_statistics *out, uint64_t first)
+{
+    const struct array *array = table_array(table);
+    if (atomic_load(&table->resizing) || array->size != out->buckets)
+        return false;
+    for (uint64_t i = first; i < min_u64(first + BATCH_CHAINS, array->size); i++) {
+        array_prefetch_overflow(array, i + PREFETCH_LEAD);
+        const size_t length = tally_chain_read(array, array_at(array, i), 0, NULL, 0);
+        if (length == CHAIN_MOVED)
+            return false;
+        add_chain(out, length);
+    }
+    return true;
+}
+
+static bool walk_all(const tally_table *table, tally_statistics *out)
+{
+    bool going = true;
+    for (uint64_t first = 0; going && first < out->buckets; first += BATCH_CHAINS) {
+        section_enter();
+        going = walk_batch(table, out, first);
+        section_leave();
+    }
+    return going;
+}
+
+/* Evenly spaced hashes from a random start, so no chain is met twice. During a resize, each gives
+ * the chain that a lookup would meet, in whichever array that is. */
+static void walk_some(const tally_table *table, tally_statistics *out)
+{
+    const uint64_t samples = min_u64(out->buckets, ESTIMATE_CHAINS);
+    if (samples == 0)
+        return;
+    const uint64_t stride = UINT64_MAX / samples;
+    uint64_t hash = samples < out->buckets ? table_draw(table) : stride / 2;
+    section_enter();
+    for (uint64_t i = 0; i < samples; i++, hash += stride) {
+        const struct array *array = table_array(table);
+        __builtin_prefetch(array_head(array, hash + PREFETCH_LEAD * stride));
+        array_prefetch_overflow(array, hash_part(hash + PREFETCH_LEAD / 2 * stride, array->size));
+        size_t length;
+        while ((length = tally_chain_read(array, array_head(array, hash), 0, NULL, 0)) ==
+               CHAIN_MOVED)
+            array = array_successor(array);
+        add_chain(out, length);
+        out->estimated |= array->size != samples;
+    }
+    section_leave();
+}
+
+/* ---- The calls ---- */
+
+static tally_status take(const tally_table *table, const tally_statistics *given,
+                         tally_statistics *out, size_t size, bool estimate)
+{
+    thread_admit(READS, estimate ? "tally_statistics_estimate" : "tally_statistics_get");
+    const size_t common = min_u64(size, sizeof *out);
+    tally_statistics previous = {0};
+    if (given)
+        memcpy(&previous, given, common);
+    if (!table || (given && previous.table_id != table->created))
+        return TALLY_INVALID;
+
+    tally_statistics now = {0};
+    read_counters(table, &previous, &now);
+    read_memory(table, &now);
+    if (estimate) {
+        walk_some(table, &now);
+    } else if (!walk_all(table, &now)) {
+        copy_summary(&now, &previous);
+        now.stale = true;
+    }
+    if (out) {
+        memcpy(out, &now, common);
+        memset((char *)out + common, 0, size - common);
+    }
+    return now.stale ? TALLY_BUSY : TALLY_OK;
+}
+
+tally_status tally_statistics_get_sized(const tally_table *table, const tally_statistics *previous,
+                                        tally_statistics *out, size_t size)
+{
+    return take(table, previous, out, size, false);
+}
+
+tally_status tally_statistics_estimate_sized(const tally_table *table,
+                                             const tally_statistics *previous,
+                                             tally_statistics *out, size_t size)
+{
+    return take(table, previous, out, size, true);
+}
+
+/* A caller of these cannot say how long its struct is, so they stay with the first layout. */
+#define FIRST_SIZE (offsetof(tally_statistics, estimated) + sizeof(bool))
+
+tally_status(tally_statistics_get)(const tally_table *table, const tally_statistics *previous,
+                                   tally_statistics *out)
+{
+    return take(table, previous, out, FIRST_SIZE, false);
+}
+
+tally_status(tally_statistics_estimate)(const tally_table *table, const tally_statistics *previous,
+                                        tally_statistics *out)
+{
+    return take(table, previous, out, FIRST_SIZE, true);
+}

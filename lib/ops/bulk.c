@@ -1,0 +1,179 @@
+/* Removing entries wholesale: clear, remove_if and move. */
+#include "ops/walk.h"
+#include "ops/write.h"
+#include "storage/string_key.h"
+
+/* ---- clear ---- */
+
+/* A new chain is reached through one moved head, but holds copies from that head's neighbours too.
+ * Until the mover has marked those as well, readers still find the originals. */
+static bool is_still_in_old_array(const tally_table *table, const struct place *place,
+                                  uint64_t word)
+{
+    return array_holding(table_array(table), hash_mix(word, table->seed)) != place->array;
+}
+
+/* Removes the last entries of the chain that holds *hash, a head's worth at most. If that empties
+ * it, moves *hash past it. Returns whether there is more to do. */
+static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
+{
+    const tally_kind kind = table->kind;
+    const struct call call = call_begin(table, WRITES, "tally_clear");
+    struct departure departures[HEAD_SLOTS];
+    size_t count = 0;
+    bool more = true;
+    for (unsigned waits = 0; count < HEAD_SLOTS;) {
+        struct place place = {.array = array_holding(table_array(table), *hash)};
+        place.head = array_head(place.array, *hash);
+        place.version = bucket_read_version(place.head);
+        const bool empty = bucket_tags(place.head) == 0;
+        if (empty && bucket_unchanged(place.head, place.version)) {
+            *hash = array_chain_end(place.array, *hash);
+            more = *hash != 0;
+            break;
+        }
+        if (!place_lock(call, &place))
+            continue;
+        struct bucket *last = tally_chain_last(place.array, place.head);
+        const size_t index = slots_first(tags_used(bucket_tags(last)));
+        if (is_still_in_old_array(table, &place, slot_word(&last->slots[index]))) {
+            bucket_unlock(place.head, place.version);
+            tally_back_off(waits++);
+            continue;
+        }
+        const uint64_t payload = slot_payload(&last->slots[index]);
+        const uint64_t value = payload_value(kind, payload);
+        entry_leaving(call, BULK_REMOVED);
+        if (table_has_write_statistics(table))
+            tally_note_erase(call.table, call.line,
+                             hash_mix(slot_word(&last->slots[index]), table->seed));
+        chain_remove(place.array, place.head, place.version, last, index);
+        departures[count++] = entry_left(call, kind, payload, value);
+    }
+    call_end(call);
+    for (size_t i = 0; i < count; i++)
+        entry_retire(table, kind, departures[i], fate);
+    return more;
+}
+
+/* In hash order, which is safe here because the table is not reviewed until the end. */
+static void clear(tally_table *table, enum fate fate)
+{
+    for (uint64_t hash = 0; clear_some(table, &hash, fate);) {
+    }
+    tally_resize_settle(table);
+}
+
+void tally_clear(tally_table *table)
+{
+    clear(table, RELEASED);
+}
+
+/* ---- remove_if ---- */
+
+/* The key that finds exactly this entry again, without calling `match`. */
+static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t payload,
+                               const char *caller)
+{
+    return key_make(table->kind, BY_PAYLOAD, word, as_pointer(payload), 0, caller);
+}
+
+struct bulk {
+    tally_table *table;
+    walk_visit_fn *pick;
+    void *visitor;
+    const char *name;
+    size_t removed;
+    tally_status status;
+};
+
+static bool remove_picked(const struct entry *entries, size_t count, void *context)
+{
+    struct bulk *bulk = context;
+    tally_table *table = bulk->table;
+    const bool retires = table->kind == TALLY_STR || table->policy->release;
+    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+        if (!bulk->pick(entry, 1, bulk->visitor))
+            continue;
+        /* Inside the walk's read section, a retirement without memory could only leak. */
+        if (retires && !tally_retire_make_room()) {
+            bulk->status = TALLY_NO_MEMORY;
+            return false;
+        }
+        const struct key key = key_of_entry(table, entry->word, entry->payload, bulk->name);
+        const struct removal removal = {RELEASED, .in_bulk = true, .only = &entry->value};
+        bulk->removed += tally_remove_slow(table, key, removal, NULL);
+    }
+    return true;
+}
+
+tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void *visitor,
+                                  size_t *removed, const char *name)
+{
+    thread_admit(WRITES, name);
+    struct bulk bulk = {.table = table, .pick = pick, .visitor = visitor, .name = name};
+    const tally_status status = tally_walk_each(table, remove_picked, &bulk, name);
+    if (removed)
+        *removed = bulk.removed;
+    tally_resize_settle(table);
+    return status != TALLY_OK ? status : bulk.status;
+}
+
+/* ---- move ---- */
+
+struct transfer {
+    tally_table *to;
+    tally_hash_fn *rehash;
+    tally_status status;
+};
+
+static uint64_t word_in_target(const struct transfer *transfer, const struct entry *entry)
+{
+    const struct policy *policy = transfer->to->policy;
+    if (transfer->to->kind == TALLY_STR) {
+        const struct record *record = as_pointer(entry->payload);
+        return string_word(policy->secret, record->key, record->length);
+    }
+    return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
+                            : entry->word;
+}
+
+/* A payload can be there already only if an object was stored under two keys with one hash. */
+static tally_status transfer_entry(const struct transfer *transfer, const struct entry *entry)
+{
+    const struct key key =
+        key_of_entry(transfer->to, word_in_target(transfer, entry), entry->payload, "tally_move");
+    const tally_status status = tally_add_slow(transfer->to, key, entry->payload, NULL);
+    return status == TALLY_EXISTS ? TALLY_INVALID : status;
+}
+
+static bool transfer_entries(const struct entry *entries, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    for (size_t i = 0; i < count && transfer->status == TALLY_OK; i++)
+        transfer->status = transfer_entry(transfer, &entries[i]);
+    return transfer->status == TALLY_OK;
+}
+
+static bool may_move(const tally_table *from, const tally_table *to, bool rehashing)
+{
+    const struct policy *old = from->policy;
+    const struct policy *new = to->policy;
+    const bool same_hash = old->hash == new->hash && (!old->hash || old->context == new->context);
+    return from != to && from->kind == to->kind && !old->release == !new->release &&
+           (rehashing ? to->kind == TALLY_OBJ : same_hash) && tally_count(to) == 0;
+}
+
+/* Both tables hold every entry for a while. Then one of them lets go, according to the result. */
+tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash)
+{
+    thread_admit(WRITES, __func__);
+    if (!may_move(from, to, rehash != NULL))
+        return TALLY_INVALID;
+    struct transfer transfer = {.to = to, .rehash = rehash};
+    tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
+    if (status == TALLY_OK)
+        status = transfer.status;
+    clear(status == TALLY_OK ? from : to, MOVED);
+    return status;
+}

@@ -1,0 +1,42 @@
+/* get and acquire, for any kind of key. */
+#ifndef TALLY_LIB_OPS_LOOKUP_H
+#define TALLY_LIB_OPS_LOOKUP_H
+
+#include "ops/search.h"
+
+static ALWAYS_INLINE uint64_t found_value(struct call call, const struct key *key,
+                                          const struct place *place)
+{
+    const uint64_t value = payload_value(key->kind, place->payload);
+    if (key->kind == TALLY_STR)
+        call_observe(call);
+    return value;
+}
+
+static ALWAYS_INLINE enum counter hit_outcome(const struct place *place)
+{
+    return place->bucket == place->head ? GET_HIT_HEAD : GET_HIT_OVERFLOW;
+}
+
+/* Each kind of key makes both attempts itself, so that the fast one needs no stack frame. */
+static ALWAYS_INLINE enum search_result attempt_get(enum mode mode, const tally_table *table,
+                                                    struct key key, uint64_t *out)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, LOOKS, &call, &place);
+    if (result == FOUND) {
+        const uint64_t value = found_value(call, &key, &place);
+        call_count(call, hit_outcome(&place), 1);
+        call_end(call);
+        set_if_wanted(out, value);
+    } else if (result == ABSENT) {
+        call_count(call, GET_MISSED, 1);
+        call_end(call);
+    }
+    return result;
+}
+
+bool tally_lookup_acquire(const tally_table *table, struct key key, uint64_t *value);
+
+#endif

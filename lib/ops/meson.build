@@ -1,0 +1,6 @@
+lib_sources += files(
+  'bulk.c',
+  'lookup.c',
+  'walk.c',
+  'write.c',
+)

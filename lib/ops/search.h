@@ -1,0 +1,256 @@
+/* The lock-free search, with which every call on a key begins. */
+#ifndef TALLY_LIB_OPS_SEARCH_H
+#define TALLY_LIB_OPS_SEARCH_H
+
+#include "ops/call.h"
+#include "storage/record.h"
+#include "table/table.h"
+
+/* What makes an entry with the right word the right entry. */
+enum rule {
+    BY_WORD,    /* nothing more */
+    BY_BYTES,   /* its record has these bytes */
+    BY_MATCH,   /* the table's `match` accepts its object for this key */
+    BY_PAYLOAD, /* its payload is this pointer */
+};
+
+/* `kind` and `rule` are constants wherever speed matters, and specialise the inline code. */
+struct key {
+    tally_kind kind;
+    enum rule rule;
+    uint64_t word;
+    const void *data;
+    size_t length;
+    const char *caller; /* the name of the public call, for messages */
+    uint64_t hash;      /* filled in as the search begins */
+};
+
+static ALWAYS_INLINE struct key key_make(tally_kind kind, enum rule rule, uint64_t word,
+                                         const void *data, size_t length, const char *caller)
+{
+    return (struct key){kind, rule, word, data, length, caller, 0};
+}
+
+/* Field by field. A struct that is passed on whole, even on a rare path, lives in memory on all. */
+static ALWAYS_INLINE struct key key_copy(const struct key *key)
+{
+    return key_make(key->kind, key->rule, key->word, key->data, key->length, key->caller);
+}
+
+/* Where a search ended. The last three fields are set only if it found the key. */
+struct place {
+    struct array *array;
+    struct bucket *head;
+    bucket_version version;
+    struct bucket *bucket;
+    size_t index;
+    uint64_t payload;
+};
+
+static inline struct slot *place_slot(const struct place *place)
+{
+    return &place->bucket->slots[place->index];
+}
+
+enum search_result {
+    FOUND,
+    ABSENT,
+    GO_ON, /* not in the buckets seen so far, and there are more */
+    RETRY, /* the chain changed or moved, or the fast path gave up: what was read means nothing */
+};
+
+static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key *key,
+                                      uint64_t payload)
+{
+    switch (key->rule) {
+    case BY_BYTES:
+        return record_has_key(as_pointer(payload), key->data, key->length);
+    case BY_MATCH:
+        return table->policy->match(as_pointer(payload), key->data, table->policy->context);
+    case BY_PAYLOAD:
+        return payload == as_bits(key->data);
+    default:
+        return true;
+    }
+}
+
+/* FOUND, RETRY or GO_ON. The version is checked before a payload is followed or believed. */
+static ALWAYS_INLINE enum search_result search_bucket(const tally_table *table,
+                                                      const struct key *key, struct place *place,
+                                                      struct bucket *bucket, uint64_t tags)
+{
+    SYNC_POINT(AFTER_TAGS_READ);
+    for (slot_set slots = tags_matching(tags, tag_pattern_of(key->hash)); slots;
+         slots = slots_rest(slots)) {
+        const size_t index = slots_first(slots);
+        if (UNLIKELY(slot_word(&bucket->slots[index]) != key->word))
+            continue;
+        SYNC_POINT(AFTER_WORD_READ);
+        const uint64_t payload = slot_payload(&bucket->slots[index]);
+        SYNC_POINT(AFTER_PAYLOAD_READ);
+        if (UNLIKELY(!bucket_unchanged(place->head, place->version)))
+            return RETRY;
+        if (key->rule != BY_WORD)
+            race_checker_observe(table);
+        if (LIKELY(key_accepts(table, key, payload))) {
+            place->bucket = bucket;
+            place->index = index;
+            place->payload = payload;
+            return FOUND;
+        }
+    }
+    return GO_ON;
+}
+
+/* One look at the key's head in place->array. */
+static ALWAYS_INLINE enum search_result search_head(const tally_table *table, const struct key *key,
+                                                    struct place *place)
+{
+    place->head = array_head(place->array, key->hash);
+    /* Fetch slots 3 to 6 alongside the tags, rather than after them. */
+    __builtin_prefetch((const char *)place->head + CACHE_LINE);
+    place->version = bucket_read_version(place->head);
+    const uint64_t tags = bucket_tags(place->head);
+    const enum search_result result = search_bucket(table, key, place, place->head, tags);
+    if (result != GO_ON || tags_may_have_spilled(tags, key->hash))
+        return result;
+    return LIKELY(bucket_unchanged(place->head, place->version)) ? ABSENT : RETRY;
+}
+
+/* An overflow bucket may be in another chain by now, so the version is checked before each is
+ * followed. */
+static ALWAYS_INLINE enum search_result search_overflow(const tally_table *table,
+                                                        const struct key *key, struct place *place)
+{
+    enum search_result result = GO_ON;
+    for (struct bucket *bucket = place->head; result == GO_ON;) {
+        const uint32_t next = bucket_next(bucket);
+        SYNC_POINT(AFTER_NEXT_READ);
+        if (!bucket_unchanged(place->head, place->version))
+            return RETRY;
+        if (next == NO_OVERFLOW)
+            return ABSENT;
+        bucket = overflow_at(&place->array->overflow, next);
+        result = search_bucket(table, key, place, bucket, bucket_tags(bucket));
+    }
+    return result;
+}
+
+/* Call it in a read section. It tries again only after a writer has completed a step. */
+static ALWAYS_INLINE bool find(const tally_table *table, const struct key *key, struct place *place)
+{
+    *place = (struct place){.array = table_array(table)};
+    for (;;) {
+        enum search_result result = search_head(table, key, place);
+        if (UNLIKELY(result == GO_ON))
+            result = search_overflow(table, key, place);
+        if (LIKELY(result != RETRY)) {
+            SYNC_POINT(AFTER_FIND);
+            race_checker_observe(table);
+            return result == FOUND;
+        }
+        if (bucket_is_moved(place->head))
+            place->array = array_successor(place->array);
+    }
+}
+
+static inline void set_if_wanted(uint64_t *out, uint64_t value)
+{
+    if (LIKELY(out))
+        *out = value;
+}
+
+/* The fast way to search: one look at the key's head, which settles nine calls in ten.
+ *
+ * It is find() for the case where nothing is out of the ordinary, and gives up on anything else: a
+ * thread or table that is not warmed up, a second tag that matches, an overflow bucket, a state
+ * that changed in any way. The call then starts again in full. */
+
+enum intent {
+    LOOKS,
+    MAY_WRITE,  /* according to what it finds */
+    WILL_WRITE, /* so it asks for the cache lines outright, rather than share them first */
+};
+
+static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *table,
+                                                         const struct key *key, enum intent intent,
+                                                         struct place *place)
+{
+    struct bucket *head = place->head;
+    const tag_pattern pattern = tag_pattern_of(key->hash);
+    const uint32_t state = bucket_read_state(head);
+    if (UNLIKELY(state == STATE_MOVED))
+        return RETRY;
+    place->version = version_of(state);
+    const slot_set slots = bucket_match(head, pattern);
+    SYNC_POINT(AFTER_TAGS_READ);
+    if (!slots) {
+        if (UNLIKELY(tags_may_have_spilled(bucket_tags(head), key->hash)))
+            return RETRY;
+        return LIKELY(bucket_state_is(head, state)) ? ABSENT : RETRY;
+    }
+    place->bucket = head;
+    place->index = slots_first(slots);
+    if (UNLIKELY(!acquire_equals_u64(&place_slot(place)->word, key->word)))
+        return RETRY;
+    SYNC_POINT(AFTER_WORD_READ);
+    place->payload = slot_payload(place_slot(place));
+    SYNC_POINT(AFTER_PAYLOAD_READ);
+    if (UNLIKELY(!bucket_state_is(head, state)))
+        return RETRY;
+    if (intent == WILL_WRITE && key->kind == TALLY_STR)
+        prefetch_to_write(as_pointer(place->payload));
+    return LIKELY(key_accepts(table, key, place->payload)) ? FOUND : RETRY;
+}
+
+/* Begins a call and searches. If the result is RETRY, the call has not begun. */
+static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, struct key *key,
+                                                    bool nested, enum intent intent,
+                                                    struct call *call, struct place *place)
+{
+    *call = (struct call){.table = as_pointer(as_bits(table)), .fast = true, .nested = nested};
+    *place = (struct place){0};
+    const uint32_t fast_number = tally_self.fast_number;
+    if (UNLIKELY(!counters_cover(&table->counters, fast_number)) ||
+        (!nested && !fast_section_enter(&call->section)))
+        return RETRY;
+    call->line = counters_line(&table->counters, fast_number);
+
+    key->hash = hash_mix(key->word, table->seed);
+    place->array = table_array(table);
+    place->head = array_head(place->array, key->hash);
+    if (intent == WILL_WRITE)
+        bucket_prefetch_to_write(place->head);
+    else
+        bucket_prefetch(place->head);
+
+    const bool suits = (intent == LOOKS ? table->kind : table->plain_kind) == key->kind;
+    const enum search_result result =
+        LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
+    SYNC_POINT(AFTER_FIND);
+    if (UNLIKELY(result == RETRY))
+        call_end(*call);
+    return result;
+}
+
+/* Each call is written once, as an attempt that is compiled in each manner that it uses. */
+enum mode {
+    FAST_PATH,
+    NESTED_FAST_PATH, /* quickly, in a read section that is known to be open */
+    SLOW_PATH,
+};
+
+/* Begins an attempt and searches. Only a fast one is ever RETRY. */
+static ALWAYS_INLINE enum search_result attempt_begin(enum mode mode, const tally_table *table,
+                                                      struct key *key, enum intent intent,
+                                                      struct call *call, struct place *place)
+{
+    if (mode != SLOW_PATH)
+        return search_fast(table, key, mode == NESTED_FAST_PATH, intent, call, place);
+    table_check_kind(table, key->kind, key->caller);
+    *call = call_begin(table, intent == LOOKS ? READS : WRITES, key->caller);
+    key->hash = hash_mix(key->word, table->seed);
+    return find(table, key, place) ? FOUND : ABSENT;
+}
+
+#endif

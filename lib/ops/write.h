@@ -1,0 +1,297 @@
+/* add, put, update and remove, for any kind of key.
+ *
+ * An attempt searches without a lock and then locks the chain at the version that it searched. If
+ * that version has gone, it has done nothing and the call starts again. The first attempt is a
+ * fast one, inlined and specialised for the kind of key. Any others are made in full, by
+ * ops/write.c.
+ */
+#ifndef TALLY_LIB_OPS_WRITE_H
+#define TALLY_LIB_OPS_WRITE_H
+
+#include "ops/write_steps.h"
+
+/* What an attempt returns if it did nothing. No attempt can otherwise be busy. */
+#define START_AGAIN TALLY_BUSY
+
+/* The call may have finished a resize, and so retired an array. */
+static ALWAYS_INLINE tally_status write_end(struct call call, tally_status status)
+{
+    call_end(call);
+    retire_pace();
+    return status;
+}
+
+static ALWAYS_INLINE tally_status attempt_end(struct call call, tally_status status)
+{
+    call_end(call);
+    return status;
+}
+
+static ALWAYS_INLINE tally_status write_fail(struct call call, enum counter outcome,
+                                             tally_status status)
+{
+    call_count(call, outcome, 1);
+    if (status == TALLY_NO_MEMORY)
+        tally_retire_hurry();
+    return write_end(call, status);
+}
+
+/* For a call that may insert and could not lock its chain. That is how an empty table, whose one
+ * chain is locked for ever, comes to get its first array. */
+static ALWAYS_INLINE tally_status insertion_refused(struct call call, const struct place *place,
+                                                    enum counter failure)
+{
+    const tally_status status = !call.fast && place->array == &tally_no_array
+                                    ? tally_table_first_array(call.table, 1)
+                                    : TALLY_OK;
+    return status == TALLY_OK ? attempt_end(call, START_AGAIN) : write_fail(call, failure, status);
+}
+
+/* ---- add and put ---- */
+
+static ALWAYS_INLINE tally_status store_absent(struct call call, const struct key *key,
+                                               const struct place *place, uint64_t value,
+                                               enum counter success, enum counter failure)
+{
+    /* BY_PAYLOAD means that `value` is a whole payload from another table, record included. */
+    const size_t bytes =
+        key->rule == BY_PAYLOAD
+            ? key_bytes(key->kind, value) + value_bytes(call, payload_value(key->kind, value))
+            : value_bytes(call, value);
+    if (!place_lock(call, place))
+        return insertion_refused(call, place, failure);
+    struct insertion insertion;
+    const tally_status status = insertion_secure(call, key, place, bytes, &insertion);
+    if (UNLIKELY(status != TALLY_OK)) {
+        bucket_unlock(place->head, place->version);
+        return write_fail(call, failure, status);
+    }
+    insert_and_unlock(call, key, place, &insertion, value, success);
+    return write_end(call, TALLY_OK);
+}
+
+static ALWAYS_INLINE tally_status attempt_add(enum mode mode, tally_table *table, struct key key,
+                                              uint64_t value, uint64_t *existing)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, MAY_WRITE, &call, &place);
+    if (UNLIKELY(result == RETRY))
+        return START_AGAIN;
+    if (result == ABSENT)
+        return store_absent(call, &key, &place, value, ADD_ADDED, ADD_FAILED);
+    set_if_wanted(existing, found_value(call, &key, &place));
+    call_count(call, ADD_PRESENT, 1);
+    return attempt_end(call, TALLY_EXISTS);
+}
+
+static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table, struct key key,
+                                              uint64_t value, uint64_t *previous)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, WILL_WRITE, &call, &place);
+    if (UNLIKELY(result == RETRY))
+        return START_AGAIN;
+    if (result == ABSENT)
+        return store_absent(call, &key, &place, value, PUT_ADDED, PUT_FAILED);
+
+    /* The old value is weighed before the lock is taken, and must still be there after. */
+    const uint64_t weighed = found_value(call, &key, &place);
+    const size_t old_bytes = value_bytes(call, weighed);
+    const size_t bytes = value_bytes(call, value);
+    if (!place_lock(call, &place))
+        return attempt_end(call, START_AGAIN);
+    const uint64_t old = locked_value(&key, &place);
+    if (!call.fast && old != weighed && table->policy->size) {
+        bucket_unlock(place.head, place.version);
+        return attempt_end(call, START_AGAIN);
+    }
+    if (bytes <= old_bytes) {
+        budget_return_bytes(call_budget(call), old_bytes - bytes);
+    } else if (!budget_take_bytes(call_budget(call), bytes - old_bytes)) {
+        bucket_unlock(place.head, place.version);
+        return write_fail(call, PUT_FAILED, TALLY_FULL);
+    }
+    overwrite_and_unlock(&key, &place, value);
+    count_literals(call, bytes - old_bytes);
+    call_count(call, PUT_REPLACED, 1);
+    call_end(call);
+    set_if_wanted(previous, old);
+    if (old != value)
+        value_retire(table, old, old_bytes);
+    return TALLY_EXISTS;
+}
+
+/* ---- update ---- */
+
+struct updater {
+    tally_update_fn *function;
+    void *context;
+};
+
+/* The shut gate sends any call that the function makes to the slow path, which refuses writes. */
+static ALWAYS_INLINE tally_action run_update(struct call call, const struct key *key,
+                                             struct updater updater, bool found, uint64_t *value)
+{
+    const uint32_t fast_number = tally_self.fast_number;
+    tally_self.fast_number = RUNNING_UPDATE;
+    const tally_action action = updater.function(found, value, updater.context);
+    tally_self.fast_number = fast_number;
+    if (UNLIKELY((unsigned)action > TALLY_REMOVE))
+        tally_misuse(key->caller,
+                     "the update function returned something other than a tally_action");
+    call_publish(call);
+    return action;
+}
+
+/* What an update function stores can be weighed only once the chain is unlocked. */
+static ALWAYS_INLINE void count_late_bytes(struct call call, uint64_t change)
+{
+    count_literals(call, change);
+    if (change != 0)
+        budget_force_bytes(call_budget(call), change);
+}
+
+static ALWAYS_INLINE tally_status update_absent(struct call call, const struct key *key,
+                                                const struct place *place, struct updater updater)
+{
+    struct insertion insertion;
+    const tally_status status = insertion_secure(call, key, place, 0, &insertion);
+    if (UNLIKELY(status != TALLY_OK)) {
+        bucket_unlock(place->head, place->version);
+        return write_fail(call, UPDATE_FAILED, status);
+    }
+    uint64_t value = 0;
+    if (run_update(call, key, updater, false, &value) == TALLY_STORE) {
+        insert_and_unlock(call, key, place, &insertion, value, UPDATE_ADDED);
+        count_late_bytes(call, value_bytes(call, value));
+    } else {
+        insertion_cancel(call, key, place, &insertion);
+        bucket_unlock(place->head, place->version);
+        call_count(call, UPDATE_ABSENT, 1);
+    }
+    return write_end(call, TALLY_OK);
+}
+
+static ALWAYS_INLINE tally_status update_present(struct call call, const struct key *key,
+                                                 const struct place *place, struct updater updater)
+{
+    const uint64_t old = locked_value(key, place);
+    uint64_t value = old;
+    const tally_action action = run_update(call, key, updater, true, &value);
+    if (LIKELY(action == TALLY_STORE && value != old)) {
+        overwrite_and_unlock(key, place, value);
+        call_count(call, UPDATE_REPLACED, 1);
+        const size_t old_bytes = value_bytes(call, old);
+        count_late_bytes(call, value_bytes(call, value) - old_bytes);
+        call_end(call);
+        value_retire(call.table, old, old_bytes);
+    } else if (action == TALLY_REMOVE) {
+        const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
+        write_end(call, TALLY_EXISTS);
+        entry_retire(call.table, key->kind, departure, RELEASED);
+    } else {
+        bucket_unlock(place->head, place->version);
+        call_count(call, action == TALLY_STORE ? UPDATE_REPLACED : UPDATE_PRESENT, 1);
+        call_end(call);
+    }
+    return TALLY_EXISTS;
+}
+
+static ALWAYS_INLINE tally_status attempt_update(enum mode mode, tally_table *table, struct key key,
+                                                 struct updater updater)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, WILL_WRITE, &call, &place);
+    if (UNLIKELY(result == RETRY))
+        return START_AGAIN;
+    if (!place_lock(call, &place))
+        return insertion_refused(call, &place, UPDATE_FAILED);
+    return result == FOUND ? update_present(call, &key, &place, updater)
+                           : update_absent(call, &key, &place, updater);
+}
+
+/* ---- remove ---- */
+
+struct removal {
+    enum fate fate;
+    bool in_bulk;         /* part of a walk, so not counted as a call on a key */
+    const uint64_t *only; /* if not NULL, the entry stays unless it has this value */
+};
+
+/* TALLY_EXISTS if it removed the key. */
+static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *table, struct key key,
+                                                 struct removal removal, uint64_t *previous)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, MAY_WRITE, &call, &place);
+    if (UNLIKELY(result == RETRY))
+        return START_AGAIN;
+    if (result == FOUND) {
+        if (!place_lock(call, &place))
+            return attempt_end(call, START_AGAIN);
+        const uint64_t value = locked_value(&key, &place);
+        if (!removal.only || value == *removal.only) {
+            const struct departure departure = remove_and_unlock(
+                call, &key, &place, value, removal.in_bulk ? BULK_REMOVED : REMOVE_REMOVED);
+            write_end(call, TALLY_EXISTS);
+            set_if_wanted(previous, value);
+            entry_retire(table, key.kind, departure, removal.fate);
+            return TALLY_EXISTS;
+        }
+        bucket_unlock(place.head, place.version);
+    }
+    if (!removal.in_bulk)
+        call_count(call, REMOVE_ABSENT, 1);
+    return attempt_end(call, TALLY_OK);
+}
+
+/* ---- The calls ---- */
+
+tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, uint64_t *existing);
+tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, uint64_t *previous);
+tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater);
+bool tally_remove_slow(tally_table *table, struct key key, struct removal removal,
+                       uint64_t *previous);
+
+static ALWAYS_INLINE tally_status write_add(tally_table *table, struct key key, uint64_t value,
+                                            uint64_t *existing)
+{
+    const tally_status status = attempt_add(FAST_PATH, table, key_copy(&key), value, existing);
+    return LIKELY(status != START_AGAIN) ? status
+                                         : tally_add_slow(table, key_copy(&key), value, existing);
+}
+
+static ALWAYS_INLINE tally_status write_put(tally_table *table, struct key key, uint64_t value,
+                                            uint64_t *previous)
+{
+    const tally_status status = attempt_put(FAST_PATH, table, key_copy(&key), value, previous);
+    return LIKELY(status != START_AGAIN) ? status
+                                         : tally_put_slow(table, key_copy(&key), value, previous);
+}
+
+static ALWAYS_INLINE tally_status write_update(tally_table *table, struct key key,
+                                               struct updater updater)
+{
+    const tally_status status = attempt_update(FAST_PATH, table, key_copy(&key), updater);
+    return LIKELY(status != START_AGAIN)
+               ? status
+               : tally_update_slow(table, key_copy(&key),
+                                   (struct updater){updater.function, updater.context});
+}
+
+static ALWAYS_INLINE bool write_remove(tally_table *table, struct key key, struct removal removal,
+                                       uint64_t *previous)
+{
+    const tally_status status = attempt_remove(FAST_PATH, table, key_copy(&key), removal, previous);
+    return LIKELY(status != START_AGAIN)
+               ? status == TALLY_EXISTS
+               : tally_remove_slow(table, key_copy(&key),
+                                   (struct removal){removal.fate, removal.in_bulk, removal.only},
+                                   previous);
+}
+
+#endif

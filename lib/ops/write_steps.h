@@ -1,0 +1,197 @@
+/* The steps that writes are made of, between locking a chain and unlocking it. Outcomes that change
+ * the number of entries are counted under the lock. */
+#ifndef TALLY_LIB_OPS_WRITE_STEPS_H
+#define TALLY_LIB_OPS_WRITE_STEPS_H
+
+#include "ops/call.h"
+#include "ops/lookup.h"
+#include "rcu/retire.h"
+#include "resize/resize.h"
+#include "storage/chain.h"
+#include "storage/record.h"
+#include "table/write_statistics.h"
+
+/* What goes with an entry as it enters and leaves a table: its bytes, its limits and its owner. */
+
+/* The bytes that a value owns. It may call the program, so no lock may be held. */
+static ALWAYS_INLINE size_t value_bytes(struct call call, uint64_t value)
+{
+    const struct policy *policy = call.table->policy;
+    return !call.fast && policy->size ? policy->size(as_pointer(value), policy->context) : 0;
+}
+
+static inline size_t key_bytes(tally_kind kind, uint64_t payload)
+{
+    const struct record *record = as_pointer(payload);
+    return kind == TALLY_STR ? record_bytes(record->length) : 0;
+}
+
+/* `change` wraps, so it may be a negated amount. */
+static ALWAYS_INLINE void count_literals(struct call call, uint64_t change)
+{
+    if (change != 0)
+        call_count(call, LITERAL_BYTES, change);
+}
+
+/* Under the lock, before the entry goes: so a count above 0 means that an entry can be found, and
+ * whoever finds this one gone also finds room for it. */
+static ALWAYS_INLINE void entry_leaving(struct call call, enum counter outcome)
+{
+    call_count(call, outcome, 1);
+    budget_return_entry(call_budget(call), 0);
+}
+
+/* An entry that has left its chain. */
+struct departure {
+    uint64_t payload, value;
+    size_t value_bytes;
+};
+
+/* Settles the entry's accounts. Call it unlocked, in the read section that removed the entry. */
+static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind kind,
+                                                 uint64_t payload, uint64_t value)
+{
+    const struct departure departure = {payload, value, value_bytes(call, value)};
+    const size_t bytes = key_bytes(kind, payload) + departure.value_bytes;
+    count_literals(call, -bytes);
+    budget_return_bytes(call_budget(call), bytes);
+    return departure;
+}
+
+static ALWAYS_INLINE void value_retire(const tally_table *table, uint64_t value, size_t bytes)
+{
+    const struct policy *policy = table->policy;
+    if (policy->release)
+        tally_retire((struct retired){policy->release, as_pointer(value), policy->context, bytes});
+}
+
+/* Who has an entry's parts once it has left. */
+enum fate {
+    RELEASED, /* nobody */
+    STOLEN,   /* the caller has the value */
+    MOVED,    /* another table has both the value and the record */
+};
+
+/* Best called after call_end(), where it may pause or wait. */
+static ALWAYS_INLINE void entry_retire(const tally_table *table, tally_kind kind,
+                                       struct departure departure, enum fate fate)
+{
+    if (fate == RELEASED)
+        value_retire(table, departure.value, departure.value_bytes);
+    if (fate != MOVED && kind == TALLY_STR) {
+        struct record *record = as_pointer(departure.payload);
+        tally_retire(
+            (struct retired){record->is_cell ? tally_release_cell : tally_release_with_free, record,
+                             NULL, record_bytes(record->length)});
+    }
+}
+
+/* Waits for the lock while the chain stays at `version`. False if it does not, and also
+ * after a long wait, which has to be reported with no lock held. */
+bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version);
+
+static ALWAYS_INLINE bool place_lock(struct call call, const struct place *place)
+{
+    call_publish(call);
+    if (UNLIKELY(!bucket_try_lock(place->head, place->version)) &&
+        (call.fast || place->array == &tally_no_array ||
+         !tally_wait_for_chain(call, place->head, place->version)))
+        return false;
+    call_observe(call);
+    return true;
+}
+
+/* Overwriting leaves the version alone, so the payload must be read again under the lock. */
+static ALWAYS_INLINE uint64_t locked_value(const struct key *key, const struct place *place)
+{
+    return payload_value(key->kind, slot_payload(place_slot(place)));
+}
+
+static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const struct place *place,
+                                               uint64_t value)
+{
+    if (key->kind == TALLY_STR)
+        record_set_value(as_pointer(place->payload), value);
+    else
+        slot_set_payload(place_slot(place), value);
+    SYNC_POINT(AFTER_OVERWRITE);
+    bucket_unlock_written(place->head, place->version);
+}
+
+/* All that a new entry needs, so that inserting it cannot fail. */
+struct insertion {
+    struct vacancy vacancy;
+    struct record *record; /* the insertion's own copy of a string key, or NULL */
+    size_t bytes;
+};
+
+static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struct key *key,
+                                                   const struct place *place, size_t owned_bytes,
+                                                   struct insertion *insertion)
+{
+    struct budget *budget = call_budget(call);
+    const bool copies_key = key->rule == BY_BYTES;
+    insertion->bytes = owned_bytes + (copies_key ? record_bytes(key->length) : 0);
+    if (UNLIKELY(!budget_take_entry(budget, insertion->bytes)))
+        return TALLY_FULL;
+    insertion->record = copies_key ? record_new(key->data, key->length, place->array->size) : NULL;
+    const tally_status status = copies_key && !insertion->record
+                                    ? TALLY_NO_MEMORY
+                                    : chain_secure(place->array, place->head, &insertion->vacancy);
+    if (UNLIKELY(status != TALLY_OK)) {
+        if (insertion->record)
+            record_free(insertion->record);
+        budget_return_entry(budget, insertion->bytes);
+    }
+    return status;
+}
+
+static ALWAYS_INLINE void insertion_cancel(struct call call, const struct key *key,
+                                           const struct place *place,
+                                           const struct insertion *insertion)
+{
+    chain_cancel(place->array, place->head, &insertion->vacancy);
+    if (key->rule == BY_BYTES)
+        record_free(insertion->record);
+    budget_return_entry(call_budget(call), insertion->bytes);
+}
+
+static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *key,
+                                            const struct place *place,
+                                            const struct insertion *insertion, uint64_t value,
+                                            enum counter outcome)
+{
+    uint64_t payload = value;
+    if (key->rule == BY_BYTES) {
+        record_set_value(insertion->record, value);
+        payload = as_bits(insertion->record);
+    }
+    call_publish(call);
+    chain_fill(place->head, &insertion->vacancy, key->hash, key->word, payload);
+    call_count(call, outcome, 1);
+    count_literals(call, insertion->bytes);
+    bucket_unlock_changed(place->head, place->version);
+    if (table_has_write_statistics(call.table))
+        tally_note_insert(call.table, call.line, key->word, key->hash);
+    if (UNLIKELY(insertion->vacancy.new_overflow != NO_OVERFLOW)) {
+        tally_note_overflow(call.table, call.line, key->hash, insertion->vacancy.depth);
+        tally_resize_after_spill(call.table, place->array, place->head, insertion->vacancy.depth);
+    }
+}
+
+static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const struct key *key,
+                                                        const struct place *place, uint64_t value,
+                                                        enum counter outcome)
+{
+    entry_leaving(call, outcome);
+    const bool sparse =
+        chain_remove(place->array, place->head, place->version, place->bucket, place->index);
+    if (table_has_write_statistics(call.table))
+        tally_note_erase(call.table, call.line, key->hash);
+    const struct departure departure = entry_left(call, key->kind, place->payload, value);
+    if (UNLIKELY(sparse))
+        tally_resize_after_drain(call.table, place->array, place->head);
+    return departure;
+}
+
+#endif

@@ -1,0 +1,6 @@
+lib_sources += files(
+  'migration.c',
+  'pending.c',
+  'rehash.c',
+  'resize.c',
+)

@@ -1,0 +1,241 @@
+#include "resize/migration.h"
+
+#include "base/pages.h"
+#include "rcu/helper.h"
+#include "resize/pending.h"
+#include "storage/sizing.h"
+#include "table/profile.h"
+
+#include <stdlib.h>
+
+/* A writer's share of a resize: some twenty microseconds. */
+enum { CHUNK_HEADS = 256 };
+
+enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
+
+/* ---- Ending ---- */
+
+static void release_old_array(void *finished, void *unused)
+{
+    (void)unused;
+    struct resize *resize = finished;
+    tally_note_readers_gone(&resize->notes);
+    tally_array_free(resize->rehash.from);
+    tally_note_freed(&resize->notes);
+    free(resize);
+}
+
+static void finish(struct resize *resize, bool may_be_listed)
+{
+    tally_table *table = resize->table;
+    const uint64_t old_bytes = tally_array_bytes(resize->rehash.from);
+    if (may_be_listed)
+        tally_pending_remove(resize);
+    atomic_store(&table->array, resize->rehash.to);
+    SYNC_POINT(AFTER_ARRAY_SWITCHED);
+    tally_array_hold_back_room(resize->rehash.to);
+    tally_note_switched(&resize->notes, table);
+    budget_return_bytes(table_budget(table), old_bytes);
+    atomic_store(&table->resizing, false);
+    tally_retire_with_node(
+        (struct retired){.release = release_old_array, .object = resize, .bytes = old_bytes},
+        &resize->node);
+}
+
+/* Whole huge pages of the old array that lie below a chunk. */
+static uint64_t huge_pages_below(const struct resize *resize, uint32_t chunk)
+{
+    const struct rehash *rehash = &resize->rehash;
+    const uint64_t groups = min_u64(chunk * resize->chunk_groups, rehash->groups);
+    return groups * rehash->from_heads * HEAD_BYTES / HUGE_PAGE;
+}
+
+/* Raises the watermark past the chunks that are done and releases the old pages below it, so that
+ * the two arrays are never both resident in full. True for the one thread that raises it to the
+ * end. All accesses are sequentially consistent, so of two movers one sees the other's chunk. */
+static bool raise_watermark(struct resize *resize)
+{
+    for (uint32_t mark = atomic_load(&resize->watermark);
+         mark < resize->chunks && atomic_load(&resize->states[mark]) == CHUNK_DONE;) {
+        if (!atomic_compare_exchange_strong(&resize->watermark, &mark, mark + 1))
+            continue;
+        const uint64_t first = huge_pages_below(resize, mark++);
+        const uint64_t end = huge_pages_below(resize, mark);
+        if (first < end) {
+            const uint64_t began = tally_pause_clock(resize->table);
+            tally_pages_release(resize->rehash.from->heads + first * HUGE_PAGE,
+                                (end - first) * HUGE_PAGE);
+            tally_note_pages_released(&resize->notes, began);
+            SYNC_POINT(AFTER_PAGES_RELEASED);
+        }
+        if (mark == resize->chunks)
+            return true;
+    }
+    return false;
+}
+
+/* ---- Moving ---- */
+
+static bool claim_fresh(struct resize *resize, uint32_t *chunk)
+{
+    if (atomic_load(&resize->claims) >= resize->chunks)
+        return false;
+    *chunk = atomic_fetch_add(&resize->claims, 1);
+    return *chunk < resize->chunks;
+}
+
+static bool claim_given_back(struct resize *resize, uint32_t *chunk)
+{
+    for (*chunk = atomic_load(&resize->watermark);
+         *chunk < resize->chunks && atomic_load(&resize->given_back) > 0; ++*chunk) {
+        uint8_t waiting = CHUNK_WAITING;
+        if (atomic_compare_exchange_strong(&resize->states[*chunk], &waiting, CHUNK_CLAIMED)) {
+            atomic_fetch_sub(&resize->given_back, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The thread that starts a resize holds its first chunk, so the resize cannot end before that
+ * thread has listed it. One that is over in a single chunk never touches the list. */
+static enum progress rehash_chunk(struct resize *resize, uint32_t chunk, bool starting)
+{
+    SYNC_POINT(AFTER_CHUNK_CLAIMED);
+    const uint64_t first = chunk * resize->chunk_groups;
+    const uint64_t end = min_u64(first + resize->chunk_groups, resize->rehash.groups);
+    uint64_t moved = 0;
+    const uint64_t began = tally_pause_clock(resize->table);
+    const tally_status status = tally_rehash_groups(&resize->rehash, first, end, &moved);
+    tally_note_moved(&resize->notes, moved, status == TALLY_OK, began);
+    const bool over_at_once = starting && status == TALLY_OK && resize->chunks == 1;
+    if (starting && !over_at_once)
+        tally_pending_add(resize);
+
+    if (atomic_exchange(&resize->at_limit, status == TALLY_FULL) && status != TALLY_FULL &&
+        !helper_is_wanted())
+        tally_helper_summon();
+
+    if (status != TALLY_OK) {
+        atomic_store(&resize->states[chunk], CHUNK_WAITING);
+        atomic_fetch_add(&resize->given_back, 1);
+        return status == TALLY_BUSY ? STUCK : status == TALLY_FULL ? AT_LIMIT : STARVED;
+    }
+    atomic_store(&resize->states[chunk], CHUNK_DONE);
+    if (!raise_watermark(resize))
+        return ADVANCED;
+    finish(resize, !over_at_once);
+    return FINISHED;
+}
+
+/* A chunk that was given back comes first, since it holds the watermark down. */
+enum progress tally_migration_help(const tally_table *table)
+{
+    struct resize *resize = array_resize(table_array(table));
+    enum progress progress = STUCK;
+    uint32_t chunk;
+    if (resize && claim_given_back(resize, &chunk))
+        progress = rehash_chunk(resize, chunk, false);
+    if (resize && progress == STUCK && claim_fresh(resize, &chunk))
+        progress = rehash_chunk(resize, chunk, false);
+    return progress;
+}
+
+enum progress tally_migration_begin(struct resize *resize)
+{
+    return rehash_chunk(resize, 0, true);
+}
+
+/* ---- Starting ---- */
+
+/* Under a byte limit, the overflow buckets that the move will want must be affordable too. */
+static tally_status successor_new(const struct array *from, uint64_t size, struct array **to)
+{
+    struct budget *budget = from->overflow.budget;
+    if (size < from->size)
+        budget_hold_back(budget, 0);
+    tally_status status = tally_array_new(size, budget, to);
+    if (status == TALLY_OK && budget && budget->bytes.limit != 0) {
+        status =
+            tally_overflow_stock(&(*to)->overflow, tally_overflow_used(&from->overflow) + size / 8);
+        if (status != TALLY_OK)
+            tally_array_discard(*to);
+    }
+    tally_array_hold_back_room(from);
+    return status;
+}
+
+tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_cause cause,
+                                     struct resize **out)
+{
+    const uint64_t began = tally_pause_clock(table);
+    struct array *from = table_array(table);
+    struct array *to;
+    const tally_status status = successor_new(from, size, &to);
+    if (status != TALLY_OK)
+        return status;
+    struct rehash rehash = tally_rehash_plan(from, to, table->seed);
+    const uint64_t chunk_groups = divide_up(CHUNK_HEADS, rehash.from_heads);
+    const uint32_t chunks = (uint32_t)divide_up(rehash.groups, chunk_groups);
+
+    struct resize *resize = malloc(sizeof *resize + chunks);
+    if (!resize) {
+        tally_array_discard(to);
+        return TALLY_NO_MEMORY;
+    }
+    /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
+    rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
+    if (rehash.to_is_reset)
+        tally_array_reset(to);
+
+    *resize = (struct resize){.rehash = rehash,
+                              .table = table,
+                              .chunk_groups = chunk_groups,
+                              .chunks = chunks,
+                              .claims = 1};
+    for (uint32_t chunk = 0; chunk < chunks; chunk++)
+        atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
+    tally_note_allocated(&resize->notes, table,
+                         (struct resize_plan){cause, from->size, size, chunks}, began);
+    race_checker_publish(table);
+    atomic_store(&from->successor, to);
+    atomic_store(&from->resize, resize);
+    SYNC_POINT(AFTER_RESIZE_PUBLISHED);
+    *out = resize;
+    return TALLY_OK;
+}
+
+/* ---- Resizes that will not be finished ---- */
+
+void tally_migration_abandon(struct array *array)
+{
+    struct resize *resize = array_resize(array);
+    if (resize) {
+        tally_array_free(resize->rehash.to);
+        tally_resize_log_release(resize->notes.log);
+        free(resize);
+    }
+}
+
+bool tally_migration_is_unattended(const struct resize *resize)
+{
+    const struct rehash *rehash = &resize->rehash;
+    const uint32_t mark = atomic_load(&resize->watermark);
+    if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)
+        return false;
+    int32_t waiting = 0;
+    for (uint32_t chunk = mark; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
+         chunk++) {
+        if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
+            return false;
+        waiting += atomic_load(&resize->states[chunk]) == CHUNK_WAITING;
+    }
+    if (waiting != atomic_load(&resize->given_back))
+        return false;
+    const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
+    for (uint64_t i = unmoved; i < rehash->from->size; i++) {
+        if (bucket_state(array_at(rehash->from, i)) & STATE_LOCKED)
+            return false;
+    }
+    return !tally_overflow_is_locked(&rehash->to->overflow);
+}

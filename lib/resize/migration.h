@@ -1,0 +1,65 @@
+/* One resize, from allocating the new array to retiring the old.
+ *
+ * The groups of resize/rehash.h are dealt out in chunks, in order, to whichever threads come to
+ * help. A chunk that cannot be moved now is given back for a later try. The thread that completes
+ * the last chunk switches the table over. */
+#ifndef TALLY_LIB_RESIZE_MIGRATION_H
+#define TALLY_LIB_RESIZE_MIGRATION_H
+
+#include "rcu/retire.h"
+#include "resize/rehash.h"
+#include "table/resize_log.h"
+#include "table/table.h"
+
+#include <sys/queue.h>
+
+struct resize {
+    struct rehash rehash;
+    tally_table *table;
+    uint64_t chunk_groups;
+    uint32_t chunks;
+    struct retired_node node;
+    struct resize_notes notes;
+
+    /* For resize/pending.c, under the process lock. */
+    TAILQ_ENTRY(resize) open;
+    bool is_listed, is_new_to_helper;
+    uint32_t claims_seen;
+
+    _Atomic uint32_t claims;    /* the first chunk that has never been claimed */
+    _Atomic uint32_t watermark; /* the first chunk that is not done */
+    _Atomic int32_t given_back; /* chunks below `claims` that are waiting again */
+    _Atomic bool at_limit;      /* nothing can come of trying until entries are removed */
+    _Atomic uint8_t states[];
+};
+
+enum progress {
+    NOTHING_DUE,
+    STUCK,    /* all that is left is in other threads' hands */
+    STARVED,  /* of memory for overflow buckets */
+    AT_LIMIT, /* of bytes for overflow buckets */
+    ADVANCED,
+    FINISHED,
+};
+
+static inline struct resize *array_resize(const struct array *array)
+{
+    return atomic_load_explicit(&array->resize, memory_order_acquire);
+}
+
+/* With the resize lock held, which the resize then keeps. Publishes a resize whose first chunk is
+ * the caller's, to be moved with tally_migration_begin(). */
+tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_cause cause,
+                                     struct resize **out);
+enum progress tally_migration_begin(struct resize *resize);
+
+/* Moves one chunk of the table's running resize. */
+enum progress tally_migration_help(const tally_table *table);
+
+/* Frees the unfinished resize of an array that nobody uses, if it has one, with its successor. */
+void tally_migration_abandon(struct array *array);
+
+/* In the child of a fork: whether no thread vanished with a chunk or a lock of this resize. */
+bool tally_migration_is_unattended(const struct resize *resize);
+
+#endif

@@ -1,0 +1,28 @@
+/* Moving chains from one array to its successor.
+ *
+ * Both arrays keep hashes in order, so if g divides both sizes, each g-th of the old array maps
+ * onto one g-th of the new and onto nothing else. Such a piece is a group. Its old chains are
+ * locked together; its new ones are built with no lock, since nobody can reach them yet; and only
+ * then are the old ones marked moved. A group that cannot be finished therefore leaves no trace. */
+#ifndef TALLY_LIB_RESIZE_REHASH_H
+#define TALLY_LIB_RESIZE_REHASH_H
+
+#include "storage/array.h"
+
+struct rehash {
+    struct array *from, *to;
+    uint64_t seed;
+    uint64_t groups;
+    uint64_t from_heads, to_heads; /* in each group */
+    bool to_is_reset;              /* otherwise each group resets its own new heads */
+};
+
+struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t seed);
+
+/* Moves those groups of a range that are not moved yet, and adds their entries to *moved. Stops
+ * with TALLY_BUSY at a chain that stays locked, or for want of an overflow bucket with
+ * TALLY_NO_MEMORY or TALLY_FULL. */
+tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, uint64_t end,
+                                 uint64_t *moved);
+
+#endif

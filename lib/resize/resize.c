@@ -1,0 +1,172 @@
+#include "resize/resize.h"
+
+#include "storage/sizing.h"
+#include "table/profile.h"
+
+#include <sched.h>
+
+/* A chain this deep, in a table whose resize cannot be advanced, means a preempted mover. */
+enum { OVERLOADED_DEPTH = 4 };
+
+static bool try_resize_lock(tally_table *table)
+{
+    return !atomic_load(&table->resizing) && !atomic_exchange(&table->resizing, true);
+}
+
+/* 0 if the table is the right size. */
+static uint64_t size_wanted(const tally_table *table)
+{
+    const uint64_t size = table_array(table)->size;
+    const struct census census = tally_counters_census(&table->counters);
+    const uint64_t due =
+        size_due(size, atomic_load(&table->floor), census_least(census), census_most(census));
+    return due != size ? due : 0;
+}
+
+/* Moves one chunk, of a running resize or of one that is due. */
+static enum progress step(tally_table *table)
+{
+    if (atomic_load(&table->resizing))
+        return tally_migration_help(table);
+    if (size_wanted(table) == 0)
+        return NOTHING_DUE;
+    SYNC_POINT(AFTER_RESIZE_DUE);
+    if (!try_resize_lock(table))
+        return STUCK;
+    SYNC_POINT(AFTER_RESIZE_LOCKED);
+
+    /* Again, since another thread may have acted on the same evidence. Without the memory for a new
+     * array, the table simply runs denser. */
+    const uint64_t size = size_wanted(table);
+    SYNC_POINT(AFTER_SIZE_CHOSEN);
+    struct resize *resize;
+    const tally_cause cause = size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
+    if (size != 0 && tally_migration_prepare(table, size, cause, &resize) == TALLY_OK)
+        return tally_migration_begin(resize);
+    atomic_store(&table->resizing, false);
+    /* Writers that saw the lock held have left the review to this thread. */
+    return size == 0 ? FINISHED : NOTHING_DUE;
+}
+
+/* Writers carry on during a resize, so the next may be due as soon as it ends. */
+enum progress tally_resize_review(tally_table *table)
+{
+    enum progress progress;
+    do
+        progress = step(table);
+    while (progress == FINISHED);
+    return progress;
+}
+
+/* ---- Writers ---- */
+
+void tally_resize_after_spill(tally_table *table, const struct array *array,
+                              const struct bucket *head, unsigned depth)
+{
+    const struct overflow_shard *shard =
+        tally_overflow_shard(&array->overflow, array_index(array, head));
+    const uint64_t overflow = atomic_load_explicit(&shard->used, memory_order_relaxed);
+    if (!atomic_load(&table->resizing) &&
+        !overflow_suggests_growth(overflow * array->overflow.shard_count, array->size))
+        return;
+    if (tally_resize_review(table) == STUCK && depth >= OVERLOADED_DEPTH)
+        sched_yield();
+    tally_pause_end_share(table);
+}
+
+/* Three empty chains in a row turn up once in 90 at the load where a table shrinks, and once in a
+ * million at the load it was sized for. The last entry to leave always finds them. */
+static bool neighbours_are_empty(const struct array *array, const struct bucket *head)
+{
+    const uint64_t index = array_index(array, head);
+    const uint64_t first = index >= 2 ? index - 2 : index + 1;
+    return (bucket_tags(array_at(array, first)) | bucket_tags(array_at(array, first + 1))) == 0;
+}
+
+void tally_resize_after_drain(tally_table *table, const struct array *array,
+                              const struct bucket *head)
+{
+    if (atomic_load(&table->resizing) ||
+        (size_may_shrink(array->size, atomic_load(&table->floor)) &&
+         (bucket_tags(head) != 0 || neighbours_are_empty(array, head)))) {
+        tally_resize_review(table);
+        tally_pause_end_share(table);
+    }
+}
+
+/* ---- Calls on the whole table ---- */
+
+void tally_resize_settle(tally_table *table)
+{
+    for (enum progress progress = ADVANCED; progress == ADVANCED;) {
+        section_enter();
+        progress = tally_resize_review(table);
+        section_leave();
+    }
+    tally_pause_end_share(table);
+    retire_pace();
+}
+
+/* With the resize lock held, which a resize that this starts then keeps. */
+static tally_status reserve_locked(tally_table *table, uint64_t floor)
+{
+    struct resize *resize = NULL;
+    const tally_status status =
+        table_array(table)->size < floor
+            ? tally_migration_prepare(table, floor, TALLY_RESERVATION, &resize)
+            : TALLY_OK;
+    if (status == TALLY_OK)
+        atomic_store(&table->floor, (uint32_t)floor);
+    if (resize)
+        tally_migration_begin(resize);
+    else
+        atomic_store(&table->resizing, false);
+    return status;
+}
+
+/* Sees a running resize to its end, waiting for other movers. */
+static tally_status await_resize(tally_table *table)
+{
+    for (unsigned round = 0; atomic_load(&table->resizing);) {
+        section_enter();
+        const enum progress progress = tally_resize_review(table);
+        section_leave();
+        if (progress == STARVED || progress == AT_LIMIT)
+            return progress == STARVED ? TALLY_NO_MEMORY : TALLY_FULL;
+        if (progress == STUCK)
+            tally_back_off(round++);
+    }
+    return TALLY_OK;
+}
+
+tally_status tally_reserve(tally_table *table, size_t capacity)
+{
+    thread_admit(WRITES, __func__);
+    if (capacity > TALLY_MAX_CAPACITY)
+        return TALLY_INVALID;
+    const uint64_t floor = size_for_capacity(capacity);
+    section_enter();
+    const bool needs_array = floor > 0 && table_array(table) == &tally_no_array;
+    tally_status status = needs_array ? tally_table_first_array(table, floor) : TALLY_OK;
+    section_leave();
+    if (status != TALLY_OK)
+        return status;
+
+    while (!try_resize_lock(table)) {
+        status = await_resize(table);
+        if (status != TALLY_OK) {
+            tally_pause_end_share(table);
+            return status;
+        }
+    }
+    section_enter();
+    status = reserve_locked(table, floor);
+    section_leave();
+    if (status == TALLY_OK) {
+        profile_note_reservation(table, capacity);
+        tally_resize_settle(table);
+        await_resize(table);
+    }
+    tally_pause_end_share(table);
+    return status;
+}

@@ -1,0 +1,25 @@
+/* When a table resizes, and who does the work.
+ *
+ * No hot path asks whether a resize is due or running. A writer that takes an overflow bucket or
+ * empties a chain, as many do just when the size is wrong, stops by here. It starts a resize if one
+ * is due, and moves one chunk of a running one. The helper thread finishes whatever the writers
+ * leave. */
+#ifndef TALLY_LIB_RESIZE_RESIZE_H
+#define TALLY_LIB_RESIZE_RESIZE_H
+
+#include "resize/migration.h"
+
+/* ---- For writers, in their read section and with no chain locked ---- */
+
+void tally_resize_after_spill(tally_table *table, const struct array *array,
+                              const struct bucket *head, unsigned depth);
+void tally_resize_after_drain(tally_table *table, const struct array *array,
+                              const struct bucket *head);
+
+/* Moves one chunk of the resize that is running or due, and goes on if that ends it. */
+enum progress tally_resize_review(tally_table *table);
+
+/* Resizes for as long as that is due and waits for nobody. For calls on the whole table. */
+void tally_resize_settle(tally_table *table);
+
+#endif

@@ -1,0 +1,89 @@
+/* An array of heads with its pool of overflow buckets. A table has one, or two during a resize. */
+#ifndef TALLY_LIB_STORAGE_ARRAY_H
+#define TALLY_LIB_STORAGE_ARRAY_H
+
+#include "storage/hash.h"
+#include "storage/overflow.h"
+
+struct array {
+    char *heads;
+    uint64_t size;
+    /* Both are set before the first head is marked moved, and never change after. */
+    _Atomic(struct array *) successor;
+    _Atomic(struct resize *) resize;
+    struct overflow_pool overflow;
+};
+
+/* Stands in until a table's first add, so that lookups need no test for a table without an array.
+ * Its one head is empty and locked for ever. */
+extern struct array tally_no_array;
+
+/* Sets *out to an array whose heads are yet to be reset, and charges it to the budget. */
+tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out);
+
+/* Makes every head live and empty. */
+void tally_array_reset(struct array *array);
+
+/* Leaves the budget alone, which may be gone by now. */
+void tally_array_free(struct array *array);
+
+/* Frees an array that was never published, and refunds it. */
+void tally_array_discard(struct array *array);
+
+/* Under a byte limit, keeps adds from taking the room that this array will need to shrink. */
+void tally_array_hold_back_room(const struct array *array);
+
+/* Heads, overflow buckets and header together. */
+uint64_t tally_array_bytes(const struct array *array);
+
+static inline struct bucket *array_at(const struct array *array, uint64_t index)
+{
+    return (void *)(array->heads + index * HEAD_BYTES);
+}
+
+static inline struct bucket *array_head(const struct array *array, uint64_t hash)
+{
+    return array_at(array, hash_part(hash, array->size));
+}
+
+static inline uint64_t array_index(const struct array *array, const struct bucket *head)
+{
+    return (uint64_t)((const char *)head - array->heads) / HEAD_BYTES;
+}
+
+static inline struct array *array_successor(const struct array *array)
+{
+    return atomic_load_explicit(&array->successor, memory_order_acquire);
+}
+
+/* The array in which the chain for a hash is live, at the moment. */
+static inline struct array *array_holding(struct array *array, uint64_t hash)
+{
+    while (bucket_is_moved(array_head(array, hash)))
+        array = array_successor(array);
+    return array;
+}
+
+/* The first hash past the chain that holds `hash`; 0 after the last chain. */
+static inline uint64_t array_chain_end(const struct array *array, uint64_t hash)
+{
+    return hash_part_start(hash_part(hash, array->size) + 1, array->size);
+}
+
+/* The bucket after this one, or NULL. Without the chain's lock it may belong to another chain. */
+static inline struct bucket *array_follow(const struct array *array, const struct bucket *bucket)
+{
+    const uint32_t next = bucket_next(bucket);
+    return next == NO_OVERFLOW ? NULL : overflow_at(&array->overflow, next);
+}
+
+/* Fetches the first overflow bucket of a head, if there is such a head and it has one. */
+static inline void array_prefetch_overflow(const struct array *array, uint64_t index)
+{
+    const struct bucket *overflow =
+        index < array->size ? array_follow(array, array_at(array, index)) : NULL;
+    if (overflow)
+        __builtin_prefetch(overflow);
+}
+
+#endif

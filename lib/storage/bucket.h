@@ -1,0 +1,249 @@
+/* The bucket, and every atomic access to one. docs/design.md argues the protocol.
+ *
+ *   slot    a word (see hash.h) and a payload: the value, the object, or a string's record
+ *   head    a bucket of the array: 128 bytes, 7 slots, and the state of its whole chain
+ *   overflow bucket    a bucket that extends a full chain: 64 bytes, 3 slots, named by a 32-bit
+ * number chain   a head and its overflow buckets. Whenever it is unlocked, only its last bucket has
+ * a free slot, and no overflow bucket is empty.
+ *
+ *   0          8         12       16                 64                       128
+ *   | tags     | state   | next   | slots 0 to 2     | slots 3 to 6 (head)    |
+ *
+ * Writers hold the head's lock. Readers note the state, read, and believe what they read only if
+ * the version in the state is still the same. Every store is a release and every load an acquire,
+ * so a reader that sees any store made after a version advanced also sees the advance. */
+#ifndef TALLY_LIB_STORAGE_BUCKET_H
+#define TALLY_LIB_STORAGE_BUCKET_H
+
+#include "base/sync_point.h"
+#include "storage/tags.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+struct slot {
+    _Atomic uint64_t word;
+    _Atomic uint64_t payload;
+};
+
+struct bucket {
+    _Atomic uint64_t tags;
+    _Atomic uint32_t state;
+    _Atomic uint32_t next;
+    struct slot slots[];
+};
+
+enum { HEAD_SLOTS = 7, OVERFLOW_SLOTS = 3, HEAD_BYTES = 128, OVERFLOW_BYTES = 64, NO_OVERFLOW = 0 };
+
+_Static_assert(offsetof(struct bucket, state) == 8, "as in the assembly below: see machine.h");
+_Static_assert(sizeof(struct bucket) + HEAD_SLOTS * sizeof(struct slot) == HEAD_BYTES, "layout");
+_Static_assert(sizeof(struct bucket) + OVERFLOW_SLOTS * sizeof(struct slot) == OVERFLOW_BYTES,
+               "layout");
+
+/* "Moved" is all zeros so that a resize can hand the old array's pages back at once: a late visitor
+ * reads zeros from them and goes on to the new array. The version has the other 30 bits. */
+enum { STATE_MOVED = 0, STATE_LOCKED = 1, STATE_LIVE = 2, STATE_VERSION = 4 };
+
+/* A head's version at one moment, in the form of its state when live and locked. */
+typedef uint32_t bucket_version;
+
+/* ---- Reading ---- */
+
+static inline uint32_t bucket_state(const struct bucket *head)
+{
+    return atomic_load_explicit(&head->state, memory_order_acquire);
+}
+
+static inline bool bucket_is_moved(const struct bucket *head)
+{
+    return bucket_state(head) == STATE_MOVED;
+}
+
+/* Begins a reading. Sequentially consistent: pairs with the store in bucket_unlock_written(). */
+static inline uint32_t bucket_read_state(const struct bucket *head)
+{
+#if X86_ASSEMBLY
+    uint32_t state;
+    __asm__ volatile("movl 8(%1), %0" : "=r"(state) : "r"(head) : "memory");
+#else
+    const uint32_t state = atomic_load(&head->state);
+#endif
+    SYNC_POINT(AFTER_STATE_READ);
+    return state;
+}
+
+/* Ends a reading, strictly: even a change to the lock fails it. */
+static ALWAYS_INLINE bool bucket_state_is(const struct bucket *head, uint32_t state)
+{
+#if X86_ASSEMBLY
+    __asm__ goto("cmpl %1, 8(%0); jne %l[differs]" : : "r"(head), "r"(state) : "memory" : differs);
+    return true;
+differs:
+    return false;
+#else
+    return bucket_state(head) == state;
+#endif
+}
+
+static inline bucket_version version_of(uint32_t state)
+{
+    return state | STATE_LIVE | STATE_LOCKED;
+}
+
+static inline bucket_version bucket_read_version(const struct bucket *head)
+{
+    return version_of(bucket_read_state(head));
+}
+
+/* Ignores the lock, so a reader never waits for it. A moved head always fails. */
+static inline bool bucket_unchanged(const struct bucket *head, bucket_version version)
+{
+    return (bucket_state(head) | STATE_LOCKED) == version;
+}
+
+static inline uint64_t bucket_tags(const struct bucket *bucket)
+{
+    return atomic_load_explicit(&bucket->tags, memory_order_acquire);
+}
+
+/* The slots that have a tag. On x86-64 the load can go straight to a vector register. */
+static inline slot_set bucket_match(const struct bucket *bucket, tag_pattern pattern)
+{
+#if X86_ASSEMBLY
+    __m128i tags;
+    __asm__ volatile("movq %1, %0" : "=x"(tags) : "m"(bucket->tags) : "memory");
+    return vector_matching(tags, pattern);
+#else
+    return tags_matching(bucket_tags(bucket), pattern);
+#endif
+}
+
+static inline uint32_t bucket_next(const struct bucket *bucket)
+{
+    return atomic_load_explicit(&bucket->next, memory_order_acquire);
+}
+
+static inline uint64_t slot_word(const struct slot *slot)
+{
+    return atomic_load_explicit(&slot->word, memory_order_acquire);
+}
+
+static inline uint64_t slot_payload(const struct slot *slot)
+{
+    return atomic_load_explicit(&slot->payload, memory_order_acquire);
+}
+
+static inline void bucket_prefetch(const struct bucket *head)
+{
+    __builtin_prefetch(head);
+    __builtin_prefetch((const char *)head + CACHE_LINE);
+}
+
+static inline void bucket_prefetch_to_write(const struct bucket *head)
+{
+    prefetch_to_write(head);
+    prefetch_to_write((const char *)head + CACHE_LINE);
+}
+
+/* ---- The lock and the version ---- */
+
+static inline void bucket_set_state(struct bucket *head, uint32_t state)
+{
+    atomic_store_explicit(&head->state, state, memory_order_release);
+}
+
+/* Locks the chain only if it is unlocked and still at `version`. Whatever a lock-free search found
+ * at that version then still stands, so no writer searches twice or calls `match` under a lock. */
+static inline bool bucket_try_lock(struct bucket *head, bucket_version version)
+{
+    uint32_t unlocked = version - STATE_LOCKED;
+    if (!atomic_compare_exchange_strong_explicit(&head->state, &unlocked, version,
+                                                 memory_order_acq_rel, memory_order_acquire))
+        return false;
+    SYNC_POINT(AFTER_LOCK);
+    return true;
+}
+
+/* For a holder that wrote nothing. */
+static inline void bucket_unlock(struct bucket *head, bucket_version version)
+{
+    bucket_set_state(head, version - STATE_LOCKED);
+    SYNC_POINT(AFTER_UNLOCK);
+}
+
+/* Sequentially consistent, because readers ignore the lock. After a mere release the write could
+ * still be in a store buffer when its call returns, and two threads that each add a key and then
+ * look for the other's could both miss. */
+static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
+{
+    atomic_store(&head->state, version - STATE_LOCKED);
+    SYNC_POINT(AFTER_UNLOCK);
+}
+
+/* For a holder that added or removed an entry. */
+static inline void bucket_unlock_changed(struct bucket *head, bucket_version version)
+{
+    bucket_unlock_written(head, version + STATE_VERSION);
+}
+
+/* Advances the version and keeps the lock. */
+static inline bucket_version bucket_advance(struct bucket *head, bucket_version version)
+{
+    bucket_set_state(head, version + STATE_VERSION);
+    SYNC_POINT(AFTER_VERSION_ADVANCED);
+    return version + STATE_VERSION;
+}
+
+/* ---- Writing, under the lock ---- */
+
+static inline void bucket_set_tags(struct bucket *bucket, uint64_t tags)
+{
+    atomic_store_explicit(&bucket->tags, tags, memory_order_release);
+}
+
+static inline void bucket_set_next(struct bucket *bucket, uint32_t overflow)
+{
+    atomic_store_explicit(&bucket->next, overflow, memory_order_release);
+}
+
+static inline void slot_set_word(struct slot *slot, uint64_t word)
+{
+    atomic_store_explicit(&slot->word, word, memory_order_release);
+}
+
+static inline void slot_set_payload(struct slot *slot, uint64_t payload)
+{
+    atomic_store_explicit(&slot->payload, payload, memory_order_release);
+}
+
+/* For a bucket that no reader can reach, or will believe. */
+static inline void bucket_reset(struct bucket *bucket)
+{
+    bucket_set_tags(bucket, 0);
+    bucket_set_state(bucket, STATE_LIVE);
+    bucket_set_next(bucket, NO_OVERFLOW);
+}
+
+/* The tag comes last: a reader that sees it also sees the slot. */
+static inline void bucket_fill(struct bucket *bucket, size_t index, uint8_t tag, uint64_t word,
+                               uint64_t payload)
+{
+    const uint64_t tags = tags_with(bucket_tags(bucket), index, tag);
+    slot_set_word(&bucket->slots[index], word);
+    SYNC_POINT(AFTER_WORD_WRITE);
+    slot_set_payload(&bucket->slots[index], payload);
+    SYNC_POINT(AFTER_PAYLOAD_WRITE);
+    bucket_set_tags(bucket, tags);
+    SYNC_POINT(AFTER_TAG_SET);
+}
+
+/* The version must advance before the slot is filled again. Returns the tags that remain. */
+static inline uint64_t bucket_vacate(struct bucket *bucket, size_t index)
+{
+    const uint64_t tags = tags_without(bucket_tags(bucket), index);
+    bucket_set_tags(bucket, tags);
+    SYNC_POINT(AFTER_TAG_CLEARED);
+    return tags;
+}
+
+#endif

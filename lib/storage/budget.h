@@ -1,0 +1,96 @@
+/* The shared counts behind max_entries and max_bytes. A table with no limit has a NULL budget, for
+ * which every call here succeeds and does nothing. */
+#ifndef TALLY_LIB_STORAGE_BUDGET_H
+#define TALLY_LIB_STORAGE_BUDGET_H
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct allowance {
+    uint64_t limit; /* 0 for none, and then nothing is counted */
+    /* It can dip below 0: what an update stores may be removed before it has been weighed. */
+    _Atomic int64_t used;
+    _Atomic uint64_t held_back; /* not to be taken */
+};
+
+struct budget {
+    _Alignas(CACHE_LINE) struct allowance entries;
+    struct allowance bytes;
+};
+
+static inline uint64_t allowance_used(const struct allowance *allowance)
+{
+    const int64_t used = atomic_load(&allowance->used);
+    return used > 0 ? (uint64_t)used : 0;
+}
+
+static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
+{
+    if (allowance->limit == 0)
+        return true;
+    const uint64_t held_back = amount > 0 ? atomic_load(&allowance->held_back) : 0;
+    const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
+    if (held_back > limit || amount > limit - held_back)
+        return false;
+    int64_t used = atomic_load(&allowance->used);
+    do {
+        if (used > (int64_t)(limit - held_back - amount))
+            return false;
+    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
+    return true;
+}
+
+/* Adds whatever the limit says. The sum wraps, so a negated amount subtracts. */
+static inline void allowance_adjust(struct allowance *allowance, uint64_t amount)
+{
+    if (allowance->limit != 0 && amount != 0)
+        atomic_fetch_add(&allowance->used, (int64_t)amount);
+}
+
+static inline bool budget_take_bytes(struct budget *budget, uint64_t bytes)
+{
+    return !budget || allowance_take(&budget->bytes, bytes);
+}
+
+/* For memory that it is too late to refuse. */
+static inline void budget_force_bytes(struct budget *budget, uint64_t bytes)
+{
+    if (budget)
+        allowance_adjust(&budget->bytes, bytes);
+}
+
+static inline void budget_return_bytes(struct budget *budget, uint64_t bytes)
+{
+    budget_force_bytes(budget, -bytes);
+}
+
+/* One entry, which owns `bytes`. */
+static inline bool budget_take_entry(struct budget *budget, uint64_t bytes)
+{
+    if (!budget)
+        return true;
+    if (!allowance_take(&budget->entries, 1))
+        return false;
+    if (allowance_take(&budget->bytes, bytes))
+        return true;
+    allowance_adjust(&budget->entries, -UINT64_C(1));
+    return false;
+}
+
+static inline void budget_return_entry(struct budget *budget, uint64_t bytes)
+{
+    if (budget) {
+        allowance_adjust(&budget->entries, -UINT64_C(1));
+        budget_return_bytes(budget, bytes);
+    }
+}
+
+static inline void budget_hold_back(struct budget *budget, uint64_t bytes)
+{
+    if (budget)
+        atomic_store(&budget->bytes.held_back, bytes);
+}
+
+#endif

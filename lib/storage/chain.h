@@ -1,0 +1,102 @@
+/* Adding to, removing from and reading one chain. Entries are only words and payloads here. */
+#ifndef TALLY_LIB_STORAGE_CHAIN_H
+#define TALLY_LIB_STORAGE_CHAIN_H
+
+#include "storage/array.h"
+
+/* ---- Under the chain's lock ---- */
+
+/* A slot that an entry can go into without fail. */
+struct vacancy {
+    struct bucket *bucket;
+    size_t index;
+    uint32_t new_overflow; /* if not NO_OVERFLOW, `bucket` is this overflow bucket, and is not yet
+                              attached */
+    struct bucket *last;   /* to this one */
+    unsigned depth;        /* overflow buckets that a search follows to reach `bucket` */
+};
+
+tally_status tally_chain_extend(struct array *array, struct bucket *head, struct vacancy *vacancy);
+void tally_chain_fill_overflow(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
+                               uint64_t word, uint64_t payload);
+
+static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucket *head,
+                                               struct vacancy *vacancy)
+{
+    const slot_set free_slots = bucket_match(head, FREE_PATTERN);
+    if (UNLIKELY(!free_slots)) {
+        /* Copies, here and below, keep the common vacancy out of memory. */
+        struct vacancy found;
+        const tally_status status = tally_chain_extend(array, head, &found);
+        *vacancy = (struct vacancy){found.bucket, found.index, found.new_overflow, found.last,
+                                    found.depth};
+        return status;
+    }
+    *vacancy = (struct vacancy){.bucket = head, .index = slots_first(free_slots)};
+    return TALLY_OK;
+}
+
+/* The caller then advances the version, so that a writer who found the key absent looks again. */
+static ALWAYS_INLINE void chain_fill(struct bucket *head, const struct vacancy *vacancy,
+                                     uint64_t hash, uint64_t word, uint64_t payload)
+{
+    if (LIKELY(vacancy->bucket == head))
+        bucket_fill(head, vacancy->index, tag_of(hash), word, payload);
+    else
+        tally_chain_fill_overflow(head,
+                                  &(struct vacancy){vacancy->bucket, vacancy->index,
+                                                    vacancy->new_overflow, vacancy->last, 0},
+                                  tag_of(hash), word, payload);
+}
+
+static ALWAYS_INLINE void chain_cancel(struct array *array, const struct bucket *head,
+                                       const struct vacancy *vacancy)
+{
+    if (vacancy->new_overflow != NO_OVERFLOW)
+        tally_overflow_give_back(&array->overflow, array_index(array, head), vacancy->new_overflow);
+}
+
+bool tally_chain_remove_overflowed(struct array *array, struct bucket *head, bucket_version version,
+                                   struct bucket *bucket, size_t index);
+
+/* Removes an entry and unlocks the chain. Returns whether that hints at a sparse table: it emptied
+ * the chain, or brought its shard's overflow buckets down to a power of two, as under a very weak
+ * hash. */
+static ALWAYS_INLINE bool chain_remove(struct array *array, struct bucket *head,
+                                       bucket_version version, struct bucket *bucket, size_t index)
+{
+    if (UNLIKELY(bucket_next(head) != NO_OVERFLOW))
+        return tally_chain_remove_overflowed(array, head, version, bucket, index);
+    const uint64_t tags = bucket_vacate(head, index);
+    bucket_unlock_changed(head, version);
+    return tags == 0;
+}
+
+struct bucket *tally_chain_last(const struct array *array, struct bucket *head);
+
+/* Gives back the overflow buckets of a chain that no reader has ever been able to reach, and
+ * empties it. */
+void tally_chain_discard(struct array *array, struct bucket *head);
+
+/* ---- With no lock, in a read section ---- */
+
+struct entry {
+    uint64_t word, payload;
+    uint64_t value; /* the payload again, until a walk of strings reads the record */
+};
+
+#define CHAIN_MOVED SIZE_MAX
+
+/* Returns the chain's length at one moment, or CHAIN_MOVED. Of its entries at that moment, copies
+ * up to `room` to `out`, skipping the first `skip`. The length may count twice an entry that is
+ * being pulled forward, unless the whole chain was copied. */
+size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
+                        struct entry *out, size_t room);
+
+/* Overflow buckets that a search follows to reach the entry at `position`, counted from 0. */
+static inline uint64_t chain_depth_of(uint64_t position)
+{
+    return position < HEAD_SLOTS ? 0 : 1 + (position - HEAD_SLOTS) / OVERFLOW_SLOTS;
+}
+
+#endif

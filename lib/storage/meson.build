@@ -1,0 +1,7 @@
+lib_sources += files(
+  'array.c',
+  'chain.c',
+  'hash.c',
+  'overflow.c',
+  'slabs.c',
+)

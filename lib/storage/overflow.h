@@ -1,0 +1,76 @@
+/* An array's pool of overflow buckets.
+ *
+ * An overflow bucket's memory stays an overflow bucket until the whole array is freed, so one that
+ * leaves a chain can be reused at once: a reader still on it is turned back by the version of the
+ * chain that it left. Overflow buckets are carved from equal segments, which a directory finds by
+ * number. Runs of heads share a shard, with its own lock and free list, so that writers to a large
+ * table seldom meet here. */
+#ifndef TALLY_LIB_STORAGE_OVERFLOW_H
+#define TALLY_LIB_STORAGE_OVERFLOW_H
+
+#include "base/wait.h"
+#include "storage/bucket.h"
+#include "storage/budget.h"
+
+#include <tally/table.h>
+
+struct overflow_directory {
+    struct overflow_directory *outgrown; /* kept, since readers may still be using it */
+    uint32_t capacity;
+    char *segments[];
+};
+
+struct overflow_shard {
+    _Alignas(CACHE_LINE) struct spinlock lock;
+    uint32_t free_list;
+    uint32_t fresh, fresh_count; /* a run of overflow buckets never yet used */
+    _Atomic uint32_t used;
+};
+
+struct overflow_pool {
+    _Atomic(struct overflow_directory *) directory;
+    struct overflow_shard *shards;
+    struct budget *budget;
+    uint32_t shard_count;
+    uint32_t segment_shift; /* log2 of the overflow buckets in a segment */
+
+    _Alignas(CACHE_LINE) struct spinlock lock; /* for carving */
+    uint32_t carved, segments;
+    _Atomic uint64_t bytes;
+};
+
+uint32_t tally_overflow_shards_for(uint64_t heads);
+
+void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct overflow_shard *shards,
+                         struct budget *budget);
+void tally_overflow_free(struct overflow_pool *pool);
+
+/* Allocates room for this many overflow buckets, in a pool that nobody uses yet. */
+tally_status tally_overflow_stock(struct overflow_pool *pool, uint64_t overflow);
+
+struct overflow_shard *tally_overflow_shard(const struct overflow_pool *pool, uint64_t head_index);
+
+/* Sets *overflow bucket to an empty overflow bucket, or returns TALLY_NO_MEMORY or TALLY_FULL. */
+tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index,
+                                 uint32_t *overflow);
+
+/* The version of the chain that had the overflow bucket must have advanced since it left. Returns
+ * how many overflow buckets the shard still has in use. */
+uint32_t tally_overflow_give_back(struct overflow_pool *pool, uint64_t head_index,
+                                  uint32_t overflow);
+
+uint64_t tally_overflow_used(const struct overflow_pool *pool);
+bool tally_overflow_is_locked(const struct overflow_pool *pool);
+
+/* Whoever published the overflow bucket's number had already published a directory that covers it.
+ */
+static inline struct bucket *overflow_at(const struct overflow_pool *pool, uint32_t overflow)
+{
+    const struct overflow_directory *directory =
+        atomic_load_explicit(&pool->directory, memory_order_acquire);
+    const uint32_t index = overflow - 1;
+    const size_t within = index & ((UINT32_C(1) << pool->segment_shift) - 1);
+    return (void *)(directory->segments[index >> pool->segment_shift] + within * OVERFLOW_BYTES);
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* How many heads a table should have. Load is entries for each head.
+ *
+ * A table is sized for a load of 4.5, where 9% of chains have an overflow bucket, and doubles
+ * at 7.5, where half do. Over that range a pair takes from 35 bytes down to 22. Growing by half
+ * instead, at 6.5, takes as much memory on average and moves each entry 2.5 times rather than 1.4.
+ * A table shrinks below 1.5, far enough from both loads that no workload bounces between sizes. */
+#ifndef TALLY_LIB_STORAGE_SIZING_H
+#define TALLY_LIB_STORAGE_SIZING_H
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+
+enum {
+    /* Loads, doubled. */
+    TARGET_HALVES = 9,
+    GROW_HALVES = 15,
+    SHRINK_HALVES = 3,
+    /* The smallest arrays never shrink: their bytes cost less than a resize. */
+    SHRINK_ABOVE = 8,
+    /* The most that one resize changes the size by, which bounds the work on one group. */
+    LARGEST_FACTOR = 16,
+};
+
+#define LARGEST_SIZE (UINT64_C(15) << 28)
+
+/* Sizes have four significant bits. Any two then have a large common divisor, which is what lets a
+ * resize work in small, independent groups. */
+static inline uint64_t size_round_up(uint64_t size)
+{
+    const unsigned shift = floor_log2(size | 8) - 3;
+    return min_u64(divide_up(size, UINT64_C(1) << shift) << shift, LARGEST_SIZE);
+}
+
+static inline uint64_t size_for_capacity(uint64_t entries)
+{
+    return size_round_up(divide_up(2 * entries, TARGET_HALVES));
+}
+
+/* Where a table of this size shrinks to when it is empty. */
+static inline uint64_t size_when_emptied(uint64_t size)
+{
+    return size_round_up(max_u64(size / LARGEST_FACTOR, SHRINK_ABOVE));
+}
+
+static inline bool size_is_crowded(uint64_t size, uint64_t entries)
+{
+    return 2 * entries > GROW_HALVES * size;
+}
+
+static inline bool size_may_shrink(uint64_t size, uint64_t floor)
+{
+    return size > SHRINK_ABOVE && size > floor;
+}
+
+/* The size to resize to, or `size` itself, given bounds on the number of entries. */
+static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, uint64_t most)
+{
+    if (size_is_crowded(size, least)) {
+        const uint64_t wanted = max_u64(size_for_capacity(least), size_round_up(2 * size));
+        return min_u64(wanted, LARGEST_FACTOR * size);
+    }
+    if (size_may_shrink(size, floor) && 2 * most < SHRINK_HALVES * size) {
+        return max_u64(max_u64(size_for_capacity(most), size_when_emptied(size)), floor);
+    }
+    return size;
+}
+
+/* Whether `overflow buckets` in use among `heads` suggest a crowded table. At a load of 7.5 there
+ * are 0.64 for each head. The test is free, and spares writers a sum of the counters until then. */
+static inline bool overflow_suggests_growth(uint64_t overflow, uint64_t heads)
+{
+    return 8 * overflow > 5 * heads;
+}
+
+#endif

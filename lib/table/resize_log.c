@@ -1,0 +1,216 @@
+#include "table/resize_log.h"
+
+#include "math/phases.h"
+#include "rcu/process.h"
+#include "table/profile.h"
+
+#include <stdlib.h>
+
+/* Room for threads that start during the resize. Any more than that share the last place. */
+enum { LATE_WORKERS = 4, MOST_WORKERS = 256 };
+
+struct worker {
+    _Atomic uint64_t thread; /* its number plus 1, or 0 while the place is free */
+    _Atomic uint64_t start, end;
+    _Atomic uint64_t phases[TALLY_PHASES];
+    _Atomic uint64_t chunks, entries;
+};
+
+struct resize_log {
+    struct resize_plan plan;
+    uint64_t began;
+    _Atomic uint64_t switched, readers_gone, ended;
+    uint32_t references; /* under the process lock */
+    uint32_t places;
+    struct worker workers[];
+};
+
+static size_t log_bytes(uint64_t places)
+{
+    return sizeof(struct resize_log) + places * sizeof(struct worker);
+}
+
+void tally_resize_log_release(struct resize_log *log)
+{
+    if (!log)
+        return;
+    tally_process_lock();
+    const bool last = --log->references == 0;
+    tally_process_unlock();
+    if (last)
+        free(log);
+}
+
+/* ---- Writing ---- */
+
+static struct worker *own_place(struct resize_log *log)
+{
+    const uint64_t self = (uint64_t)tally_self.number + 1;
+    for (struct worker *worker = log->workers;; worker++) {
+        uint64_t thread = atomic_load(&worker->thread);
+        if ((thread == 0 && atomic_compare_exchange_strong(&worker->thread, &thread, self)) ||
+            thread == self || worker == log->workers + log->places - 1)
+            return worker;
+    }
+}
+
+/* At least a nanosecond, since 0 would say that the worker had no part in the phase. */
+static struct worker *log_phase(struct resize_log *log, tally_phase phase, uint64_t began,
+                                uint64_t now)
+{
+    struct worker *worker = own_place(log);
+    uint64_t unset = 0;
+    atomic_compare_exchange_strong(&worker->start, &unset, began);
+    raise_to(&worker->end, now);
+    atomic_fetch_add(&worker->phases[phase], max_u64(now - began, 1));
+    return worker;
+}
+
+static struct worker *spend(struct resize_log *log, tally_phase phase, uint64_t began)
+{
+    if (began == 0)
+        return NULL;
+    const uint64_t now = tally_now();
+    tally_resize_share += max_u64(now - began, 1);
+    return log ? log_phase(log, phase, began, now) : NULL;
+}
+
+/* The helper may work on a little after tally_free(). Counts must then stay as its last snapshot
+ * has them, or a report that is still reading the table would show more than the next one. */
+static bool counts_are_open(const tally_table *table)
+{
+    return !(atomic_load(&table->helper_status) & CLOSED_TO_HELPER);
+}
+
+static struct resize_log *log_new(struct profile *profile, struct resize_plan plan, uint64_t began)
+{
+    /* One place more than there are movers, for whoever frees the old array. */
+    const uint64_t movers = min_u64(plan.chunks, tally_thread_numbers() + LATE_WORKERS);
+    const uint64_t places = min_u64(movers + 1, MOST_WORKERS);
+    struct resize_log *log = tally_profile_allocate(profile, log_bytes(places));
+    if (log) {
+        log->plan = plan;
+        log->began = began;
+        log->references = 2;
+        log->places = (uint32_t)places;
+    }
+    return log;
+}
+
+void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
+                          struct resize_plan plan, uint64_t began)
+{
+    struct profile *profile = table_profile(table);
+    notes->log = profile ? log_new(profile, plan, began) : NULL;
+    spend(notes->log, TALLY_PHASE_ALLOCATE, began);
+    if (!profile)
+        return;
+    raise_to(&profile->most_buckets, max_u64(plan.from_buckets, plan.to_buckets));
+
+    struct resize_log *displaced = notes->log;
+    tally_process_lock();
+    profile->resizes[plan.cause] += counts_are_open(table);
+    for (unsigned i = 0; displaced && i < TALLY_RECENT_RESIZES; i++) {
+        struct resize_log *older = profile->logs[i];
+        profile->logs[i] = displaced;
+        displaced = older;
+    }
+    tally_process_unlock();
+    if (displaced)
+        tally_profile_refund(profile, log_bytes(displaced->places));
+    tally_resize_log_release(displaced);
+}
+
+void tally_note_moved(struct resize_notes *notes, uint64_t entries, bool whole_chunk,
+                      uint64_t began)
+{
+    if (began != 0)
+        atomic_fetch_add(&notes->entries, entries);
+    struct worker *worker = spend(notes->log, TALLY_PHASE_MOVE, began);
+    if (worker) {
+        atomic_fetch_add(&worker->chunks, whole_chunk);
+        atomic_fetch_add(&worker->entries, entries);
+    }
+}
+
+void tally_note_pages_released(struct resize_notes *notes, uint64_t began)
+{
+    spend(notes->log, TALLY_PHASE_RELEASE, began);
+}
+
+void tally_note_switched(struct resize_notes *notes, const tally_table *table)
+{
+    struct profile *profile = table_profile(table);
+    if (!profile)
+        return;
+    if (notes->log)
+        atomic_store(&notes->log->switched, tally_now());
+    tally_process_lock();
+    if (counts_are_open(table))
+        profile->entries_moved += atomic_load(&notes->entries);
+    tally_process_unlock();
+}
+
+void tally_note_readers_gone(struct resize_notes *notes)
+{
+    struct resize_log *log = notes->log;
+    if (log) {
+        atomic_store(&log->readers_gone, tally_now());
+        log_phase(log, TALLY_PHASE_WAIT, atomic_load(&log->switched),
+                  atomic_load(&log->readers_gone));
+    }
+}
+
+void tally_note_freed(struct resize_notes *notes)
+{
+    struct resize_log *log = notes->log;
+    if (log) {
+        const uint64_t now = tally_now();
+        log_phase(log, TALLY_PHASE_RELEASE, atomic_load(&log->readers_gone), now);
+        atomic_store(&log->ended, now);
+        tally_resize_log_release(log);
+    }
+}
+
+/* ---- Reading ---- */
+
+static double seconds_from(uint64_t from, uint64_t to)
+{
+    return to > from ? (double)(to - from) / SECOND : 0;
+}
+
+static void read_log(const struct resize_log *log, uint64_t created, tally_resize *out)
+{
+    const uint64_t ended = atomic_load(&log->ended);
+    out->cause = log->plan.cause;
+    out->finished = ended != 0;
+    out->from_buckets = log->plan.from_buckets;
+    out->to_buckets = log->plan.to_buckets;
+    out->start = seconds_from(created, log->began);
+    out->total = seconds_from(log->began, ended != 0 ? ended : tally_now());
+    for (uint32_t i = 0; i < log->places && atomic_load(&log->workers[i].thread) != 0; i++) {
+        const struct worker *place = &log->workers[i];
+        tally_worker worker = {
+            .thread = atomic_load(&place->thread) - 1,
+            .start = seconds_from(log->began, atomic_load(&place->start)),
+            .end = seconds_from(log->began, atomic_load(&place->end)),
+            .chunks = atomic_load(&place->chunks),
+            .entries = atomic_load(&place->entries),
+        };
+        for (unsigned phase = 0; phase < TALLY_PHASES; phase++)
+            worker.phases[phase] = seconds_from(0, atomic_load(&place->phases[phase]));
+        tally_resize_add_worker(out, &worker);
+    }
+}
+
+void tally_resize_logs_read(struct profile *profile, tally_snapshot *out)
+{
+    tally_process_lock();
+    out->growths = profile->resizes[TALLY_GROWTH];
+    out->shrinkages = profile->resizes[TALLY_SHRINKAGE];
+    out->reservations = profile->resizes[TALLY_RESERVATION];
+    out->entries_moved = profile->entries_moved;
+    for (unsigned i = 0; i < TALLY_RECENT_RESIZES && profile->logs[i]; i++)
+        read_log(profile->logs[i], profile->table->created, &out->resizes[out->resize_count++]);
+    tally_process_unlock();
+}

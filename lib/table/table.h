@@ -1,0 +1,96 @@
+/* The table's header. */
+#ifndef TALLY_LIB_TABLE_TABLE_H
+#define TALLY_LIB_TABLE_TABLE_H
+
+#include "base/misuse.h"
+#include "rcu/section.h"
+#include "storage/array.h"
+#include "table/counters.h"
+
+/* What the options add to a table. Plain tables share one constant policy, to stay small. */
+struct policy {
+    const struct secret *secret;
+    tally_hash_fn *hash;
+    tally_match_fn *match;
+    tally_release_fn *release;
+    tally_acquire_fn *acquire;
+    tally_size_fn *size;
+    void *context;
+    struct budget *budget;   /* NULL without limits */
+    const char *name;        /* NULL without one */
+    struct profile *profile; /* NULL unless the table is named or sampled */
+    size_t bytes;            /* of the allocation that holds all this; 0 for the shared policy */
+};
+
+struct tally_table {
+    _Atomic(struct array *) array;
+    uint64_t seed;
+    const struct policy *policy;
+    uint8_t kind;
+    /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN. */
+    uint8_t plain_kind;
+    _Atomic bool resizing; /* the resize lock, held from a resize's start to its end */
+    _Atomic uint8_t helper_status;
+    _Atomic uint32_t floor; /* the size that `capacity` asks for, in heads */
+    struct counters counters;
+
+    uint64_t created; /* nanoseconds, and unique, so it is also the table's id */
+    const char *function, *file;
+    int line;
+};
+
+enum { NOT_PLAIN = UINT8_MAX };
+
+/* Bits of helper_status, set under the process lock. */
+enum { TOUCHED_BY_HELPER = 1, CLOSED_TO_HELPER = 2 };
+
+_Static_assert(sizeof(struct tally_table) <= 232, "with malloc's header, an empty table takes 240");
+
+static inline struct array *table_array(const tally_table *table)
+{
+    return atomic_load_explicit(&table->array, memory_order_acquire);
+}
+
+static inline struct budget *table_budget(const tally_table *table)
+{
+    return table->policy->budget;
+}
+
+/* Counting changes nothing that a caller can see through `const`. */
+static inline struct counters *table_counters(const tally_table *table)
+{
+    return as_pointer(as_bits(&table->counters));
+}
+
+/* A random number that leaves no shared trace, and repeats from run to run if the seed is fixed. */
+static inline uint64_t table_draw(const tally_table *table)
+{
+    return hash_mix(++tally_self.draws, ~table->seed);
+}
+
+/* Bytes apart from the arrays and the literals. */
+uint64_t tally_table_header_bytes(const tally_table *table);
+
+/* The last step of freeing a table, once its entries are released and no report is reading it. */
+void tally_table_free_memory(tally_table *table);
+
+/* Gives a table its first array, unless another thread just has. */
+tally_status tally_table_first_array(tally_table *table, uint64_t size);
+
+static inline void table_check_kind(const tally_table *table, tally_kind kind, const char *name)
+{
+    if (UNLIKELY(table->kind != kind))
+        tally_misuse_of_kind(name, (tally_kind)table->kind);
+}
+
+/* Whether the calling thread has its own counters here, and nothing bars it from any call. */
+static inline bool table_has_fast_path(const tally_table *table)
+{
+    return LIKELY(counters_cover(&table->counters, tally_self.fast_number));
+}
+
+/* Otherwise: checks the thread, and returns its own counters if it has them by now. */
+struct counter_line *tally_table_admit(const tally_table *table, enum access access,
+                                       const char *name);
+
+#endif

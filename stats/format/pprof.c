@@ -1,0 +1,255 @@
+/* Protocol buffers written one after another read as one message with their lists joined. So the
+ * profile goes out in small pieces as it is made, and nothing is kept but the next ids. */
+#include "format/formats.h"
+#include "model/labels.h"
+#include "model/segments.h"
+#include "profile.pb-c.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+typedef TallyPprof__Profile piece;
+
+/* Strings that every sample may use, in the order of the string table. */
+enum word {
+    EMPTY,
+    COUNT,
+    BYTES,
+    MICROSECONDS,
+    CAPACITY,
+    SIZE,
+    NUM_ERASES,
+    NUM_REHASHES,
+    MAX_PROBE_LENGTH,
+    TOTAL_PROBE_LENGTH,
+    STUCK_BITS,
+    CHECKSUM,
+    INLINE_ELEMENT_SIZE,
+    KEY_SIZE,
+    VALUE_SIZE,
+    TABLE_AGE,
+    MAX_RESERVE,
+    NAME,
+    FREED_TABLES,
+    WORDS
+};
+
+static const char *const words[WORDS] = {
+    "",
+    "count",
+    "bytes",
+    "microseconds",
+    "capacity",
+    "size",
+    "num_erases",
+    "num_rehashes",
+    "max_probe_length",
+    "total_probe_length",
+    "stuck_bits",
+    "checksum",
+    "inline_element_size",
+    "key_size",
+    "value_size",
+    "table_age",
+    "max_reserve",
+    "name",
+    "freed_tables",
+};
+
+struct profile {
+    ProtobufCBuffer buffer; /* first, so that append() can find the rest */
+    FILE *out;
+    struct segments segments;
+    int64_t strings;
+    uint64_t locations, functions;
+};
+
+static void append(ProtobufCBuffer *buffer, size_t length, const uint8_t *data)
+{
+    fwrite(data, 1, length, ((struct profile *)buffer)->out);
+}
+
+static void put(struct profile *profile, piece *message)
+{
+    message->base.descriptor = &tally_pprof__profile__descriptor;
+    tally_pprof__profile__pack_to_buffer(message, &profile->buffer);
+}
+
+/* Returns the string's index. */
+static int64_t put_string(struct profile *profile, const char *bytes)
+{
+    struct label label;
+    tally_label(&label, bytes);
+    put(profile, &(piece){.n_strings = 1, .strings = &(char *){label.text}});
+    return profile->strings++;
+}
+
+/* ---- Where a table was made ---- */
+
+static uint64_t put_location(struct profile *profile, TallyPprof__Location *location)
+{
+    location->id = ++profile->locations;
+    put(profile, &(piece){.n_locations = 1, .locations = &location});
+    return location->id;
+}
+
+/* One less than a return address is inside the call, and so on the right line. */
+static uint64_t put_frame(struct profile *profile, uintptr_t return_address)
+{
+    TallyPprof__Location location = TALLY_PPROF__LOCATION__INIT;
+    location.address = return_address - 1;
+    for (size_t i = 0; i < profile->segments.count; i++) {
+        const struct segment *segment = &profile->segments.items[i];
+        if (location.address >= segment->start && location.address < segment->limit)
+            location.mapping_id = i + 1;
+    }
+    return put_location(profile, &location);
+}
+
+/* It has no mapping, so pprof cannot overwrite it with the symbol at that address, which is another
+ * function's if the creator was inlined or ended in the call. */
+static uint64_t put_origin(struct profile *profile, const tally_snapshot *table)
+{
+    TallyPprof__Function function = TALLY_PPROF__FUNCTION__INIT;
+    function.id = ++profile->functions;
+    function.name_text = function.system_name_text = put_string(profile, table->function);
+    function.file_text = put_string(profile, table->file);
+    put(profile, &(piece){.n_functions = 1, .functions = &(TallyPprof__Function *){&function}});
+
+    TallyPprof__Line line = TALLY_PPROF__LINE__INIT;
+    line.function_id = function.id;
+    line.number = table->line;
+    TallyPprof__Location location = TALLY_PPROF__LOCATION__INIT;
+    location.address = table->stack_depth > 0 ? table->stack[0] - 1 : 0;
+    location.n_lines = 1;
+    location.lines = &(TallyPprof__Line *){&line};
+    return put_location(profile, &location);
+}
+
+/* ---- Labels ---- */
+
+struct labels {
+    TallyPprof__Label items[WORDS], *pointers[WORDS];
+    size_t count;
+};
+
+static TallyPprof__Label *add_label(struct labels *labels, enum word key)
+{
+    TallyPprof__Label *label = &labels->items[labels->count];
+    labels->pointers[labels->count++] = label;
+    tally_pprof__label__init(label);
+    label->key_text = key;
+    return label;
+}
+
+static void add_number(struct labels *labels, enum word key, uint64_t number, enum word unit)
+{
+    if (number != 0) {
+        TallyPprof__Label *label = add_label(labels, key);
+        label->number = (int64_t)number;
+        label->unit_text = unit;
+    }
+}
+
+static void add_bits(struct profile *profile, struct labels *labels, enum word key, uint64_t bits)
+{
+    char text[sizeof "0x" + 16];
+    snprintf(text, sizeof text, "0x%" PRIx64, bits);
+    if (bits != 0)
+        add_label(labels, key)->value_text = put_string(profile, text);
+}
+
+/* A slot holds a word, which is the key or its hash, and a value or a pointer. */
+static void add_labels(struct profile *profile, struct labels *labels, const tally_snapshot *table)
+{
+    const tally_statistics *statistics = &table->statistics;
+    add_number(labels, CAPACITY, table->capacity, COUNT);
+    add_number(labels, SIZE, statistics->entries, COUNT);
+    add_number(labels, NUM_ERASES, statistics->removes, COUNT);
+    add_number(labels, NUM_REHASHES, table->growths + table->shrinkages + table->reservations,
+               COUNT);
+    add_number(labels, MAX_PROBE_LENGTH, table->max_probe_length, COUNT);
+    add_number(labels, TOTAL_PROBE_LENGTH, table->total_probe_length, COUNT);
+    add_bits(profile, labels, STUCK_BITS, table->stuck_bits);
+    add_bits(profile, labels, CHECKSUM, table->checksum);
+    add_number(labels, INLINE_ELEMENT_SIZE, 2 * sizeof(uint64_t), BYTES);
+    add_number(labels, KEY_SIZE, sizeof(uint64_t), BYTES);
+    add_number(labels, VALUE_SIZE, sizeof(uint64_t), BYTES);
+    add_number(labels, TABLE_AGE, (uint64_t)(statistics->age * 1e6), MICROSECONDS);
+    add_number(labels, MAX_RESERVE, table->max_reserve, COUNT);
+    add_number(labels, FREED_TABLES, table->ended ? table->tables : 0, COUNT);
+    if (*table->name)
+        add_label(labels, NAME)->value_text = put_string(profile, table->name);
+}
+
+/* ---- The profile ---- */
+
+static bool put_sample(const tally_snapshot *table, void *context)
+{
+    struct profile *profile = context;
+    uint64_t locations[TALLY_STACK_DEPTH];
+    size_t depth = 0;
+    if (*table->function)
+        locations[depth++] = put_origin(profile, table);
+    for (; depth < table->stack_depth; depth++)
+        locations[depth] = put_frame(profile, table->stack[depth]);
+    struct labels labels = {.count = 0};
+    add_labels(profile, &labels, table);
+
+    TallyPprof__Sample sample = TALLY_PPROF__SAMPLE__INIT;
+    sample.n_location_ids = depth;
+    sample.location_ids = locations;
+    sample.n_values = 1;
+    sample.values = &(int64_t){(int64_t)(table->capacity * table->weight)};
+    sample.n_labels = labels.count;
+    sample.labels = labels.pointers;
+    put(profile, &(piece){.n_samples = 1, .samples = &(TallyPprof__Sample *){&sample}});
+    return true;
+}
+
+static void put_mappings(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->segments.count; i++) {
+        const struct segment *segment = &profile->segments.items[i];
+        TallyPprof__Mapping mapping = TALLY_PPROF__MAPPING__INIT;
+        mapping.id = i + 1;
+        mapping.start = segment->start;
+        mapping.limit = segment->limit;
+        mapping.file_offset = segment->file_offset;
+        mapping.path_text = put_string(profile, segment->path);
+        mapping.build_id_text = put_string(profile, segment->build_id);
+        put(profile, &(piece){.n_mappings = 1, .mappings = &(TallyPprof__Mapping *){&mapping}});
+    }
+}
+
+static void put_heading(struct profile *profile, const tally_process_snapshot *process)
+{
+    for (unsigned word = 0; word < WORDS; word++)
+        put_string(profile, words[word]);
+    char comment[64];
+    snprintf(comment, sizeof comment, "dropped_samples: %" PRIu64, process->dropped_samples);
+    int64_t comment_text = put_string(profile, comment);
+    TallyPprof__ValueType type = TALLY_PPROF__VALUE_TYPE__INIT;
+    type.name_text = CAPACITY;
+    type.unit_text = COUNT;
+    put(profile, &(piece){
+                     .n_value_types = 1,
+                     .value_types = &(TallyPprof__ValueType *){&type},
+                     .unix_nanoseconds = time(NULL) * INT64_C(1000000000),
+                     .n_comment_texts = 1,
+                     .comment_texts = &comment_text,
+                 });
+}
+
+tally_status tally_write_pprof(const struct report *report)
+{
+    struct profile profile = {.buffer.append = append, .out = report->out};
+    tally_status status = TALLY_NO_MEMORY;
+    if (tally_segments_find(&profile.segments)) {
+        put_heading(&profile, &report->process);
+        put_mappings(&profile);
+        status = tally_report_each(report, put_sample, &profile);
+    }
+    tally_segments_free(&profile.segments);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* Each sets a snapshot's `diagnosis` from its other figures. */
+#ifndef TALLY_STATS_MODEL_DIAGNOSIS_H
+#define TALLY_STATS_MODEL_DIAGNOSIS_H
+
+#include <tally/snapshot.h>
+
+void tally_diagnose_table(tally_snapshot *table);
+void tally_diagnose_process(tally_process_snapshot *process);
+
+#endif
