@@ -24,6 +24,7 @@ add_project_arguments(
 )
 
 public_includes = include_directories('include')
+system_args = ['-D_GNU_SOURCE'] + cc.get_supported_arguments('-fno-plt')
 subdir('stats')
 subdir('lib')
 

@@ -8,6 +8,7 @@ uncounted = shared_module(
   c_args: tally_args + '-DTALLY_NO_COUNTERS',
   include_directories: tally_includes,
   dependencies: tally_dependencies,
+  link_whole: libstats,
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
 )

@@ -10,8 +10,8 @@ subdir('inspect')
 subdir('report')
 subdir('api')
 
-# Tests and benchmarks build variants of the library from these four.
-tally_sources = lib_sources + stats_sources
+# Tests and benchmarks build variants of the library from these four, with libstats linked whole.
+tally_sources = lib_sources
 tally_includes = [public_includes, stats_includes, include_directories('.')]
 tally_dependencies = stats_dependencies + [
   dependency('threads'),
@@ -22,7 +22,7 @@ tally_dependencies = stats_dependencies + [
     includes: true,
   ),
 ]
-tally_args = stats_args + ['-D_GNU_SOURCE'] + cc.get_supported_arguments('-fno-plt')
+tally_args = system_args
 
 # liburcu 0.13 misaligns its registry, and UBSan would report that from the inlined code.
 if get_option('inline_rcu') and not get_option('b_sanitize').contains('undefined')
@@ -49,6 +49,7 @@ libtally = both_libraries(
   c_args: tally_args,
   include_directories: tally_includes,
   dependencies: tally_dependencies,
+  link_whole: libstats,
   gnu_symbol_visibility: 'hidden',
   link_args: stay_loaded + ['-Wl,--version-script=' + version_script, '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,

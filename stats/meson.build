@@ -1,12 +1,15 @@
+# Three layers, lowest first. None knows of lib/, or of any table but by its snapshot.
 plain_stats_sources = files(
-  'model/diagnosis.c',
-  'model/figures.c',
   'math/histogram.c',
-  'model/labels.c',
   'math/number_seq.c',
   'math/outcomes.c',
   'math/phases.c',
+  'model/diagnosis.c',
+  'model/figures.c',
+  'model/labels.c',
+  'format/formats.c',
   'format/prometheus.c',
+  'format/source.c',
   'format/text.c',
   'format/text_times.c',
 )
@@ -36,3 +39,13 @@ if have_pprof
   stats_dependencies += protobuf_c
   stats_args += '-DTALLY_HAVE_PPROF'
 endif
+
+libstats = static_library(
+  'tally_stats',
+  stats_sources,
+  c_args: stats_args + system_args,
+  include_directories: [public_includes, stats_includes],
+  dependencies: stats_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

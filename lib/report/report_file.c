@@ -1,7 +1,5 @@
 /* A report is made in memory and written with no stdio buffer, which the child of a fork would
  * inherit and flush into the same file. */
-#include "format/formats.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <tally/report.h>
 #include <unistd.h>
 
 struct bytes {

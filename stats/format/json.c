@@ -1,5 +1,5 @@
 /* Each builder returns NULL for lack of memory, and passes that on from whatever it was given. */
-#include "format/formats.h"
+#include "format/writers.h"
 #include "model/figures.h"
 #include "model/labels.h"
 
@@ -188,16 +188,16 @@ static bool write_table(const tally_snapshot *table, void *context)
     return written;
 }
 
-tally_status tally_write_json(const struct report *report)
+tally_status tally_write_json(const struct snapshot_source *source, FILE *out)
 {
-    struct document document = {report->out, "{\"process\": "};
-    json_t *process = with_figures(json_object(), tally_process_figures, &report->process);
-    if (!write_value(&document, with_findings(process, &report->process.diagnosis)))
+    struct document document = {out, "{\"process\": "};
+    json_t *process = with_figures(json_object(), tally_process_figures, source->process);
+    if (!write_value(&document, with_findings(process, &source->process->diagnosis)))
         return TALLY_NO_MEMORY;
-    fputs(",\n\"tables\": [", report->out);
+    fputs(",\n\"tables\": [", out);
     document.separator = "\n";
-    const tally_status status = tally_report_each(report, write_table, &document);
+    const tally_status status = tally_source_render(source, write_table, &document);
     if (status == TALLY_OK)
-        fputs("\n]}\n", report->out);
+        fputs("\n]}\n", out);
     return status;
 }

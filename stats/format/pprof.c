@@ -1,6 +1,6 @@
 /* Protocol buffers written one after another read as one message with their lists joined. So the
  * profile goes out in small pieces as it is made, and nothing is kept but the next ids. */
-#include "format/formats.h"
+#include "format/writers.h"
 #include "model/labels.h"
 #include "model/segments.h"
 #include "profile.pb-c.h"
@@ -241,14 +241,14 @@ static void put_heading(struct profile *profile, const tally_process_snapshot *p
                  });
 }
 
-tally_status tally_write_pprof(const struct report *report)
+tally_status tally_write_pprof(const struct snapshot_source *source, FILE *out)
 {
-    struct profile profile = {.buffer.append = append, .out = report->out};
+    struct profile profile = {.buffer.append = append, .out = out};
     tally_status status = TALLY_NO_MEMORY;
     if (tally_segments_find(&profile.segments)) {
-        put_heading(&profile, &report->process);
+        put_heading(&profile, source->process);
         put_mappings(&profile);
-        status = tally_report_each(report, put_sample, &profile);
+        status = tally_source_render(source, put_sample, &profile);
     }
     tally_segments_free(&profile.segments);
     return status;

@@ -1,6 +1,6 @@
 /* The text exposition format. A metric's lines must be together and a series may appear once, so
  * every table is first reduced to a row of numbers, and rows with one label are merged. */
-#include "format/formats.h"
+#include "format/writers.h"
 #include "math/buckets.h"
 #include "model/figures.h"
 #include "model/labels.h"
@@ -238,16 +238,16 @@ static void write_sheet(FILE *out, struct row *process, struct sheet *sheet)
         write_fault(out, sheet->rows[i / TABLE_FAULTS], (unsigned)(i % TABLE_FAULTS));
 }
 
-tally_status tally_write_prometheus(const struct report *report)
+tally_status tally_write_prometheus(const struct snapshot_source *source, FILE *out)
 {
     struct row *process =
-        row_new(tally_process_figures, &report->process, &report->process.diagnosis, false);
+        row_new(tally_process_figures, source->process, &source->process->diagnosis, false);
     if (!process)
         return TALLY_NO_MEMORY;
     struct sheet sheet = {0};
-    const tally_status status = tally_report_each(report, add_table, &sheet);
+    const tally_status status = tally_source_render(source, add_table, &sheet);
     if (status == TALLY_OK)
-        write_sheet(report->out, process, &sheet);
+        write_sheet(out, process, &sheet);
     for (size_t i = 0; i < sheet.count; i++)
         row_free(sheet.rows[i]);
     free(sheet.rows);

@@ -1,7 +1,6 @@
 /* The report for a person. */
-#include "format/text.h"
-
-#include "format/formats.h"
+#include "format/text_times.h"
+#include "format/writers.h"
 #include "model/figures.h"
 #include "model/labels.h"
 
@@ -227,18 +226,18 @@ static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
 }
 
 struct listing {
-    const struct report *report;
+    const struct snapshot_source *source;
+    FILE *out;
     uint64_t tables;
 };
 
 static bool write_table(const tally_snapshot *table, void *context)
 {
     struct listing *listing = context;
-    const struct report *report = listing->report;
     listing->tables++;
-    const bool detailed = report->flags & TALLY_DETAILED;
-    FILE *out = report->out;
-    if (!report->table)
+    const bool detailed = listing->source->detailed;
+    FILE *out = listing->out;
+    if (!listing->source->one_table)
         fputc('\n', out);
     write_title(out, table);
     write_totals(out, table);
@@ -270,13 +269,13 @@ static void write_process(FILE *out, const tally_process_snapshot *process)
 }
 
 /* A report on one table mentions the process only if asked, or if something there is wrong. */
-tally_status tally_write_text(const struct report *report)
+tally_status tally_write_text(const struct snapshot_source *source, FILE *out)
 {
-    if (!report->table || (report->flags & TALLY_DETAILED) || report->process.diagnosis.count > 0)
-        write_process(report->out, &report->process);
-    struct listing listing = {.report = report};
-    const tally_status status = tally_report_each(report, write_table, &listing);
-    if (status == TALLY_OK && listing.tables == 0 && report->process.sample_rate != 1)
-        fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n", report->out);
+    if (!source->one_table || source->detailed || source->process->diagnosis.count > 0)
+        write_process(out, source->process);
+    struct listing listing = {.source = source, .out = out};
+    const tally_status status = tally_source_render(source, write_table, &listing);
+    if (status == TALLY_OK && listing.tables == 0 && source->process->sample_rate != 1)
+        fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n", out);
     return status;
 }

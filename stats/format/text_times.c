@@ -1,4 +1,4 @@
-#include "format/text.h"
+#include "format/text_times.h"
 
 #include "model/figures.h"
 

@@ -5,6 +5,7 @@ sync_point_library = static_library(
   c_args: sync_point_args,
   include_directories: tally_includes,
   dependencies: tally_dependencies,
+  link_whole: libstats,
 )
 
 # These tests look inside the table, so they are compiled as the library is.

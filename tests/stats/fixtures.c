@@ -4,9 +4,6 @@
 
 void add_tests(TCase *tests)
 {
-    /* The tests that want samples ask for them. */
-    tally_set_sample_rate(0);
-    add_number_tests(tests);
     add_statistics_tests(tests);
     add_sampling_tests(tests);
     add_snapshot_tests(tests);
@@ -55,14 +52,6 @@ const char *report_of(const tally_table *table, tally_format format, unsigned fl
     require(tally_report_with(table, format, flags, stream) == TALLY_OK);
     require(fclose(stream) == 0);
     return text;
-}
-
-double metric_in(const char *report, const char *series)
-{
-    char start[256];
-    const int length = snprintf(start, sizeof start, "\n%s ", series);
-    const char *line = strstr(report, start);
-    return line ? strtod(line + length, NULL) : -1;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */

@@ -4,12 +4,12 @@
 
 #include "subject.h"
 #include "suite.h"
+#include "text.h"
 #include "workers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-void add_number_tests(TCase *tests);
 void add_statistics_tests(TCase *tests);
 void add_sampling_tests(TCase *tests);
 void add_snapshot_tests(TCase *tests);
@@ -26,13 +26,6 @@ void fill(struct subject subject, uint64_t first, uint64_t end);
 const tally_snapshot *snapshot_of(const tally_table *table, unsigned flags);
 const tally_process_snapshot *process_snapshot(void);
 const char *report_of(const tally_table *table, tally_format format, unsigned flags);
-
-/* The value of the Prometheus series that is spelled just so, or -1. */
-double metric_in(const char *report, const char *series);
-
-#define assert_contains(text, part) \
-    ck_assert_msg(strstr(text, part), "no '%s' in:\n%.3000s", part, text)
-#define assert_lacks(text, part) ck_assert_msg(!strstr(text, part), "'%s' in:\n%.3000s", part, text)
 
 /* A thread that keeps key 0's chain locked, from inside an update function. A resize cannot get
  * past that chain, so with a `capacity` another thread also holds a resize open. */

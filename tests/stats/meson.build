@@ -1,3 +1,5 @@
+subdir('alone')
+
 test(
   'stats',
   executable(
@@ -5,7 +7,6 @@ test(
     'diagnosis.c',
     'files.c',
     'fixtures.c',
-    'numbers.c',
     'pauses.c',
     'reports.c',
     'sampling.c',

@@ -52,23 +52,6 @@ START_TEST(empty_and_dense_tables_print_only_numbers)
 }
 END_TEST
 
-START_TEST(a_name_stays_text)
-{
-    static const char *const cases[][2] = {
-        {"100%s %n", "100%s %n"},
-        {"a\"b\\c\nd", "a\\\"b\\\\c\\nd"},
-        {"\x1b[2J\xc2\x9b", "\\x1b[2J\\u009b"},
-        {"caf\xc3\xa9 \xe8\xa1\xa8 \xf0\x9f\x98\x80", "caf\xc3\xa9 \xe8\xa1\xa8 \xf0\x9f\x98\x80"},
-        {"cut \xe8\xa1", "cut \xef\xbf\xbd\xef\xbf\xbd"},
-    };
-    tally_table *table = tally_u64_new(&(tally_options){.name = cases[_i][0]});
-    char title[64];
-    snprintf(title, sizeof title, "Table \"%s\" of", cases[_i][1]);
-    assert_contains(report_of(table, TALLY_TEXT, 0), title);
-    tally_free(table);
-}
-END_TEST
-
 START_TEST(prometheus_merges_tables_of_one_name)
 {
     const struct subject first = filled(INTEGERS, (tally_options){.name = "twin"}, 100);
@@ -189,7 +172,6 @@ void add_report_tests(TCase *tests)
     tcase_add_test(tests, text_shows_each_part_and_a_true_mean);
     tcase_add_test(tests, a_large_table_is_estimated_unless_asked);
     tcase_add_loop_test(tests, empty_and_dense_tables_print_only_numbers, 0, 2);
-    tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
     tcase_add_test(tests, prometheus_merges_tables_of_one_name);
     tcase_add_test(tests, the_most_notable_freed_table_speaks_for_its_name);
     tcase_add_test(tests, no_report_holds_a_key_a_value_or_a_seed);

@@ -1,8 +1,10 @@
 /* Known answers for the plain values: sequences, histograms and outcome profiles. */
-#include "fixtures.h"
+#include "suite.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <tally/number_seq.h>
+#include <tally/snapshot.h>
 
 START_TEST(sequence_gives_the_known_answers)
 {
@@ -123,7 +125,7 @@ START_TEST(large_profiles_merge_without_overflow)
 }
 END_TEST
 
-void add_number_tests(TCase *tests)
+void add_tests(TCase *tests)
 {
     tcase_add_test(tests, sequence_gives_the_known_answers);
     tcase_add_test(tests, empty_values_read_as_zero);

@@ -1,6 +1,6 @@
 /* The lines about time in the text report. */
-#ifndef TALLY_STATS_FORMAT_TEXT_H
-#define TALLY_STATS_FORMAT_TEXT_H
+#ifndef TALLY_STATS_FORMAT_TEXT_TIMES_H
+#define TALLY_STATS_FORMAT_TEXT_TIMES_H
 
 #include <stdio.h>
 #include <tally/snapshot.h>

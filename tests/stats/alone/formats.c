@@ -1,0 +1,205 @@
+/* Each format, given snapshots that no table made. */
+#include "format/formats.h"
+
+#include "model/diagnosis.h"
+#include "suite.h"
+#include "text.h"
+
+#include <errno.h>
+
+/* Each test is a process of its own, and so finds these zeroed. */
+static tally_process_snapshot process;
+static struct shelf {
+    tally_snapshot tables[3];
+    size_t count;
+    tally_status ending;
+} shelf;
+
+static tally_status each_on_shelf(const void *tables, tally_snapshot_visit_fn *visit, void *context)
+{
+    const struct shelf *given = tables;
+    for (size_t i = 0; i < given->count && visit(&given->tables[i], context); i++)
+        continue;
+    return given->ending;
+}
+
+static struct snapshot_source source = {
+    .process = &process, .each = each_on_shelf, .tables = &shelf};
+
+static tally_snapshot *add_table(const char *name, uint64_t entries)
+{
+    tally_snapshot *table = &shelf.tables[shelf.count++];
+    snprintf(table->name, sizeof table->name, "%s", name);
+    table->tables = table->weight = 1;
+    table->statistics.entries = table->statistics.adds = table->peak_entries = entries;
+    return table;
+}
+
+static char *written;
+static size_t written_size;
+
+static tally_status write_as(tally_format format)
+{
+    free(written);
+    FILE *stream = open_memstream(&written, &written_size);
+    const tally_status status = tally_format_write(format, &source, stream);
+    ck_assert_int_eq(fclose(stream), 0);
+    return status;
+}
+
+static const char *report_as(tally_format format)
+{
+    ck_assert_int_eq(write_as(format), TALLY_OK);
+    return written;
+}
+
+/* ---- Text ---- */
+
+START_TEST(text_shows_the_figures_that_it_is_given)
+{
+    shelf.tables[shelf.count++] = (tally_snapshot){
+        .name = "users",
+        .function = "load",
+        .file = "users.c",
+        .line = 12,
+        .kind = TALLY_STR,
+        .tables = 1,
+        .weight = 700,
+        .statistics = {.literals = 35, .literal_bytes = 1512, .adds = 40, .add_rate = 2.5},
+        .outcomes.counts[TALLY_OP_GET] = {[TALLY_HIT_HEAD] = 3, [TALLY_MISSED] = 1},
+    };
+    const char *text = report_as(TALLY_TEXT);
+    assert_contains(text, "Table \"users\" of string keys, made in load at users.c:12, age ");
+    assert_contains(text, "  Sampled, and stands for 700 tables\n");
+    assert_contains(text, "  literals                 35           1512       43.200\n");
+    assert_contains(text, "  adds                     40            2.5 a second\n");
+    assert_contains(text, "  calls to get              4   75.0% hit head, 25.0% missed\n");
+}
+END_TEST
+
+START_TEST(text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell)
+{
+    add_table("t", 1);
+    assert_contains(report_as(TALLY_TEXT), "Process: ");
+    source.one_table = true;
+    assert_lacks(report_as(TALLY_TEXT), "Process: ");
+    source.detailed = true;
+    assert_contains(report_as(TALLY_TEXT), "Process: ");
+    source.detailed = false;
+    process = (tally_process_snapshot){.backlog_items = 7, .grace_period_age = 2};
+    tally_diagnose_process(&process);
+    assert_contains(report_as(TALLY_TEXT), "Finding: stalled reader");
+}
+END_TEST
+
+START_TEST(a_name_stays_text)
+{
+    static const char *const cases[][2] = {
+        {"100%s %n", "100%s %n"},
+        {"a\"b\\c\nd", "a\\\"b\\\\c\\nd"},
+        {"\x1b[2J\xc2\x9b", "\\x1b[2J\\u009b"},
+        {"caf\xc3\xa9 \xe8\xa1\xa8 \xf0\x9f\x98\x80", "caf\xc3\xa9 \xe8\xa1\xa8 \xf0\x9f\x98\x80"},
+        {"cut \xe8\xa1", "cut \xef\xbf\xbd\xef\xbf\xbd"},
+    };
+    add_table(cases[_i][0], 0);
+    char title[64];
+    snprintf(title, sizeof title, "Table \"%s\" of", cases[_i][1]);
+    assert_contains(report_as(TALLY_TEXT), title);
+}
+END_TEST
+
+/* ---- For programs ---- */
+
+START_TEST(prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables)
+{
+    process.dropped_samples = 9;
+    tally_histogram_add(&add_table("twin", 100)->lock_waits, 5000);
+    add_table("twin", 20);
+    add_table("twin", 500)->ended = true;
+    const char *report = report_as(TALLY_PROMETHEUS);
+    ck_assert_double_eq(metric_in(report, "tally_dropped_samples_total"), 9);
+    ck_assert_double_eq(metric_in(report, "tally_entries{table=\"twin\"}"), 120);
+    ck_assert_double_eq(metric_in(report, "tally_peak_entries{table=\"twin\"}"), 100);
+    ck_assert_double_eq(metric_in(report, "tally_adds_total{table=\"twin\"}"), 620);
+    assert_contains(report, "lock_wait_seconds_bucket{table=\"twin\",le=\"0.000004096\"} 0\n");
+    assert_contains(report, "lock_wait_seconds_bucket{table=\"twin\",le=\"0.000032768\"} 1\n");
+}
+END_TEST
+
+START_TEST(json_has_a_line_for_each_table)
+{
+    process.sample_rate = 64;
+    add_table("first", 35)->checksum = UINT64_MAX;
+    add_table("", 0)->kind = TALLY_OBJ;
+    const char *json = report_as(TALLY_JSON);
+    assert_contains(json, "\"sample_rate\": 64,");
+    assert_contains(json, "\"tables\": [\n{\"name\": \"first\", \"kind\": \"u64\",");
+    assert_contains(json, "\"entries\": 35,");
+    assert_contains(json, "\"checksum\": \"0xffffffffffffffff\",");
+    assert_contains(json, "},\n{\"name\": null, \"kind\": \"obj\",");
+    ck_assert_str_eq(json + written_size - 5, "}\n]}\n");
+}
+END_TEST
+
+#define assert_bytes(literal) ck_assert(memmem(written, written_size, literal, sizeof(literal) - 1))
+
+/* A field is a tag, a length and its bytes. 0x32 is a profile's string, and 0x12 a sample's values. */
+START_TEST(pprof_weighs_a_table_by_those_that_it_stands_for)
+{
+    process.dropped_samples = 9;
+    tally_snapshot *table = add_table("users", 35);
+    table->capacity = 100;
+    table->weight = 3;
+    report_as(TALLY_PPROF);
+    assert_bytes("\x32\x05users");
+    assert_bytes("\x32\x12"
+                 "dropped_samples: 9");
+    assert_bytes("\x12\x02\xac\x02"); /* 300 */
+}
+END_TEST
+
+/* ---- Failures ---- */
+
+START_TEST(a_failure_of_the_source_is_passed_on)
+{
+    add_table("t", 1);
+    shelf.ending = TALLY_NO_MEMORY;
+    ck_assert_int_eq(write_as((tally_format)_i), TALLY_NO_MEMORY);
+}
+END_TEST
+
+START_TEST(a_failure_of_the_stream_is_passed_on)
+{
+    add_table("t", 1);
+    FILE *full = fopen("/dev/full", "w");
+    ck_assert_ptr_nonnull(full);
+    const tally_status status = tally_format_write((tally_format)_i, &source, full);
+    const int error = errno;
+    ck_assert_int_eq(status, TALLY_IO_ERROR);
+    ck_assert_int_eq(error, ENOSPC);
+    fclose(full);
+}
+END_TEST
+
+static bool has(tally_format format)
+{
+    return tally_format_check(format, 0) == TALLY_OK;
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, text_shows_the_figures_that_it_is_given);
+    tcase_add_test(tests, text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell);
+    tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
+    tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
+    if (has(TALLY_JSON))
+        tcase_add_test(tests, json_has_a_line_for_each_table);
+    if (has(TALLY_PPROF))
+        tcase_add_test(tests, pprof_weighs_a_table_by_those_that_it_stands_for);
+    for (int format = TALLY_TEXT; format <= TALLY_PPROF; format++) {
+        if (!has((tally_format)format))
+            continue;
+        tcase_add_loop_test(tests, a_failure_of_the_source_is_passed_on, format, format + 1);
+        tcase_add_loop_test(tests, a_failure_of_the_stream_is_passed_on, format, format + 1);
+    }
+}
