@@ -358,7 +358,6 @@ static void run_case(int number)
 
 START_TEST(a_plain_table_survives_each_fault)
 {
-    tally_set_sample_rate(0);
     run_case(_i);
 }
 END_TEST

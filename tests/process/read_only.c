@@ -38,7 +38,6 @@ static void make_subject(int variant)
     elaborate.name = "read-only";
     elaborate.max_bytes = 1 << 30;
     refuse(THREADS, 0, FOR_EVER);
-    tally_set_sample_rate(0);
     subject = subject_new((unsigned)variant % KEY_KINDS, variant < KEY_KINDS ? plain : elaborate);
     fill(subject, 0, KEYS);
     tally_barrier();

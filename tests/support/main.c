@@ -34,6 +34,10 @@ unsigned test_seconds(void)
 
 int main(void)
 {
+    /* A sampled table is larger and allocates more, and which tables are sampled is chance. The
+     * tests that want samples call tally_set_sample_rate(), which overrides this. */
+    setenv("TALLY_SAMPLE_RATE", "0", 1);
+
     const uint64_t seed = test_seed();
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, HANG_SECONDS + test_seconds());

@@ -5,6 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+    tally_set_sample_rate(0); /* so that an input does the same each time */
     struct stream stream = {bytes, size};
     const enum subject_kind kind = (enum subject_kind)stream_below(&stream, SUBJECT_KINDS);
     const unsigned traits = (unsigned)stream_below(&stream, TRAIT_SETS);
