@@ -1,8 +1,8 @@
 /* Forks and short-lived threads together, under load, for as long as it is asked to. */
 #include "common.h"
+#include "heap.h"
 #include "load.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -53,7 +53,7 @@ START_TEST(forks_and_threads_come_and_go_in_flat_memory)
     printf("%lu forks, %lu threads, at most %lu KiB resident\n", forks, (unsigned long)threads,
            peak);
     ck_assert_uint_le(peak, MOST_RESIDENT_KIB);
-    ck_assert_uint_le(mallinfo2().uordblks, MOST_LEFT_ON_HEAP);
+    ck_assert_uint_le(heap_bytes(), MOST_LEFT_ON_HEAP);
 }
 END_TEST
 

@@ -107,10 +107,15 @@ static void *do_nothing(void *unused)
  * handler with the first thread, and reads system settings for a second malloc arena. */
 static void forbid_handlers_and_files(void)
 {
+#ifdef M_ARENA_MAX
     mallopt(M_ARENA_MAX, 1);
+#endif
     pthread_join(start_thread(do_nothing, NULL), NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     forbid(SYS_rt_sigaction);
+#ifdef SYS_open
+    forbid(SYS_open);
+#endif
     forbid(SYS_openat);
     forbid(SYS_socket);
 }

@@ -117,10 +117,14 @@ uint64_t settled_bytes(uint64_t expected)
     return now.bytes;
 }
 
-static void copy_block(const void *node, VISIT visit, void *next)
+/* Under the lock. twalk() passes no context. */
+static struct block *next_copy;
+
+static void copy_block(const void *node, VISIT visit, int depth)
 {
+    (void)depth;
     if (visit == postorder || visit == leaf)
-        *(*(struct block **)next)++ = **(struct block *const *)node;
+        *next_copy++ = **(struct block *const *)node;
 }
 
 struct block *list_blocks(size_t *count)
@@ -129,7 +133,8 @@ struct block *list_blocks(size_t *count)
     *count = ledger_length;
     struct block *blocks = calloc(ledger_length, sizeof *blocks);
     require(blocks);
-    twalk_r(ledger, copy_block, &(struct block *){blocks});
+    next_copy = blocks;
+    twalk(ledger, copy_block);
     pthread_mutex_unlock(&lock);
     return blocks;
 }

@@ -1,8 +1,8 @@
 /* Promises A, D, F and J as threads come, go, crowd in and stall. */
 #include "common.h"
+#include "heap.h"
 
 #include <limits.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,7 +63,7 @@ static uint64_t heap_after_threads(unsigned count)
     for (unsigned started = 0; started < count; started += AT_ONCE)
         run_threads(AT_ONCE, visit_repeatedly, &(unsigned){1});
     tally_barrier();
-    return mallinfo2().uordblks;
+    return heap_bytes();
 }
 
 START_TEST(short_lived_threads_are_counted_exactly_and_leave_nothing)
@@ -89,7 +89,7 @@ END_TEST
 
 /* ---- Thread-exit destructors ---- */
 
-/* glibc runs destructors in the order of their keys, and goes round again for any that is set anew.
+/* libc runs destructors in the order of their keys, and goes round again for any that is set anew.
  * ThreadSanitizer needs the last round to itself. */
 enum { ROUNDS = PTHREAD_DESTRUCTOR_ITERATIONS - 2 };
 enum { BEFORE_LIBRARIES, BEFORE_FIRST_CALL, AFTER_FIRST_CALL, DESTRUCTORS };
@@ -105,11 +105,14 @@ static void destructor(void *key)
         require(pthread_setspecific(*(pthread_key_t *)key, key) == 0);
 }
 
-/* This runs before any library's constructor, so the key comes before liburcu's. */
-static void make_earliest_key(void)
+/* From .preinit_array this runs before any library's constructor, so the key comes before
+ * liburcu's. musl ignores that array, and there a program's key cannot come first. */
+__attribute__((constructor)) static void make_earliest_key(void)
 {
-    if (pthread_key_create(&keys[BEFORE_LIBRARIES], destructor) != 0)
+    static bool made;
+    if (!made && pthread_key_create(&keys[BEFORE_LIBRARIES], destructor) != 0)
         abort();
+    made = true;
 }
 __attribute__((section(".preinit_array"), used)) static void (*preinit)(void) = make_earliest_key;
 

@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Long enough that only a hang reaches it, even under an emulator. */
 enum { HANG_SECONDS = 240 };
@@ -31,6 +35,24 @@ unsigned test_seconds(void)
 {
     return (unsigned)setting("TALLY_TEST_SECONDS", 0);
 }
+
+#ifndef __GLIBC__
+/* musl has the kernel release a lock of its own as each thread ends. Version 1.2.3 forgets to ask
+ * again after fork(), so a child whose first thread calls pthread_exit() hangs, tally or no tally.
+ */
+static int *thread_list_lock;
+
+static void ask_for_release_again(void)
+{
+    syscall(SYS_set_tid_address, thread_list_lock);
+}
+
+__attribute__((constructor)) static void repair_fork(void)
+{
+    if (prctl(PR_GET_TID_ADDRESS, &thread_list_lock) == 0)
+        pthread_atfork(NULL, NULL, ask_for_release_again);
+}
+#endif
 
 int main(void)
 {

@@ -1,6 +1,5 @@
 #include "fixtures.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -142,22 +141,6 @@ tally_statistics settled(const tally_table *table)
     return statistics;
 }
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
-
-bool is_sanitized(void)
-{
-    return __sanitizer_get_current_allocated_bytes != NULL;
-}
-
-size_t heap_bytes(void)
-{
-    if (is_sanitized())
-        return __sanitizer_get_current_allocated_bytes();
-    const struct mallinfo2 info = mallinfo2();
-    return info.uordblks + info.hblkhd;
-}
-
 size_t resident_bytes(void)
 {
     FILE *file = fopen("/proc/self/statm", "re");
@@ -169,6 +152,6 @@ size_t resident_bytes(void)
 
 size_t trimmed_resident_bytes(void)
 {
-    malloc_trim(0);
+    trim_heap();
     return resident_bytes();
 }

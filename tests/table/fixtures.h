@@ -2,6 +2,7 @@
 #ifndef TALLY_TESTS_FIXTURES_H
 #define TALLY_TESTS_FIXTURES_H
 
+#include "heap.h"
 #include "subject.h"
 #include "suite.h"
 #include "workers.h"
@@ -70,16 +71,10 @@ tally_statistics figures(const tally_table *table);
 /* The figures once resizes have ended. No other thread may be writing. */
 tally_statistics settled(const tally_table *table);
 
-/* Bytes that malloc has handed out and not had back. Large arrays are mapped, and not among them.
- */
-size_t heap_bytes(void);
 size_t resident_bytes(void);
 
 /* The same, once malloc has given back the free pages that it was keeping. */
 size_t trimmed_resident_bytes(void);
-
-/* Sanitizers keep freed memory and a shadow of the rest, so resident bytes then say little. */
-bool is_sanitized(void);
 
 static inline void *pointer_of(uint64_t bits)
 {

@@ -143,7 +143,8 @@ END_TEST
 
 #define assert_bytes(literal) ck_assert(memmem(written, written_size, literal, sizeof(literal) - 1))
 
-/* A field is a tag, a length and its bytes. 0x32 is a profile's string, and 0x12 a sample's values. */
+/* A field is a tag, a length and its bytes. 0x32 is a profile's string, and 0x12 a sample's values.
+ */
 START_TEST(pprof_weighs_a_table_by_those_that_it_stands_for)
 {
     process.dropped_samples = 9;
