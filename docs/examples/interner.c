@@ -31,13 +31,13 @@ static tally_table *interner_new(void)
  * until the interner is freed. */
 static const char *intern(tally_table *interner, const char *string)
 {
-    void *winner = tally_obj_get(interner, string);
-    if (winner)
-        return winner;
+    void *existing = tally_obj_get(interner, string);
+    if (existing)
+        return existing;
     char *copy = strdup(string);
-    if (copy && tally_obj_add(interner, copy, copy, &winner) != TALLY_OK)
+    if (copy && tally_obj_add(interner, copy, copy, &existing) != TALLY_OK)
         free(copy); /* it lost or failed, so it is still ours */
-    return winner;
+    return existing;
 }
 
 /* ---- The race ---- */

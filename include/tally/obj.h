@@ -26,6 +26,8 @@ TALLY_API uint64_t tally_hash_u64(uint64_t number);
 
 /* ---- Reading ---- */
 
+/* If the table owns its objects, call this in a read section and use the object only there. Outside
+ * one, another thread's remove may free it at any moment. */
 TALLY_API void *tally_obj_get(const tally_table *table, const void *key);
 TALLY_API void *tally_obj_acquire(const tally_table *table, const void *key);
 
@@ -37,11 +39,11 @@ TALLY_API size_t tally_obj_get_many(const tally_table *table, const void *const 
  *
  * `key` must be the object's key. A NULL object is TALLY_INVALID. */
 
-/* Sets *winner to the object now in the table: this one, or with TALLY_EXISTS the one that was
- * already there. After a failure it is NULL. To keep the winner, take a reference to it in a
+/* Sets *existing to the object now in the table: this one, or with TALLY_EXISTS the one that was
+ * already there. After a failure it is NULL. To keep that object, take a reference to it in a
  * read section around this call. */
 TALLY_API tally_status tally_obj_add(tally_table *table, const void *key, void *object,
-                                     void **winner);
+                                     void **existing);
 
 /* Sets *previous to the object replaced, or to NULL. */
 TALLY_API tally_status tally_obj_put(tally_table *table, const void *key, void *object,
@@ -78,7 +80,7 @@ TALLY_API void *tally_obj_random(const tally_table *table);
 TALLY_API void *tally_obj_get_hashed(const tally_table *table, uint64_t hash, const void *key);
 TALLY_API void *tally_obj_acquire_hashed(const tally_table *table, uint64_t hash, const void *key);
 TALLY_API tally_status tally_obj_add_hashed(tally_table *table, uint64_t hash, const void *key,
-                                            void *object, void **winner);
+                                            void *object, void **existing);
 TALLY_API tally_status tally_obj_put_hashed(tally_table *table, uint64_t hash, const void *key,
                                             void *object, void **previous);
 TALLY_API tally_status tally_obj_update_hashed(tally_table *table, uint64_t hash, const void *key,

@@ -28,13 +28,6 @@
 #include <errno.h>
 #include <tally/tally.h>
 
-/* Before GCC 14, a wrong pointer in C is only a warning. These make it an error for the rest of the
- * file. To opt out, include this header between `#pragma GCC diagnostic push` and `pop`. */
-#ifndef __cplusplus
-#pragma GCC diagnostic error "-Wincompatible-pointer-types"
-#pragma GCC diagnostic error "-Wint-conversion"
-#endif
-
 #define TALLY_TYPED(prefix, object_type, key_type, ...) \
     TALLY_TYPED_BEGIN                                   \
     TALLY_TYPED_TYPES(prefix, object_type, key_type)    \
@@ -72,14 +65,17 @@ static inline uint64_t tally_typed_hash_u64(uint64_t key, void *context)
 #ifdef __cplusplus
 #define TALLY_TYPED_CAST(type, pointer) reinterpret_cast<type>(pointer)
 #define TALLY_TYPED_NULL nullptr
+#define TALLY_TYPED_STRICT
 #else
 #define TALLY_TYPED_CAST(type, pointer) ((type)(pointer))
 #define TALLY_TYPED_NULL NULL
+/* Before GCC 14, a function of the wrong type in the declaration would be only a warning. */
+#define TALLY_TYPED_STRICT _Pragma("GCC diagnostic error \"-Wincompatible-pointer-types\"")
 #endif
 
-/* The program may well have a global called `table` or `count`. */
+/* These hold within the declaration only. The program may well have a global called `table`. */
 #define TALLY_TYPED_BEGIN \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") TALLY_TYPED_STRICT
 #define TALLY_TYPED_END _Pragma("GCC diagnostic pop")
 
 #define TALLY_TYPED_FN static inline __attribute__((unused))
@@ -254,17 +250,17 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
 
 #define TALLY_TYPED_WRITING(P)                                                                     \
     TALLY_TYPED_FN tally_status P##_add(P##_table *table, P##_key key, P##_object *object,         \
-                                        P##_object **winner)                                       \
+                                        P##_object **existing)                                     \
     {                                                                                              \
         void *out;                                                                                 \
-        return P##_hand_over(tally_obj_add(P##_base(table), &key, object, &out), &out, winner);    \
+        return P##_hand_over(tally_obj_add(P##_base(table), &key, object, &out), &out, existing);  \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_add_hashed(P##_table *table, uint64_t hash, P##_key key,       \
-                                               P##_object *object, P##_object **winner)            \
+                                               P##_object *object, P##_object **existing)          \
     {                                                                                              \
         void *out;                                                                                 \
         return P##_hand_over(tally_obj_add_hashed(P##_base(table), hash, &key, object, &out),      \
-                             &out, winner);                                                        \
+                             &out, existing);                                                      \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_put(P##_table *table, P##_key key, P##_object *object,         \
                                         P##_object **previous)                                     \

@@ -1,5 +1,5 @@
 /* A program in the common ground of C99 and C++17 that uses each macro of the headers. headers.sh
- * also compiles it with MISTAKE defined as statements that must be errors. */
+ * also compiles it with MISTAKE defined as statements that must be diagnosed. */
 #include <tally/tally.h>
 #include <tally/typed.h>
 

@@ -20,13 +20,43 @@ if grep -E '^ *# *include' "$root"/include/tally/*.h |
     fail 'a header includes something other than standard C'
 fi
 
-# With no warning options at all. The first shows that only the mistake stands in the way.
-"${c[@]}" '-DMISTAKE=users_add(users, "ada", &ada, NULL)' "$here/consumer.c"
-while read -r mistake; do
-    if "${c[@]}" "-D$mistake" "$here/consumer.c" 2>errors; then
-        fail "this compiles: $mistake"
+# diagnostics COMPILER...: of careless.txt, without the places, which the header's presence moves.
+diagnostics() { { "$@" -Wall -Wshadow careless.txt 2>&1 || true; } | grep -oE '(warning|error): .*'; }
+
+cat >careless.txt <<'END'
+#ifdef WITH_TYPED
+#include <tally/typed.h>
+TALLY_TYPED(numbers, int, int, NULL, NULL, NULL, NULL, NULL);
+#endif
+int global;
+int shadows(int global) { return global; }
+char *wrong_pointer(int *pointer) { return pointer; }
+char *not_a_pointer(long number) { return number; }
+END
+typed_changes_no_warning() {
+    local without with
+    without=$(diagnostics "$@")
+    with=$(diagnostics "$@" -DWITH_TYPED)
+    same "what $1 says with typed.h" "$without" "$with"
+}
+typed_changes_no_warning "${c[@]}" -std=c99
+typed_changes_no_warning "${cpp[@]}"
+
+# is_refused DEFINITION [OPTION...]
+is_refused() {
+    if "${c[@]}" "-D$1" "${@:2}" "$here/consumer.c" 2>errors; then
+        fail "this compiles: $1"
     fi
     grep -qE 'error: .*(incompatible|from integer|from pointer)' errors || fail "$(cat errors)"
+}
+
+# A mistake in the declaration is an error with no options at all, and one in a call with the two
+# that docs/objects.md gives. The first call shows that only the mistake stands in the way.
+is_refused USER_MATCH=has_id
+advised=(-Werror=incompatible-pointer-types -Werror=int-conversion)
+"${c[@]}" "${advised[@]}" '-DMISTAKE=users_add(users, "ada", &ada, NULL)' "$here/consumer.c"
+while read -r mistake; do
+    is_refused "$mistake" "${advised[@]}"
 done <<'END'
 MISTAKE=users_add(users, "ada", &staff, NULL)
 MISTAKE=users_get(groups, "ada")
@@ -36,7 +66,6 @@ MISTAKE=users_get(users, 7)
 MISTAKE=users_get(users, &ada)
 MISTAKE=groups_get(groups, "ada")
 MISTAKE=struct group *found = users_get(users, "ada")
-MISTAKE=struct group *winner; users_add(users, "ada", &ada, &winner)
+MISTAKE=struct group *existing; users_add(users, "ada", &ada, &existing)
 MISTAKE=users_each(users, count_group, NULL)
-USER_MATCH=has_id
 END
