@@ -31,12 +31,12 @@ endif
 if get_option('portable_tags')
   tally_args += '-DTALLY_PORTABLE_TAGS'
 endif
-# A thread-local is then one load. glibc keeps room for this even in a library that dlopen() loads;
-# musl does not, and gets TLS descriptors.
-if cc.get_define('__GLIBC__', prefix: '#include <features.h>') != ''
-  tally_args += '-ftls-model=initial-exec'
-else
+# For glibc, see THREAD_LOCAL in base/compiler.h.
+if cc.get_define('__GLIBC__', prefix: '#include <features.h>') == ''
   tally_args += cc.get_supported_arguments('-mtls-dialect=gnu2')
+endif
+if get_option('assertions')
+  tally_args += '-DTALLY_ASSERTIONS'
 endif
 
 # The helper thread and the thread-exit hook outlive a dlclose(), of this library or of a plugin

@@ -165,8 +165,10 @@ TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointe
  * visiting function, it stops the program. */
 TALLY_API void tally_barrier(void);
 
-/* tally calls liburcu-bp's three fork hooks, and calling them twice deadlocks. A program that calls
- * them itself says so with this before it first forks, and registers them after tally is loaded. */
-TALLY_API void tally_skip_urcu_fork_hooks(void);
+/* With false, tally never starts a thread in this process. Call it before making a table. Backlogs
+ * stay within their bounds, but release functions then run in tally_barrier() and at the end of a
+ * write or an outermost unlock, on any table: so they must take no lock that is held around those.
+ * Memory comes back only during such calls, and reports on a signal or an interval are refused. */
+TALLY_API void tally_set_helper_thread(bool allowed);
 
 #endif

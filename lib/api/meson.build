@@ -1,4 +1,5 @@
 lib_sources += files(
+  'freeing.c',
   'obj.c',
   'str.c',
   'table.c',

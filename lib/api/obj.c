@@ -55,7 +55,7 @@ static OUT_OF_LINE void *get_in_own_section(const tally_table *table, uint64_t h
 static ALWAYS_INLINE void *get(const tally_table *table, uint64_t hash, const void *data,
                                const char *name)
 {
-    return fast_section_find(&(struct fast_section){0})
+    return thread_is_fast() && section_is_open()
                ? get_fast(NESTED_FAST_PATH, table, hash, data, name)
                : get_in_own_section(table, hash, data, name);
 }

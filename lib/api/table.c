@@ -1,13 +1,14 @@
 /* Making and freeing tables. */
-#include "table/table.h"
 
 #include "base/sized.h"
 #include "inspect/sampler.h"
 #include "rcu/retire.h"
-#include "resize/pending.h"
-#include "storage/record.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
+#include "resize/migration.h"
+#include "ops/dispose.h"
+#include "inspect/registry.h"
+#include "report/reporter.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -84,26 +85,21 @@ static uint64_t unique_time(void)
     return max_u64(now, before + 1);
 }
 
-uint64_t tally_table_header_bytes(const tally_table *table)
+/* Only a named table can fail: a sample that cannot be had is counted as dropped. */
+static tally_status track_if_chosen(tally_table *table, uint64_t capacity, const void *caller)
 {
-    const struct profile *profile = table_profile(table);
-    return sizeof *table + table->policy->bytes + tally_counters_bytes(&table->counters) +
-           (profile ? atomic_load(&profile->bytes) : 0);
-}
-
-tally_status tally_table_first_array(tally_table *table, uint64_t size)
-{
-    struct array *array;
-    const tally_status status = tally_array_new(size, table_budget(table), &array);
-    if (status != TALLY_OK)
-        return table_array(table) == &tally_no_array ? status : TALLY_OK;
-    tally_array_reset(array);
-    struct array *none = &tally_no_array;
-    race_checker_publish(table);
-    if (atomic_compare_exchange_strong(&table->array, &none, array))
-        tally_array_hold_back_room(array);
-    else
-        tally_array_discard(array);
+    const bool named = table->policy->name != NULL;
+    const uint64_t weight = named ? 1 : tally_sample_weight();
+    if (weight == 0 || (!named && !tally_sample_admit()))
+        return TALLY_OK;
+    if (tally_profile_attach(table, weight, as_bits(caller))) {
+        profile_note_reservation(table, capacity);
+        tally_registry_add(table_profile(table));
+    } else if (named) {
+        return TALLY_NO_MEMORY;
+    } else {
+        tally_sample_drop();
+    }
     return TALLY_OK;
 }
 
@@ -128,6 +124,7 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
     if (!read_sized(given, options_size, &options, sizeof options) || !options_suit(kind, &options))
         return refuse(EINVAL);
     tally_secrets_prepare();
+    tally_reporter_prepare();
 
     tally_table *table = malloc(sizeof *table);
     const struct policy *policy =
@@ -146,21 +143,21 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
         .kind = (uint8_t)kind,
         .plain_kind = plain ? (uint8_t)kind : NOT_PLAIN,
         .floor = (uint32_t)floor,
-        .created = created,
+        .counters.directory = &tally_no_lines.directory,
+.created = created,
         .function = origin.function,
         .file = origin.file,
         .line = origin.line,
     };
 
     tally_status status =
-        budget_take_bytes(policy->budget, tally_table_header_bytes(table)) ? TALLY_OK : TALLY_FULL;
+        budget_take_bytes(policy->budget, sizeof *table + policy->bytes) ? TALLY_OK : TALLY_FULL;
     if (status == TALLY_OK && floor > 0)
         status = tally_table_first_array(table, floor);
-    const uint64_t weight = status == TALLY_OK ? sample_weight(options.name != NULL) : 0;
-    if (weight != 0)
-        status = tally_track(table, weight, options.capacity, as_bits(origin.return_address));
+    if (status == TALLY_OK)
+        status = track_if_chosen(table, options.capacity, origin.return_address);
     if (status != TALLY_OK) {
-        tally_table_free_memory(table);
+        tally_dispose_of_table(table);
         return refuse(status == TALLY_FULL ? EINVAL : ENOMEM);
     }
     return table;
@@ -194,57 +191,23 @@ tally_table *(tally_obj_new)(const tally_options *options)
 
 /* ---- Freeing ---- */
 
-static void dispose_of_chain(const tally_table *table, const struct array *array,
-                             const struct bucket *head)
-{
-    const struct policy *policy = table->policy;
-    for (const struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
-        for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            const uint64_t payload = slot_payload(&bucket->slots[slots_first(used)]);
-            if (policy->release)
-                policy->release(as_pointer(payload_value(table->kind, payload)), policy->context);
-            if (table->kind == TALLY_STR)
-                record_free(as_pointer(payload));
-        }
-    }
-}
-
-/* In the middle of a resize, the entries are in the old array's live chains and in the chains of
- * the new array that the others were moved to. */
-static void dispose_of_entries(const tally_table *table)
-{
-    uint64_t hash = 0;
-    do {
-        const struct array *array = array_holding(table_array(table), hash);
-        dispose_of_chain(table, array, array_head(array, hash));
-        hash = array_chain_end(array, hash);
-    } while (hash != 0);
-}
-
-void tally_table_free_memory(tally_table *table)
-{
-    struct array *array = table_array(table);
-    if (array != &tally_no_array) {
-        tally_migration_abandon(array);
-        tally_array_free(array);
-    }
-    tally_counters_free(&table->counters);
-    if (table->policy != &plain_policy)
-        free(as_pointer(as_bits(table->policy)));
-    free(table);
-}
-
 static void destroy(void *doomed, void *unused)
 {
     (void)unused;
     tally_table *table = doomed;
-    if (table_array(table) != &tally_no_array &&
-        (table->kind == TALLY_STR || table->policy->release))
-        dispose_of_entries(table);
+    tally_dispose_of_entries(table);
     if (table_profile(table))
-        tally_profile_release(table_profile(table));
+        tally_registry_release(table_profile(table));
     else
-        tally_table_free_memory(table);
+        tally_dispose_of_table(table);
+}
+
+static struct load weight_of(const tally_table *table)
+{
+    section_enter();
+    const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
+    section_leave();
+    return (struct load){1 + tally_count(table), min_u64(bytes + tally_table_literal_bytes(table), HEAVIEST_ITEM)};
 }
 
 void tally_free(tally_table *table)
@@ -252,25 +215,21 @@ void tally_free(tally_table *table)
     if (!table)
         return;
     thread_admit(WRITES, __func__);
-    const bool helper_inside = tally_pending_close(table);
-    if (table_profile(table))
-        tally_profile_end(table_profile(table));
+    const bool helper_inside = tally_migration_close(table);
+    if (table_profile(table)) {
+        if (!table->policy->name)
+            tally_sample_end();
+        tally_registry_end(table_profile(table));
+    }
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
     if (helper_inside || table->policy->release)
-        tally_retire(
-            (struct retired){destroy, table, NULL, tally_count(table) * sizeof(struct retired)});
+        tally_retire_for_thread(&(struct retired){destroy, table, NULL}, weight_of(table));
     else
         destroy(table, NULL);
+    settle_if_due();
 }
 
 /* ---- Calls ---- */
-
-struct counter_line *tally_table_admit(const tally_table *table, enum access access,
-                                       const char *name)
-{
-    thread_admit(access, name);
-    return tally_counters_find_line(table_counters(table), table_budget(table), access);
-}
 
 size_t tally_count(const tally_table *table)
 {

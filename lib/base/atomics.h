@@ -1,4 +1,4 @@
-/* Steps that x86-64 does in one instruction, but for which compilers emit two or three.
+/* Small atomic steps, and among them some that x86-64 does in one instruction, but for which compilers emit two or three.
  *
  * On a table larger than the caches, speed is the number of calls whose misses the processor can
  * overlap, and that is set by the instructions in each. Every load on x86-64 is an acquire and
@@ -17,15 +17,32 @@
 #define X86_ASSEMBLY 0
 #endif
 
-static ALWAYS_INLINE bool acquire_is_above_u32(const _Atomic uint32_t *word, uint32_t value)
+static inline uint64_t relaxed_load(const _Atomic uint64_t *word)
+{
+    return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+static inline void relaxed_store(_Atomic uint64_t *word, uint64_t value)
+{
+    atomic_store_explicit(word, value, memory_order_relaxed);
+}
+
+static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
+{
+    uint64_t seen = relaxed_load(highest);
+    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value)) {
+    }
+}
+
+static ALWAYS_INLINE bool acquire_equals_u32(const _Atomic uint32_t *word, uint32_t value)
 {
 #if X86_ASSEMBLY
-    __asm__ goto("cmpl %1, %0; jbe %l[no]" : : "m"(*word), "r"(value) : "memory" : no);
+    __asm__ goto("cmpl %1, %0; jne %l[differs]" : : "m"(*word), "ri"(value) : "memory" : differs);
     return true;
-no:
+differs:
     return false;
 #else
-    return atomic_load_explicit(word, memory_order_acquire) > value;
+    return atomic_load_explicit(word, memory_order_acquire) == value;
 #endif
 }
 

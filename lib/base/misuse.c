@@ -38,7 +38,7 @@ const char *tally_status_message(tally_status status)
     case TALLY_FULL:
         return "the table is at its limit of entries or bytes";
     case TALLY_UNSUPPORTED:
-        return "left out of this build of tally";
+        return "left out of this build of tally, or in need of a thread that is not allowed";
     case TALLY_IO_ERROR:
         return "write failed";
     }

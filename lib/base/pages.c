@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/sanitizers.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,28 +14,77 @@ static size_t whole_pages(size_t bytes)
     return divide_up(bytes, page) * page;
 }
 
-void *tally_pages_map(size_t bytes)
+/* ---- Unmapping ---- */
+
+/* The kernel merges neighbouring mappings, and refuses to split one again once the process has as
+ * many as it may. Such a range gives up its memory, and waits here for another try. */
+struct stranded {
+    struct stranded *next;
+    size_t bytes;
+};
+
+static _Atomic(struct stranded *) stranded_ranges;
+
+static void push_stranded(struct stranded *range)
 {
-    bytes = whole_pages(bytes);
-    const size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *pages =
-        mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
-        return NULL;
-    if (slack > 0) {
-        const size_t before = -as_bits(pages) % HUGE_PAGE;
-        if (before > 0)
-            munmap(pages, before);
-        pages += before;
-        munmap(pages + bytes, slack - before);
-        madvise(pages, bytes, MADV_HUGEPAGE);
+    range->next = atomic_load(&stranded_ranges);
+    while (!atomic_compare_exchange_weak(&stranded_ranges, &range->next, range)) {
     }
-    return pages;
 }
 
-void tally_pages_unmap(void *pages, size_t bytes)
+static void unmap_stranded(void)
 {
-    munmap(pages, bytes);
+    bool refused = false;
+    for (struct stranded *range = atomic_exchange(&stranded_ranges, NULL), *next; range;
+         range = next) {
+        next = range->next;
+        refused = refused || munmap(range, range->bytes) != 0;
+        if (refused)
+            push_stranded(range);
+    }
+}
+
+static void unmap(void *pages, size_t bytes)
+{
+    if (bytes == 0)
+        return;
+    if (munmap(pages, bytes) == 0) {
+        unmap_stranded();
+        return;
+    }
+    tally_pages_release(pages, whole_pages(bytes));
+    struct stranded *range = pages;
+    range->bytes = bytes;
+    push_stranded(range);
+}
+
+/* ---- Mapping ---- */
+
+static char *map(size_t bytes, int protection)
+{
+    void *pages = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+/* Under mlockall() the kernel fills a mapping as soon as it can be accessed, in one long pause. So
+ * this one starts inaccessible, and if it is locked, which is when the kernel will not release it,
+ * has each page locked on its first use instead. */
+static char *map_huge(size_t bytes)
+{
+    char *const area = map(bytes + HUGE_PAGE, PROT_NONE);
+    if (!area)
+        return NULL;
+    if (madvise(area, HUGE_PAGE, MADV_DONTNEED) != 0)
+        mlock2(area, bytes + HUGE_PAGE, MLOCK_ONFAULT);
+    if (mprotect(area, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE) != 0) {
+        munmap(area, bytes + HUGE_PAGE);
+        return NULL;
+    }
+    const size_t before = -as_bits(area) % HUGE_PAGE;
+    unmap(area, before);
+    unmap(area + before + bytes, HUGE_PAGE - before);
+    madvise(area + before, bytes, MADV_HUGEPAGE);
+    return area + before;
 }
 
 void tally_pages_release(void *pages, size_t bytes)
@@ -59,7 +109,8 @@ void *tally_block_new(size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK)
         return aligned_alloc(BLOCK_ALIGNMENT, tally_block_bytes(bytes));
-    void *block = tally_pages_map(bytes);
+    const size_t mapped = whole_pages(bytes);
+    void *block = mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE);
     if (block)
         leak_checker_scan(block, bytes);
     return block;
@@ -71,6 +122,6 @@ void tally_block_free(void *block, size_t bytes)
         free(block);
     } else {
         leak_checker_forget(block, bytes);
-        tally_pages_unmap(block, bytes);
+        unmap(block, bytes);
     }
 }

@@ -12,17 +12,13 @@ enum {
     HUGE_PAGE = 2 << 20,
 };
 
-/* Zeroed pages, or NULL. Takes no lock in user space. From HUGE_PAGE up they are aligned to one,
- * and backed by huge pages where the system allows. */
-void *tally_pages_map(size_t bytes);
-void tally_pages_unmap(void *pages, size_t bytes);
-
 /* Returns whole pages to the system but keeps their addresses, which from then on read as zeros. */
 void tally_pages_release(void *pages, size_t bytes);
 
 void tally_pages_keep_small(void *pages, size_t bytes);
 
-/* An uninitialised block aligned to BLOCK_ALIGNMENT, or NULL. */
+/* An uninitialised block aligned to BLOCK_ALIGNMENT, or NULL. Mapping one takes no lock in user
+ * space. From HUGE_PAGE up it is aligned to one, and on huge pages where the system allows. */
 void *tally_block_new(size_t bytes);
 void tally_block_free(void *block, size_t bytes);
 

@@ -20,9 +20,28 @@ uint64_t tally_now(void)
 
 void tally_sleep(uint64_t nanoseconds)
 {
-    const struct timespec span = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    const struct timespec span = timespec_of(nanoseconds);
     const int saved = errno;
     syscall(SYS_nanosleep, &span, NULL);
+    errno = saved;
+}
+
+/* The kernel's operations on a word that no other process shares. musl has no header for them. */
+enum { WAIT_PRIVATE = 128, WAKE_PRIVATE = 129 };
+
+void tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+{
+    const struct timespec span = timespec_of(nanoseconds);
+    const int saved = errno;
+    syscall(SYS_futex, word, WAIT_PRIVATE, seen, &span);
+    errno = saved;
+}
+
+void tally_futex_wake(_Atomic uint32_t *word, int threads)
+{
+    const int saved = errno;
+    atomic_fetch_add(word, 1);
+    syscall(SYS_futex, word, WAKE_PRIVATE, threads);
     errno = saved;
 }
 

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <time.h>
 
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND UINT64_C(1000000)
@@ -14,8 +15,25 @@
 /* Nanoseconds on the monotonic clock. For slow paths only. */
 uint64_t tally_now(void);
 
+static inline uint64_t time_since(uint64_t then)
+{
+    const uint64_t now = tally_now();
+    return now > then ? now - then : 0;
+}
+
+static inline struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+}
+
 /* Never a cancellation point, unlike nanosleep(). */
 void tally_sleep(uint64_t nanoseconds);
+
+/* Sleeps until `word` is woken, for `nanoseconds` at most, and not at all unless it holds `seen`. */
+void tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds);
+
+/* Advances `word` and wakes up to `threads` of those that sleep on it. Async-signal-safe. */
+void tally_futex_wake(_Atomic uint32_t *word, int threads);
 
 /* Rounds of tally_back_off() that keep the processor: some microseconds, enough for any holder that
  * is running. A longer wait means that it is not, and needs the processor more than we do. */
@@ -25,20 +43,27 @@ enum { SPIN_ROUNDS = 32 };
  * Waiters poll so that unlocking can be one plain store. */
 void tally_back_off(unsigned round);
 
-/* For a few instructions' work on a slow path. Zero is unlocked. */
+/* For a few instructions' work inside one table. Zero is unlocked. State of the whole process needs
+ * the lock of lock.h instead, which fork() knows about. */
 struct spinlock {
     _Atomic bool held;
 };
 
+static inline bool spin_try_lock(struct spinlock *lock)
+{
+    if (UNLIKELY(atomic_exchange(&lock->held, true)))
+        return false;
+    race_checker_observe(lock);
+    return true;
+}
+
 static inline void spin_lock(struct spinlock *lock)
 {
-    unsigned round = 0;
-    while (UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire))) {
+    for (unsigned round = 0; !spin_try_lock(lock);) {
         do
             tally_back_off(round++);
         while (atomic_load_explicit(&lock->held, memory_order_relaxed));
     }
-    race_checker_observe(lock);
 }
 
 static inline void spin_unlock(struct spinlock *lock)

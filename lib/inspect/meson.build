@@ -1,4 +1,5 @@
 lib_sources += files(
+  'process_snapshot.c',
   'registry.c',
   'sampler.c',
   'snapshot.c',

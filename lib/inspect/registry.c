@@ -1,13 +1,18 @@
 /* Tables of one name, or unnamed ones of one origin, are a family. When a table is freed its
- * counters go to its family's freed-table summary, in the same step that takes it off the list, so
- * a report counts it exactly once and a family's total does not fall.
+ * counters go to its family's summary of freed tables, in the same step that takes it off the list,
+ * so a report counts it exactly once and a family's total does not fall.
  *
- * The first families to need a freed-table summary get one for good, from a fixed stock. A later
- * family has one only while it has a live table, and after that joins "(other)". */
+ * The first families to need a summary get one for good, from a fixed stock. A later family has one
+ * only while it has a live table, and after that joins "(other)".
+ *
+ * Copying the lists takes time in proportion to their length, so a report does it with no lock that
+ * another call needs. It freezes them instead: tables may still join, but one that is freed stays
+ * listed, and the report takes it off afterwards. */
 #include "inspect/registry.h"
 
+#include "base/lock.h"
 #include "model/figures.h"
-#include "rcu/process.h"
+#include "ops/dispose.h"
 #include "table/profile.h"
 
 #include <stdlib.h>
@@ -16,24 +21,32 @@
 enum { LISTS = 2048, STOCK = 64 };
 
 struct freed_summary {
-    LIST_ENTRY(freed_summary) peers;
+    struct freed_summary *next;
     uint64_t family;
     bool allocated;
     tally_snapshot snapshot;
 };
 
-/* All under the process lock. */
+static struct lock lock;
+
+/* Set under the lock. */
 static struct list {
-    LIST_HEAD(, profile) live;
-    LIST_HEAD(, freed_summary) ended;
+    _Atomic(struct profile *) live;
+    struct freed_summary *ended;
 } lists[LISTS];
-static size_t live_count, summary_count, stock_used;
+static _Atomic uint64_t live_count, stock_used;
+static size_t listed_count, summary_count;
 static struct freed_summary stock[STOCK];
 static tally_snapshot others;
+static bool frozen;
+static struct profile *ended_while_frozen; /* each with a reference */
 static struct end_listener {
     tally_end_fn *function;
     void *context;
 } end_listener;
+
+/* Only reports wait for this. */
+static struct spinlock freezing;
 
 static struct list *list_of(uint64_t family)
 {
@@ -42,81 +55,122 @@ static struct list *list_of(uint64_t family)
 
 void tally_registry_add(struct profile *profile)
 {
-    tally_process_lock();
-    LIST_INSERT_HEAD(&list_of(profile->family)->live, profile, peers);
-    live_count++;
-    tally_process_unlock();
+    struct list *list = list_of(profile->family);
+    lock_acquire(&lock);
+    struct profile *first = atomic_load(&list->live);
+    atomic_init(&profile->next, first);
+    if (first)
+        first->previous = profile;
+    race_checker_publish(lists);
+    atomic_store(&list->live, profile);
+    atomic_fetch_add(&live_count, 1);
+    listed_count++;
+    lock_release(&lock);
+}
+
+void tally_registry_release(struct profile *profile)
+{
+    race_checker_publish(profile);
+    if (atomic_fetch_sub(&profile->references, 1) == 1) {
+        race_checker_observe(profile);
+        tally_dispose_of_table(profile->table);
+    }
 }
 
 uint64_t tally_registry_count(void)
 {
-    tally_process_lock();
-    const uint64_t count = live_count;
-    tally_process_unlock();
-    return count;
+    return atomic_load(&live_count);
+}
+
+/* ---- Ending, under the lock ---- */
+
+static void unlist(struct profile *profile)
+{
+    struct profile *next = atomic_load(&profile->next);
+    atomic_store(profile->previous ? &profile->previous->next : &list_of(profile->family)->live, next);
+    if (next)
+        next->previous = profile->previous;
+    listed_count--;
+}
+
+static bool family_lives(uint64_t family)
+{
+    const struct profile *profile = atomic_load(&list_of(family)->live);
+    while (profile && profile->family != family)
+        profile = atomic_load(&profile->next);
+    return profile != NULL;
+}
+
+/* Where the family's summary is, or would be, on its list. */
+static struct freed_summary **place_of_summary(uint64_t family)
+{
+    struct freed_summary **place = &list_of(family)->ended;
+    while (*place && (*place)->family != family)
+        place = &(*place)->next;
+    return place;
+}
+
+/* Takes *spare if it needs a summary, and leaves there one that is to be freed. */
+static void remember(uint64_t family, const tally_snapshot *last, struct freed_summary **spare)
+{
+    struct freed_summary **place = place_of_summary(family);
+    if (!*place && atomic_load(&stock_used) < STOCK) {
+        *place = &stock[atomic_fetch_add(&stock_used, 1)];
+        (*place)->family = family;
+        summary_count++;
+    } else if (!*place && *spare && family_lives(family)) {
+        *place = *spare;
+        *spare = NULL;
+        (*place)->family = family;
+        (*place)->allocated = true;
+        summary_count++;
+    }
+    struct freed_summary *summary = *place;
+    tally_snapshot_absorb(summary ? &summary->snapshot : &others, last);
+    if (summary && summary->allocated && !family_lives(family)) {
+        tally_snapshot_absorb(&others, &summary->snapshot);
+        *place = summary->next;
+        summary_count--;
+        summary->next = *spare;
+        *spare = summary;
+    }
 }
 
 /* ---- Ending ---- */
 
-static bool family_lives(uint64_t family)
+static void take_last_snapshot(const struct profile *profile, tally_snapshot *last)
 {
-    const struct profile *profile = LIST_FIRST(&list_of(family)->live);
-    while (profile && profile->family != family)
-        profile = LIST_NEXT(profile, peers);
-    return profile != NULL;
+    tally_snapshot_get(profile->table, 0, last);
+    last->ended = true;
 }
 
-static struct freed_summary *summary_of(uint64_t family)
+static void retire_from_list(struct profile *profile, const tally_snapshot *last)
 {
-    struct freed_summary *freed_summary = LIST_FIRST(&list_of(family)->ended);
-    while (freed_summary && freed_summary->family != family)
-        freed_summary = LIST_NEXT(freed_summary, peers);
-    return freed_summary;
-}
-
-/* Allocating here is rare: it takes more than STOCK families, and a second table in this one. */
-static struct freed_summary *summary_new(uint64_t family)
-{
-    struct freed_summary *freed_summary = NULL;
-    const bool allocated = stock_used == STOCK;
-    if (!allocated)
-        freed_summary = &stock[stock_used++];
-    else if (family_lives(family))
-        freed_summary = calloc(1, sizeof *freed_summary);
-    if (freed_summary) {
-        freed_summary->allocated = allocated;
-        freed_summary->family = family;
-        LIST_INSERT_HEAD(&list_of(family)->ended, freed_summary, peers);
-        summary_count++;
+    struct freed_summary *spare = atomic_load(&stock_used) == STOCK ? calloc(1, sizeof *spare) : NULL;
+    lock_acquire(&lock);
+    if (frozen) {
+        atomic_fetch_add(&profile->references, 1);
+        profile->next_ended = ended_while_frozen;
+        ended_while_frozen = profile;
+    } else {
+        unlist(profile);
+        remember(profile->family, last, &spare);
     }
-    return freed_summary;
-}
-
-static void remember(uint64_t family, const tally_snapshot *last)
-{
-    struct freed_summary *freed_summary = summary_of(family);
-    if (!freed_summary)
-        freed_summary = summary_new(family);
-    const bool expires = freed_summary && freed_summary->allocated && !family_lives(family);
-    tally_snapshot_absorb(freed_summary ? &freed_summary->snapshot : &others, last);
-    if (expires) {
-        tally_snapshot_absorb(&others, &freed_summary->snapshot);
-        LIST_REMOVE(freed_summary, peers);
-        summary_count--;
-        free(freed_summary);
+    lock_release(&lock);
+    for (struct freed_summary *next; spare; spare = next) {
+        next = spare->next;
+        free(spare);
     }
 }
 
 static void end_with(struct profile *profile, tally_snapshot *last)
 {
-    tally_snapshot_get(profile->table, 0, last);
-    last->ended = true;
-    tally_process_lock();
-    LIST_REMOVE(profile, peers);
-    live_count--;
-    remember(profile->family, last);
+    take_last_snapshot(profile, last);
+    retire_from_list(profile, last);
+    atomic_fetch_sub(&live_count, 1);
+    lock_acquire(&lock);
     const struct end_listener told = end_listener;
-    tally_process_unlock();
+    lock_release(&lock);
     if (told.function)
         told.function(last, told.context);
 }
@@ -141,9 +195,9 @@ void tally_registry_end(struct profile *profile)
 void tally_on_end(tally_end_fn *function, void *context)
 {
     thread_admit(READS, __func__);
-    tally_process_lock();
+    lock_acquire(&lock);
     end_listener = (struct end_listener){function, context};
-    tally_process_unlock();
+    lock_release(&lock);
 }
 
 /* ---- Visiting ---- */
@@ -156,19 +210,21 @@ struct listed_table {
 /* The registry at one moment. */
 struct listing {
     struct listed_table *live;
-    tally_snapshot *ended; /* with one to spare, for the live tables to use in turn */
+    tally_snapshot *ended;
     size_t live_count, ended_count;
+    tally_snapshot *scratch;
 };
 
-static void copy_lists(struct listing *listing, bool with_ended)
+/* A table that joins meanwhile goes in front of `firsts`. */
+static void copy_lists(struct listing *listing, struct profile *const *firsts, bool with_ended)
 {
-    for (struct list *list = lists; list < lists + LISTS; list++) {
-        for (struct profile *it = LIST_FIRST(&list->live); it; it = LIST_NEXT(it, peers)) {
-            it->references++;
+    race_checker_observe(lists);
+    for (size_t i = 0; i < LISTS; i++) {
+        for (struct profile *it = firsts[i]; it; it = atomic_load(&it->next)) {
+            atomic_fetch_add(&it->references, 1);
             listing->live[listing->live_count++] = (struct listed_table){it->table->created, it};
         }
-        for (struct freed_summary *it = LIST_FIRST(&list->ended); it && with_ended;
-             it = LIST_NEXT(it, peers))
+        for (const struct freed_summary *it = lists[i].ended; it && with_ended; it = it->next)
             listing->ended[listing->ended_count++] = it->snapshot;
     }
     if (with_ended && others.tables > 0) {
@@ -178,33 +234,42 @@ static void copy_lists(struct listing *listing, bool with_ended)
     }
 }
 
-static void listing_free(struct listing *listing)
+static void thaw(tally_snapshot *scratch)
 {
-    free(listing->live);
-    free(listing->ended);
+    lock_acquire(&lock);
+    frozen = false;
+    struct profile *ended = ended_while_frozen;
+    ended_while_frozen = NULL;
+    lock_release(&lock);
+    for (struct profile *next; ended; ended = next) {
+        next = ended->next_ended;
+        take_last_snapshot(ended, scratch);
+        retire_from_list(ended, scratch);
+        tally_registry_release(ended);
+    }
 }
 
 static bool listing_take(struct listing *listing, bool with_ended)
 {
-    for (size_t live_room = 0, ended_room = 0;;) {
-        *listing = (struct listing){.live = malloc((live_room + 1) * sizeof *listing->live),
-                                    .ended = malloc((ended_room + 2) * sizeof *listing->ended)};
-        if (!listing->live || !listing->ended) {
-            listing_free(listing);
-            return false;
-        }
-        tally_process_lock();
-        const size_t ended = with_ended ? summary_count : 0;
-        const bool fits = live_count <= live_room && ended <= ended_room;
-        if (fits)
-            copy_lists(listing, with_ended);
-        live_room = 2 * live_count;
-        ended_room = ended + ended / 4;
-        tally_process_unlock();
-        if (fits)
-            return true;
-        listing_free(listing);
-    }
+    static struct profile *firsts[LISTS]; /* under `freezing` */
+    *listing = (struct listing){.scratch = malloc(sizeof *listing->scratch)};
+    if (!listing->scratch)
+        return false;
+    spin_lock(&freezing);
+    lock_acquire(&lock);
+    frozen = true;
+    for (size_t i = 0; i < LISTS; i++)
+        firsts[i] = atomic_load_explicit(&lists[i].live, memory_order_relaxed);
+    const size_t live = listed_count, ended = with_ended ? summary_count : 0;
+    lock_release(&lock);
+
+    listing->live = malloc((live + 1) * sizeof *listing->live);
+    listing->ended = malloc((ended + 1) * sizeof *listing->ended);
+    if (listing->live && listing->ended)
+        copy_lists(listing, firsts, with_ended);
+    thaw(listing->scratch);
+    spin_unlock(&freezing);
+    return listing->live && listing->ended;
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -223,27 +288,42 @@ static int by_table_id(const void *a, const void *b)
                    ((const tally_snapshot *)b)->statistics.table_id);
 }
 
+static void visit_listing(const struct listing *listing, unsigned flags,
+                          tally_snapshot_visit_fn *visit, void *context)
+{
+    qsort(listing->live, listing->live_count, sizeof *listing->live, by_id);
+    qsort(listing->ended, listing->ended_count, sizeof *listing->ended, by_table_id);
+    bool going = true;
+    for (size_t i = 0; i < listing->live_count; i++) {
+        if (going)
+            tally_snapshot_get(listing->live[i].profile->table, flags, listing->scratch);
+        tally_registry_release(listing->live[i].profile);
+        going = going && visit(listing->scratch, context);
+    }
+    for (size_t i = 0; going && i < listing->ended_count; i++)
+        going = visit(&listing->ended[i], context);
+}
+
 tally_status tally_each_tracked(unsigned flags, tally_snapshot_visit_fn *visit, void *context)
 {
     thread_admit(READS, __func__);
     if (!visit || (flags & ~ALL_FLAGS))
         return TALLY_INVALID;
     struct listing listing;
-    if (!listing_take(&listing, flags & TALLY_ENDED))
-        return TALLY_NO_MEMORY;
-    qsort(listing.live, listing.live_count, sizeof *listing.live, by_id);
-    qsort(listing.ended, listing.ended_count, sizeof *listing.ended, by_table_id);
-
-    bool going = true;
-    tally_snapshot *snapshot = &listing.ended[listing.ended_count];
-    for (size_t i = 0; i < listing.live_count; i++) {
-        if (going)
-            tally_snapshot_get(listing.live[i].profile->table, flags, snapshot);
-        tally_profile_release(listing.live[i].profile);
-        going = going && visit(snapshot, context);
-    }
-    for (size_t i = 0; going && i < listing.ended_count; i++)
-        going = visit(&listing.ended[i], context);
-    listing_free(&listing);
-    return TALLY_OK;
+    const bool taken = listing_take(&listing, flags & TALLY_ENDED);
+    if (taken)
+        visit_listing(&listing, flags, visit, context);
+    free(listing.live);
+    free(listing.ended);
+    free(listing.scratch);
+    return taken ? TALLY_OK : TALLY_NO_MEMORY;
 }
+
+/* A report that vanished leaves the tables that ended meanwhile to the next one. */
+static void forget_reports(void)
+{
+    frozen = false;
+    atomic_store(&freezing.held, false);
+}
+
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_reports);

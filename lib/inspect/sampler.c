@@ -1,7 +1,6 @@
 #include "inspect/sampler.h"
 
 #include "base/wait.h"
-#include "report/environment.h"
 #include "storage/hash.h"
 
 #include <math.h>
@@ -14,9 +13,10 @@ static _Atomic uint32_t sample_rate = 1024;
 static _Atomic uint64_t sample_limit = 1 << 20;
 static _Atomic uint64_t live, dropped;
 
-_Thread_local int32_t tally_sample_countdown;
+/* Unnamed tables that this thread may make before it must look at the rate again. */
+static THREAD_LOCAL int32_t countdown;
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
     uint64_t length, left; /* `left` is what remains after the current leg */
     uint64_t random;
     uint32_t rate; /* that it was drawn for; 0 before the first */
@@ -33,15 +33,14 @@ static void draw_gap(uint32_t rate)
     gap.rate = rate;
 }
 
-uint64_t tally_sample_slowly(bool named)
+uint64_t tally_sample_weight(void)
 {
-    tally_environment_apply();
-    if (named)
-        return 1;
+    if (LIKELY(--countdown > 0))
+        return 0;
     const uint32_t rate = atomic_load(&sample_rate);
     if (rate == 0) {
         gap.rate = 0;
-        tally_sample_countdown = LONGEST_LEG;
+        countdown = LONGEST_LEG;
         return 0;
     }
     if (gap.rate != rate) {
@@ -53,7 +52,7 @@ uint64_t tally_sample_slowly(bool named)
         draw_gap(rate);
     const uint64_t leg = min_u64(gap.left, LONGEST_LEG);
     gap.left -= leg;
-    tally_sample_countdown = (int32_t)leg;
+    countdown = (int32_t)leg;
     return weight;
 }
 
@@ -83,7 +82,7 @@ void tally_sampler_set_rate(uint32_t rate)
 {
     atomic_store(&sample_rate, rate);
     gap.rate = 0;
-    tally_sample_countdown = 0;
+    countdown = 0;
 }
 
 uint32_t tally_sampler_rate(void)
@@ -94,12 +93,6 @@ uint32_t tally_sampler_rate(void)
 uint64_t tally_samples_dropped(void)
 {
     return atomic_load(&dropped);
-}
-
-void tally_set_sample_rate(uint32_t rate)
-{
-    tally_environment_apply();
-    tally_sampler_set_rate(rate);
 }
 
 void tally_set_sample_limit(size_t limit)

@@ -6,16 +6,8 @@
 
 #include <stdbool.h>
 
-/* Unnamed tables that this thread may make before it must look at the sampler again. */
-extern _Thread_local int32_t tally_sample_countdown;
-
-uint64_t tally_sample_slowly(bool named);
-
-/* For each new table: its weight if it is to be tracked, or 0. */
-static inline uint64_t sample_weight(bool named)
-{
-    return !named && LIKELY(--tally_sample_countdown > 0) ? 0 : tally_sample_slowly(named);
-}
+/* For each new unnamed table: its weight if it is to be tracked, or 0. */
+uint64_t tally_sample_weight(void);
 
 /* Takes a place under the limit on live samples, or counts the sample as dropped. */
 bool tally_sample_admit(void);

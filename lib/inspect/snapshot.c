@@ -2,16 +2,14 @@
  * reading a table whose entries tally_free() has already released. */
 #include <tally/snapshot.h>
 
-#include "inspect/registry.h"
-#include "inspect/sampler.h"
 #include "model/diagnosis.h"
 #include "model/figures.h"
-#include "rcu/retire.h"
-#include "report/environment.h"
 #include "storage/chain.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 #include "table/resize_log.h"
+#include "base/sized.h"
+#include "table/write_statistics.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -225,7 +223,7 @@ static OUT_OF_LINE tally_status fill_part(const tally_table *table, unsigned fla
 {
     tally_snapshot whole = {0};
     const tally_status status = fill(table, flags, &whole);
-    memcpy(out, &whole, size);
+    copy_sized(out, size, &whole, sizeof whole);
     return status;
 }
 
@@ -239,25 +237,3 @@ tally_status tally_snapshot_get_sized(const tally_table *table, unsigned flags, 
     return size < sizeof *out ? fill_part(table, flags, out, size) : fill(table, flags, out);
 }
 
-void tally_process_snapshot_get_sized(tally_process_snapshot *out, size_t size)
-{
-    thread_admit(READS, "tally_process_snapshot_get");
-    tally_environment_apply();
-    const struct backlog backlog = tally_retire_backlog();
-    tally_process_snapshot whole = {
-        .tracked_tables = tally_registry_count(),
-        .sample_rate = tally_sampler_rate(),
-        .dropped_samples = tally_samples_dropped(),
-        .backlog_items = backlog.items,
-        .backlog_bytes = backlog.bytes,
-        .backlog_age = (double)backlog.oldest / SECOND,
-        .grace_period_age = (double)backlog.grace_period / SECOND,
-    };
-    tally_pause_histogram_read(&tally_throttling, &whole.throttling);
-    tally_pause_histogram_read(&tally_grace_periods, &whole.grace_periods);
-    tally_diagnose_process(&whole);
-    if (out) {
-        memset(out, 0, size);
-        memcpy(out, &whole, min_u64(size, sizeof whole));
-    }
-}

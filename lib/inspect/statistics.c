@@ -2,7 +2,8 @@
 #include <tally/statistics.h>
 
 #include "storage/chain.h"
-#include "table/table.h"
+#include "base/sized.h"
+#include "table/profile.h"
 
 #include <string.h>
 
@@ -25,17 +26,22 @@ static void add_array(tally_statistics *out, const struct array *array)
     out->bytes += tally_array_bytes(array);
 }
 
+static uint64_t header_bytes(const tally_table *table)
+{
+    const struct profile *profile = table_profile(table);
+    return sizeof *table + table->policy->bytes + tally_counters_bytes(&table->counters) +
+           (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0) +
+           (profile ? atomic_load(&profile->bytes) : 0);
+}
+
 static void read_memory(const tally_table *table, tally_statistics *out)
 {
     out->entry_bytes = out->entries * sizeof(struct slot);
     if (table->kind == TALLY_STR || table->policy->size) {
-        /* Summed while bytes come and go, the total can dip below zero. */
-        const int64_t bytes =
-            (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
         out->literals = out->entries;
-        out->literal_bytes = bytes > 0 ? (uint64_t)bytes : 0;
+        out->literal_bytes = tally_table_literal_bytes(table);
     }
-    out->bytes = tally_table_header_bytes(table) + out->literal_bytes;
+    out->bytes = header_bytes(table) + out->literal_bytes;
 
     section_enter();
     const struct array *array = table_array(table);
@@ -45,7 +51,7 @@ static void read_memory(const tally_table *table, tally_statistics *out)
         add_array(out, array_successor(array));
     section_leave();
 
-    /* Under a limit the total is kept in one place, and so is exact even now. */
+    /* Under a limit it is what counts towards that, which is kept in one place and so is exact. */
     const struct budget *budget = table_budget(table);
     if (budget && budget->bytes.limit != 0)
         out->bytes = allowance_used(&budget->bytes);
@@ -149,10 +155,8 @@ static tally_status take(const tally_table *table, const tally_statistics *given
                          tally_statistics *out, size_t size, bool estimate)
 {
     thread_admit(READS, estimate ? "tally_statistics_estimate" : "tally_statistics_get");
-    const size_t common = min_u64(size, sizeof *out);
-    tally_statistics previous = {0};
-    if (given)
-        memcpy(&previous, given, common);
+    tally_statistics previous;
+    copy_sized(&previous, sizeof previous, given, size);
     if (!table || (given && previous.table_id != table->created))
         return TALLY_INVALID;
 
@@ -165,10 +169,8 @@ static tally_status take(const tally_table *table, const tally_statistics *given
         copy_summary(&now, &previous);
         now.stale = true;
     }
-    if (out) {
-        memcpy(out, &now, common);
-        memset((char *)out + common, 0, size - common);
-    }
+    if (out)
+ copy_sized(out, size, &now, sizeof now);
     return now.stale ? TALLY_BUSY : TALLY_OK;
 }
 

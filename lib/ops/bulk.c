@@ -96,7 +96,7 @@ static bool remove_picked(const struct entry *entries, size_t count, void *conte
         if (!bulk->pick(entry, 1, bulk->visitor))
             continue;
         /* Inside the walk's read section, a retirement without memory could only leak. */
-        if (retires && !tally_retire_make_room()) {
+        if (retires && !tally_batch_reserve_is_ample()) {
             bulk->status = TALLY_NO_MEMORY;
             return false;
         }

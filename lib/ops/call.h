@@ -19,11 +19,9 @@ struct call {
 static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum access access,
                                             const char *name)
 {
-    const struct call call = {
-        .table = as_pointer(as_bits(table)),
-        .line = table_has_fast_path(table) ? counters_line(&table->counters, tally_self.fast_number)
-                                           : tally_table_admit(table, access, name),
-    };
+    struct call call = {.table = table_to_count(table)};
+    if (!table_has_fast_path(table, &call.line))
+        call.line = tally_table_admit(table, access, name);
     section_enter();
     return call;
 }
@@ -33,7 +31,7 @@ static ALWAYS_INLINE void call_end(struct call call)
     if (!call.fast)
         section_leave();
     else if (!call.nested)
-        fast_section_leave(&call.section);
+        fast_section_leave(call.section);
 }
 
 static ALWAYS_INLINE void call_count(struct call call, enum counter counter, uint64_t amount)

@@ -208,13 +208,12 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
                                                     bool nested, enum intent intent,
                                                     struct call *call, struct place *place)
 {
-    *call = (struct call){.table = as_pointer(as_bits(table)), .fast = true, .nested = nested};
+    *call = (struct call){.table = table_to_count(table), .fast = true, .nested = nested};
     *place = (struct place){0};
-    const uint32_t fast_number = tally_self.fast_number;
-    if (UNLIKELY(!counters_cover(&table->counters, fast_number)) ||
-        (!nested && !fast_section_enter(&call->section)))
+    if (!table_has_fast_path(table, &call->line))
         return RETRY;
-    call->line = counters_line(&table->counters, fast_number);
+    if (!nested)
+        call->section = fast_section_enter();
 
     key->hash = hash_mix(key->word, table->seed);
     place->array = table_array(table);

@@ -185,7 +185,7 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
     step.count = 0;
     step.room = STEP_ENTRIES;
 
-    section_enter();
+    long_section_enter();
     if (position.parts == 0)
         position = (struct position){.parts = table_array(table)->size, .salt = table_draw(table)};
     tally_status status = step_fill(&step, table, &position);
@@ -194,14 +194,14 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
     race_checker_observe(table);
     if (!visit(step.entries, step.count, visitor))
         status = TALLY_OK;
-    section_leave();
+    long_section_leave();
 
     if (step.entries != step.local)
         free(step.entries);
     if (status == TALLY_OK)
         position = (struct position){0};
     memcpy(cursor, &position, sizeof position);
-    retire_pace();
+    settle_if_due();
     return status;
 }
 

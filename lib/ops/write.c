@@ -1,6 +1,6 @@
 #include "ops/write.h"
 
-#include "table/pauses.h"
+#include "table/profile.h"
 
 bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version)
 {
@@ -16,7 +16,7 @@ bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version 
     const uint64_t began = tally_pause_clock(call.table);
     for (unsigned round = SPIN_ROUNDS; bucket_state(head) == version; round++)
         tally_back_off(round);
-    tally_pause_end(TALLY_PAUSE_LOCK, call.table, began);
+    tally_pause_end_lock_wait( call.table, began);
     return false;
 }
 

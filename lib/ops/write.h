@@ -17,7 +17,7 @@
 static ALWAYS_INLINE tally_status write_end(struct call call, tally_status status)
 {
     call_end(call);
-    retire_pace();
+    settle_if_due();
     return status;
 }
 

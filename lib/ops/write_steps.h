@@ -58,11 +58,11 @@ static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind ki
     return departure;
 }
 
-static ALWAYS_INLINE void value_retire(const tally_table *table, uint64_t value, size_t bytes)
+static ALWAYS_INLINE void value_retire(tally_table *table, uint64_t value, size_t bytes)
 {
     const struct policy *policy = table->policy;
     if (policy->release)
-        tally_retire((struct retired){policy->release, as_pointer(value), policy->context, bytes});
+        tally_table_retire(table, (struct retired){policy->release, as_pointer(value), policy->context}, bytes);
 }
 
 /* Who has an entry's parts once it has left. */
@@ -73,16 +73,14 @@ enum fate {
 };
 
 /* Best called after call_end(), where it may pause or wait. */
-static ALWAYS_INLINE void entry_retire(const tally_table *table, tally_kind kind,
+static ALWAYS_INLINE void entry_retire(tally_table *table, tally_kind kind,
                                        struct departure departure, enum fate fate)
 {
     if (fate == RELEASED)
         value_retire(table, departure.value, departure.value_bytes);
     if (fate != MOVED && kind == TALLY_STR) {
         struct record *record = as_pointer(departure.payload);
-        tally_retire(
-            (struct retired){record->is_cell ? tally_release_cell : tally_release_with_free, record,
-                             NULL, record_bytes(record->length)});
+        tally_table_retire(table, record->is_cell ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH} : (struct retired){tally_release_with_free, record, NULL}, record_bytes(record->length));
     }
 }
 

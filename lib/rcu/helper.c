@@ -1,225 +1,332 @@
 #include "rcu/helper.h"
 
-#include "base/misuse.h"
-#include "base/wait.h"
-#include "rcu/process.h"
-#include "rcu/retire.h"
-#include "rcu/section.h"
-#include "resize/pending.h"
-#include "storage/slabs.h"
+#include "base/lock.h"
+#include "base/spawn.h"
+#include "rcu/thread.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
+#include <limits.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
-#define TICK (10 * MILLISECOND)
-#define LONGEST_WAIT_AT_EXIT (200 * MILLISECOND)
-enum { IDLE_TICKS = 50, TICKS_PER_TRIM = 20 };
+#define IDLE_LIFE (500 * MILLISECOND)
+#define LONGEST_WAIT_TO_STOP (200 * MILLISECOND)
 
-_Atomic bool tally_helper_wanted;
+enum {
+    MOST_HELPERS = 16,
+    /* A writer that stands in spends one part in this many on work that it is not waiting for. */
+    STAND_IN_DUTY = 10,
+};
 
-/* Held by whichever thread is collecting. */
-static pthread_mutex_t collector = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic uint32_t barriers_waiting;
+static struct lock lock;
 
-/* Set under the process lock. */
-static _Atomic bool exiting;
-
-/* Under the process lock. */
-static struct {
+/* Under the lock. A place is free once its thread is neither starting nor alive. */
+static struct helper {
     pthread_t thread;
-    enum { HELPER_NONE, HELPER_RUNNING, HELPER_ENDED } state;
-    uint64_t next_try;
-    bool exit_hook_installed;
-} helper;
+    bool starting, alive, joinable;
+    int priority;
+    _Atomic bool dismissed;
+} helpers[MOST_HELPERS];
+static bool has_exit_hook;
+static uint64_t next_try;
 
-static void collector_lock(void)
+/* Set under the lock. */
+static _Atomic uint32_t serving; /* helpers that are alive and not dismissed */
+static _Atomic(struct job *) jobs;
+static _Atomic bool exiting;
+static _Atomic uint64_t failing_since; /* when the system began to refuse a thread, or 0 */
+
+/* A thread inherits its starter's priority, and without privilege cannot raise it. So a helper that
+ * is below the priority at which the library was loaded gives way to one from a better starter. */
+static int usual_priority;
+static _Atomic int lowest_priority = INT_MAX; /* among the helpers that are serving */
+
+/* A requester sets `wanted` and then reads `serving`. The last helper lowers `serving` and then
+ * reads `wanted`. So one of the two sees the other. */
+static _Atomic bool wanted;
+
+static _Atomic uint32_t asleep, wakeups;
+static _Atomic uint64_t next_stand_in;
+
+static THREAD_LOCAL struct helper *own;
+
+__attribute__((constructor)) static void note_usual_priority(void)
 {
-    pthread_mutex_lock(&collector);
+    usual_priority = tally_priority();
 }
 
-static void collector_unlock(void)
+/* ---- Jobs ---- */
+
+void tally_job_add(struct job *job)
 {
-    pthread_mutex_unlock(&collector);
+    if (LIKELY(atomic_load(&job->known)) || atomic_exchange(&job->known, true))
+        return;
+    job->next = atomic_load(&jobs);
+    while (!atomic_compare_exchange_weak(&jobs, &job->next, job)) {
+    }
+}
+
+uint64_t tally_jobs_run(enum job_occasion occasion)
+{
+    uint64_t soonest = JOB_DONE;
+    for (const struct job *job = atomic_load(&jobs); job; job = job->next)
+        soonest = min_u64(soonest, job->run(occasion));
+    return soonest;
+}
+
+/* Like tally_jobs_run(), but a request counts as work too. */
+static uint64_t run_requests(enum job_occasion occasion)
+{
+    const bool requested = atomic_exchange(&wanted, false);
+    const uint64_t soonest = tally_jobs_run(occasion);
+    if (soonest != JOB_DONE)
+        atomic_store(&wanted, true);
+    return requested ? min_u64(soonest, HELPER_TICK) : soonest;
 }
 
 /* ---- The thread ---- */
 
-static bool work_one_tick(void)
+/* Under the lock. */
+static void count_helpers(void)
 {
-    /* A mutex is not fair, and a barrier does this same work. */
-    if (atomic_load(&barriers_waiting) > 0) {
-        tally_sleep(TICK);
-        return true;
-    }
-    collector_lock();
-    const uint64_t next_tick = tally_now() + TICK;
-    const bool resizing = tally_resizes_tend(next_tick);
-    const bool released = tally_retire_collect(&exiting);
-    collector_unlock();
-    const uint64_t now = tally_now();
-    if (now < next_tick)
-        tally_sleep(next_tick - now);
-    return resizing || released;
-}
-
-static bool may_end(void)
-{
-    if (!atomic_load(&exiting)) {
-        atomic_store(&tally_helper_wanted, false);
-        tally_grace_period();
-        if (tally_retire_backlog().items > 0 || tally_resizes_are_open())
-            atomic_store(&tally_helper_wanted, true);
-        collector_lock();
-        tally_retire_trim();
-        tally_slabs_trim(true);
-        collector_unlock();
-    }
-    tally_process_lock();
-    const bool ending = atomic_load(&exiting) || !helper_is_wanted();
-    if (ending && helper.state == HELPER_RUNNING)
-        helper.state = HELPER_ENDED;
-    tally_process_unlock();
-    return ending;
-}
-
-/* A helper joins the one before if that was still on its way out, since the writer that started it
- * must not wait. */
-static void *helper_main(void *predecessor)
-{
-    if (predecessor)
-        pthread_join((pthread_t)predecessor, NULL);
-    pthread_setname_np(pthread_self(), "tally-helper");
-    /* The writer may be pinned to a processor that it never leaves. */
-    cpu_set_t processors;
-    if (sched_getaffinity(getpid(), sizeof processors, &processors) == 0)
-        sched_setaffinity(0, sizeof processors, &processors);
-
-    thread_admit(WRITES, __func__);
-    do {
-        for (unsigned tick = 1, idle = 0; idle < IDLE_TICKS && !atomic_load(&exiting); tick++) {
-            idle = work_one_tick() ? 0 : idle + 1;
-            if (tick % TICKS_PER_TRIM == 0)
-                tally_slabs_trim(false);
+    uint32_t count = 0;
+    int lowest = INT_MAX;
+    for (const struct helper *helper = helpers; helper < helpers + MOST_HELPERS; helper++) {
+        if (helper->alive && !atomic_load(&helper->dismissed)) {
+            count++;
+            lowest = helper->priority < lowest ? helper->priority : lowest;
         }
-    } while (!may_end());
+    }
+    atomic_store(&lowest_priority, lowest);
+    atomic_store(&serving, count);
+}
+
+/* Returns once this helper has not been needed for a while: there was no work, or another was free
+ * to do it. It counts as asleep on the way in and on the way out. */
+static void serve(void)
+{
+    for (uint64_t needed = tally_now();
+         time_since(needed) < IDLE_LIFE && !atomic_load(&own->dismissed);) {
+        const uint32_t seen = atomic_load(&wakeups);
+        atomic_fetch_sub(&asleep, 1);
+        const uint64_t delay = run_requests(ON_HELPER);
+        if (atomic_fetch_add(&asleep, 1) == 0 && delay != JOB_DONE)
+            needed = tally_now();
+        if (delay > 0)
+            tally_futex_wait(&wakeups, seen, min_u64(delay, HELPER_TICK));
+    }
+}
+
+static bool try_to_end(void)
+{
+    if (!atomic_load(&own->dismissed) && atomic_load(&serving) == 1)
+        tally_jobs_run(HELPER_ENDING);
+    lock_acquire(&lock);
+    own->alive = false;
+    count_helpers();
+    const bool stays = !atomic_load(&own->dismissed) && atomic_load(&serving) == 0 && atomic_load(&wanted);
+    own->alive = stays;
+    count_helpers();
+    atomic_fetch_sub(&asleep, !stays);
+    lock_release(&lock);
+    return !stays;
+}
+
+static void *helper_main(void *helper)
+{
+    own = helper;
+    tally_spawned("tally-helper");
+    thread_admit(WRITES, __func__);
+    do
+        serve();
+    while (!try_to_end());
     return NULL;
 }
 
-/* ---- Starting and stopping it ---- */
+const _Atomic bool *tally_helper_stop_flag(void)
+{
+    static const _Atomic bool never = false;
+    return own ? &own->dismissed : &never;
+}
+
+/* ---- Stopping ---- */
+
+void tally_helpers_stop(void)
+{
+    pthread_t threads[MOST_HELPERS];
+    size_t count = 0;
+    lock_acquire(&lock);
+    for (struct helper *helper = helpers; helper < helpers + MOST_HELPERS; helper++) {
+        atomic_store(&helper->dismissed, true);
+        if (helper->joinable)
+            threads[count++] = helper->thread;
+        helper->joinable = false;
+    }
+    count_helpers();
+    lock_release(&lock);
+    if (count > 0)
+        tally_futex_wake(&wakeups, INT_MAX);
+    const uint64_t began = tally_now();
+    while (count > 0)
+        tally_join(threads[--count],
+                   LONGEST_WAIT_TO_STOP - min_u64(time_since(began), LONGEST_WAIT_TO_STOP));
+}
 
 /* Keeps release functions from running while the program takes itself apart, and leak checkers from
- * finding a thread. The wait is bounded because a reader may never leave its section. */
+ * finding a thread. */
 static void stop_at_exit(void)
 {
-    if (tally_threads_are_refused())
-        return;
-    tally_process_lock();
     atomic_store(&exiting, true);
-    const bool joinable = helper.state != HELPER_NONE;
-    const pthread_t thread = helper.thread;
-    helper.state = HELPER_NONE;
-    tally_process_unlock();
-    if (!joinable || pthread_equal(thread, pthread_self()))
-        return;
-
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    const uint64_t nanoseconds = (uint64_t)deadline.tv_nsec + LONGEST_WAIT_AT_EXIT;
-    deadline.tv_sec += (time_t)(nanoseconds / SECOND);
-    deadline.tv_nsec = (long)(nanoseconds % SECOND);
-    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
-        pthread_detach(thread);
+    if (!tally_process_is_unusable())
+        tally_helpers_stop();
 }
 
-static void start_thread(void)
+bool tally_helper_is_gone_for_good(void)
 {
-    if (tally_now() < helper.next_try)
-        return;
-    if (!helper.exit_hook_installed)
-        helper.exit_hook_installed = atexit(stop_at_exit) == 0;
+    return atomic_load(&exiting);
+}
 
-    /* Joining gives its stack back, which may be the only room there is for another. */
-    if (helper.state == HELPER_ENDED && pthread_tryjoin_np(helper.thread, NULL) == 0)
-        helper.state = HELPER_NONE;
-    void *predecessor = helper.state == HELPER_ENDED ? as_pointer((uint64_t)helper.thread) : NULL;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, helper_main, predecessor) == 0) {
-        helper.thread = thread;
-        helper.state = HELPER_RUNNING;
-    } else {
-        helper.next_try = tally_now() + TICK;
-        tally_self.must_pace = true;
+/* The child has no helper until it needs one. */
+static void forget_helpers(void)
+{
+    for (struct helper *helper = helpers; helper < helpers + MOST_HELPERS; helper++)
+        *helper = (struct helper){0};
+    count_helpers();
+    atomic_store(&asleep, 0);
+}
+
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_helpers);
+
+/* ---- Starting ---- */
+
+static bool may_start(void)
+{
+    return !atomic_load(&exiting) && !atomic_load(&tally_threads_are_forbidden);
+}
+
+enum reason { FOR_A_REQUEST, ALL_ARE_BUSY };
+
+/* Under the lock. Returns the place for a new helper, if one is called for. */
+static struct helper *claim_place(enum reason reason, int priority)
+{
+    struct helper *place = NULL;
+    for (struct helper *helper = helpers; helper < helpers + MOST_HELPERS; helper++) {
+        if (helper->priority < priority && helper->priority < usual_priority)
+            atomic_store(&helper->dismissed, true);
+        if (!place && !helper->alive && !helper->starting)
+            place = helper;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    count_helpers();
+    const bool needed = atomic_load(reason == ALL_ARE_BUSY ? &asleep : &serving) == 0;
+    if (!place || !needed || !may_start() || tally_now() < next_try)
+        return NULL;
+    place->starting = place->alive = true;
+    place->priority = priority;
+    atomic_store(&place->dismissed, false);
+    count_helpers();
+    atomic_fetch_add(&asleep, 1);
+    return place;
 }
 
-void tally_helper_summon(void)
+static void start_helper(enum reason reason)
 {
+    const int priority = tally_priority();
+    lock_acquire(&lock);
+    struct helper *place = claim_place(reason, priority);
+    const bool has_predecessor = place && place->joinable;
+    const bool needs_exit_hook = place && !has_exit_hook;
+    if (place) {
+        place->joinable = false;
+        has_exit_hook = true;
+    }
+    lock_release(&lock);
+    if (!place)
+        return;
+
+    if (needs_exit_hook)
+        atexit(stop_at_exit);
+    /* Joining gives its stack back, which may be the only room there is for another. */
+    if (has_predecessor)
+        tally_join(place->thread, 0);
+    pthread_t thread = 0;
+    const bool started = tally_spawn(&thread, helper_main, place);
+
+    lock_acquire(&lock);
+    place->thread = thread;
+    place->starting = false;
+    place->joinable = started;
+    if (started) {
+        atomic_store(&failing_since, 0);
+    } else {
+        place->alive = false;
+        count_helpers();
+        atomic_fetch_sub(&asleep, 1);
+        next_try = tally_now() + HELPER_TICK;
+        if (atomic_load(&failing_since) == 0)
+            atomic_store(&failing_since, tally_now());
+    }
+    lock_release(&lock);
+}
+
+static void see_to_a_helper(void)
+{
+    const int lowest = atomic_load(&lowest_priority);
+    if (LIKELY(atomic_load(&serving) > 0 && lowest >= usual_priority))
+        return;
     const int saved = errno;
-    tally_process_lock();
-    if (helper.state != HELPER_RUNNING && !atomic_load(&exiting))
-        start_thread();
-    if (helper.state == HELPER_RUNNING)
-        atomic_store(&tally_helper_wanted, true);
-    tally_process_unlock();
+    if (may_start() && (atomic_load(&serving) == 0 || tally_priority() > lowest))
+        start_helper(FOR_A_REQUEST);
+    if (atomic_load(&serving) == 0)
+        tally_self.must_settle = true;
     errno = saved;
 }
 
-/* A fork does not wait for the collector, whose release functions may want a lock that the forking
- * thread holds. A release that was running then is never finished in the child. */
-void tally_helper_forget(void)
+void tally_job_request(struct job *job)
 {
-    if (!tally_self.releasing)
-        collector = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    helper.state = HELPER_NONE;
-    atomic_store(&barriers_waiting, 0);
-    atomic_store(&tally_helper_wanted, false);
-    tally_retire_forget_collector();
+    tally_job_add(job);
+    if (!atomic_load(&wanted))
+        atomic_store(&wanted, true);
+    see_to_a_helper();
 }
 
-/* ---- Doing its work in its place ---- */
-
-/* With the collector's lock, which it releases. */
-static void collect_everything(void)
+bool tally_helper_wake(void)
 {
-    static const _Atomic bool never = false;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    do {
-        tally_resizes_finish();
-        tally_self.retired = false;
-        tally_retire_collect(&never);
-    } while (tally_self.retired);
-    tally_retire_trim();
-    tally_slabs_trim(false);
-    collector_unlock();
-    pthread_setcancelstate(cancel_state, NULL);
+    if (atomic_load(&asleep) == 0)
+        return false;
+    tally_futex_wake(&wakeups, 1);
+    return true;
 }
 
-void tally_helper_stand_in(void)
+void tally_helper_start_another(void)
 {
-    if (!atomic_load(&exiting) && pthread_mutex_trylock(&collector) == 0)
-        collect_everything();
+    if (may_start())
+        start_helper(ALL_ARE_BUSY);
 }
 
-void tally_barrier(void)
+/* ---- Doing without ---- */
+
+/* A release function may take a lock that the writer holds, so a passing refusal is waited out. */
+bool tally_helper_is_unavailable(void)
 {
-    thread_admit(READS, __func__);
-    if (tally_self.releasing)
-        tally_misuse(__func__, "called from a release function, which it would wait for");
-    if (section_is_open())
-        tally_misuse(__func__,
-                     "called inside a read section or a callback, which it would wait for");
-    atomic_fetch_add(&barriers_waiting, 1);
-    collector_lock();
-    atomic_fetch_sub(&barriers_waiting, 1);
-    collect_everything();
+    if (atomic_load(&serving) > 0 || atomic_load(&exiting))
+        return false;
+    const uint64_t failing = atomic_load(&failing_since);
+    return atomic_load(&tally_threads_are_forbidden) || (failing != 0 && time_since(failing) >= STALL);
+}
+
+bool tally_helper_stand_in(void)
+{
+    if (atomic_load(&serving) > 0 || atomic_load(&exiting))
+        return false;
+    if (!atomic_load(&wanted))
+        return atomic_load(&tally_threads_are_forbidden);
+    const uint64_t began = tally_now();
+    uint64_t due = atomic_load(&next_stand_in);
+    if (began < due || !atomic_compare_exchange_strong(&next_stand_in, &due, began + JOB_SLICE))
+        return true;
+    see_to_a_helper();
+    if (tally_helper_is_unavailable()) {
+        run_requests(STANDING_IN);
+        raise_to(&next_stand_in, began + min_u64(STAND_IN_DUTY * time_since(began), STALL));
+    }
+    return true;
 }

@@ -1,29 +1,67 @@
-/* The helper thread, which releases retired memory and finishes the resizes that writers leave.
- * There is at most one. It starts when there is work and ends after half a second without any.
- * While it cannot be started, a writer that has tried does the work in its place, once a tick at
- * most. */
+/* The helper thread, which runs the jobs that it is handed and knows nothing about them.
+ *
+ * It starts when there is work and ends after half a second without any. One is enough until a slow
+ * release function keeps it from another table, whose writers then start a second. Where no thread
+ * may or can be started, writers stand in for it. */
 #ifndef TALLY_LIB_RCU_HELPER_H
 #define TALLY_LIB_RCU_HELPER_H
 
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "base/wait.h"
 
-extern _Atomic bool tally_helper_wanted;
+/* How often the helper looks for work that nobody is waiting for. */
+#define HELPER_TICK (10 * MILLISECOND)
 
-/* Whoever leaves work for the helper then checks this, in the same read section, and summons the
- * helper if it is false. The helper clears it, waits for a grace period and looks for work once
- * more before it ends. So one of the two sees the other, and the writer needs no fence. */
-static inline bool helper_is_wanted(void)
-{
-    return atomic_load_explicit(&tally_helper_wanted, memory_order_relaxed);
-}
+/* A job that has more to do returns after about this long, so that the others get a turn. */
+#define JOB_SLICE MILLISECOND
 
-void tally_helper_summon(void);
+/* A reader, a release or the system that makes no progress for this long has stalled. */
+#define STALL (250 * MILLISECOND)
 
-/* Does the helper's work, unless another thread is doing it. Not inside a read section. */
-void tally_helper_stand_in(void);
+enum job_occasion {
+    ON_HELPER,
+    HELPER_ENDING, /* nothing has happened for a while */
+    STANDING_IN,   /* at the end of a write, which must not wait for a reader */
+    FOR_BARRIER,   /* finish whatever needs no waiting */
+};
 
-/* In the child of a fork, which has no helper until it needs one. */
-void tally_helper_forget(void);
+#define JOB_DONE UINT64_MAX
+
+struct job {
+    /* Returns the nanoseconds until it should run again, or JOB_DONE. It is called outside any read
+     * section, on any number of threads at once. */
+    uint64_t (*run)(enum job_occasion occasion);
+    _Atomic bool known;
+    struct job *next;
+};
+
+/* From now on the job runs whenever the others do. */
+void tally_job_add(struct job *job);
+
+/* That, and sees that it runs within a tick. Call it after leaving work for the job. */
+void tally_job_request(struct job *job);
+
+/* Runs every job on the calling thread. Returns the soonest that one should run again. */
+uint64_t tally_jobs_run(enum job_occasion occasion);
+
+/* Has a helper that is asleep run the jobs now. False if each is in the middle of one. */
+bool tally_helper_wake(void);
+
+void tally_helper_start_another(void);
+
+/* Whether the writers have to do the helper's work. */
+bool tally_helper_is_unavailable(void);
+
+/* For a thread whose request found no helper, at the end of a write: tries again, or runs the jobs
+ * itself if they are due. Returns whether the thread should come back after its next write. */
+bool tally_helper_stand_in(void);
+
+/* Set once the helper that is calling should end, and never on any other thread. */
+const _Atomic bool *tally_helper_stop_flag(void);
+
+/* Whether the process has begun to exit, after which only a barrier runs release functions. */
+bool tally_helper_is_gone_for_good(void);
+
+/* Ends every helper, and waits a short while for them to go. */
+void tally_helpers_stop(void);
 
 #endif

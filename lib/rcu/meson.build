@@ -1,8 +1,12 @@
 lib_sources += files(
+  'backlog.c',
+  'collector.c',
+  'grace.c',
   'helper.c',
-  'process.c',
+  'lanes.c',
+  'pauses.c',
   'readers.c',
   'retire.c',
-  'section.c',
   'thread.c',
+  'throttle.c',
 )

@@ -1,115 +1,195 @@
 #include "rcu/readers.h"
 
-#include "base/wait.h"
-#include "rcu/thread.h"
+#include "base/lock.h"
 
+#include <limits.h>
 #include <pthread.h>
-#include <stddef.h>
+#include <signal.h>
 
 /* For the layout of a reader's record. None of the header's code is used. */
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <urcu/urcu-bp.h>
 
-/* Rounds of tally_back_off(), about a second. A thread that is leaving for so long is past the
- * lock, and in some other exit hook, which may be waiting for the thread that forks. */
-enum { MOST_ROUNDS = 1000 };
+_Static_assert(URCU_BP_GP_CTR_NEST_MASK == UINT32_MAX, "see nesting_of()");
+_Static_assert(offsetof(struct urcu_bp_reader, ctr) == 0, "a record begins with its counter");
 
-/* An arriving thread and a forking one each set their own and then read the other's. */
-static _Atomic uint32_t arriving;
-static _Atomic bool forking;
+static struct reader readers[MOST_THREADS + 1];
+static _Atomic uint64_t numbers, turnover, unnumbered;
 
-/* Threads that a fork turned away. They poll, so the next fork lets them through first. */
-static _Atomic uint32_t barred;
-
-/* By thread number, and set while counted in `arriving`. liburcu never unmaps a record. */
-static struct reader {
-    _Atomic(const pthread_t *) owner; /* the field of its record that names the thread */
-    pthread_t thread;
-} readers[MOST_THREADS + 1];
-
-static bool try_to_arrive(void)
+struct reader *tally_reader(uint32_t number)
 {
-    atomic_fetch_add(&arriving, 1);
-    if (!atomic_load(&forking))
-        return true;
-    atomic_fetch_sub(&arriving, 1);
-    return false;
+    return &readers[number];
+}
+
+uint32_t tally_thread_numbers(void)
+{
+    return (uint32_t)atomic_load(&numbers);
+}
+
+uint64_t tally_thread_turnover(void)
+{
+    return atomic_load(&turnover);
+}
+
+bool tally_reader_is_in_section(const struct reader *reader)
+{
+    const _Atomic uint64_t *counter = atomic_load(&reader->counter);
+    return counter && nesting_of(atomic_load(counter)) != 0;
+}
+
+bool tally_readers_are_unnumbered(void)
+{
+    return atomic_load(&unnumbered) != 0;
+}
+
+/* ---- Numbers ---- */
+
+/* Acquires what the number's last holder released when it returned it. */
+uint32_t tally_reader_take_number(void)
+{
+    for (uint32_t number = 0; number < MOST_THREADS; number++) {
+        _Atomic bool *taken = &readers[number].taken;
+        if (!atomic_load(taken) && !atomic_exchange(taken, true)) {
+            race_checker_observe(readers);
+            raise_to(&numbers, number + 1);
+            atomic_fetch_add(&turnover, 1);
+            return number;
+        }
+    }
+    atomic_fetch_add(&unnumbered, 1);
+    return NO_NUMBER;
+}
+
+void tally_reader_return_number(uint32_t number)
+{
+    struct reader *reader = &readers[number];
+    atomic_store(&reader->counter, NULL);
+    atomic_store(&reader->whereabouts, OUTSIDE_LIBURCU);
+    atomic_store(&reader->long_sections, (atomic_load(&reader->long_sections) | 1) + 1);
+    race_checker_publish(readers);
+    atomic_store(&reader->taken, false);
+    atomic_fetch_add(&turnover, 1);
+    if (number == NO_NUMBER)
+        atomic_fetch_sub(&unnumbered, 1);
+}
+
+/* ---- liburcu's register ---- */
+
+static void announce(uint32_t number, enum whereabouts whereabouts)
+{
+    do {
+        atomic_store(&readers[number].whereabouts, OUTSIDE_LIBURCU);
+        tally_hold_back();
+        atomic_store(&readers[number].whereabouts, whereabouts);
+    } while (fork_is_in_the_way());
+}
+
+_Atomic uint64_t *tally_reader_counter(void)
+{
+    return as_pointer(as_bits(URCU_TLS(urcu_bp_reader)));
+}
+
+/* liburcu leaves its register in the destructor of a thread-specific key. Its key is older than
+ * ours, so that would happen before we hear that the thread is ending, with no way to hold it back
+ * for a fork or to stop using the counter. So the key is found by its value, and is left empty
+ * until our own exit hook has run. A second copy of tally finds it empty already. */
+static _Atomic pthread_key_t exit_key = PTHREAD_KEYS_MAX;
+
+static void set_exit_key(const void *record)
+{
+    for (pthread_key_t key = 0; atomic_load(&exit_key) == PTHREAD_KEYS_MAX; key++) {
+        if (key == PTHREAD_KEYS_MAX)
+            return;
+        if (pthread_getspecific(key) == URCU_TLS(urcu_bp_reader))
+            atomic_store(&exit_key, key);
+    }
+    pthread_setspecific(atomic_load(&exit_key), record);
+}
+
+static void join(uint32_t number)
+{
+    urcu_bp_register_thread();
+    atomic_store(&readers[number].counter, tally_reader_counter());
 }
 
 void tally_reader_arrive(uint32_t number)
 {
-    if (!try_to_arrive()) {
-        atomic_fetch_add(&barred, 1);
-        for (unsigned round = SPIN_ROUNDS; !try_to_arrive(); round++)
+    announce(number, CALLING_LIBURCU);
+    join(number);
+    set_exit_key(NULL);
+    atomic_store(&readers[number].whereabouts, OUTSIDE_LIBURCU);
+}
+
+void tally_reader_leave(uint32_t number)
+{
+    if (atomic_load(&readers[number].whereabouts) != LEAVING_LIBURCU)
+        announce(number, LEAVING_LIBURCU);
+    join(number);
+    set_exit_key(URCU_TLS(urcu_bp_reader));
+}
+
+/* liburcu sleeps in poll(), a cancellation point, with its locks held. */
+void tally_readers_synchronize(uint32_t number)
+{
+    const enum whereabouts before = atomic_load(&readers[number].whereabouts);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    announce(number, CALLING_LIBURCU);
+    urcu_bp_synchronize_rcu();
+    atomic_store(&readers[number].whereabouts, before);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* ---- fork ---- */
+
+/* Rounds of tally_back_off(), about 100 ms. */
+enum { LOOKS_AT_A_READER = 160 };
+
+/* Whether the program has called liburcu's first fork hook, which blocks every signal and returns
+ * with liburcu's locks. Then a thread that stays inside liburcu is waiting for those, and has none.
+ * A forker that merely blocks every signal is told apart by the reader that holds liburcu up. */
+static bool forker_has_liburcus_locks(void)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    bool has_them = sigismember(&blocked, SIGSEGV) && sigismember(&blocked, SIGTERM);
+    for (uint32_t number = 0; has_them && number < tally_thread_numbers(); number++) {
+        for (unsigned round = 0; has_them && tally_reader_is_in_section(&readers[number]); round++) {
             tally_back_off(round);
-        atomic_fetch_sub(&barred, 1);
-    }
-    urcu_bp_register_thread();
-    /* By offset, since liburcu 0.13 misaligns its records. */
-    const uint64_t owner = as_bits(URCU_TLS(urcu_bp_reader)) + offsetof(struct urcu_bp_reader, tid);
-    readers[number].thread = pthread_self();
-    atomic_store(&readers[number].owner, as_pointer(owner));
-    atomic_fetch_sub(&arriving, 1);
-}
-
-void tally_reader_gone(uint32_t number)
-{
-    atomic_store(&readers[number].owner, NULL);
-}
-
-bool tally_reader_is_registered(void)
-{
-    return URCU_TLS(urcu_bp_reader) != NULL;
-}
-
-/* With the register locked. liburcu wipes the record of a thread that leaves. */
-static bool is_leaving(const struct reader *reader)
-{
-    const pthread_t *owner = atomic_load(&reader->owner);
-    return owner && !pthread_equal(*owner, reader->thread);
-}
-
-/* An arriving thread needs the register, and a grace period may be waiting for that thread. So
- * arrivals can be neither waited for after liburcu's hook, nor barred before it. */
-static bool try_to_bar_arrivals(void)
-{
-    if (atomic_load(&barred) != 0)
-        return false;
-    urcu_bp_before_fork();
-    atomic_store(&forking, true);
-    if (atomic_load(&arriving) == 0)
-        return true;
-    tally_readers_after_fork_in_parent();
-    return false;
-}
-
-void tally_readers_before_fork(void)
-{
-    for (unsigned round = SPIN_ROUNDS; !try_to_bar_arrivals(); round++)
-        tally_back_off(round);
-    for (uint32_t number = 0, round = 0; number < tally_thread_numbers(); number++) {
-        while (is_leaving(&readers[number])) {
-            if (round < MOST_ROUNDS && number != tally_self.number)
-                tally_back_off(round++);
-            else
-                tally_reader_gone(number); /* so that no later fork waits for it */
+            has_them = round < LOOKS_AT_A_READER;
         }
     }
+    return has_them;
 }
 
-void tally_readers_after_fork_in_parent(void)
+/* A thread that is still leaving when the wait is overdue is in some other exit hook, which may be
+ * waiting for the thread that forks. No later fork waits for it. */
+static bool some_thread_is_inside(bool overdue)
 {
-    atomic_store(&forking, false);
-    urcu_bp_after_fork_parent();
+    bool inside = false;
+    for (struct reader *reader = readers; reader < readers + tally_thread_numbers(); reader++) {
+        enum whereabouts seen = atomic_load(&reader->whereabouts);
+        if (seen == OUTSIDE_LIBURCU)
+            continue;
+        if (overdue && (seen == LEAVING_LIBURCU || forker_has_liburcus_locks()))
+            atomic_compare_exchange_strong(&reader->whereabouts, &seen, OUTSIDE_LIBURCU);
+        else
+            inside = true;
+    }
+    return inside;
 }
 
-void tally_readers_forget_others(void)
+FORK_GUARD(guard, .is_busy = some_thread_is_inside);
+
+/* Their records stay in liburcu's register, where an empty counter holds nobody up. */
+void tally_readers_forget_others(uint32_t own_number)
 {
-    atomic_store(&arriving, 0);
-    atomic_store(&barred, 0);
-    atomic_store(&forking, false);
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
-        if (number != tally_self.number)
-            tally_reader_gone(number);
+        if (number == own_number)
+            continue;
+        _Atomic uint64_t *counter = atomic_load(&readers[number].counter);
+        if (counter && counter != tally_reader_counter())
+            atomic_store(counter, 0);
+        tally_reader_return_number(number);
     }
 }

@@ -1,28 +1,71 @@
-/* liburcu's register of reading threads, kept sound across fork().
+/* The threads that read, by number, and their places in liburcu's register.
  *
- * A thread takes a lock of liburcu's as it joins the register, and again just after it leaves.
- * liburcu's fork hooks do not cover that lock, and a child that inherited it held would hang at its
- * first new thread, or in exit(). So a fork waits for a moment when no thread is at either step. */
+ * liburcu takes locks of its own as a thread joins its register, as one leaves, and for a whole
+ * grace period. A child that inherited one would hang. liburcu's fork hooks are no answer, since
+ * they deadlock if a second copy of tally or the program calls them too. So a thread says here when
+ * it is inside liburcu, and a fork waits for that to end. */
 #ifndef TALLY_LIB_RCU_READERS_H
 #define TALLY_LIB_RCU_READERS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/atomics.h"
 
-/* Registers the calling thread, which has this number or NO_NUMBER. */
+/* Threads past this many at once have no number, and share what the others have to themselves. */
+enum { MOST_THREADS = 1 << 14, NO_NUMBER = MOST_THREADS };
+
+enum whereabouts {
+    OUTSIDE_LIBURCU,
+    CALLING_LIBURCU,
+    LEAVING_LIBURCU, /* the thread is ending, and liburcu's exit hook may run at any moment */
+};
+
+struct reader {
+    /* Advances as the thread enters and as it leaves an outermost section whose length is up to the
+     * program, so it is odd inside one. Only the thread writes it. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t long_sections;
+    /* liburcu's counter for the thread, or NULL. liburcu never unmaps one. */
+    _Atomic(_Atomic uint64_t *) counter;
+    _Atomic(enum whereabouts) whereabouts;
+    _Atomic bool taken;
+};
+
+/* The low half of liburcu's counter is the number of sections that are open. */
+static inline uint32_t nesting_of(uint64_t counter)
+{
+    return (uint32_t)counter;
+}
+
+struct reader *tally_reader(uint32_t number);
+
+/* One more than the highest number ever given out. */
+uint32_t tally_thread_numbers(void);
+
+/* Advances whenever a number is taken, after its owner can be seen, and whenever one is returned. */
+uint64_t tally_thread_turnover(void);
+
+bool tally_reader_is_in_section(const struct reader *reader);
+
+/* Whether some thread has no number, so that only liburcu knows what it is doing. */
+bool tally_readers_are_unnumbered(void);
+
+/* ---- For the calling thread ---- */
+
+/* The lowest free number, or NO_NUMBER. */
+uint32_t tally_reader_take_number(void);
+void tally_reader_return_number(uint32_t number);
+
+/* The thread's counter, or NULL if it is not in liburcu's register. */
+_Atomic uint64_t *tally_reader_counter(void);
+
+/* Joins the register, and keeps liburcu's exit hook from running until tally_reader_leave(). */
 void tally_reader_arrive(uint32_t number);
 
-/* Once the thread is through liburcu's exit hook. */
-void tally_reader_gone(uint32_t number);
+/* For a thread that is ending. Call it again if the thread has to join the register once more. */
+void tally_reader_leave(uint32_t number);
 
-/* Of the calling thread. If it is not, even section_is_open() would register it. */
-bool tally_reader_is_registered(void);
+/* liburcu's grace period. It has no deadline, so the caller must be able to wait for any reader. */
+void tally_readers_synchronize(uint32_t number);
 
-/* liburcu's own hooks, with the above added. The first waits for a running grace period. */
-void tally_readers_before_fork(void);
-void tally_readers_after_fork_in_parent(void);
-
-/* In every child, before liburcu's hook. */
-void tally_readers_forget_others(void);
+/* In the child of a fork. */
+void tally_readers_forget_others(uint32_t own_number);
 
 #endif

@@ -1,70 +1,44 @@
-/* Freeing after a grace period.
+/* Retiring: having something released once no read section can still see it.
  *
- * Each thread appends what it retires to its own queue, with plain stores. The collector (the
- * helper thread, or a caller of tally_barrier()) notes how long every queue is, waits for one grace
- * period, and runs everything up to those marks. So no part-filled batch is ever left behind. */
+ * Call these with no chain locked, and follow them with settle_if_due() once the library's own read
+ * section has ended. An item's `weight` is what it counts for in its backlog: at least one item,
+ * and as many bytes as are known. */
 #ifndef TALLY_LIB_RCU_RETIRE_H
 #define TALLY_LIB_RCU_RETIRE_H
 
-#include "rcu/thread.h"
+#include "base/sync_point.h"
+#include "rcu/lanes.h"
+#include "rcu/throttle.h"
 
-#include <stdatomic.h>
-#include <tally/table.h>
+/* The least bound of a backlog that has no limit to go by. It is enough for the threads to share
+ * each grace period among thousands of items, and little enough for them to stay in the caches. */
+#define BACKLOG_FLOOR ((struct load){16384, 8 << 20})
 
-struct retired {
-    tally_release_fn *release;
-    void *object;
-    void *context;
-    uint64_t bytes; /* as far as is known */
-};
-
-/* Holds an item for which its thread's queue had no room. */
-struct retired_node {
-    struct retired_node *next;
-    struct retired item;
-};
-
-/* Call it with no chain locked, and outside the library's own read section where possible. False
- * means that the item could not be kept and never will be released: see tally_defer(). */
-bool tally_retire(struct retired item);
-
-/* Cannot fail, since `node` is there to fall back on. It must last until the item is released. */
-void tally_retire_with_node(struct retired item, struct retired_node *node);
-
-/* Whether the thread can retire two more items without allocating. */
-bool tally_retire_make_room(void);
-
-/* In a read section, when memory has run out: what is queued may be waiting for a helper that could
- * not be started, so try again. */
-void tally_retire_hurry(void);
-
-void tally_retire_pace(void);
-
-/* Once the thread is in no read section: slows it if it retires faster than the helper releases, or
- * has it stand in for a helper that it could not start. */
-static inline void retire_pace(void)
+/* The usual case, which needs no bound. If it returns false, call tally_retire(). */
+static inline bool retire_if_room(struct backlog *backlog, const struct retired *item,
+                                  struct load weight)
 {
-    if (UNLIKELY(tally_self.must_pace))
-        tally_retire_pace();
+    if (UNLIKELY(!tally_lane_add(backlog, item, weight)))
+        return false;
+    SYNC_POINT(AFTER_RETIRE);
+    return true;
 }
 
-struct backlog {
-    uint64_t items, bytes;
-    uint64_t oldest;       /* nanoseconds that the oldest item has waited, at most */
-    uint64_t grace_period; /* nanoseconds that the running grace period has lasted, or 0 */
-};
+/* False means that the item could not be kept and never will be released: see tally_defer(). */
+bool tally_retire(struct backlog *backlog, struct load bound, const struct retired *item,
+                  struct load weight);
 
-struct backlog tally_retire_backlog(void);
+/* The same for what belongs to no live table. It is charged to the calling thread. */
+bool tally_retire_for_thread(const struct retired *item, struct load weight);
 
-/* ---- For one collector at a time ---- */
+/* For the library's own memory, and cannot fail. `block` is the start of a block from malloc(),
+ * with its item filled in, and is freed after that has been released. */
+void tally_retire_block(struct batch_of_one *block, uint64_t bytes);
 
-/* Releases everything retired so far, or until *stop is set. False if there was nothing. */
-bool tally_retire_collect(const _Atomic bool *stop);
+/* When memory has run out: what waits may be waiting for a helper that could not be started. */
+void tally_retire_hurry(void);
 
-/* Frees the empty queues of the calling thread and of threads that have exited. */
-void tally_retire_trim(void);
-
-/* In the child of a fork, where the collector may have vanished part way. */
-void tally_retire_forget_collector(void);
+/* Waits until everything retired so far has been released, and whatever those releases retire. */
+void tally_retire_barrier(void);
 
 #endif

@@ -1,115 +1,120 @@
-/* Read sections and grace periods: all that the library takes from liburcu.
+/* Read sections, which are liburcu's.
  *
- * The flavour is bp, which registers a thread by itself and so lives beside whatever flavour the
- * program uses. TALLY_INLINE_RCU compiles its read side, which is LGPL code, into the library. */
+ * The flavour is bp, which lives beside whatever flavour the program uses. TALLY_INLINE_RCU
+ * compiles its read side, which is LGPL code, into the library. A thread must have been admitted
+ * before it enters a section. */
 #ifndef TALLY_LIB_RCU_SECTION_H
 #define TALLY_LIB_RCU_SECTION_H
 
-#include "base/atomics.h"
+#include "rcu/thread.h"
 
-/* The analyzer cannot tell that registering a thread sets liburcu's pointer to it. */
-#ifdef __clang_analyzer__
-#undef TALLY_INLINE_RCU
-#endif
-
-#ifdef TALLY_INLINE_RCU
+#if defined(TALLY_INLINE_RCU) && !INSTRUMENTED
+#define SECTIONS_ARE_INLINE 1
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#else
+#define SECTIONS_ARE_INLINE 0
 #endif
 #include <urcu/urcu-bp.h>
 
 /* ThreadSanitizer cannot see liburcu's barriers, so it is told of them through this address. */
-extern const char tally_grace_token;
+#define GRACE_TOKEN tally_reader(NO_NUMBER)
 
-static inline void section_enter(void)
-{
-    urcu_bp_read_lock();
-}
+/* ---- Through liburcu's calls, which suit any thread ---- */
 
-static inline void section_leave(void)
+static inline void race_checker_end_section(void)
 {
     if (UNLIKELY(__tsan_release))
-        __tsan_release(&tally_grace_token);
+        __tsan_release(GRACE_TOKEN);
+}
+
+static inline void slow_section_leave(void)
+{
+    race_checker_end_section();
     urcu_bp_read_unlock();
+}
+
+/* ---- On the fast paths ----
+ *
+ * Only for a thread_is_fast(), whose counter is known and needs no fence. The struct keeps the
+ * counter's address in a register from one end of a call to the other. */
+
+struct fast_section {
+    _Atomic uint64_t *counter;
+};
+
+static ALWAYS_INLINE struct fast_section fast_section_enter(void)
+{
+    const struct fast_section section = {tally_self.counter};
+#if SECTIONS_ARE_INLINE
+    const uint64_t before = relaxed_load(section.counter);
+    if (LIKELY(nesting_of(before) == 0))
+        relaxed_store(section.counter, CMM_LOAD_SHARED(urcu_bp_gp.ctr));
+    else
+        relaxed_store(section.counter, before + URCU_BP_GP_COUNT);
+    atomic_signal_fence(memory_order_seq_cst);
+#else
+    urcu_bp_read_lock();
+#endif
+    return section;
+}
+
+static ALWAYS_INLINE void fast_section_leave(struct fast_section section)
+{
+#if SECTIONS_ARE_INLINE
+    release_add(section.counter, -URCU_BP_GP_COUNT);
+#else
+    (void)section;
+    slow_section_leave();
+#endif
+}
+
+/* ---- Anywhere ---- */
+
+/* How many sections the thread has open. */
+static inline uint32_t section_depth(void)
+{
+    const _Atomic uint64_t *counter = thread_is_fast() ? tally_self.counter : tally_reader_counter();
+    return thread_is_fast() || counter ? nesting_of(relaxed_load(counter)) : 0;
 }
 
 static inline bool section_is_open(void)
 {
-    return urcu_bp_read_ongoing() != 0;
+    return section_depth() != 0;
 }
 
-/* Waits for every section that is open now. The caller must be in none. */
-void tally_grace_period(void);
-
-/* A fast section is a read section that leaves every rare case to its caller's slow path, and so
- * takes half the instructions. It protects nothing unless fast_sections_work(). */
-struct fast_section {
-    unsigned long *count;
-};
-
-#if defined(TALLY_INLINE_RCU) && !INSTRUMENTED
-
-/* With membarrier() a grace period supplies the readers' fences, and they need only a compiler
- * barrier. */
-static inline bool fast_sections_work(void)
+static inline void section_enter(void)
 {
-    return urcu_bp_has_sys_membarrier;
-}
-
-/* False if liburcu does not know the thread: before its first call, or after its exit hook. */
-static ALWAYS_INLINE bool fast_section_enter(struct fast_section *section)
-{
-    struct urcu_bp_reader *reader = URCU_TLS(urcu_bp_reader);
-    if (UNLIKELY(!reader))
-        return false;
-    section->count = &reader->ctr;
-    if (LIKELY((reader->ctr & URCU_BP_GP_CTR_NEST_MASK) == 0))
-        CMM_STORE_SHARED(reader->ctr, CMM_LOAD_SHARED(urcu_bp_gp.ctr));
+    if (thread_is_fast())
+        fast_section_enter();
     else
-        CMM_STORE_SHARED(reader->ctr, reader->ctr + URCU_BP_GP_COUNT);
-    cmm_barrier();
-    return true;
+        urcu_bp_read_lock();
 }
 
-/* Finds the open section, however it was entered. False if there is none. */
-static ALWAYS_INLINE bool fast_section_find(struct fast_section *section)
+static inline void section_leave(void)
 {
-    struct urcu_bp_reader *reader = URCU_TLS(urcu_bp_reader);
-    if (UNLIKELY(!reader) || UNLIKELY((reader->ctr & URCU_BP_GP_CTR_NEST_MASK) == 0))
-        return false;
-    section->count = &reader->ctr;
-    return true;
+    if (thread_is_fast())
+        fast_section_leave((struct fast_section){tally_self.counter});
+    else
+        slow_section_leave();
 }
 
-static ALWAYS_INLINE void fast_section_leave(const struct fast_section *section)
+/* A section that lasts as long as the program likes: its own, or one around its visitor. A thread
+ * that runs from one to the next is hardly ever seen outside, so it counts them: see grace.h. */
+static inline void long_section_enter(void)
 {
-    release_add((_Atomic uint64_t *)section->count, -URCU_BP_GP_COUNT);
-}
-
-#else
-
-static inline bool fast_sections_work(void)
-{
-    return true;
-}
-
-static inline bool fast_section_enter(struct fast_section *section)
-{
-    (void)section;
+    if (LIKELY(section_depth() == 0))
+        release_add(&tally_self.reader->long_sections, 1);
     section_enter();
-    return true;
 }
 
-static inline bool fast_section_find(struct fast_section *section)
+static inline void long_section_leave(void)
 {
-    (void)section;
-    return section_is_open();
-}
-
-static inline void fast_section_leave(const struct fast_section *section)
-{
-    (void)section;
+    if (LIKELY(section_depth() == 1)) {
+        if (!thread_is_fast() || !SECTIONS_ARE_INLINE)
+            race_checker_end_section();
+        release_add(&tally_self.reader->long_sections, 1);
+    }
     section_leave();
 }
 
-#endif
 #endif

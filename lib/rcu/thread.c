@@ -2,138 +2,129 @@
  * register can wait. */
 #include "rcu/thread.h"
 
+#include "base/lock.h"
 #include "base/misuse.h"
-#include "rcu/process.h"
-#include "rcu/readers.h"
-#include "rcu/section.h"
-#include "table/counters.h"
+#include "base/spawn.h"
 
-#include <pthread.h>
+/* For a variable that only this form of the header declares. None of its code is used. */
+#define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include <urcu/urcu-bp.h>
 
-_Thread_local struct thread tally_self = {.fast_number = SLOW_PATH_ONLY, .number = NO_NUMBER};
+THREAD_LOCAL struct thread tally_self = {.fast_number = SLOW_PATH_ONLY, .number = NO_NUMBER};
 
-static _Atomic uint64_t taken[MOST_THREADS / 64];
-static _Atomic uint32_t numbers;
-static _Atomic uint64_t arrivals;
 static pthread_key_t exit_key;
-static bool have_exit_key;
-static bool refusing;
+static const char *why_unusable;
 
-uint32_t tally_thread_numbers(void)
+bool tally_readers_need_no_fence(void)
 {
-    return atomic_load(&numbers);
+    return urcu_bp_has_sys_membarrier;
 }
 
-static uint64_t number_bit(uint32_t number)
+/* ---- fork ---- */
+
+bool tally_process_is_unusable(void)
 {
-    return UINT64_C(1) << number % 64;
+    return why_unusable != NULL;
 }
 
-/* Acquires what the number's last holder released when it returned it. */
-bool tally_thread_number_borrow(uint32_t number)
+static void before_fork(void)
 {
-    if (atomic_fetch_or(&taken[number / 64], number_bit(number)) & number_bit(number))
-        return false;
-    race_checker_observe(taken);
-    return true;
+    if (!why_unusable)
+        tally_guards_before_fork();
 }
 
-void tally_thread_number_return(uint32_t number)
+static void after_fork_in_parent(void)
 {
-    race_checker_publish(taken);
-    atomic_fetch_and(&taken[number / 64], ~number_bit(number));
+    if (!why_unusable)
+        tally_guards_in_parent();
 }
 
-static uint32_t take_lowest_number(void)
+static void after_fork_in_child(void)
 {
-    for (uint32_t word = 0; word < MOST_THREADS / 64; word++) {
-        for (uint64_t vacant; (vacant = ~atomic_load(&taken[word])) != 0;) {
-            const uint32_t number = 64 * word + lowest_bit(vacant);
-            if (!tally_thread_number_borrow(number))
-                continue;
-            uint32_t seen = atomic_load(&numbers);
-            while (seen <= number && !atomic_compare_exchange_weak(&numbers, &seen, number + 1)) {
-            }
-            return number;
-        }
-    }
-    return NO_NUMBER;
+    if (why_unusable)
+        return;
+    const bool sound = tally_guards_in_child();
+    if (tally_self.releasing || (tally_self.reader && tally_reader_is_in_section(tally_self.reader)))
+        why_unusable = "this process was forked inside a read section or a release function, "
+                       "so it may only exec or _exit";
+    else if (!sound)
+        why_unusable = "this process was forked while another thread was stuck inside tally, "
+                       "so it may only exec or _exit";
+    if (why_unusable)
+        tally_self.fast_number = SLOW_PATH_ONLY;
+    tally_readers_forget_others(tally_self.number);
 }
 
-static void give_up_number(void)
-{
-    tally_reader_gone(tally_self.number);
-    tally_thread_number_return(tally_self.number);
-    tally_self.number = NO_NUMBER;
-    tally_self.fast_number = SLOW_PATH_ONLY;
-}
+/* ---- Ending ---- */
 
-/* Comes round again until liburcu's exit hook has run. A later hook that calls the library takes a
- * number anew, and this runs again after that too. */
+/* Lets liburcu's exit hook run, and comes round again until it has. Other exit hooks may call the
+ * library at any point, so from now on each call checks that the thread is still registered. */
 static void on_thread_exit(void *self)
 {
-    if (!tally_reader_is_registered() || pthread_setspecific(exit_key, self) != 0)
-        give_up_number();
+    if (tally_self.at_exit)
+        tally_self.at_exit();
+    tally_self.fast_number = SLOW_PATH_ONLY;
+    if (tally_self.stage != THREAD_ENDING) {
+        tally_self.stage = THREAD_ENDING;
+        tally_reader_leave(tally_self.number);
+        tally_fork_exemption_begin();
+    }
+    if (tally_reader_counter() && pthread_setspecific(exit_key, self) == 0)
+        return;
+    tally_reader_return_number(tally_self.number);
+    tally_self.number = NO_NUMBER;
+    tally_self.reader = NULL;
 }
+
+/* ---- Starting ---- */
 
 static void prepare_process(void)
 {
-    have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-    tally_fork_hooks_install();
+    if (pthread_key_create(&exit_key, on_thread_exit) != 0 ||
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+        tally_misuse("pthread_key_create", "the system has no room for the library's hooks");
 }
 
+/* If the key cannot be set, the thread keeps its number and its place with liburcu for ever. */
 static void enrol(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Atomic uint64_t arrivals;
     pthread_once(&once, prepare_process);
     tally_self.draws = atomic_fetch_add(&arrivals, 1) << 32;
-    tally_self.number = have_exit_key ? take_lowest_number() : NO_NUMBER;
-    /* Now, because registering under one of the library's locks could deadlock with a fork. */
-    tally_reader_arrive(tally_self.number);
-    if (tally_self.number != NO_NUMBER && pthread_setspecific(exit_key, &tally_self) != 0)
-        give_up_number();
+    tally_self.number = tally_reader_take_number();
+    tally_self.reader = tally_reader(tally_self.number);
+    tally_self.must_settle = atomic_load(&tally_threads_are_forbidden);
+    if (tally_self.stage == THREAD_NEW) {
+        tally_reader_arrive(tally_self.number);
+        tally_self.counter = tally_reader_counter();
+        tally_self.stage = THREAD_ENROLLED;
+    }
+    pthread_setspecific(exit_key, &tally_self);
 }
 
-/* As early as can be: the program's own fork hooks then run outside tally's, the key is among the
- * first 32, which glibc sets without allocating, and liburcu maps its register while there is room.
- * Another constructor may still call first. */
+/* As early as can be: the key is then among the first 32, which glibc sets without allocating, and
+ * liburcu maps its register while there is room. Another constructor may still call first. */
 __attribute__((constructor)) static void enrol_loading_thread(void)
 {
-    if (tally_self.number == NO_NUMBER)
+    if (!tally_self.reader)
         enrol();
 }
 
 void tally_thread_admit(enum access access, const char *call)
 {
-    if (refusing)
-        tally_misuse(call, "this process was forked inside a read section or a release function, "
-                           "so it may only exec or _exit");
+    if (why_unusable)
+        tally_misuse(call, why_unusable);
     if (tally_self.fast_number == RUNNING_UPDATE) {
         if (access == WRITES)
             tally_misuse(call, "an update function may read tables, but must not write to one");
         return;
     }
-    if (tally_self.number == NO_NUMBER)
+    if (!tally_self.reader)
         enrol();
-    if (tally_self.number != NO_NUMBER && fast_sections_work() && !race_checker_is_blind())
-        tally_self.fast_number = counters_offset(tally_self.number);
-}
-
-void tally_threads_forget_others(void)
-{
-    for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
-        if (number != tally_self.number)
-            tally_thread_number_return(number);
-    }
-}
-
-void tally_threads_refuse(void)
-{
-    refusing = true;
-    tally_self.fast_number = SLOW_PATH_ONLY;
-}
-
-bool tally_threads_are_refused(void)
-{
-    return refusing;
+    if (tally_self.stage == THREAD_ENDING)
+        tally_reader_leave(tally_self.number);
+    else if (tally_self.number != NO_NUMBER && tally_readers_need_no_fence() &&
+             !race_checker_is_blind())
+        tally_self.fast_number = tally_self.number * FAST_NUMBER_STEP;
 }

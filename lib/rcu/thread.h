@@ -1,55 +1,57 @@
-/* What the library keeps for each thread.
+/* What the library keeps for each thread, from its first call to its exit, and across fork().
  *
- * A thread's first call gives it the lowest free number, which selects its counters in every table
- * and its queue of retired memory. The number is freed when the thread exits, and the next thread
- * to take it carries on with both. */
+ * The first call gives it the lowest free number, which selects its counters in every table. The
+ * number is freed when the thread exits, and the next thread to take it carries on with those. */
 #ifndef TALLY_LIB_RCU_THREAD_H
 #define TALLY_LIB_RCU_THREAD_H
 
-#include "base/compiler.h"
+#include "rcu/readers.h"
 
-#include <stdbool.h>
+/* A thread's `fast_number` is its number times this, which is the size of what it selects. */
+enum { FAST_NUMBER_STEP = 16 };
 
-/* Threads past this many at once have no number, and share what the others have to themselves. */
-enum { MOST_THREADS = 1 << 16, NO_NUMBER = MOST_THREADS };
-
-/* An open gate holds the offset of the thread's counters. The fast paths compare it with the
- * table's limit, and that one test also sends every thread with a shut gate to the slow path. */
+/* Values of `fast_number` that match no thread's counters. The one comparison that finds those on a
+ * fast path therefore also turns away every thread that needs more care. */
 #define SLOW_PATH_ONLY (UINT32_MAX - 1)
-#define RUNNING_UPDATE UINT32_MAX /* shut because an update function is running */
+#define RUNNING_UPDATE UINT32_MAX
+
+enum thread_stage { THREAD_NEW, THREAD_ENROLLED, THREAD_ENDING };
 
 struct thread {
-    uint32_t fast_number;
+    uint32_t fast_number; /* one of the two values above, unless it may take the fast paths */
     uint32_t number;
-    uint64_t draws; /* advances with each random choice */
-    bool releasing; /* a release function is running */
-    bool retired;   /* set by each retirement, for a barrier to see what its releases did */
-    bool must_pace; /* it has retired into a large backlog, or found no helper */
+    _Atomic uint64_t *counter; /* liburcu's; good only for the fast paths */
+    struct reader *reader;     /* NULL while the thread has not been admitted */
+    uint64_t draws;            /* advances with each random choice */
+    void (*at_exit)(void);     /* or NULL */
+    enum thread_stage stage;
+    uint8_t shared_calls; /* advances with each call that is counted on a table's shared line */
+    bool releasing;       /* a release function is running */
+    bool must_settle;     /* see retire.h */
 };
 
-extern _Thread_local struct thread tally_self;
+extern INTERNAL THREAD_LOCAL struct thread tally_self;
 
 enum access { READS, WRITES };
 
 void tally_thread_admit(enum access access, const char *call);
 
+static inline bool thread_is_fast(void)
+{
+    return LIKELY(tally_self.fast_number < SLOW_PATH_ONLY);
+}
+
 /* Begins every call: numbers a new thread, and stops the program if it may not make the call. */
 static inline void thread_admit(enum access access, const char *call)
 {
-    if (UNLIKELY(tally_self.fast_number >= SLOW_PATH_ONLY))
+    if (!thread_is_fast())
         tally_thread_admit(access, call);
 }
 
-/* One more than the highest number ever given out. */
-uint32_t tally_thread_numbers(void);
+/* Whether this is the child of a fork that may make no call. */
+bool tally_process_is_unusable(void);
 
-/* Takes a number that no thread has, so as to tidy what goes with it. */
-bool tally_thread_number_borrow(uint32_t number);
-void tally_thread_number_return(uint32_t number);
-
-/* In the child of a fork: forgets the other threads, or refuses all further calls. */
-void tally_threads_forget_others(void);
-void tally_threads_refuse(void);
-bool tally_threads_are_refused(void);
+/* Whether a grace period can supply the readers' fences, through membarrier(). */
+bool tally_readers_need_no_fence(void);
 
 #endif

@@ -2,7 +2,6 @@
 #include "report/environment.h"
 
 #include "inspect/sampler.h"
-#include "report/reporter.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -42,7 +41,7 @@ static void refuse(const struct setting *setting, const char *accepted)
             (int)min_u64(first_line, 80), setting->text, accepted);
 }
 
-static void complain(const char *reason)
+void tally_complain_of_reports(const char *reason)
 {
     fprintf(stderr, "tally: no reports: %s\n", reason);
 }
@@ -102,6 +101,19 @@ static int64_t read_sample_rate(void)
         return (int64_t)rate;
     refuse(&setting, "a whole number N below 2^32, to sample one table in N, or 0 for none");
     return -1;
+}
+
+bool tally_signal_is_free(int signal)
+{
+    static const int fatal[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE,
+                                SIGILL,  SIGABRT, SIGTRAP, SIGSYS};
+    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
+        if (signal == fatal[i])
+            return false;
+    }
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 &&
+           (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
 }
 
 static int read_signal(void)
@@ -171,7 +183,7 @@ static void read_schedule(struct settings *settings)
     if (has_file)
         schedule->path = memcpy(settings->path, file.text, strlen(file.text) + 1);
     else
-        complain("TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
+        tally_complain_of_reports("TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
 }
 
 void tally_settings_read(struct settings *settings)
@@ -186,29 +198,20 @@ void tally_settings_read(struct settings *settings)
 }
 
 /* Static, since the thread that makes the first table may have little stack. */
-static void apply(void)
+static struct settings process_settings;
+
+static void read_once(void)
 {
-    static struct settings settings;
     const int saved = errno;
-    tally_settings_read(&settings);
-    if (settings.sample_rate >= 0)
-        tally_sampler_set_rate((uint32_t)settings.sample_rate);
-    const tally_status status =
-        settings.schedule.path ? tally_reporter_set(&settings.schedule) : TALLY_OK;
-    if (status == TALLY_UNSUPPORTED)
-        complain("this build leaves out that format; TALLY_REPORT_FORMAT takes text or prometheus");
-    else if (status == TALLY_INVALID)
-        complain("TALLY_REPORT_FILE takes a path of under 4000 bytes");
-    else if (status == TALLY_IO_ERROR)
-        complain("TALLY_REPORT_FILE takes an absolute path while the working directory is unknown");
-    else if (status != TALLY_OK)
-        complain(tally_status_message(status));
+    tally_settings_read(&process_settings);
+    if (process_settings.sample_rate >= 0)
+        tally_sampler_set_rate((uint32_t)process_settings.sample_rate);
     errno = saved;
 }
 
-void tally_environment_apply(void)
+const struct settings *tally_settings(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, apply);
-    tally_reporter_resume();
+    pthread_once(&once, read_once);
+    return &process_settings;
 }

@@ -1,5 +1,6 @@
 lib_sources += files(
   'environment.c',
+  'process.c',
   'report.c',
   'report_file.c',
   'reporter.c',

@@ -2,25 +2,23 @@
 #include "report/reporter.h"
 
 #include "base/sized.h"
-#include "base/wait.h"
 #include "format/formats.h"
-#include "inspect/sampler.h"
-#include "rcu/process.h"
 #include "rcu/thread.h"
 #include "report/environment.h"
+#include "base/lock.h"
+#include "base/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LONGEST_JOIN = 5 }; /* seconds */
+/* A write may never end. */
+#define LONGEST_JOIN (5 * SECOND)
 
 struct plan {
     tally_schedule when; /* without its path */
@@ -28,7 +26,13 @@ struct plan {
     bool has_pid;
 };
 
-/* Under the process lock. */
+/* An outer lock, held across the start of a thread, so no call on a table waits for it. A fork
+ * waits only for the inner one, under which the plan is replaced. */
+static struct spinlock changing;
+
+static struct lock lock;
+
+/* Under `changing`. */
 static struct {
     struct plan plan;
     struct sigaction displaced; /* by the handler for plan.when.signal */
@@ -40,19 +44,28 @@ static _Atomic bool interrupted_by_fork;
 static _Atomic bool signalled, failing;
 static _Atomic uint32_t wakeups; /* a futex, which a signal handler may wake */
 
-static void wake_reporter(void)
-{
-    atomic_fetch_add(&wakeups, 1);
-    syscall(SYS_futex, &wakeups, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
 static void on_signal(int signal)
 {
     (void)signal;
-    const int saved = errno;
     atomic_store(&signalled, true);
-    wake_reporter();
-    errno = saved;
+    tally_futex_wake(&wakeups, INT_MAX);
+}
+
+static bool is_ours(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == on_signal;
+}
+
+static void move_handler(int from, int to)
+{
+    if (from == to && is_ours(to))
+        return;
+    if (from != 0 && is_ours(from))
+        sigaction(from, &reporter.displaced, NULL);
+    if (to != 0)
+        sigaction(to, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  &reporter.displaced);
 }
 
 /* ---- Writing ---- */
@@ -89,10 +102,10 @@ static void write_report(struct plan *plan, unsigned flags)
 
 static bool is_current(struct plan *plan)
 {
-    tally_process_lock();
+    spin_lock(&changing);
     const bool current = reporter.running && pthread_equal(reporter.thread, pthread_self());
     *plan = reporter.plan;
-    tally_process_unlock();
+    spin_unlock(&changing);
     return current;
 }
 
@@ -112,7 +125,7 @@ static bool is_last_thread(void)
 
 static void *reporter_main(void *unused)
 {
-    pthread_setname_np(pthread_self(), "tally-reporter");
+    tally_spawned("tally-reporter");
     struct plan plan;
     for (uint64_t last = tally_now();;) {
         const uint32_t seen = atomic_load(&wakeups);
@@ -126,53 +139,57 @@ static void *reporter_main(void *unused)
             last = due ? tally_now() : last;
         } else {
             const uint64_t left = interval != 0 ? min_u64(interval - waited, SECOND) : SECOND;
-            const struct timespec span = {(time_t)(left / SECOND), (long)(left % SECOND)};
-            syscall(SYS_futex, &wakeups, FUTEX_WAIT_PRIVATE, seen, &span);
+            tally_futex_wait(&wakeups, seen, left);
         }
     }
 }
 
-/* With the process lock held, for which the thread then waits. */
-static bool start_thread(const tally_schedule *when)
+static bool takes_a_thread(const tally_schedule *when)
 {
-    pthread_t thread = reporter.thread;
-    const bool wanted = (when->signal != 0 || when->interval > 0) && !reporter.exiting;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool failed = wanted && pthread_create(&thread, NULL, reporter_main, NULL) != 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failed) {
-        reporter.thread = thread;
-        reporter.running = wanted;
-    }
-    return !failed;
+    return when->signal != 0 || when->interval > 0;
 }
 
-/* For a thread that is out of office. The wait is bounded because a write may never end. */
+/* While `changing`, for which the new thread then waits. */
+static tally_status put_in_force(const struct plan *plan)
+{
+    pthread_t thread = reporter.thread;
+    const bool wanted = takes_a_thread(&plan->when) && !reporter.exiting;
+    if (wanted && atomic_load(&tally_threads_are_forbidden))
+        return TALLY_UNSUPPORTED;
+    if (wanted && !tally_spawn(&thread, reporter_main, NULL))
+        return TALLY_NO_MEMORY;
+    lock_acquire(&lock);
+    reporter.thread = thread;
+    reporter.running = wanted;
+    if (plan != &reporter.plan) {
+move_handler(reporter.plan.when.signal, plan->when.signal);
+ reporter.plan = *plan;}
+    lock_release(&lock);
+    atomic_store(&interrupted_by_fork, false);
+    atomic_store(&failing, false);
+    return TALLY_OK;
+}
+
+/* For a thread that is no longer current. */
 static void dismiss(pthread_t thread)
 {
-    wake_reporter();
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += LONGEST_JOIN;
-    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
-        pthread_detach(thread);
+    tally_futex_wake(&wakeups, INT_MAX);
+    tally_join(thread, LONGEST_JOIN);
 }
 
 /* ---- The life of the process ---- */
 
 static void report_at_exit(void)
 {
-    if (tally_threads_are_refused())
+    if (tally_process_is_unusable())
         return;
-    tally_process_lock();
+    spin_lock(&changing);
     struct plan plan = reporter.plan;
     const pthread_t thread = reporter.thread;
     const bool running = reporter.running;
     reporter.running = false;
     reporter.exiting = true;
-    tally_process_unlock();
+    spin_unlock(&changing);
     if (running)
         dismiss(thread);
     if (plan.when.at_exit)
@@ -181,62 +198,23 @@ static void report_at_exit(void)
 
 /* No thread starts here, since most children only exec. The signal stays caught: one sent to the
  * whole process group must not kill the children. */
-static void after_fork_in_child(void)
+static void forget_thread(void)
 {
+    atomic_store(&changing.held, false);
     reporter.running = false;
     atomic_store(&signalled, false);
     atomic_store(&interrupted_by_fork, reporter.plan.has_pid);
     reporter.plan.when.at_exit &= reporter.plan.has_pid;
-    tally_sample_countdown = 0;
 }
 
-void tally_reporter_resume(void)
-{
-    if (LIKELY(!atomic_load(&interrupted_by_fork)))
-        return;
-    tally_process_lock();
-    if (atomic_load(&interrupted_by_fork) && start_thread(&reporter.plan.when))
-        atomic_store(&interrupted_by_fork, false);
-    tally_process_unlock();
-}
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_thread);
 
-static void install_hooks(void)
+static void install_exit_hook(void)
 {
-    reporter.hooked =
-        pthread_atfork(NULL, NULL, after_fork_in_child) == 0 && atexit(report_at_exit) == 0;
+    reporter.hooked = atexit(report_at_exit) == 0;
 }
 
 /* ---- Setting the schedule ---- */
-
-static bool is_ours(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == on_signal;
-}
-
-bool tally_signal_is_free(int signal)
-{
-    static const int fatal[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE,
-                                SIGILL,  SIGABRT, SIGTRAP, SIGSYS};
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
-        if (signal == fatal[i])
-            return false;
-    }
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 &&
-           (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || is_ours(signal));
-}
-
-static void move_handler(int from, int to)
-{
-    if (from == to && is_ours(to))
-        return;
-    if (from != 0 && is_ours(from))
-        sigaction(from, &reporter.displaced, NULL);
-    if (to != 0)
-        sigaction(to, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
-                  &reporter.displaced);
-}
 
 /* The program may change its directory later. That directory's name may have a % of its own. */
 static tally_status make_absolute(const char *path, char *out)
@@ -259,7 +237,7 @@ static tally_status make_plan(const tally_schedule *given, struct plan *plan)
 {
     const bool timed = given->interval >= SHORTEST_INTERVAL && given->interval <= LONGEST_INTERVAL;
     if (!given->path || !*given->path || (!timed && given->interval != 0) ||
-        (given->signal != 0 && !tally_signal_is_free(given->signal)) ||
+        (given->signal != 0 && !tally_signal_is_free(given->signal) && !is_ours(given->signal)) ||
         (!timed && given->signal == 0 && !given->at_exit))
         return TALLY_INVALID;
     plan->when = *given;
@@ -271,7 +249,7 @@ static tally_status make_plan(const tally_schedule *given, struct plan *plan)
     return status == TALLY_OK && !expand(plan->path, path, &plan->has_pid) ? TALLY_INVALID : status;
 }
 
-tally_status tally_reporter_set(const tally_schedule *schedule)
+static tally_status set_schedule(const tally_schedule *schedule)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct plan plan = {0};
@@ -279,32 +257,55 @@ tally_status tally_reporter_set(const tally_schedule *schedule)
         const tally_status status = make_plan(schedule, &plan);
         if (status != TALLY_OK)
             return status;
-        pthread_once(&once, install_hooks);
+        pthread_once(&once, install_exit_hook);
         if (!reporter.hooked)
             return TALLY_NO_MEMORY;
     }
-    tally_process_lock();
+    spin_lock(&changing);
     const pthread_t predecessor = reporter.thread;
     const bool had_thread = reporter.running;
-    const bool started = start_thread(&plan.when);
-    if (started) {
-        move_handler(reporter.plan.when.signal, plan.when.signal);
-        reporter.plan = plan;
-        atomic_store(&interrupted_by_fork, false);
-        atomic_store(&failing, false);
-    }
-    tally_process_unlock();
-    if (started && had_thread)
+    const tally_status status = put_in_force(&plan);
+    spin_unlock(&changing);
+    if (status == TALLY_OK && had_thread)
         dismiss(predecessor);
-    return started ? TALLY_OK : TALLY_NO_MEMORY;
+    return status;
+}
+
+static void follow_environment(void)
+{
+    const int saved = errno;
+    const tally_schedule *schedule = &tally_settings()->schedule;
+    const tally_status status = schedule->path ? set_schedule(schedule) : TALLY_OK;
+    if (status == TALLY_UNSUPPORTED && tally_format_check(schedule->format, 0) == TALLY_OK)
+        tally_complain_of_reports("this program allows no thread, which a signal or an interval needs; TALLY_REPORT_AT_EXIT needs none");
+    else if (status == TALLY_UNSUPPORTED)
+        tally_complain_of_reports("this build leaves out that format; TALLY_REPORT_FORMAT takes text or prometheus");
+    else if (status == TALLY_INVALID)
+        tally_complain_of_reports("TALLY_REPORT_FILE takes a path of under 4000 bytes");
+    else if (status == TALLY_IO_ERROR)
+        tally_complain_of_reports("TALLY_REPORT_FILE takes an absolute path while the working directory is unknown");
+    else if (status != TALLY_OK)
+        tally_complain_of_reports(tally_status_message(status));
+    errno = saved;
+}
+
+void tally_reporter_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, follow_environment);
+    if (UNLIKELY(atomic_load(&interrupted_by_fork)) && spin_try_lock(&changing)) {
+        if (atomic_load(&interrupted_by_fork))
+            put_in_force(&reporter.plan);
+        spin_unlock(&changing);
+    }
 }
 
 tally_status tally_report_schedule_sized(const tally_schedule *given, size_t size)
 {
     thread_admit(READS, "tally_report_schedule");
-    tally_environment_apply();
+    tally_reporter_prepare();
     tally_schedule schedule;
     if (!read_sized(given, size, &schedule, sizeof schedule))
         return TALLY_INVALID;
-    return tally_reporter_set(given ? &schedule : NULL);
+    return set_schedule(given ? &schedule : NULL);
 }

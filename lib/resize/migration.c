@@ -1,8 +1,6 @@
 #include "resize/migration.h"
 
 #include "base/pages.h"
-#include "rcu/helper.h"
-#include "resize/pending.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 
@@ -22,7 +20,6 @@ static void release_old_array(void *finished, void *unused)
     tally_note_readers_gone(&resize->notes);
     tally_array_free(resize->rehash.from);
     tally_note_freed(&resize->notes);
-    free(resize);
 }
 
 static void finish(struct resize *resize, bool may_be_listed)
@@ -30,16 +27,15 @@ static void finish(struct resize *resize, bool may_be_listed)
     tally_table *table = resize->table;
     const uint64_t old_bytes = tally_array_bytes(resize->rehash.from);
     if (may_be_listed)
-        tally_pending_remove(resize);
+        tally_pending_remove(&resize->pending);
     atomic_store(&table->array, resize->rehash.to);
     SYNC_POINT(AFTER_ARRAY_SWITCHED);
     tally_array_hold_back_room(resize->rehash.to);
     tally_note_switched(&resize->notes, table);
     budget_return_bytes(table_budget(table), old_bytes);
     atomic_store(&table->resizing, false);
-    tally_retire_with_node(
-        (struct retired){.release = release_old_array, .object = resize, .bytes = old_bytes},
-        &resize->node);
+    resize->retirement.item = (struct retired){.release = release_old_array, .object = resize};
+    tally_retire_block(&resize->retirement, old_bytes);
 }
 
 /* Whole huge pages of the old array that lie below a chunk. */
@@ -110,11 +106,7 @@ static enum progress rehash_chunk(struct resize *resize, uint32_t chunk, bool st
     tally_note_moved(&resize->notes, moved, status == TALLY_OK, began);
     const bool over_at_once = starting && status == TALLY_OK && resize->chunks == 1;
     if (starting && !over_at_once)
-        tally_pending_add(resize);
-
-    if (atomic_exchange(&resize->at_limit, status == TALLY_FULL) && status != TALLY_FULL &&
-        !helper_is_wanted())
-        tally_helper_summon();
+        tally_pending_add(&resize->pending);
 
     if (status != TALLY_OK) {
         atomic_store(&resize->states[chunk], CHUNK_WAITING);
@@ -147,6 +139,31 @@ enum progress tally_migration_begin(struct resize *resize)
 }
 
 /* ---- Starting ---- */
+
+static bool is_unattended(const struct pending *pending)
+{
+    const struct resize *resize = as_pointer(as_bits(pending) - offsetof(struct resize, pending));
+    const struct rehash *rehash = &resize->rehash;
+    const uint32_t mark = atomic_load(&resize->watermark);
+    if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)
+        return false;
+    int32_t waiting = 0;
+    for (uint32_t chunk = mark; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
+         chunk++) {
+        if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
+            return false;
+        waiting += atomic_load(&resize->states[chunk]) == CHUNK_WAITING;
+    }
+    if (waiting != atomic_load(&resize->given_back))
+        return false;
+    const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
+    for (uint64_t i = unmoved; i < rehash->from->size; i++) {
+        if (bucket_state(array_at(rehash->from, i)) & STATE_LOCKED)
+            return false;
+    }
+    return !tally_overflow_is_locked(&rehash->to->overflow);
+}
+
 
 /* Under a byte limit, the overflow buckets that the move will want must be affordable too. */
 static tally_status successor_new(const struct array *from, uint64_t size, struct array **to)
@@ -193,6 +210,7 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
                               .chunk_groups = chunk_groups,
                               .chunks = chunks,
                               .claims = 1};
+    resize->pending = (struct pending){.table = table, .claims = &resize->claims, .is_unattended = is_unattended};
     for (uint32_t chunk = 0; chunk < chunks; chunk++)
         atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
     tally_note_allocated(&resize->notes, table,
@@ -217,25 +235,16 @@ void tally_migration_abandon(struct array *array)
     }
 }
 
-bool tally_migration_is_unattended(const struct resize *resize)
+/* The helper marks a table before it does anything that could clear `resizing`. */
+bool tally_migration_close(tally_table *table)
 {
-    const struct rehash *rehash = &resize->rehash;
-    const uint32_t mark = atomic_load(&resize->watermark);
-    if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)
+    if (!atomic_load(&table->resizing) && !(atomic_load(&table->flags) & TOUCHED_BY_HELPER))
         return false;
-    int32_t waiting = 0;
-    for (uint32_t chunk = mark; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
-         chunk++) {
-        if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
-            return false;
-        waiting += atomic_load(&resize->states[chunk]) == CHUNK_WAITING;
-    }
-    if (waiting != atomic_load(&resize->given_back))
-        return false;
-    const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
-    for (uint64_t i = unmoved; i < rehash->from->size; i++) {
-        if (bucket_state(array_at(rehash->from, i)) & STATE_LOCKED)
-            return false;
-    }
-    return !tally_overflow_is_locked(&rehash->to->overflow);
+    const bool helper_inside = tally_pending_close(table);
+    section_enter();
+    struct resize *resize = array_resize(table_array(table));
+    if (resize)
+        tally_pending_remove(&resize->pending);
+    section_leave();
+    return helper_inside;
 }

@@ -10,21 +10,17 @@
 #include "resize/rehash.h"
 #include "table/resize_log.h"
 #include "table/table.h"
+#include "resize/pending.h"
 
-#include <sys/queue.h>
 
 struct resize {
+    struct batch_of_one retirement; /* first, as tally_retire_block() needs */
     struct rehash rehash;
     tally_table *table;
     uint64_t chunk_groups;
     uint32_t chunks;
-    struct retired_node node;
     struct resize_notes notes;
-
-    /* For resize/pending.c, under the process lock. */
-    TAILQ_ENTRY(resize) open;
-    bool is_listed, is_new_to_helper;
-    uint32_t claims_seen;
+    struct pending pending;
 
     _Atomic uint32_t claims;    /* the first chunk that has never been claimed */
     _Atomic uint32_t watermark; /* the first chunk that is not done */
@@ -59,7 +55,8 @@ enum progress tally_migration_help(const tally_table *table);
 /* Frees the unfinished resize of an array that nobody uses, if it has one, with its successor. */
 void tally_migration_abandon(struct array *array);
 
-/* In the child of a fork: whether no thread vanished with a chunk or a lock of this resize. */
-bool tally_migration_is_unattended(const struct resize *resize);
+/* For a table that is being freed: keeps the helper from it from now on. True if the helper may
+ * still be there, in a read section. */
+bool tally_migration_close(tally_table *table);
 
 #endif

@@ -1,146 +1,138 @@
 #include "resize/pending.h"
 
-#include "rcu/helper.h"
-#include "rcu/process.h"
-#include "resize/resize.h"
+#include "base/lock.h"
 
 /* Writers that claim this many chunks in one tick need no help. */
 enum { BRISK_CHUNKS = 16 };
 
-/* Under the process lock. */
-static TAILQ_HEAD(, resize) open_resizes = TAILQ_HEAD_INITIALIZER(open_resizes);
-static size_t open_count;
+/* An outer lock, held while a job moves a chunk. A fork must not cut that in two, since the program
+ * cannot know that the table is being written; and a barrier must not overtake it. */
+static struct lock moving_lock;
+static THREAD_LOCAL bool is_moving;
 
-void tally_pending_add(struct resize *resize)
+static struct lock lock;
+
+/* Set under the lock. */
+static CDS_LIST_HEAD(resizes);
+static _Atomic uint64_t count;
+
+/* A resize that a job's own work leads to counts as old as the one before. */
+void tally_pending_add(struct pending *pending)
 {
-    tally_process_lock();
-    if (!(atomic_load(&resize->table->helper_status) & CLOSED_TO_HELPER)) {
-        TAILQ_INSERT_TAIL(&open_resizes, resize, open);
-        resize->is_listed = resize->is_new_to_helper = true;
-        open_count++;
+    const uint64_t now = tally_now();
+    lock_acquire(&lock);
+    if (!(atomic_load(&pending->table->flags) & CLOSED_TO_HELPER)) {
+        cds_list_add_tail(&pending->node, &resizes);
+        pending->is_listed = true;
+        pending->is_neglected = is_moving;
+        pending->listed_at = is_moving ? 0 : now;
+        pending->next_look = now + HELPER_TICK;
+        atomic_fetch_add(&count, 1);
     }
-    tally_process_unlock();
-    if (!helper_is_wanted())
-        tally_helper_summon();
+    lock_release(&lock);
 }
 
-static void unlist_locked(struct resize *resize)
+static void unlist(struct pending *pending)
 {
-    if (resize->is_listed) {
-        TAILQ_REMOVE(&open_resizes, resize, open);
-        resize->is_listed = false;
-        open_count--;
-    }
+    cds_list_del(&pending->node);
+    pending->is_listed = false;
+    atomic_fetch_sub(&count, 1);
 }
 
-void tally_pending_remove(struct resize *resize)
+void tally_pending_remove(struct pending *pending)
 {
-    tally_process_lock();
-    unlist_locked(resize);
-    tally_process_unlock();
+    lock_acquire(&lock);
+    if (pending->is_listed)
+        unlist(pending);
+    lock_release(&lock);
 }
 
-/* The helper marks a table before it does anything that could clear `resizing`. */
 bool tally_pending_close(tally_table *table)
 {
-    if (!atomic_load(&table->resizing) && atomic_load(&table->helper_status) == 0)
-        return false;
-    section_enter();
-    tally_process_lock();
-    const uint8_t status = atomic_fetch_or(&table->helper_status, CLOSED_TO_HELPER);
-    struct resize *resize = array_resize(table_array(table));
-    if (resize)
-        unlist_locked(resize);
-    tally_process_unlock();
-    section_leave();
-    return (status & TOUCHED_BY_HELPER) != 0;
+    lock_acquire(&lock);
+    const uint8_t flags = atomic_fetch_or(&table->flags, CLOSED_TO_HELPER);
+    lock_release(&lock);
+    return (flags & TOUCHED_BY_HELPER) != 0;
 }
 
-/* ---- The collector ---- */
+/* ---- The job ---- */
 
-/* Sends the first resize to the back of the list. Returns its table if it wants help. */
-static tally_table *take_turn(bool even_if_brisk)
+static bool is_neglected(struct pending *pending, uint64_t now)
 {
-    tally_table *table = NULL;
-    tally_process_lock();
-    struct resize *resize = TAILQ_FIRST(&open_resizes);
-    if (resize) {
-        TAILQ_REMOVE(&open_resizes, resize, open);
-        TAILQ_INSERT_TAIL(&open_resizes, resize, open);
-        const uint32_t claims = atomic_load(&resize->claims);
-        if (even_if_brisk ||
-            (!resize->is_new_to_helper && claims - resize->claims_seen < BRISK_CHUNKS)) {
-            table = resize->table;
-            atomic_fetch_or(&table->helper_status, TOUCHED_BY_HELPER);
-        }
-        resize->is_new_to_helper = false;
-        resize->claims_seen = claims;
+    if (now >= pending->next_look) {
+        const uint32_t claims = atomic_load(pending->claims);
+        pending->is_neglected = (int32_t)(claims - pending->claims_seen) < BRISK_CHUNKS;
+        pending->claims_seen = claims;
+        pending->next_look = now + HELPER_TICK;
     }
-    tally_process_unlock();
+    return pending->is_neglected;
+}
+
+/* Sends the first resize to the back of the list. Returns its table if it is neglected, or for a
+ * barrier, if it is older than that. */
+static tally_table *take_turn(uint64_t barrier_began)
+{
+    const uint64_t now = tally_now();
+    tally_table *table = NULL;
+    lock_acquire(&lock);
+    if (!cds_list_empty(&resizes)) {
+        struct pending *pending = cds_list_first_entry(&resizes, struct pending, node);
+        cds_list_del(&pending->node);
+        cds_list_add_tail(&pending->node, &resizes);
+        if (!(atomic_load(&pending->table->flags) & CLOSED_TO_HELPER) &&
+            (barrier_began != 0 ? pending->listed_at <= barrier_began : is_neglected(pending, now))) {
+            table = pending->table;
+            atomic_fetch_or(&table->flags, TOUCHED_BY_HELPER);
+            pending->claims_seen++; /* this claim must not pass for a writer's */
+        }
+    }
+    lock_release(&lock);
     return table;
 }
 
 /* The read section keeps the table allocated, should its owner free it meanwhile. */
-static void advance_one(bool even_if_brisk, uint64_t deadline)
+static bool advance_next(uint64_t barrier_began, bool (*advance)(tally_table *table))
 {
-    tally_work_lock();
+    if (!lock_with(&moving_lock, barrier_began != 0 ? MAY_WAIT : MUST_NOT_WAIT))
+        return false;
+    tally_fork_exemption_begin();
+    is_moving = true;
     section_enter();
-    tally_table *table = take_turn(even_if_brisk);
-    while (table && !(atomic_load(&table->helper_status) & CLOSED_TO_HELPER) &&
-           tally_resize_review(table) == ADVANCED) {
-        if (tally_now() < deadline)
-            continue;
-        /* These claims were the helper's own, and must not pass for the writers'. */
-        tally_process_lock();
-        struct resize *resize = array_resize(table_array(table));
-        if (resize)
-            resize->claims_seen = atomic_load(&resize->claims);
-        tally_process_unlock();
-        break;
-    }
+    tally_table *table = take_turn(barrier_began);
+    const bool advanced = table && advance(table);
     section_leave();
-    tally_work_unlock();
-    tally_resize_share = 0; /* no call was paused */
+    is_moving = false;
+    tally_fork_exemption_end();
+    lock_release(&moving_lock);
+    return advanced;
 }
 
-static size_t count_open(void)
+/* Until each resize has had a turn and made nothing of it. A barrier takes the lock at least once,
+ * and so waits for a chunk that the helper has in hand. */
+uint64_t tally_pending_run(enum job_occasion occasion, bool (*advance)(tally_table *table))
 {
-    tally_process_lock();
-    const size_t count = open_count;
-    tally_process_unlock();
-    return count;
+    const uint64_t began = tally_now();
+    const bool for_barrier = occasion == FOR_BARRIER;
+    for (uint64_t vain_turns = 0; vain_turns < atomic_load(&count) + for_barrier;) {
+        vain_turns = advance_next(for_barrier ? began : 0, advance) ? 0 : vain_turns + 1;
+        if (!for_barrier && time_since(began) >= JOB_SLICE)
+            return vain_turns == 0 ? 0 : JOB_SLICE;
+    }
+    return atomic_load(&count) > 0 ? HELPER_TICK : JOB_DONE;
 }
 
-bool tally_resizes_are_open(void)
-{
-    tally_process_lock();
-    const struct resize *resize = TAILQ_FIRST(&open_resizes);
-    while (resize && atomic_load(&resize->at_limit))
-        resize = TAILQ_NEXT(resize, open);
-    tally_process_unlock();
-    return resize != NULL;
-}
-
-bool tally_resizes_tend(uint64_t deadline)
-{
-    const size_t count = count_open();
-    for (size_t i = 0; i < count && tally_now() < deadline; i++)
-        advance_one(false, deadline);
-    return count > 0 && tally_resizes_are_open();
-}
-
-void tally_resizes_finish(void)
-{
-    for (size_t count = count_open(); count > 0; count--)
-        advance_one(true, UINT64_MAX);
-}
+/* ---- fork ---- */
 
 /* A writer that vanished with a chunk or a lock would leave the helper trying for ever. */
-void tally_resizes_forget_writers(void)
+static void forget_writers(void)
 {
-    for (struct resize *resize = TAILQ_FIRST(&open_resizes), *next; resize; resize = next) {
-        next = TAILQ_NEXT(resize, open);
-        if (!tally_migration_is_unattended(resize))
-            unlist_locked(resize);
+    for (struct cds_list_head *node = resizes.next, *next; node != &resizes; node = next) {
+        next = node->next;
+        struct pending *pending = cds_list_entry(node, struct pending, node);
+        if (!pending->is_unattended(pending))
+            unlist(pending);
     }
 }
+
+FORK_GUARD(moving_guard, .lock = &moving_lock);
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_writers);

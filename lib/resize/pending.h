@@ -1,28 +1,32 @@
-/* The list of unfinished resizes. The collector takes up those that writers have left. */
+/* The list of unfinished resizes, from which the helper takes up those that writers have left. */
 #ifndef TALLY_LIB_RESIZE_PENDING_H
 #define TALLY_LIB_RESIZE_PENDING_H
 
-#include "resize/migration.h"
+#include "rcu/helper.h"
+#include "table/table.h"
+
+/* The part of a resize that belongs here. Its owner sets the first three, and zeroes the rest. */
+struct pending {
+    tally_table *table;
+    const _Atomic uint32_t *claims; /* advances as threads take up its chunks */
+    /* In the child of a fork: whether no thread vanished with a chunk or a lock of it. */
+    bool (*is_unattended)(const struct pending *pending);
+
+    /* Under the list's lock. */
+    struct cds_list_head node;
+    uint64_t listed_at, next_look;
+    uint32_t claims_seen;
+    bool is_listed, is_neglected;
+};
 
 /* Both in a read section. */
-void tally_pending_add(struct resize *resize);
-void tally_pending_remove(struct resize *resize);
+void tally_pending_add(struct pending *pending);
+void tally_pending_remove(struct pending *pending);
 
 /* Keeps the helper from the table from now on. True if it may still be there, in a read section. */
 bool tally_pending_close(tally_table *table);
 
-/* ---- For the collector, outside any read section ---- */
-
-/* Works until `deadline` on resizes that writers are not advancing. False if none is open now. */
-bool tally_resizes_tend(uint64_t deadline);
-
-/* Takes every open resize as far as it can go without waiting. */
-void tally_resizes_finish(void);
-
-/* One that is at its limit of bytes does not count: it must not keep the helper alive. */
-bool tally_resizes_are_open(void);
-
-/* In the child of a fork, with the process lock held: gives up on resizes that writers were in. */
-void tally_resizes_forget_writers(void);
+/* The body of a job. `advance` does one chunk in a read section, and says if more may be done. */
+uint64_t tally_pending_run(enum job_occasion occasion, bool (*advance)(tally_table *table));
 
 #endif

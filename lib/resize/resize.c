@@ -49,12 +49,35 @@ static enum progress step(tally_table *table)
 }
 
 /* Writers carry on during a resize, so the next may be due as soon as it ends. */
-enum progress tally_resize_review(tally_table *table)
+static enum progress review(tally_table *table)
 {
     enum progress progress;
     do
         progress = step(table);
     while (progress == FINISHED);
+    return progress;
+}
+
+/* ---- The helper ---- */
+
+static bool advance_in_background(tally_table *table)
+{
+    const enum progress progress = review(table);
+    tally_resize_share = 0; /* no call was paused */
+    return progress == ADVANCED;
+}
+
+static uint64_t finish_pending(enum job_occasion occasion)
+{
+    return tally_pending_run(occasion, advance_in_background);
+}
+
+enum progress tally_resize_review(tally_table *table)
+{
+    static struct job job = {.run = finish_pending};
+    const enum progress progress = review(table);
+    if (progress != NOTHING_DUE)
+        tally_job_request(&job);
     return progress;
 }
 
@@ -104,7 +127,7 @@ void tally_resize_settle(tally_table *table)
         section_leave();
     }
     tally_pause_end_share(table);
-    retire_pace();
+    settle_if_due();
 }
 
 /* With the resize lock held, which a resize that this starts then keeps. */

@@ -41,7 +41,7 @@ uint64_t tally_test_hash(uint64_t word);
 #endif
 
 /* In memory, where they cost no instruction of their own. */
-extern const uint64_t tally_mix_factors[2] __attribute__((visibility("hidden")));
+extern INTERNAL const uint64_t tally_mix_factors[2];
 
 /* The fold alone crowds one stride of keys in eight. With the second multiplication, every stride
  * tried spreads like random keys. */

@@ -3,5 +3,6 @@ lib_sources += files(
   'chain.c',
   'hash.c',
   'overflow.c',
+  'regions.c',
   'slabs.c',
 )

@@ -30,7 +30,7 @@ static inline struct record *record_new(const void *key, size_t length, uint64_t
 {
     const size_t bytes = record_bytes(length);
     struct record *cell =
-        heads >= SLABS_FROM_HEADS && bytes <= LARGEST_CELL ? tally_cell_new(bytes) : NULL;
+        heads >= SLABS_FROM_HEADS && bytes <= LARGEST_FITTED_CELL ? tally_cell_new(bytes) : NULL;
     struct record *record = cell ? cell : malloc(max_u64(bytes, sizeof *record));
     if (record) {
         record->length = length & INT32_MAX;

@@ -1,162 +1,90 @@
 #include "storage/slabs.h"
 
-#include "base/pages.h"
-#include "base/wait.h"
+#include "base/misuse.h"
+#include "base/spawn.h"
 #include "rcu/helper.h"
-#include "rcu/process.h"
-#include "rcu/section.h"
 #include "rcu/thread.h"
+#include "storage/regions.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
+#include <urcu/compiler.h>
+#include <urcu/list.h>
+
+#define TRIM_INTERVAL (200 * MILLISECOND)
 
 enum {
     GRAIN = 8,
     SMALLEST_CELL = 16,
-    SLAB_BYTES = 32 << 10,
-    REGION_SLABS = HUGE_PAGE / SLAB_BYTES,
+    SIZE_CLASSES = LARGEST_FITTED_CELL / GRAIN + 6,
     /* A full slab is used again once this part of it is free, so that allocations come in runs. */
     REOPEN_DIVISOR = 8,
     HEAPS = 64,
 };
 
-_Static_assert(REGION_SLABS == 64, "a region's slabs are the bits of one word");
-
-/* Under the process lock. */
-struct region {
-    LIST_ENTRY(region) with_room; /* if any slab is vacant */
-    char *slabs;
-    uint64_t vacant;
-    uint64_t resident; /* vacant slabs that have been used since they were last released */
-};
-
 /* Under its heap's lock. */
 struct slab {
-    LIST_ENTRY(slab) open;
+    char reserved[SLAB_RESERVED_BYTES];
+    struct cds_list_head open;
+    struct slab *next_arrival;
     struct heap *heap;
-    struct region *region;
     uint32_t cell_bytes, cell_count, free_count;
     uint32_t first_word; /* no earlier word of `vacant` has a bit set */
     bool is_open;
     uint64_t vacant[SLAB_BYTES / SMALLEST_CELL / 64];
-    _Alignas(CACHE_LINE) char cells[];
+    _Alignas(2 * CACHE_LINE) char cells[];
 };
 
 /* Each thread allocates from the heap that its number selects. */
-struct heap {
-    _Alignas(2 * CACHE_LINE) struct spinlock lock;
-    LIST_HEAD(, slab) open[LARGEST_CELL / GRAIN + 1];
-};
+static struct heap {
+    _Alignas(2 * CACHE_LINE) struct lock lock;
+    /* New slabs, which need no lock to be left here and so are never lost for want of it. */
+    _Atomic(struct slab *) arrivals;
+    /* Slabs with room. Those that are empty are last. */
+    struct cds_list_head open[SIZE_CLASSES];
+} heaps[HEAPS];
 
-static struct heap heaps[HEAPS];
-static LIST_HEAD(region_list, region) regions_with_room;
-static size_t region_count;
-
-/* ---- Regions ---- */
-
-static struct region *region_new(bool first)
+static size_t cell_size(size_t bytes)
 {
-    struct region *region = malloc(sizeof *region);
-    char *slabs = region ? tally_block_new(HUGE_PAGE) : NULL;
-    if (!slabs) {
-        free(region);
-        return NULL;
-    }
-    /* A program with a few strings should not pay for a huge page. */
-    if (first)
-        tally_pages_keep_small(slabs, HUGE_PAGE);
-    *region = (struct region){.slabs = slabs, .vacant = UINT64_MAX};
-    return region;
+    return bytes <= LARGEST_FITTED_CELL ? divide_up(max_u64(bytes, SMALLEST_CELL), GRAIN) * GRAIN
+                                        : (size_t)2 << floor_log2(bytes - 1);
 }
 
-static struct slab *take_slab(void)
+static size_t size_class(size_t cell_bytes)
 {
-    tally_process_lock();
-    struct region *region = LIST_FIRST(&regions_with_room);
-    if (!region) {
-        const bool first = region_count == 0;
-        tally_process_unlock();
-        region = region_new(first);
-        if (!region)
-            return NULL;
-        tally_process_lock();
-        LIST_INSERT_HEAD(&regions_with_room, region, with_room);
-        region_count++;
-    }
-    const size_t index = lowest_bit(region->vacant);
-    region->vacant &= region->vacant - 1;
-    region->resident &= region->vacant;
-    if (region->vacant == 0)
-        LIST_REMOVE(region, with_room);
-    tally_process_unlock();
-
-    struct slab *slab = (void *)(region->slabs + index * SLAB_BYTES);
-    slab->region = region;
-    return slab;
+    return cell_bytes <= LARGEST_FITTED_CELL
+               ? cell_bytes / GRAIN
+               : LARGEST_FITTED_CELL / GRAIN + floor_log2(cell_bytes / LARGEST_FITTED_CELL);
 }
 
-/* Returns whether there is more than the one region that a program may keep for good. */
-static bool return_slab(struct slab *slab)
-{
-    struct region *region = slab->region;
-    const uint64_t bit = UINT64_C(1) << ((char *)slab - region->slabs) / SLAB_BYTES;
-    address_checker_allow(slab, SLAB_BYTES);
-    tally_process_lock();
-    if (region->vacant == 0)
-        LIST_INSERT_HEAD(&regions_with_room, region, with_room);
-    region->vacant |= bit;
-    region->resident |= bit;
-    const bool several = region_count > 1;
-    tally_process_unlock();
-    return several;
-}
+/* ---- Under a heap's lock ---- */
 
-/* ---- Cells ---- */
-
-static void open_slab(struct slab *slab)
+static struct cds_list_head *open_slabs(struct heap *heap, size_t size)
 {
-    LIST_INSERT_HEAD(&slab->heap->open[slab->cell_bytes / GRAIN], slab, open);
-    slab->is_open = true;
+    struct cds_list_head *list = &heap->open[size];
+    if (UNLIKELY(!list->next))
+        CDS_INIT_LIST_HEAD(list);
+    return list;
 }
 
 static void close_slab(struct slab *slab)
 {
-    LIST_REMOVE(slab, open);
+    cds_list_del(&slab->open);
     slab->is_open = false;
 }
 
-static OUT_OF_LINE struct slab *slab_new(struct heap *heap, size_t cell_bytes)
+static void open_arrivals(struct heap *heap)
 {
-    struct slab *slab = take_slab();
-    if (!slab)
-        return NULL;
-    const uint32_t count = (uint32_t)((SLAB_BYTES - sizeof *slab) / cell_bytes);
-    *slab = (struct slab){.heap = heap,
-                          .region = slab->region,
-                          .cell_bytes = (uint32_t)cell_bytes,
-                          .cell_count = count,
-                          .free_count = count};
-    memset(slab->vacant, 0xff, count / 64 * sizeof(uint64_t));
-    slab->vacant[count / 64] = (UINT64_C(1) << count % 64) - 1;
-    address_checker_forbid(slab->cells, SLAB_BYTES - sizeof *slab);
-    return slab;
+    struct slab *slab = atomic_exchange(&heap->arrivals, NULL);
+    race_checker_observe(&heap->arrivals);
+    for (; slab; slab = slab->next_arrival) {
+        cds_list_add_tail(&slab->open, open_slabs(heap, size_class(slab->cell_bytes)));
+        slab->is_open = true;
+    }
 }
 
-void *tally_cell_new(size_t bytes)
+static char *take_cell(struct slab *slab)
 {
-    const size_t grains = divide_up(max_u64(bytes, SMALLEST_CELL), GRAIN);
-    struct heap *heap = &heaps[tally_self.number % HEAPS];
-    spin_lock(&heap->lock);
-    struct slab *slab = LIST_FIRST(&heap->open[grains]);
-    if (UNLIKELY(!slab)) {
-        spin_unlock(&heap->lock);
-        slab = slab_new(heap, grains * GRAIN);
-        if (!slab)
-            return NULL;
-        spin_lock(&heap->lock);
-        open_slab(slab);
-    }
+    ASSERT(slab->free_count > 0);
     while (slab->vacant[slab->first_word] == 0)
         slab->first_word++;
     uint64_t *word = &slab->vacant[slab->first_word];
@@ -164,12 +92,116 @@ void *tally_cell_new(size_t bytes)
     *word &= *word - 1;
     if (--slab->free_count == 0)
         close_slab(slab);
-    spin_unlock(&heap->lock);
+    return cell;
+}
+
+/* ---- Trimming ---- */
+
+static bool return_slab(struct slab *slab)
+{
+    address_checker_allow(slab, SLAB_BYTES);
+    return tally_slab_return(slab);
+}
+
+static struct slab *take_empty_slab(struct heap *heap, size_t size)
+{
+    struct slab *slab = NULL;
+    lock_acquire(&heap->lock);
+    open_arrivals(heap);
+    struct cds_list_head *list = open_slabs(heap, size);
+    if (!cds_list_empty(list))
+        slab = cds_list_entry(list->prev, struct slab, open);
+    if (slab && slab->free_count == slab->cell_count)
+        close_slab(slab);
+    else
+        slab = NULL;
+    lock_release(&heap->lock);
+    return slab;
+}
+
+static struct heap *end_of_heaps(void)
+{
+    return heaps + min_u64(tally_thread_numbers(), HEAPS);
+}
+
+/* Without a helper, no later moment will be known to be idle. */
+static uint64_t trim(enum job_occasion occasion)
+{
+    static _Atomic uint64_t next_trim;
+    const uint64_t now = tally_now();
+    if ((occasion == ON_HELPER || occasion == STANDING_IN) && now < atomic_load(&next_trim))
+        return JOB_DONE;
+    atomic_store(&next_trim, now + TRIM_INTERVAL);
+    for (struct heap *heap = heaps; heap < end_of_heaps(); heap++) {
+        for (size_t size = 0; size < SIZE_CLASSES; size++) {
+            for (struct slab *slab; (slab = take_empty_slab(heap, size));)
+                return_slab(slab);
+        }
+    }
+    tally_regions_trim(occasion == HELPER_ENDING ||
+                       (occasion == FOR_BARRIER && atomic_load(&tally_threads_are_forbidden)));
+    return JOB_DONE;
+}
+
+static struct job trim_job = {.run = trim};
+
+/* ---- Cells ---- */
+
+static OUT_OF_LINE bool add_slab(struct heap *heap, size_t cell_bytes, enum patience patience)
+{
+    struct slab *slab = tally_slab_take(patience);
+    if (!slab)
+        return false;
+    const uint32_t count = (uint32_t)((SLAB_BYTES - sizeof *slab) / cell_bytes);
+    memset(&slab->open, 0, sizeof *slab - offsetof(struct slab, open));
+    slab->heap = heap;
+    slab->cell_bytes = (uint32_t)cell_bytes;
+    slab->cell_count = slab->free_count = count;
+    memset(slab->vacant, 0xff, count / 64 * sizeof(uint64_t));
+    slab->vacant[count / 64] = (UINT64_C(1) << count % 64) - 1;
+    address_checker_forbid(slab->cells, SLAB_BYTES - sizeof *slab);
+
+    slab->next_arrival = atomic_load(&heap->arrivals);
+    do
+        race_checker_publish(&heap->arrivals);
+    while (!atomic_compare_exchange_weak(&heap->arrivals, &slab->next_arrival, slab));
+    tally_job_add(&trim_job);
+    return true;
+}
+
+static ALWAYS_INLINE void *cell_new(size_t bytes, enum patience patience)
+{
+    ASSERT(bytes <= LARGEST_CELL);
+    const size_t cell_bytes = cell_size(bytes);
+    struct heap *heap = &heaps[tally_self.number % HEAPS];
+    char *cell = NULL;
+    do {
+        if (!lock_with(&heap->lock, patience))
+            return NULL;
+        struct cds_list_head *list = open_slabs(heap, size_class(cell_bytes));
+        if (UNLIKELY(cds_list_empty(list)))
+            open_arrivals(heap);
+        if (LIKELY(!cds_list_empty(list)))
+            cell = take_cell(cds_list_first_entry(list, struct slab, open));
+        lock_release(&heap->lock);
+    } while (UNLIKELY(!cell) && add_slab(heap, cell_bytes, patience));
+    if (UNLIKELY(!cell))
+        return NULL;
 
     /* The cells that come next are most likely the ones that follow. */
     __builtin_prefetch(cell + 2 * CACHE_LINE, 1);
     address_checker_allow(cell, bytes);
     return cell;
+}
+
+void *tally_cell_new(size_t bytes)
+{
+    return cell_new(bytes, MAY_WAIT);
+}
+
+void *tally_cell_try_new(size_t bytes)
+{
+    return cell_new(bytes, MUST_NOT_WAIT);
 }
 
 void tally_cell_free(void *cell)
@@ -179,26 +211,23 @@ void tally_cell_free(void *cell)
     const uint32_t index = (uint32_t)((char *)cell - slab->cells) / slab->cell_bytes;
     address_checker_forbid(cell, slab->cell_bytes);
 
-    spin_lock(&heap->lock);
+    lock_acquire(&heap->lock);
+    ASSERT(!(slab->vacant[index / 64] >> index % 64 & 1));
     slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
     slab->first_word = (uint32_t)min_u64(slab->first_word, index / 64);
     slab->free_count++;
-    if (!slab->is_open && slab->free_count >= slab->cell_count / REOPEN_DIVISOR)
-        open_slab(slab);
+    if (!slab->is_open && slab->free_count >= slab->cell_count / REOPEN_DIVISOR) {
+        cds_list_add(&slab->open, open_slabs(heap, size_class(slab->cell_bytes)));
+        slab->is_open = true;
+    }
     /* The only open slab of its size stays even when empty, until a trim. */
-    const bool spare =
-        slab->free_count == slab->cell_count &&
-        (LIST_NEXT(slab, open) || LIST_FIRST(&heap->open[slab->cell_bytes / GRAIN]) != slab);
+    const bool spare = slab->free_count == slab->cell_count && slab->open.next != slab->open.prev;
     if (spare)
         close_slab(slab);
-    spin_unlock(&heap->lock);
+    lock_release(&heap->lock);
 
-    if (spare && return_slab(slab)) {
-        section_enter();
-        if (!helper_is_wanted())
-            tally_helper_summon();
-        section_leave();
-    }
+    if (spare && return_slab(slab))
+        tally_job_request(&trim_job);
 }
 
 void tally_release_cell(void *cell, void *unused)
@@ -207,66 +236,13 @@ void tally_release_cell(void *cell, void *unused)
     tally_cell_free(cell);
 }
 
-/* ---- Trimming ---- */
-
-static struct slab *take_empty_slab(struct heap *heap, size_t grains)
+static bool any_is_locked(bool overdue)
 {
-    spin_lock(&heap->lock);
-    struct slab *slab = LIST_FIRST(&heap->open[grains]);
-    while (slab && slab->free_count != slab->cell_count)
-        slab = LIST_NEXT(slab, open);
-    if (slab)
-        close_slab(slab);
-    spin_unlock(&heap->lock);
-    return slab;
+    (void)overdue;
+    bool locked = false;
+    for (const struct heap *heap = heaps; heap < end_of_heaps(); heap++)
+        locked |= lock_is_held(&heap->lock);
+    return locked;
 }
 
-static void release_vacant_slabs(struct region *region)
-{
-    tally_pages_keep_small(region->slabs, HUGE_PAGE);
-    for (uint64_t vacant = region->vacant; vacant != 0; vacant &= vacant - 1)
-        tally_pages_release(region->slabs + lowest_bit(vacant) * SLAB_BYTES, SLAB_BYTES);
-    region->resident = 0;
-}
-
-void tally_slabs_trim(bool idle)
-{
-    for (size_t i = 0; i < min_u64(tally_thread_numbers(), HEAPS); i++) {
-        for (size_t grains = SMALLEST_CELL / GRAIN; grains <= LARGEST_CELL / GRAIN; grains++) {
-            for (struct slab *slab; (slab = take_empty_slab(&heaps[i], grains));)
-                return_slab(slab);
-        }
-    }
-
-    struct region_list unused = LIST_HEAD_INITIALIZER(unused);
-    tally_process_lock();
-    for (struct region *region = LIST_FIRST(&regions_with_room), *next; region; region = next) {
-        next = LIST_NEXT(region, with_room);
-        if (region->vacant == UINT64_MAX) {
-            LIST_REMOVE(region, with_room);
-            LIST_INSERT_HEAD(&unused, region, with_room);
-            region_count--;
-        } else if (idle && region->resident &&
-                   __builtin_popcountll(region->vacant) >= REGION_SLABS / 4) {
-            release_vacant_slabs(region);
-        }
-    }
-    tally_process_unlock();
-    for (struct region *region = LIST_FIRST(&unused), *next; region; region = next) {
-        next = LIST_NEXT(region, with_room);
-        tally_block_free(region->slabs, HUGE_PAGE);
-        free(region);
-    }
-}
-
-void tally_slabs_lock_all(void)
-{
-    for (size_t i = 0; i < HEAPS; i++)
-        spin_lock(&heaps[i].lock);
-}
-
-void tally_slabs_unlock_all(void)
-{
-    for (size_t i = 0; i < HEAPS; i++)
-        spin_unlock(&heaps[i].lock);
-}
+FORK_GUARD(guard, .is_busy = any_is_locked);

@@ -1,14 +1,14 @@
 /* Exact counts without a shared write.
  *
- * A table starts with one set of counters that every thread adds to atomically. Once it turns out
- * to be busy it gets a sheet with a line for each thread, which that thread alone writes, with a
- * plain load and store. A sheet that is outgrown stays, and a total is the sum over everything. */
+ * A table starts with one line of counters that every thread adds to atomically. Once it turns out
+ * to be busy, each thread that keeps using it gets a line of its own, which that thread alone
+ * writes, with a plain load and store. A directory finds the line by the low bits of the thread's
+ * number, and grows until no two threads share a slot. A total is the sum over every line. */
 #ifndef TALLY_LIB_TABLE_COUNTERS_H
 #define TALLY_LIB_TABLE_COUNTERS_H
 
 #include "base/atomics.h"
 #include "rcu/thread.h"
-#include "storage/budget.h"
 
 #include <stddef.h>
 
@@ -41,36 +41,88 @@ struct counter_line {
     _Atomic uint64_t counts[COUNTERS];
 };
 
-/* Lines are 128-byte aligned, since processors fetch cache lines in pairs. */
-enum { SHEET_HEADER_BYTES = 128, COUNTER_LINE_BYTES = 256 };
-_Static_assert(sizeof(struct counter_line) <= COUNTER_LINE_BYTES, "layout");
+/* What writers note beside their counts: see write_statistics.h. It follows a thread's own line. */
+struct write_statistics {
+    /* Tracked tables only. */
+    _Atomic uint64_t ones, zeros; /* bits that have been 1, and 0, in some hash */
+    _Atomic uint64_t checksum;    /* the XOR of the hashes added and removed */
+    _Atomic uint64_t headroom;    /* how far adds less removes is below its highest */
+
+    /* Any table, on slow paths. `hot_chain` is the winner so far of a Boyer-Moore majority vote
+     * among the collisions, and leads by `hot_votes`. */
+    _Atomic uint64_t collisions, hot_chain, hot_votes;
+    _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
+};
+
+/* A thread's line is aligned to 128, since processors fetch cache lines in pairs. */
+enum { COUNTER_LINE_BYTES = 256 };
+_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) < COUNTER_LINE_BYTES, "layout");
+
+struct line_slot {
+    _Atomic uint32_t owner; /* a thread's number times FAST_NUMBER_STEP; set after `line` */
+    _Atomic uint32_t next_live;
+    struct counter_line *line;
+};
+
+_Static_assert(sizeof(struct line_slot) == FAST_NUMBER_STEP, "so an owner, masked, is an offset");
+
+/* Its slots follow it in memory. */
+struct line_directory {
+    uint32_t mask;
+    _Atomic uint32_t lines;
+    struct line_directory *outgrown; /* kept, since other threads may still be using it */
+    uint8_t source;
+
+    /* The memo for a census: see counters.c. */
+    _Atomic uint32_t first_live;
+    _Atomic uint64_t memo_stamp, ended_sums[2];
+};
+
+/* Stands in until a table's first line, so that no call needs a test for a table without one. */
+extern union empty_directory {
+    struct line_directory directory;
+    struct {
+        struct line_directory header;
+        struct line_slot slot;
+    } with_slot;
+} tally_no_lines;
 
 struct counters {
-    _Atomic(struct counter_sheet *) sheet;
-    _Atomic uint32_t limit;        /* offsets below this are lines of the sheet */
-    _Atomic uint32_t shared_calls; /* roughly: calls on `shared` since the last try for a sheet */
+    _Atomic(struct line_directory *) directory;
     struct counter_line shared;
 };
 
-static inline uint32_t counters_offset(uint32_t thread_number)
+static inline struct line_directory *counters_directory(const struct counters *counters)
 {
-    return SHEET_HEADER_BYTES + thread_number * COUNTER_LINE_BYTES;
+    return atomic_load_explicit(&counters->directory, memory_order_acquire);
 }
 
-/* Acquire: whoever raised the limit had already published a sheet that large. */
-static inline bool counters_cover(const struct counters *counters, uint32_t offset)
+static inline struct line_slot *line_slot_for(const struct line_directory *directory, uint32_t owner)
 {
-    return acquire_is_above_u32(&counters->limit, offset);
+    return as_pointer(as_bits(directory + 1) + (owner & directory->mask));
 }
 
-static inline struct counter_line *counters_line(const struct counters *counters, uint32_t offset)
+/* Sets *line if `owner` has one. */
+static ALWAYS_INLINE bool counters_find(const struct counters *counters, uint32_t owner,
+                                        struct counter_line **line)
 {
-    return (void *)((char *)atomic_load_explicit(&counters->sheet, memory_order_acquire) + offset);
+    const struct line_slot *slot = line_slot_for(counters_directory(counters), owner);
+    if (UNLIKELY(!acquire_equals_u32(&slot->owner, owner)))
+        return false;
+    *line = slot->line;
+    return true;
 }
+
+/* The bit of a table's `flags` that these two use. */
+enum { ADDING_A_LINE = 1 };
 
 /* The calling thread's own line, or NULL if it must use the shared one for now. */
-struct counter_line *tally_counters_find_line(struct counters *counters, struct budget *budget,
+struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic uint8_t *flags,
                                               enum access access);
+
+/* Gives a thread a line, unless that would take memory that is not there, or waiting. */
+void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t number,
+                             enum access access);
 
 /* To measure what counting costs, the benchmarks have a build that counts only entries. */
 static inline bool counter_is_kept(enum counter counter)

@@ -1,7 +1,7 @@
 lib_sources += files(
   'counters.c',
-  'pauses.c',
   'profile.c',
   'resize_log.c',
+  'table.c',
   'write_statistics.c',
 )

@@ -1,9 +1,5 @@
 #include "table/profile.h"
 
-#include "inspect/registry.h"
-#include "inspect/sampler.h"
-#include "rcu/process.h"
-#include "table/resize_log.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +39,7 @@ static uint64_t family_of(const struct profile *profile)
                     (uint64_t)profile->table->line);
 }
 
-static tally_status profile_new(tally_table *table, uintptr_t caller, struct profile **out)
+bool tally_profile_attach(tally_table *table, uint64_t weight, uintptr_t caller)
 {
     struct stack stack = {.caller = caller};
     capture(&stack);
@@ -51,18 +47,15 @@ static tally_status profile_new(tally_table *table, uintptr_t caller, struct pro
     const char *file = table->file ? table->file : "";
     const size_t stack_bytes = stack.depth * sizeof *stack.frames;
     const size_t function_bytes = strlen(function) + 1, file_bytes = strlen(file) + 1;
-    const size_t bytes = sizeof **out + stack_bytes + function_bytes + file_bytes;
-    if (!budget_take_bytes(table_budget(table), bytes))
-        return TALLY_FULL;
+    const size_t bytes = sizeof(struct profile) + stack_bytes + function_bytes + file_bytes;
     struct profile *profile = malloc(bytes);
-    if (!profile) {
-        budget_return_bytes(table_budget(table), bytes);
-        return TALLY_NO_MEMORY;
-    }
+    if (!profile)
+        return false;
     *profile = (struct profile){
         .policy = *table->policy,
         .untracked_policy = table->policy,
         .table = table,
+.weight = weight,
         .stack_depth = stack.depth,
         .references = 1,
         .bytes = bytes,
@@ -73,74 +66,60 @@ static tally_status profile_new(tally_table *table, uintptr_t caller, struct pro
     profile->function = memcpy(text, function, function_bytes);
     profile->file = memcpy(text + function_bytes, file, file_bytes);
     profile->family = family_of(profile);
-    *out = profile;
-    return TALLY_OK;
-}
-
-static bool is_roomy(const struct budget *budget)
-{
-    return !budget || budget->bytes.limit == 0 || budget->bytes.limit >= ROOMY_LIMIT;
-}
-
-tally_status tally_track(tally_table *table, uint64_t weight, uint64_t capacity, uintptr_t caller)
-{
-    const bool sampled = !table->policy->name;
-    if (sampled && !tally_sample_admit())
-        return TALLY_OK;
-    struct profile *profile;
-    const tally_status status = sampled && !is_roomy(table_budget(table))
-                                    ? TALLY_FULL
-                                    : profile_new(table, caller, &profile);
-    if (status != TALLY_OK) {
-        if (sampled)
-            tally_sample_drop();
-        return sampled ? TALLY_OK : status;
-    }
-    profile->weight = weight;
     table->policy = &profile->policy;
-    profile_note_reservation(table, capacity);
-    tally_registry_add(profile);
-    return TALLY_OK;
+    return true;
 }
 
-void tally_profile_end(struct profile *profile)
+void tally_profile_detach(tally_table *table)
 {
-    if (!profile->policy.name)
-        tally_sample_end();
-    tally_registry_end(profile);
-}
-
-void tally_profile_release(struct profile *profile)
-{
-    tally_process_lock();
-    const bool last = --profile->references == 0;
-    tally_process_unlock();
-    if (!last)
-        return;
-    profile->table->policy = profile->untracked_policy;
-    tally_table_free_memory(profile->table);
-    for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
-        tally_resize_log_release(profile->logs[i]);
+    struct profile *profile = table_profile(table);
+    table->policy = profile->untracked_policy;
     free(atomic_load(&profile->resize_pauses.buckets));
     free(atomic_load(&profile->lock_waits.buckets));
     free(profile);
 }
 
-void *tally_profile_allocate(struct profile *profile, size_t bytes)
+/* ---- Pauses ---- */
+
+THREAD_LOCAL uint64_t tally_resize_share;
+
+uint64_t tally_pause_clock(const tally_table *table)
 {
-    struct budget *budget = profile->policy.budget;
-    if (!is_roomy(budget) || !budget_take_bytes(budget, bytes))
-        return NULL;
-    void *memory = calloc(1, bytes);
-    if (memory)
-        atomic_fetch_add(&profile->bytes, bytes);
-    else
-        budget_return_bytes(budget, bytes);
-    return memory;
+    return table_profile(table) || tally_pause_has_listener() ? tally_now() : 0;
 }
 
-void tally_profile_refund(struct profile *profile, size_t bytes)
+static struct pause_histogram *with_buckets(struct profile *profile, struct pause_histogram *live)
 {
-    atomic_fetch_sub(&profile->bytes, bytes);
-    budget_return_bytes(profile->policy.budget, bytes);
+    if (atomic_load(&live->buckets))
+        return live;
+    _Atomic uint64_t *buckets = calloc(1, sizeof(pause_buckets));
+    _Atomic uint64_t *none = NULL;
+    race_checker_publish(profile->table);
+    if (buckets && atomic_compare_exchange_strong(&live->buckets, &none, buckets))
+        atomic_fetch_add(&profile->bytes, sizeof(pause_buckets));
+    else
+        free(buckets);
+    return live;
+}
+
+static void record(tally_pause_kind kind, const tally_table *table, uint64_t nanoseconds)
+{
+    struct profile *profile = table_profile(table);
+    struct pause_histogram *histogram =
+        profile ? with_buckets(profile, kind == TALLY_PAUSE_LOCK ? &profile->lock_waits : &profile->resize_pauses) : NULL;
+    tally_pause_record(histogram, kind, table, table->policy->name, nanoseconds);
+}
+
+void tally_pause_end_lock_wait(const tally_table *table, uint64_t began)
+{
+    if (began != 0)
+        record(TALLY_PAUSE_LOCK, table, time_since(began));
+}
+
+void tally_pause_end_share(const tally_table *table)
+{
+    const uint64_t share = tally_resize_share;
+    tally_resize_share = 0;
+    if (share != 0)
+        record(TALLY_PAUSE_RESIZE, table, share);
 }

@@ -1,16 +1,12 @@
-/* What a tracked table has besides. Its `policy` is the copy in its profile, which points here. */
+/* What a tracked table has besides. Its `policy` is the copy in its profile, which points here.
+ * None of it counts towards max_bytes: watching a table must not change what it can hold. */
 #ifndef TALLY_LIB_TABLE_PROFILE_H
 #define TALLY_LIB_TABLE_PROFILE_H
 
-#include "table/pauses.h"
-#include "table/write_statistics.h"
+#include "rcu/pauses.h"
+#include "table/table.h"
 
-#include <sys/queue.h>
 #include <tally/snapshot.h>
-
-/* Under a lower max_bytes a table is never sampled, and if named does without resize logs and
- * histogram buckets. Watching a table must not noticeably change what it can hold. */
-enum { ROOMY_LIMIT = 256 << 10 };
 
 struct profile {
     struct policy policy;
@@ -21,9 +17,12 @@ struct profile {
     const char *function, *file; /* copies, since a report may be reading after tally_free() */
     uint32_t stack_depth;
 
-    /* Under the process lock. */
-    uint32_t references; /* the owner's, and one for each report that has yet to read the table */
-    LIST_ENTRY(profile) peers;
+    /* For inspect/registry.c. */
+    _Atomic uint32_t references; /* the owner's, and one for each report that has yet to read it */
+    _Atomic(struct profile *) next;
+    struct profile *previous, *next_ended;
+
+    /* For resize_log.c, under its lock. */
     uint64_t resizes[TALLY_RESERVATION + 1], entries_moved;
     struct resize_log *logs[TALLY_RECENT_RESIZES]; /* newest first */
 
@@ -39,26 +38,12 @@ static inline struct profile *table_profile(const tally_table *table)
     return table->policy->profile;
 }
 
-static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
-{
-    uint64_t seen = relaxed_load(highest);
-    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value)) {
-    }
-}
+/* Gives a profile to a new table that no other thread has seen. `caller` is the return address of
+ * the call that made it. False for lack of memory. */
+bool tally_profile_attach(tally_table *table, uint64_t weight, uintptr_t caller);
 
-/* Tracks a new table that no other thread has seen. `caller` is the return address of the call that
- * made it. Only a named table can fail: a sample that cannot be had is counted as dropped. */
-tally_status tally_track(tally_table *table, uint64_t weight, uint64_t capacity, uintptr_t caller);
-
-/* For tally_free(), once the helper is shut out. */
-void tally_profile_end(struct profile *profile);
-
-/* Drops a reference. The last frees the profile and the table's own memory. */
-void tally_profile_release(struct profile *profile);
-
-/* Zeroed memory that counts among the table's bytes, or NULL. For what it can do without. */
-void *tally_profile_allocate(struct profile *profile, size_t bytes);
-void tally_profile_refund(struct profile *profile, size_t bytes);
+/* Frees it, apart from its logs. */
+void tally_profile_detach(tally_table *table);
 
 /* 0 clears the reservation. */
 static inline void profile_note_reservation(const tally_table *table, uint64_t capacity)
@@ -69,5 +54,19 @@ static inline void profile_note_reservation(const tally_table *table, uint64_t c
     else if (profile)
         raise_to(&profile->max_reserve, capacity);
 }
+
+/* ---- A table's pauses ---- */
+
+/* The time; or 0, without reading the clock, if nobody wants this table's pauses timed. */
+uint64_t tally_pause_clock(const tally_table *table);
+
+/* Records a wait for a chain, unless `began` is 0. It may call the program, so no lock may be held. */
+void tally_pause_end_lock_wait(const tally_table *table, uint64_t began);
+
+/* Nanoseconds of resizing that the thread has done in its current call. */
+extern INTERNAL THREAD_LOCAL uint64_t tally_resize_share;
+
+/* Records that as one pause, on the same terms. */
+void tally_pause_end_share(const tally_table *table);
 
 #endif

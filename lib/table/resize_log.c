@@ -1,8 +1,7 @@
 #include "table/resize_log.h"
 
 #include "math/phases.h"
-#include "rcu/process.h"
-#include "table/profile.h"
+#include "base/lock.h"
 
 #include <stdlib.h>
 
@@ -20,10 +19,14 @@ struct resize_log {
     struct resize_plan plan;
     uint64_t began;
     _Atomic uint64_t switched, readers_gone, ended;
-    uint32_t references; /* under the process lock */
+    _Atomic uint32_t references;
     uint32_t places;
     struct worker workers[];
 };
+
+/* For the counts and the list of logs in every profile. */
+static struct lock lock;
+FORK_GUARD(guard, .lock = &lock);
 
 static size_t log_bytes(uint64_t places)
 {
@@ -34,11 +37,11 @@ void tally_resize_log_release(struct resize_log *log)
 {
     if (!log)
         return;
-    tally_process_lock();
-    const bool last = --log->references == 0;
-    tally_process_unlock();
-    if (last)
+    race_checker_publish(log);
+    if (atomic_fetch_sub(&log->references, 1) == 1) {
+        race_checker_observe(log);
         free(log);
+    }
 }
 
 /* ---- Writing ---- */
@@ -79,7 +82,7 @@ static struct worker *spend(struct resize_log *log, tally_phase phase, uint64_t 
  * has them, or a report that is still reading the table would show more than the next one. */
 static bool counts_are_open(const tally_table *table)
 {
-    return !(atomic_load(&table->helper_status) & CLOSED_TO_HELPER);
+    return !(atomic_load(&table->flags) & CLOSED_TO_HELPER);
 }
 
 static struct resize_log *log_new(struct profile *profile, struct resize_plan plan, uint64_t began)
@@ -87,8 +90,9 @@ static struct resize_log *log_new(struct profile *profile, struct resize_plan pl
     /* One place more than there are movers, for whoever frees the old array. */
     const uint64_t movers = min_u64(plan.chunks, tally_thread_numbers() + LATE_WORKERS);
     const uint64_t places = min_u64(movers + 1, MOST_WORKERS);
-    struct resize_log *log = tally_profile_allocate(profile, log_bytes(places));
+    struct resize_log *log = calloc(1, log_bytes(places));
     if (log) {
+ atomic_fetch_add(&profile->bytes, log_bytes(places));
         log->plan = plan;
         log->began = began;
         log->references = 2;
@@ -108,16 +112,16 @@ void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
     raise_to(&profile->most_buckets, max_u64(plan.from_buckets, plan.to_buckets));
 
     struct resize_log *displaced = notes->log;
-    tally_process_lock();
+    lock_acquire(&lock);
     profile->resizes[plan.cause] += counts_are_open(table);
     for (unsigned i = 0; displaced && i < TALLY_RECENT_RESIZES; i++) {
         struct resize_log *older = profile->logs[i];
         profile->logs[i] = displaced;
         displaced = older;
     }
-    tally_process_unlock();
+    lock_release(&lock);
     if (displaced)
-        tally_profile_refund(profile, log_bytes(displaced->places));
+        atomic_fetch_sub(&profile->bytes, log_bytes(displaced->places));
     tally_resize_log_release(displaced);
 }
 
@@ -145,10 +149,10 @@ void tally_note_switched(struct resize_notes *notes, const tally_table *table)
         return;
     if (notes->log)
         atomic_store(&notes->log->switched, tally_now());
-    tally_process_lock();
+    lock_acquire(&lock);
     if (counts_are_open(table))
         profile->entries_moved += atomic_load(&notes->entries);
-    tally_process_unlock();
+    lock_release(&lock);
 }
 
 void tally_note_readers_gone(struct resize_notes *notes)
@@ -205,12 +209,12 @@ static void read_log(const struct resize_log *log, uint64_t created, tally_resiz
 
 void tally_resize_logs_read(struct profile *profile, tally_snapshot *out)
 {
-    tally_process_lock();
+    lock_acquire(&lock);
     out->growths = profile->resizes[TALLY_GROWTH];
     out->shrinkages = profile->resizes[TALLY_SHRINKAGE];
     out->reservations = profile->resizes[TALLY_RESERVATION];
     out->entries_moved = profile->entries_moved;
     for (unsigned i = 0; i < TALLY_RECENT_RESIZES && profile->logs[i]; i++)
         read_log(profile->logs[i], profile->table->created, &out->resizes[out->resize_count++]);
-    tally_process_unlock();
+    lock_release(&lock);
 }

@@ -6,9 +6,9 @@
 #ifndef TALLY_LIB_TABLE_RESIZE_LOG_H
 #define TALLY_LIB_TABLE_RESIZE_LOG_H
 
-#include "table/pauses.h"
+#include "table/profile.h"
 
-struct profile;
+
 
 /* The part of a resize that belongs here. All zeros to begin with. */
 struct resize_notes {

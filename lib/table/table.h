@@ -6,6 +6,7 @@
 #include "rcu/section.h"
 #include "storage/array.h"
 #include "table/counters.h"
+#include "rcu/backlog.h"
 
 /* What the options add to a table. Plain tables share one constant policy, to stay small. */
 struct policy {
@@ -30,9 +31,10 @@ struct tally_table {
     /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN. */
     uint8_t plain_kind;
     _Atomic bool resizing; /* the resize lock, held from a resize's start to its end */
-    _Atomic uint8_t helper_status;
+    _Atomic uint8_t flags;
     _Atomic uint32_t floor; /* the size that `capacity` asks for, in heads */
     struct counters counters;
+    _Atomic(struct backlog *) backlog; /* NULL until it first retires something */
 
     uint64_t created; /* nanoseconds, and unique, so it is also the table's id */
     const char *function, *file;
@@ -41,8 +43,8 @@ struct tally_table {
 
 enum { NOT_PLAIN = UINT8_MAX };
 
-/* Bits of helper_status, set under the process lock. */
-enum { TOUCHED_BY_HELPER = 1, CLOSED_TO_HELPER = 2 };
+/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.h. */
+enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4 };
 
 _Static_assert(sizeof(struct tally_table) <= 232, "with malloc's header, an empty table takes 240");
 
@@ -57,9 +59,9 @@ static inline struct budget *table_budget(const tally_table *table)
 }
 
 /* Counting changes nothing that a caller can see through `const`. */
-static inline struct counters *table_counters(const tally_table *table)
+static inline tally_table *table_to_count(const tally_table *table)
 {
-    return as_pointer(as_bits(&table->counters));
+    return as_pointer(as_bits(table));
 }
 
 /* A random number that leaves no shared trace, and repeats from run to run if the seed is fixed. */
@@ -68,11 +70,12 @@ static inline uint64_t table_draw(const tally_table *table)
     return hash_mix(++tally_self.draws, ~table->seed);
 }
 
-/* Bytes apart from the arrays and the literals. */
-uint64_t tally_table_header_bytes(const tally_table *table);
+/* The bytes of its string keys, and those that `size` gives for its values. */
+uint64_t tally_table_literal_bytes(const tally_table *table);
 
-/* The last step of freeing a table, once its entries are released and no report is reading it. */
-void tally_table_free_memory(tally_table *table);
+/* Retires something of the table's, and then settles. Best called outside the library's own read
+ * section, where it can. */
+void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes);
 
 /* Gives a table its first array, unless another thread just has. */
 tally_status tally_table_first_array(tally_table *table, uint64_t size);
@@ -83,10 +86,10 @@ static inline void table_check_kind(const tally_table *table, tally_kind kind, c
         tally_misuse_of_kind(name, (tally_kind)table->kind);
 }
 
-/* Whether the calling thread has its own counters here, and nothing bars it from any call. */
-static inline bool table_has_fast_path(const tally_table *table)
+/* Sets *line if the calling thread has its own counters here, and nothing bars it from any call. */
+static ALWAYS_INLINE bool table_has_fast_path(const tally_table *table, struct counter_line **line)
 {
-    return LIKELY(counters_cover(&table->counters, tally_self.fast_number));
+    return counters_find(&table->counters, tally_self.fast_number, line);
 }
 
 /* Otherwise: checks the thread, and returns its own counters if it has them by now. */

@@ -6,21 +6,6 @@
 
 #include "table/table.h"
 
-struct write_statistics {
-    /* Tracked tables only. */
-    _Atomic uint64_t ones, zeros; /* bits that have been 1, and 0, in some hash */
-    _Atomic uint64_t checksum;    /* the XOR of the hashes added and removed */
-    _Atomic uint64_t headroom;    /* how far adds less removes is below its highest */
-
-    /* Any table, on slow paths. `hot_chain` is the winner so far of a Boyer-Moore majority vote
-     * among the collisions, and leads by `hot_votes`. */
-    _Atomic uint64_t collisions, hot_chain, hot_votes;
-    _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
-};
-
-_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) <= COUNTER_LINE_BYTES,
-               "layout");
-
 #ifdef TALLY_NO_COUNTERS
 #define WRITE_STATISTICS_ARE_KEPT false
 #else
@@ -30,16 +15,6 @@ _Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) <= 
 static inline struct write_statistics *line_write_statistics(struct counter_line *own)
 {
     return (void *)(own + 1);
-}
-
-static inline uint64_t relaxed_load(const _Atomic uint64_t *word)
-{
-    return atomic_load_explicit(word, memory_order_relaxed);
-}
-
-static inline void relaxed_store(_Atomic uint64_t *word, uint64_t value)
-{
-    atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
 static inline bool table_has_write_statistics(const tally_table *table)

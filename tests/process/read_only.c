@@ -193,7 +193,7 @@ END_TEST
 START_TEST(a_write_to_the_librarys_variables_faults)
 {
     prepare_to_fault(INTEGERS);
-    tally_skip_urcu_fork_hooks();
+    tally_set_sample_limit(1);
     _exit(EXIT_SUCCESS);
 }
 END_TEST

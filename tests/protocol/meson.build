@@ -30,7 +30,7 @@ foreach name : ['checker', 'chosen_schedules', 'linearizable', 'parked_resize', 
     dependencies: with_sync_points,
     link_whole: protocol_harness,
     link_with: sync_point_library,
-    link_args: '-Wl,--wrap=urcu_bp_synchronize_rcu',
+    link_args: ['-Wl,--wrap=tally_spawn', '-Wl,--wrap=tally_join', '-Wl,--wrap=tally_grace_is_stuck'],
   )
   soaks = name in ['linearizable', 'random_schedules']
   test(name, program, suite: ['protocol'] + (soaks ? ['soak'] : []), timeout: 600)

@@ -1,8 +1,9 @@
 #include "stage.h"
 
-#include "rcu/helper.h"
 #include "suite.h"
 #include "table/table.h"
+#include "base/spawn.h"
+#include "rcu/grace.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -28,12 +29,12 @@ struct actor {
     void *context;
     point_set stops;
     unsigned stops_left, place;
-    bool in_section, holds_up_grace_period;
+    
     uint64_t points_this_turn, waits_this_turn;
 };
 
 static struct actor actors[ACTORS + 1];
-static bool simulates_grace_periods;
+static bool without_helper;
 
 static _Thread_local struct actor *self;
 static _Thread_local uint64_t waits;
@@ -55,10 +56,8 @@ static void park(unsigned place)
     await_turn();
 }
 
-static void pass_as_actor(unsigned point, bool in_section)
+static void pass_as_actor(unsigned point)
 {
-    self->in_section = in_section;
-    self->holds_up_grace_period &= in_section;
     if (point == WHILE_WAITING || (self->stops & AT(point) && --self->stops_left == 0))
         park(point);
 }
@@ -73,7 +72,7 @@ static void pass(unsigned point)
         require(self->waits_this_turn < HOPELESS_ROUNDS);
         require(++self->points_this_turn < HOPELESS_POINTS);
         if (self != &actors[DIRECTOR])
-            pass_as_actor(point, in_section);
+            pass_as_actor(point);
     } else if (stumbling != 0 && random_below(&stumbling, POINTS_PER_STUMBLE) == 0) {
         sched_yield();
     }
@@ -99,24 +98,29 @@ void stumble_from_now_on(uint64_t seed)
     stumbling = seed | 1;
 }
 
-/* ---- Grace periods ---- */
+/* ---- Doing without the helper ---- */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-void __real_urcu_bp_synchronize_rcu(void);
-void __wrap_urcu_bp_synchronize_rcu(void);
+__typeof__(tally_spawn) __real_tally_spawn, __wrap_tally_spawn;
+__typeof__(tally_join) __real_tally_join, __wrap_tally_join;
+__typeof__(tally_grace_is_stuck) __real_tally_grace_is_stuck, __wrap_tally_grace_is_stuck;
 
-void __wrap_urcu_bp_synchronize_rcu(void)
+/* Nobody stands in for a helper that seems to have started. */
+bool __wrap_tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument)
 {
-    if (!simulates_grace_periods) {
-        __real_urcu_bp_synchronize_rcu();
-        return;
-    }
-    for (struct actor *actor = actors; actor < actors + ACTORS; actor++)
-        actor->holds_up_grace_period = actor != self && actor->in_section;
-    for (const struct actor *actor = actors; actor < actors + ACTORS; actor++) {
-        while (actor->holds_up_grace_period)
-            pass(WHILE_WAITING);
-    }
+    return without_helper || __real_tally_spawn(thread, function, argument);
+}
+
+void __wrap_tally_join(pthread_t thread, uint64_t nanoseconds)
+{
+    if (!without_helper)
+        __real_tally_join(thread, nanoseconds);
+}
+
+/* An actor that waited inside liburcu could not give up its turn. */
+bool __wrap_tally_grace_is_stuck(void)
+{
+    return !without_helper && __real_tally_grace_is_stuck();
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -130,7 +134,7 @@ static void *actor_main(void *actor)
         /* Walks and random picks then do the same whatever the thread has done before. */
         tally_self.draws = 0;
         self->role((unsigned)(self - actors), self->context);
-        self->in_section = self->holds_up_grace_period = false;
+        
     }
     return NULL;
 }
@@ -159,10 +163,7 @@ static void keep_to_this_processor(void)
 void stage_open(enum helper_use use)
 {
     keep_to_this_processor();
-    simulates_grace_periods = use == WITHOUT_HELPER;
-    /* Nobody summons a helper that seems to be there already. */
-    if (use == WITHOUT_HELPER)
-        atomic_store(&tally_helper_wanted, true);
+    without_helper = use == WITHOUT_HELPER;
     self = &actors[DIRECTOR];
     sem_init(&self->turn, 0, 0);
     thread_admit(READS, __func__);

@@ -418,9 +418,14 @@ void trial_warm_up(unsigned thread, void *unused)
 {
     (void)thread;
     (void)unused;
-    while (trial.setting.busy && !tally_table_admit(trial.subject.table, WRITES, __func__)) {
+    if (!trial.setting.busy)
+        return;
+    tally_table *table = trial.subject.table;
+    thread_admit(WRITES, __func__);
+    for (struct counter_line *line; !table_has_fast_path(table, &line);) {
+        for (uint32_t number = 0; number <= tally_self.number; number++)
+            tally_counters_add_line(&table->counters, &table->flags, number, WRITES);
     }
-    require(!trial.setting.busy || table_has_fast_path(trial.subject.table));
 }
 
 static void check_final_contents(void)

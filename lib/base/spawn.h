@@ -1,0 +1,25 @@
+/* Starting and joining the library's own threads. */
+#ifndef TALLY_LIB_BASE_SPAWN_H
+#define TALLY_LIB_BASE_SPAWN_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Set by tally_set_helper_thread(false). */
+extern _Atomic bool tally_threads_are_forbidden;
+
+/* The thread takes none of the program's signals, except those that its own faults raise. */
+bool tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument);
+
+/* A thread's first act: takes a name, and leaves the processor that its starter was pinned to. */
+void tally_spawned(const char *name);
+
+/* Joins a thread, or detaches it if it is still running after that long. */
+void tally_join(pthread_t thread, uint64_t nanoseconds);
+
+/* The calling thread's claim on the processor, by policy and nice value. More is better. */
+int tally_priority(void);
+
+#endif

@@ -1,0 +1,26 @@
+#include "inspect/process_snapshot.h"
+
+#include "base/wait.h"
+#include "inspect/registry.h"
+#include "inspect/sampler.h"
+#include "model/diagnosis.h"
+#include "rcu/collector.h"
+#include "rcu/grace.h"
+#include "rcu/throttle.h"
+
+void tally_process_snapshot_fill(tally_process_snapshot *out)
+{
+    const struct backlog_totals backlog = tally_backlog_totals();
+    *out = (tally_process_snapshot){
+        .tracked_tables = tally_registry_count(),
+        .sample_rate = tally_sampler_rate(),
+        .dropped_samples = tally_samples_dropped(),
+        .backlog_items = backlog.items,
+        .backlog_bytes = backlog.bytes,
+        .backlog_age = (double)backlog.oldest / SECOND,
+        .grace_period_age = (double)tally_grace_age() / SECOND,
+    };
+    tally_pause_histogram_read(&tally_throttling, &out->throttling);
+    tally_pause_histogram_read(&tally_grace_periods, &out->grace_periods);
+    tally_diagnose_process(out);
+}

@@ -1,0 +1,162 @@
+/* Backlogs: what has been retired and not yet released, counted table by table.
+ *
+ * Retired items travel in batches, each for one backlog:
+ *
+ *   filling, in a thread's lane  ->  waiting for a grace period  ->  ripe, here  ->  released
+ *            lanes.h                        collector.h
+ *
+ * A batch is charged to its backlog in full when it is opened, so adding an item to it touches
+ * nothing shared, and the charge is never less than what really waits. Backlogs with ripe batches
+ * take turns, a batch at a time, and one thread at a time releases for each. */
+#ifndef TALLY_LIB_RCU_BACKLOG_H
+#define TALLY_LIB_RCU_BACKLOG_H
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <tally/table.h>
+#include <urcu/compiler.h>
+#include <urcu/list.h>
+
+/* The two measures in which a backlog is bounded. */
+struct load {
+    uint64_t items, bytes;
+};
+
+/* What an item weighs at most, so that sums over the life of a process hardly ever wrap. */
+#define HEAVIEST_ITEM (UINT64_C(1) << 36)
+
+struct shared_load {
+    _Atomic uint64_t items, bytes;
+};
+
+static inline struct load load_read(const struct shared_load *load)
+{
+    return (struct load){atomic_load(&load->items), atomic_load(&load->bytes)};
+}
+
+static inline bool load_exceeds(struct load load, struct load limit)
+{
+    return load.items > limit.items || load.bytes > limit.bytes;
+}
+
+/* Stops at 0. */
+static inline struct load load_less(struct load load, struct load taken)
+{
+    return (struct load){load.items - min_u64(load.items, taken.items),
+                         load.bytes - min_u64(load.bytes, taken.bytes)};
+}
+
+struct retired {
+    tally_release_fn *release;
+    void *object;
+    void *context;
+};
+
+/* As a `context`, spares the cache miss of fetching the object ahead of its release. */
+#define RELEASE_DOES_NOT_TOUCH as_pointer(UINT64_MAX)
+
+/* Its items follow it in memory. */
+struct batch {
+    struct batch *next;
+    struct backlog *backlog; /* with a reference */
+    struct load charge, unspent;
+    uint64_t generation; /* see below */
+    uint16_t room, count, done;
+    uint8_t age_class;
+};
+
+struct batch_of_one {
+    struct batch batch;
+    struct retired item;
+};
+
+static inline struct retired *batch_items(struct batch *batch)
+{
+    return (void *)(batch + 1);
+}
+
+/* All zeros is an empty one. */
+struct backlog {
+    struct shared_load charged, released; /* ever */
+    _Atomic uint64_t lanes;               /* a bit for each lane that has retired to it */
+    _Atomic uint64_t progress;            /* advances as its items are released */
+    _Atomic uint64_t last_stall;          /* see throttle.c, like the next three */
+    _Atomic uint32_t stretch, waiters, wakeups;
+    _Atomic uint32_t references; /* besides its owner's */
+    bool any_thread_may_release; /* because that runs no code of the program's */
+
+    /* Under the lock in backlog.c. */
+    _Atomic enum { BACKLOG_UNRIPE, BACKLOG_QUEUED, BACKLOG_RELEASING } state;
+    struct batch *first, *last, *releasing;
+    struct cds_list_head turn;
+    uint64_t progress_seen, progress_seen_at;
+};
+
+/* NULL for lack of memory. Its owner drops it like any other holder, and the last frees it. */
+struct backlog *tally_backlog_new(bool any_thread_may_release);
+void tally_backlog_hold(struct backlog *backlog);
+void tally_backlog_drop(struct backlog *backlog);
+
+static inline struct load backlog_load(const struct backlog *backlog)
+{
+    const struct load released = load_read(&backlog->released);
+    return load_less(load_read(&backlog->charged), released);
+}
+
+/* ---- Batches ---- */
+
+/* With room for `room` items; or without memory, for one from a fixed reserve; or NULL. */
+struct batch *tally_batch_new(uint16_t room);
+
+/* Whether the reserve is still half full. */
+bool tally_batch_reserve_is_ample(void);
+
+/* Charges an empty batch to a backlog. Returns all that the backlog has ever been charged. */
+struct load tally_batch_open(struct batch *batch, struct backlog *backlog, struct load charge);
+
+/* Queues a list of batches whose grace period has ended. None was opened before `oldest`. */
+void tally_batches_ripen(struct batch *list, uint64_t oldest);
+
+/* ---- Generations ----
+ *
+ * A barrier ends the current generation, and waits for the batches of that and earlier ones. What a
+ * release function retires belongs to the generation of the item being released. */
+
+#define ANY_GENERATION UINT64_MAX
+
+/* The one that the calling thread retires into. */
+uint64_t tally_generation(void);
+
+/* Returns the generation that it ended. */
+uint64_t tally_generation_end(void);
+
+/* Has the thread retire into this one. ANY_GENERATION undoes that. Returns the previous choice. */
+uint64_t tally_generation_adopt(uint64_t generation);
+
+bool tally_generation_is_released(uint64_t generation);
+
+/* ---- Releasing ---- */
+
+/* Releases a ripe batch of this backlog, or for NULL of the next in turn that has one no later than
+ * `generation`. Stops early once *stop is set. False if there was none to be had. */
+bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _Atomic bool *stop);
+
+/* Whether some thread has yet to free a batch that it has just released. */
+bool tally_batches_are_being_freed(void);
+
+/* For a release of the library's own that takes many steps, so that it does not look stalled. */
+void tally_release_progress(void);
+
+/* Nanoseconds for which nothing has been seen to move among the releases that a backlog with ripe
+ * batches is waiting for: its own, or if it is only queued, those of the others. */
+uint64_t tally_release_standstill(struct backlog *backlog);
+
+struct release_totals {
+    struct load released; /* items and their bytes, ever, without what was charged in advance */
+    uint64_t oldest;      /* no ripe batch was opened before this time; UINT64_MAX if there is none */
+};
+
+struct release_totals tally_release_totals(void);
+
+#endif

@@ -1,0 +1,99 @@
+#include "rcu/collector.h"
+
+#include "base/lock.h"
+#include "base/sync_point.h"
+#include "rcu/grace.h"
+#include "rcu/lanes.h"
+
+static pause_buckets grace_period_buckets;
+struct pause_histogram tally_grace_periods = {.buckets = grace_period_buckets};
+
+/* An outer lock. It is only ever tried, so it holds up no writer. */
+static struct lock lock;
+
+/* Under the lock. */
+static struct batch *waiting; /* for the grace period that is running */
+static uint64_t grace_periods_begun;
+static bool liburcu_is_waiting;
+
+static _Atomic uint64_t oldest_waiting = UINT64_MAX;
+
+static void begin(void)
+{
+    const struct gathering gathered = tally_lanes_gather();
+    waiting = gathered.list;
+    if (waiting) {
+        atomic_store(&oldest_waiting, gathered.oldest);
+        grace_periods_begun++;
+        tally_grace_begin();
+    }
+}
+
+static void unlock(void)
+{
+    tally_fork_exemption_end();
+    lock_release(&lock);
+}
+
+/* Without the lock, so that other threads can go on watching, and may see the end first. Returns
+ * with the lock, and whether the same grace period is still there to be ended. */
+static bool wait_in_liburcu(void)
+{
+    const uint64_t awaited = grace_periods_begun;
+    liburcu_is_waiting = true;
+    unlock();
+    tally_grace_wait();
+    lock_acquire(&lock);
+    tally_fork_exemption_begin();
+    liburcu_is_waiting = false;
+    const bool ends = waiting && grace_periods_begun == awaited;
+    if (ends)
+        tally_grace_end();
+    return ends;
+}
+
+enum collecting tally_collect(enum collector_step step)
+{
+    if (lock_is_held(&lock) || !lock_try(&lock))
+        return COLLECTING;
+    tally_fork_exemption_begin();
+    if (!waiting && step != ONLY_LOOK)
+        begin();
+    if (!waiting) {
+        unlock();
+        return NOTHING_TO_COLLECT;
+    }
+    const uint64_t began = tally_now() - tally_grace_age();
+    const bool ended = tally_grace_poll() || (step == MAY_BLOCK && !liburcu_is_waiting &&
+                                              tally_grace_is_stuck() && wait_in_liburcu());
+    if (ended) {
+        tally_batches_ripen(waiting, atomic_load(&oldest_waiting));
+        waiting = NULL;
+        atomic_store(&oldest_waiting, UINT64_MAX);
+    }
+    unlock();
+    if (!ended)
+        return COLLECTING;
+    SYNC_POINT(AFTER_GRACE_PERIOD);
+    tally_pause_record(&tally_grace_periods, TALLY_PAUSE_GRACE_PERIOD, NULL, NULL, time_since(began));
+    return COLLECTED;
+}
+
+/* Against the flow, so that no item is counted out before it is counted in. */
+struct backlog_totals tally_backlog_totals(void)
+{
+    const struct release_totals ripe = tally_release_totals();
+    const uint64_t in_grace_period = atomic_load(&oldest_waiting);
+    const struct lane_totals lanes = tally_lane_totals();
+    const struct load load = load_less(lanes.retired, ripe.released);
+    const uint64_t oldest = min_u64(min_u64(ripe.oldest, in_grace_period), lanes.oldest);
+    return (struct backlog_totals){load.items, load.bytes,
+                                   load.items > 0 ? max_u64(time_since(oldest), 1) : 0};
+}
+
+static void forget_waiter(void)
+{
+    liburcu_is_waiting = false;
+}
+
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_waiter);

@@ -1,0 +1,33 @@
+/* The collector takes batches from the lanes through a grace period. It is no thread: whoever wants
+ * progress takes a step, and the next step may be another thread's. */
+#ifndef TALLY_LIB_RCU_COLLECTOR_H
+#define TALLY_LIB_RCU_COLLECTOR_H
+
+#include "rcu/pauses.h"
+
+enum collecting {
+    NOTHING_TO_COLLECT,
+    COLLECTING, /* a reader, or another thread that is taking a step, is in the way */
+    COLLECTED,  /* batches have just become ripe */
+};
+
+/* What a step may do besides looking at the readers. */
+enum collector_step {
+    ONLY_LOOK,
+    MAY_BEGIN, /* a grace period, if none is running */
+    MAY_BLOCK, /* that, and wait for any reader */
+};
+
+/* Outside any read section, with no lock held. */
+enum collecting tally_collect(enum collector_step step);
+
+extern struct pause_histogram tally_grace_periods;
+
+struct backlog_totals {
+    uint64_t items, bytes;
+    uint64_t oldest; /* nanoseconds that the oldest item has waited, at most */
+};
+
+struct backlog_totals tally_backlog_totals(void);
+
+#endif

@@ -1,0 +1,121 @@
+#include "rcu/grace.h"
+
+#include "base/misuse.h"
+#include "base/wait.h"
+#include "rcu/section.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Several turns of the scheduler, even with many more threads than cores. */
+#define WATCHING_PATIENCE (100 * MILLISECOND)
+
+/* A reader that is running leaves a call within this many looks. */
+enum { LOOKS = 8 };
+
+/* The readers that have not been seen to get past. */
+static struct holdout {
+    const struct reader *reader;
+    uint64_t long_sections;
+} holdouts[MOST_THREADS];
+static uint32_t holdout_count;
+
+static _Atomic uint64_t began, progressed; /* times, or 0 */
+
+/* Readers leave out their fences, and this supplies one on every processor that is running a thread
+ * of the process. liburcu has registered the process for it, and does the same around its wait. */
+static void fence_readers(void)
+{
+    enum { MEMBARRIER_PRIVATE_EXPEDITED = 8 }; /* musl's header may lack it */
+    if (!tally_readers_need_no_fence())
+        cmm_smp_mb();
+    else if (syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0) != 0)
+        tally_misuse("membarrier", "the system refuses a call that it allowed at first");
+}
+
+static void race_checker_end_grace(void)
+{
+    if (__tsan_acquire)
+        __tsan_acquire(GRACE_TOKEN);
+}
+
+/* After the fence, a reader either shows its section here, or will see every store made so far. */
+void tally_grace_begin(void)
+{
+    fence_readers();
+    holdout_count = 0;
+    for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
+        const struct reader *reader = tally_reader(number);
+        if (tally_reader_is_in_section(reader))
+            holdouts[holdout_count++] = (struct holdout){reader, atomic_load(&reader->long_sections)};
+    }
+    const uint64_t now = tally_now();
+    atomic_store(&progressed, now);
+    atomic_store(&began, now);
+}
+
+static bool is_past(struct holdout holdout)
+{
+    return atomic_load(&holdout.reader->long_sections) != holdout.long_sections ||
+           !tally_reader_is_in_section(holdout.reader);
+}
+
+bool tally_grace_poll(void)
+{
+    const uint32_t before = holdout_count;
+    for (unsigned look = 0; look < LOOKS && holdout_count > 0; look++) {
+        for (uint32_t i = holdout_count; i-- > 0;) {
+            if (is_past(holdouts[i]))
+                holdouts[i] = holdouts[--holdout_count];
+        }
+        caa_cpu_relax();
+    }
+    if (holdout_count < before)
+        atomic_store(&progressed, tally_now());
+    if (holdout_count > 0 || tally_readers_are_unnumbered())
+        return false;
+    /* A reader's last loads may have been overtaken by its store to the counter. */
+    fence_readers();
+    tally_grace_end();
+    return true;
+}
+
+/* The end of a long section cannot be missed, and may be a long time coming. */
+bool tally_grace_is_stuck(void)
+{
+    for (uint32_t i = 0; i < holdout_count; i++) {
+        if (holdouts[i].long_sections % 2 == 1)
+            return false;
+    }
+    return holdout_count == 0 || tally_grace_standstill() >= WATCHING_PATIENCE;
+}
+
+void tally_grace_end(void)
+{
+    race_checker_end_grace();
+    atomic_store(&began, 0);
+    atomic_store(&progressed, 0);
+}
+
+void tally_grace_wait(void)
+{
+    ASSERT(!section_is_open());
+    tally_readers_synchronize(tally_self.number);
+    race_checker_end_grace();
+}
+
+static uint64_t since_unless_zero(const _Atomic uint64_t *time)
+{
+    const uint64_t then = atomic_load(time);
+    return then == 0 ? 0 : max_u64(time_since(then), 1);
+}
+
+uint64_t tally_grace_age(void)
+{
+    return since_unless_zero(&began);
+}
+
+uint64_t tally_grace_standstill(void)
+{
+    return since_unless_zero(&progressed);
+}

@@ -1,0 +1,37 @@
+/* Grace periods: knowing when every read section that was open at some moment has ended.
+ *
+ * liburcu's own wait has no deadline, sleeps in steps of 10 ms, and holds locks that a fork must
+ * not copy. A writer can afford none of that. So a grace period is first watched from outside: a
+ * reader is past it once liburcu's counter shows it in no section, or once it has counted the end
+ * of a long one. Watching can go on missing a thread that runs from one call to the next. That is
+ * when a thread that may block hands the wait to liburcu.
+ *
+ * One grace period runs at a time, and the caller keeps two threads from beginning or polling. */
+#ifndef TALLY_LIB_RCU_GRACE_H
+#define TALLY_LIB_RCU_GRACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void tally_grace_begin(void);
+
+/* Whether it has ended. Never blocks. */
+bool tally_grace_poll(void);
+
+/* Whether watching has got nowhere for so long that tally_grace_wait() is worth its price. */
+bool tally_grace_is_stuck(void);
+
+/* Ends it, after a tally_grace_wait() that began later than it did. */
+void tally_grace_end(void);
+
+/* ---- For any thread ---- */
+
+/* Waits for every section that is open now, however long that takes. The caller must be in none. */
+void tally_grace_wait(void);
+
+/* Nanoseconds since the running grace period began, and since a reader last got past it. Both are 0
+ * if none is running. */
+uint64_t tally_grace_age(void);
+uint64_t tally_grace_standstill(void);
+
+#endif

@@ -1,0 +1,45 @@
+/* Lanes: where threads fill batches. A thread's number selects its lane, which it has to itself
+ * unless there are more than LANES threads, so the lane's lock is hardly ever contended. */
+#ifndef TALLY_LIB_RCU_LANES_H
+#define TALLY_LIB_RCU_LANES_H
+
+#include "rcu/backlog.h"
+#include "rcu/thread.h"
+
+enum { LANES = 64 };
+
+static inline uint32_t own_lane(void)
+{
+    return tally_self.number % LANES;
+}
+
+/* How many lanes have ever been used. */
+static inline uint32_t lanes_used(void)
+{
+    return (uint32_t)min_u64(tally_thread_numbers(), LANES);
+}
+
+/* Adds an item to the lane's open batch for this backlog. False if there is none with room. */
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct load weight);
+
+/* Opens a batch with the item in it, and charges `share` at most for the room that is left. Takes
+ * `batch` if it is not NULL. Sets *charged as tally_batch_open() does. False for lack of memory. */
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct load weight,
+                     struct load share, struct batch *batch, struct load *charged);
+
+struct gathering {
+    struct batch *list;
+    uint64_t oldest; /* when the first was opened */
+};
+
+/* Takes every batch, full or not, so no item is ever left behind. */
+struct gathering tally_lanes_gather(void);
+
+struct lane_totals {
+    struct load retired; /* ever */
+    uint64_t oldest;     /* when the oldest batch in a lane was opened, or UINT64_MAX */
+};
+
+struct lane_totals tally_lane_totals(void);
+
+#endif

@@ -1,0 +1,99 @@
+#include "table/table.h"
+
+#include "rcu/retire.h"
+
+#include <stdlib.h>
+
+tally_status tally_table_first_array(tally_table *table, uint64_t size)
+{
+    struct array *array;
+    const tally_status status = tally_array_new(size, table_budget(table), &array);
+    if (status != TALLY_OK)
+        return table_array(table) == &tally_no_array ? status : TALLY_OK;
+    tally_array_reset(array);
+    struct array *none = &tally_no_array;
+    race_checker_publish(table);
+    if (atomic_compare_exchange_strong(&table->array, &none, array))
+        tally_array_hold_back_room(array);
+    else
+        tally_array_discard(array);
+    return TALLY_OK;
+}
+
+struct counter_line *tally_table_admit(const tally_table *table, enum access access,
+                                       const char *name)
+{
+    thread_admit(access, name);
+    tally_table *counted = table_to_count(table);
+    return tally_counters_find_line(&counted->counters, &counted->flags, access);
+}
+
+/* Summed while bytes come and go, the total can dip below zero. */
+uint64_t tally_table_literal_bytes(const tally_table *table)
+{
+    const int64_t bytes = (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
+    return bytes > 0 ? (uint64_t)bytes : 0;
+}
+
+/* ---- The backlog ---- */
+
+void tally_release_with_free(void *object, void *unused)
+{
+    (void)unused;
+    free(object);
+}
+
+/* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
+ * it only when the floor is near. */
+static struct load backlog_bound(const tally_table *table, const struct backlog *backlog)
+{
+    enum { LEAST_UNDER_MAX_ENTRIES = 512 };
+    struct load bound = BACKLOG_FLOOR;
+    const struct load waiting = backlog_load(backlog);
+    if (waiting.items > bound.items / 4)
+        bound.items = max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
+    if (waiting.bytes > bound.bytes / 4 || table->policy->size)
+        bound.bytes = max_u64(bound.bytes, tally_table_literal_bytes(table) / 2);
+
+    const struct budget *budget = table_budget(table);
+    if (budget && budget->entries.limit != 0)
+        bound.items = min_u64(bound.items, max_u64(budget->entries.limit / 2, LEAST_UNDER_MAX_ENTRIES));
+    if (budget && budget->bytes.limit != 0)
+        bound.bytes = min_u64(bound.bytes, budget->bytes.limit / 2);
+    return bound;
+}
+
+/* NULL for lack of memory. */
+static struct backlog *add_backlog(tally_table *table)
+{
+    tally_release_fn *release = table->policy->release;
+    struct backlog *backlog = tally_backlog_new(!release || release == tally_release_with_free);
+    struct backlog *existing = NULL;
+    race_checker_publish(table);
+    if (!backlog || atomic_compare_exchange_strong(&table->backlog, &existing, backlog))
+        return backlog;
+    tally_backlog_drop(backlog);
+    return existing;
+}
+
+static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *item,
+                                      struct load weight)
+{
+    struct backlog *backlog = atomic_load(&table->backlog);
+    if (!backlog)
+        backlog = add_backlog(table);
+    race_checker_observe(table);
+    if (backlog)
+        tally_retire(backlog, backlog_bound(table, backlog), item, weight);
+    else
+        tally_retire_for_thread(item, weight);
+}
+
+void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes)
+{
+    const struct load weight = {1, min_u64(bytes, HEAVIEST_ITEM)};
+    struct backlog *backlog = atomic_load_explicit(&table->backlog, memory_order_acquire);
+    if (!backlog || !retire_if_room(backlog, &item, weight))
+        retire_slowly(table, &item, weight);
+    settle_if_due();
+}
