@@ -97,7 +97,7 @@ size_t tally_obj_get_many(const tally_table *table, const void *const *keys, siz
                           void **objects)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    const struct batch batch = {TALLY_OBJ, BY_MATCH, batch_key, keys, .objects = objects};
+    const struct key_batch batch = {TALLY_OBJ, BY_MATCH, batch_key, keys, .objects = objects};
     return lookup_many(table, batch, count, __func__);
 }
 

@@ -73,7 +73,7 @@ size_t tally_str_get_many(const tally_table *table, const char *const *keys, con
 {
     table_check_kind(table, TALLY_STR, __func__);
     const struct strings strings = {keys, lengths};
-    const struct batch batch = {TALLY_STR, BY_BYTES, batch_key, &strings, values, found, NULL};
+    const struct key_batch batch = {TALLY_STR, BY_BYTES, batch_key, &strings, values, found, NULL};
     return lookup_many(table, batch, count, __func__);
 }
 

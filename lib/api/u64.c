@@ -38,7 +38,7 @@ size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t
                           uint64_t *values, bool *found)
 {
     table_check_kind(table, TALLY_U64, __func__);
-    const struct batch batch = {TALLY_U64, BY_WORD, batch_key, keys, values, found, NULL};
+    const struct key_batch batch = {TALLY_U64, BY_WORD, batch_key, keys, values, found, NULL};
     return lookup_many(table, batch, count, __func__);
 }
 

@@ -18,7 +18,7 @@
 enum { BLOCK_KEYS = 16, RUN_KEYS = 1024, STAGES = 3, BLOCKS = 4 };
 
 /* All but the pointers to the program's arrays are constants, which specialise the loops. */
-struct batch {
+struct key_batch {
     tally_kind kind;
     enum rule rule;
     struct key (*key_at)(const tally_table *table, const void *keys, size_t i);
@@ -40,7 +40,7 @@ struct key_block {
     uint8_t open[BLOCK_KEYS]; /* the keys that sifting left */
 };
 
-static ALWAYS_INLINE void block_send(const tally_table *table, struct batch batch,
+static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch batch,
                                      struct key_block *block)
 {
     const struct array *array = table_array(table);
@@ -81,7 +81,7 @@ struct batch_hits {
     size_t all, in_overflow;
 };
 
-static ALWAYS_INLINE void block_finish(struct call call, struct batch batch,
+static ALWAYS_INLINE void block_finish(struct call call, struct key_batch batch,
                                        const struct key_block *block, struct batch_hits *hits)
 {
     for (size_t n = 0; n < block->open_count; n++) {
@@ -106,7 +106,7 @@ static ALWAYS_INLINE void block_finish(struct call call, struct batch batch,
     }
 }
 
-static ALWAYS_INLINE size_t lookup_run(struct call call, struct batch batch, size_t first,
+static ALWAYS_INLINE size_t lookup_run(struct call call, struct key_batch batch, size_t first,
                                        size_t count)
 {
     struct key_block blocks[BLOCKS];
@@ -134,8 +134,8 @@ static ALWAYS_INLINE size_t lookup_run(struct call call, struct batch batch, siz
     return hits.all;
 }
 
-static ALWAYS_INLINE size_t lookup_many(const tally_table *table, struct batch batch, size_t count,
-                                        const char *name)
+static ALWAYS_INLINE size_t lookup_many(const tally_table *table, struct key_batch batch,
+                                        size_t count, const char *name)
 {
     size_t hits = 0;
     for (size_t first = 0; first < count; first += RUN_KEYS) {
