@@ -37,6 +37,8 @@ TALLY_API bool tally_str_remove(tally_table *table, const void *key, size_t leng
                                 uint64_t *previous);
 TALLY_API bool tally_str_steal(tally_table *table, const void *key, size_t length,
                                uint64_t *previous);
+TALLY_API bool tally_str_remove_exact(tally_table *table, const void *key, size_t length,
+                                      uint64_t value);
 
 /* ---- Walking ----
  *
@@ -94,6 +96,11 @@ static inline bool tally_cstr_remove(tally_table *table, const char *key, uint64
 static inline bool tally_cstr_steal(tally_table *table, const char *key, uint64_t *previous)
 {
     return tally_str_steal(table, key, strlen(key), previous);
+}
+
+static inline bool tally_cstr_remove_exact(tally_table *table, const char *key, uint64_t value)
+{
+    return tally_str_remove_exact(table, key, strlen(key), value);
 }
 
 #endif

@@ -23,7 +23,8 @@ typedef enum tally_status {
     TALLY_INVALID = -2,     /* an argument is out of range, or belongs to another table */
     TALLY_FULL = -3,        /* the table is at its max_entries or max_bytes */
     TALLY_UNSUPPORTED = -4, /* this build of the library leaves the feature out */
-    TALLY_IO_ERROR = -5     /* a write failed, and errno says why */
+    TALLY_IO_ERROR = -5,    /* a write failed, and errno says why */
+    TALLY_TOO_BIG = -6      /* this entry would not fit under max_bytes even in an empty table */
 } tally_status;
 
 /* A constant phrase for any status, such as "out of memory". Never NULL. */
@@ -53,10 +54,11 @@ typedef struct tally_options {
     /* Fixes the hashing, for tests. Whoever knows it can choose keys that collide. */
     uint64_t seed;
 
-    /* A write that would pass either limit returns TALLY_FULL. max_bytes bounds the `bytes` of
-     * tally_statistics, and a table that cannot afford to grow runs denser. A tenth of its bucket
-     * bytes is kept free so that it can always shrink. Writers to a limited table share one count,
-     * which slows them, and an update of an absent key holds a place while its function runs. */
+    /* A write that would pass either limit returns TALLY_FULL, or TALLY_TOO_BIG if no amount of
+     * evicting could make room. max_bytes bounds the `bytes` of tally_statistics. A table that
+     * needs more buckets and cannot afford them is full too, so its chains stay short. Writers to a
+     * limited table share one count, which slows them, and calls in progress may hold places in it:
+     * a remove until it returns, and an update of an absent key while its function runs. */
     size_t max_entries;
     size_t max_bytes;
 
@@ -100,7 +102,8 @@ TALLY_API void tally_free(tally_table *table);
 
 /* ---- The table as a whole ---- */
 
-/* The number of entries. While writers run it is close, but may match no single instant. */
+/* The number of entries. While writers run it is close, but may match no single instant. It is
+ * never above max_entries. */
 TALLY_API size_t tally_count(const tally_table *table);
 
 /* Removes every entry that is present throughout the call. Safe beside other calls, not atomic. */
@@ -117,7 +120,7 @@ TALLY_API tally_status tally_reserve(tally_table *table, size_t capacity);
  *
  * Object tables whose `hash` functions or contexts differ need `rehash`; otherwise it is NULL. It
  * gets each *object* and the context of `to`, and returns what `to` would give for the object's
- * key. Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL or TALLY_INVALID. */
+ * key. Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, TALLY_TOO_BIG or TALLY_INVALID. */
 TALLY_API tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash);
 
 /* Where a scan has got to. Start from all zeros. It owns nothing, so it may be copied or dropped at

@@ -27,7 +27,8 @@ TALLY_API size_t tally_u64_get_many(const tally_table *table, const uint64_t *ke
 /* ---- Writing ----
  *
  * add, put and update return TALLY_OK if the key was absent and TALLY_EXISTS if it was present, or
- * fail with TALLY_NO_MEMORY or TALLY_FULL. A value that was not stored stays the caller's. */
+ * fail with TALLY_NO_MEMORY, TALLY_FULL or TALLY_TOO_BIG. A value that was not stored stays the
+ * caller's. */
 
 /* Stores the value unless the key is present, in which case it sets *existing. */
 TALLY_API tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value,
@@ -51,11 +52,14 @@ TALLY_API bool tally_u64_remove(tally_table *table, uint64_t key, uint64_t *prev
  * borrowing it, so free it through tally_defer(). */
 TALLY_API bool tally_u64_steal(tally_table *table, uint64_t key, uint64_t *previous);
 
+/* Removes the key and releases its value only if that is still `value`, and says if it did. */
+TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t value);
+
 /* ---- Walking ----
  *
  * The order differs from one walk to the next. The function runs in a read section with no lock
  * held, and may be shown an entry that was removed a moment before. A walk fails, with
- * TALLY_NO_MEMORY, only if it needs memory to copy a chain of more than 64 entries. */
+ * TALLY_NO_MEMORY, only if more than 64 entries share one whole hash and it cannot copy them. */
 
 typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
 
@@ -65,20 +69,23 @@ TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_
 
 /* The same walk, at most 16 buckets (some 50 entries) a call. Returns TALLY_MORE until the walk
  * ends or `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. To pause,
- * just stop calling. A sweep that removes entries should keep its cursor, since starting afresh
- * each time leaves some chains long. After a failure the cursor resumes where it was. One that was
- * never zeroed may be TALLY_INVALID. */
+ * just stop calling. What is left of a scan takes calls in proportion to the table's present size.
+ * After a failure the cursor resumes where it was. One that was never zeroed may be TALLY_INVALID.
+ */
 TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                                       tally_u64_visit_fn *visit, void *context);
 
-/* Removes each entry for which `pick` returns true, unless its value has changed since `pick` saw
- * it. Sets *removed to the number removed, even if it fails part way. Unlike remove and clear, it
- * also returns TALLY_NO_MEMORY if it cannot queue a release. */
+/* Removes each entry for which `pick` returns true, unless since `pick` saw it its value has
+ * changed or an update has stored to it, even the same value. While updates are storing, `pick` may
+ * be asked up to four times about an entry whose chain keeps being written, and then the entry is
+ * spared. Otherwise it is asked once. Sets *removed to the number removed, even if it fails part
+ * way. Unlike remove and clear, it also returns TALLY_NO_MEMORY if it cannot queue a release. */
 TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick,
                                            void *context, size_t *removed);
 
 /* Picks an entry at random, near enough uniformly for eviction. False if the table is empty. It
- * takes time in proportion to buckets over entries, which only a large `capacity` makes long. */
+ * takes time in proportion to buckets over entries, which only a large `capacity` makes long, or
+ * a scan that is part way through removing all it meets. */
 TALLY_API bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value);
 
 #endif

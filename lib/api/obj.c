@@ -2,6 +2,7 @@
 #include <tally/obj.h>
 
 #include "ops/batch.h"
+#include "ops/bulk.h"
 #include "ops/walk.h"
 #include "ops/write.h"
 
@@ -214,8 +215,7 @@ void *tally_obj_steal_hashed(tally_table *table, uint64_t hash, const void *key)
 static bool remove_exact(tally_table *table, uint64_t hash, const void *object, const char *name)
 {
     const struct key key = key_make(TALLY_OBJ, BY_PAYLOAD, hash, object, 0, name);
-    const uint64_t only = as_bits(object);
-    return write_remove(table, key, (struct removal){RELEASED, .only = &only}, NULL);
+    return write_remove_exact(table, key, as_bits(object));
 }
 
 bool tally_obj_remove_exact(tally_table *table, const void *key, const void *object)
@@ -235,13 +235,18 @@ struct visitor {
     void *context;
 };
 
+static bool show_one(struct entry entry, uint64_t value, const void *context)
+{
+    (void)entry;
+    const struct visitor *visitor = context;
+    return visitor->visit(as_pointer(value), visitor->context);
+}
+
 static bool show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(as_pointer(entries[i].value));
     for (size_t i = 0; i < count; i++) {
-        if (!visitor.visit(as_pointer(entries[i].value), visitor.context))
+        if (!show_one(entries[i], entries[i].payload, &visitor))
             return false;
     }
     return true;
@@ -264,12 +269,13 @@ tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+    return tally_bulk_remove_if(table, show_one, &(struct visitor){pick, context}, removed,
+                                __func__);
 }
 
 void *tally_obj_random(const tally_table *table)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
     struct entry entry;
-    return tally_walk_random(table, &entry, __func__) ? as_pointer(entry.value) : NULL;
+    return tally_walk_random(table, &entry, __func__) ? as_pointer(entry.payload) : NULL;
 }

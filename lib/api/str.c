@@ -2,6 +2,7 @@
 #include <tally/str.h>
 
 #include "ops/batch.h"
+#include "ops/bulk.h"
 #include "ops/walk.h"
 #include "ops/write.h"
 #include "storage/string_key.h"
@@ -116,19 +117,31 @@ bool tally_str_steal(tally_table *table, const void *key, size_t length, uint64_
                         (struct removal){.fate = STOLEN}, previous);
 }
 
+bool tally_str_remove_exact(tally_table *table, const void *key, size_t length, uint64_t value)
+{
+    return write_remove_exact(table, str_key(table, key, length, __func__), value);
+}
+
 /* ---- Walking ---- */
 
 struct visitor {
+    const tally_table *table;
     tally_str_visit_fn *visit;
     void *context;
 };
+
+static bool show_one(struct entry entry, uint64_t value, const void *context)
+{
+    const struct visitor *visitor = context;
+    const struct record *record = as_pointer(entry.payload);
+    return visitor->visit(record->key, record->length, value, visitor->context);
+}
 
 static bool show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
     for (size_t i = 0; i < count; i++) {
-        const struct record *record = as_pointer(entries[i].payload);
-        if (!visitor.visit(record->key, record->length, entries[i].value, visitor.context))
+        if (!show_one(entries[i], entry_value(visitor.table, TALLY_STR, entries[i]), &visitor))
             return false;
     }
     return true;
@@ -137,21 +150,22 @@ static bool show(const struct entry *entries, size_t count, void *context)
 tally_status tally_str_each(const tally_table *table, tally_str_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_walk_each(table, show, &(struct visitor){visit, context}, __func__);
+    return tally_walk_each(table, show, &(struct visitor){table, visit, context}, __func__);
 }
 
 tally_status tally_str_scan(const tally_table *table, tally_cursor *cursor,
                             tally_str_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+    return tally_walk_scan(table, cursor, show, &(struct visitor){table, visit, context}, __func__);
 }
 
 tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, void *context,
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+    return tally_bulk_remove_if(table, show_one, &(struct visitor){table, pick, context}, removed,
+                                __func__);
 }
 
 bool tally_str_random(const tally_table *table, const void **key, size_t *length, uint64_t *value)
@@ -167,7 +181,7 @@ bool tally_str_random(const tally_table *table, const void **key, size_t *length
             *key = record->key;
         if (length)
             *length = record->length;
-        set_if_wanted(value, entry.value);
+        set_if_wanted(value, entry_value(table, TALLY_STR, entry));
     }
     section_leave();
     return found;

@@ -1,14 +1,14 @@
 /* Making and freeing tables. */
 
 #include "base/sized.h"
+#include "inspect/registry.h"
 #include "inspect/sampler.h"
+#include "ops/dispose.h"
 #include "rcu/retire.h"
+#include "report/reporter.h"
+#include "resize/migration.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
-#include "resize/migration.h"
-#include "ops/dispose.h"
-#include "inspect/registry.h"
-#include "report/reporter.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -65,8 +65,7 @@ static const struct policy *policy_new(const tally_options *options)
     char *rest = (char *)policy + policy_bytes;
     if (budget_bytes > 0) {
         policy->budget = (void *)rest;
-        *policy->budget = (struct budget){.entries.limit = options->max_entries,
-                                          .bytes.limit = options->max_bytes};
+        *policy->budget = budget_of(options->max_entries, options->max_bytes);
     }
     if (options->name)
         policy->name = memcpy(rest + budget_bytes, options->name, name_bytes);
@@ -144,14 +143,14 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
         .plain_kind = plain ? (uint8_t)kind : NOT_PLAIN,
         .floor = (uint32_t)floor,
         .counters.directory = &tally_no_lines.directory,
-.created = created,
+        .created = created,
         .function = origin.function,
         .file = origin.file,
         .line = origin.line,
     };
 
     tally_status status =
-        budget_take_bytes(policy->budget, sizeof *table + policy->bytes) ? TALLY_OK : TALLY_FULL;
+        budget_take_bytes(policy->budget, table_charged_bytes(table)) ? TALLY_OK : TALLY_FULL;
     if (status == TALLY_OK && floor > 0)
         status = tally_table_first_array(table, floor);
     if (status == TALLY_OK)
@@ -207,7 +206,8 @@ static struct load weight_of(const tally_table *table)
     section_enter();
     const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
     section_leave();
-    return (struct load){1 + tally_count(table), min_u64(bytes + tally_table_literal_bytes(table), HEAVIEST_ITEM)};
+    return (struct load){1 + tally_count(table),
+                         min_u64(bytes + tally_table_literal_bytes(table), HEAVIEST_ITEM)};
 }
 
 void tally_free(tally_table *table)
@@ -234,7 +234,5 @@ void tally_free(tally_table *table)
 size_t tally_count(const tally_table *table)
 {
     thread_admit(READS, __func__);
-    const struct budget *budget = table_budget(table);
-    const uint64_t count = census_most(tally_counters_census(&table->counters));
-    return budget && budget->entries.limit != 0 ? min_u64(count, budget->entries.limit) : count;
+    return census_most(table_census(table));
 }

@@ -2,6 +2,7 @@
 #include <tally/u64.h>
 
 #include "ops/batch.h"
+#include "ops/bulk.h"
 #include "ops/walk.h"
 #include "ops/write.h"
 
@@ -71,6 +72,11 @@ bool tally_u64_steal(tally_table *table, uint64_t key, uint64_t *previous)
     return write_remove(table, u64_key(key, __func__), (struct removal){.fate = STOLEN}, previous);
 }
 
+bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t value)
+{
+    return write_remove_exact(table, u64_key(key, __func__), value);
+}
+
 /* ---- Walking ---- */
 
 struct visitor {
@@ -78,11 +84,17 @@ struct visitor {
     void *context;
 };
 
+static bool show_one(struct entry entry, uint64_t value, const void *context)
+{
+    const struct visitor *visitor = context;
+    return visitor->visit(entry.word, value, visitor->context);
+}
+
 static bool show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
     for (size_t i = 0; i < count; i++) {
-        if (!visitor.visit(entries[i].word, entries[i].value, visitor.context))
+        if (!show_one(entries[i], entries[i].payload, &visitor))
             return false;
     }
     return true;
@@ -105,7 +117,8 @@ tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_U64, __func__);
-    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+    return tally_bulk_remove_if(table, show_one, &(struct visitor){pick, context}, removed,
+                                __func__);
 }
 
 bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value)
@@ -115,6 +128,6 @@ bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value)
     if (!tally_walk_random(table, &entry, __func__))
         return false;
     set_if_wanted(key, entry.word);
-    set_if_wanted(value, entry.value);
+    set_if_wanted(value, entry.payload);
     return true;
 }

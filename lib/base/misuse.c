@@ -41,6 +41,8 @@ const char *tally_status_message(tally_status status)
         return "left out of this build of tally, or in need of a thread that is not allowed";
     case TALLY_IO_ERROR:
         return "write failed";
+    case TALLY_TOO_BIG:
+        return "the entry is too big for the table's limit of bytes";
     }
     return "unknown status";
 }

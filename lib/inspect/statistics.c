@@ -1,8 +1,8 @@
 /* Filling tally_statistics from a live table. */
 #include <tally/statistics.h>
 
-#include "storage/chain.h"
 #include "base/sized.h"
+#include "storage/chain.h"
 #include "table/profile.h"
 
 #include <string.h>
@@ -66,7 +66,7 @@ static void read_counters(const tally_table *table, const tally_statistics *prev
                           tally_statistics *out)
 {
     const struct counters *counters = &table->counters;
-    const struct census census = tally_counters_census(counters);
+    const struct census census = table_census(table);
     out->table_id = table->created;
     out->age = (double)(max_u64(tally_now(), table->created) - table->created) / SECOND;
     out->interval = out->age - previous->age;
@@ -170,7 +170,7 @@ static tally_status take(const tally_table *table, const tally_statistics *given
         now.stale = true;
     }
     if (out)
- copy_sized(out, size, &now, sizeof now);
+        copy_sized(out, size, &now, sizeof now);
     return now.stale ? TALLY_BUSY : TALLY_OK;
 }
 

@@ -1,4 +1,6 @@
 /* Removing entries wholesale: clear, remove_if and move. */
+#include "ops/bulk.h"
+
 #include "ops/walk.h"
 #include "ops/write.h"
 #include "storage/string_key.h"
@@ -34,20 +36,19 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         }
         if (!place_lock(call, &place))
             continue;
-        struct bucket *last = tally_chain_last(place.array, place.head);
-        const size_t index = slots_first(tags_used(bucket_tags(last)));
-        if (is_still_in_old_array(table, &place, slot_word(&last->slots[index]))) {
+        place.bucket = tally_chain_last(place.array, place.head);
+        place.index = slots_first(tags_used(bucket_tags(place.bucket)));
+        const uint64_t word = slot_word(place_slot(&place));
+        if (is_still_in_old_array(table, &place, word)) {
             bucket_unlock(place.head, place.version);
             tally_back_off(waits++);
             continue;
         }
-        const uint64_t payload = slot_payload(&last->slots[index]);
+        const uint64_t payload = slot_payload(place_slot(&place));
         const uint64_t value = payload_value(kind, payload);
-        entry_leaving(call, BULK_REMOVED);
+        entry_remove(call, &place, BULK_REMOVED);
         if (table_has_write_statistics(table))
-            tally_note_erase(call.table, call.line,
-                             hash_mix(slot_word(&last->slots[index]), table->seed));
-        chain_remove(place.array, place.head, place.version, last, index);
+            tally_note_erase(call.table, call.line, hash_mix(word, table->seed));
         departures[count++] = entry_left(call, kind, payload, value);
     }
     call_end(call);
@@ -56,7 +57,8 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
     return more;
 }
 
-/* In hash order, which is safe here because the table is not reviewed until the end. */
+/* In hash order. A writer may find the table sparse part way, with all that is left at one end, and
+ * then the survey holds the shrink back. */
 static void clear(tally_table *table, enum fate fate)
 {
     for (uint64_t hash = 0; clear_some(table, &hash, fate);) {
@@ -78,45 +80,82 @@ static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t
     return key_make(table->kind, BY_PAYLOAD, word, as_pointer(payload), 0, caller);
 }
 
-struct bulk {
+/* How often `pick` is asked about an entry whose chain keeps being written, before it is spared. */
+enum { MOST_ASKS = 4 };
+
+struct sweep {
     tally_table *table;
-    walk_visit_fn *pick;
-    void *visitor;
+    bulk_pick_fn *pick;
+    const void *visitor;
     const char *name;
     size_t removed;
     tally_status status;
 };
 
-static bool remove_picked(const struct entry *entries, size_t count, void *context)
+/* A chain that is locked may be in an update that began before the sweep, so the sweep takes its
+ * turn at the lock, after that update. */
+static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
 {
-    struct bulk *bulk = context;
-    tally_table *table = bulk->table;
-    const bool retires = table->kind == TALLY_STR || table->policy->release;
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        if (!bulk->pick(entry, 1, bulk->visitor))
-            continue;
-        /* Inside the walk's read section, a retirement without memory could only leak. */
-        if (retires && !tally_batch_reserve_is_ample()) {
-            bulk->status = TALLY_NO_MEMORY;
-            return false;
+    for (;;) {
+        struct place place = {.array = array_holding(table_array(sweep->table), hash)};
+        place.head = array_head(place.array, hash);
+        const uint32_t state = bucket_read_state(place.head);
+        place.version = version_of(state);
+        bool unlocked = state != STATE_MOVED && !(state & STATE_LOCKED);
+        if (!unlocked) {
+            const struct call call = call_begin(sweep->table, WRITES, sweep->name);
+            unlocked = place_lock(call, &place);
+            if (unlocked)
+                bucket_unlock(place.head, place.version);
+            call_end(call);
         }
-        const struct key key = key_of_entry(table, entry->word, entry->payload, bulk->name);
-        const struct removal removal = {RELEASED, .in_bulk = true, .only = &entry->value};
-        bulk->removed += tally_remove_slow(table, key, removal, NULL);
+        if (unlocked)
+            return (struct chain_mark){place.head, place.version};
     }
-    return true;
 }
 
-tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void *visitor,
+/* TALLY_EXISTS if it removed the entry, TALLY_OK if it stays, ASK_AGAIN or TALLY_NO_MEMORY. */
+static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
+{
+    tally_table *table = sweep->table;
+    const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
+    const uint64_t value = payload_value(table->kind, entry.payload);
+    race_checker_observe(table);
+    if (!sweep->pick(entry, value, sweep->visitor))
+        return TALLY_OK;
+    /* Inside the walk's read section, a retirement without memory could only leak. */
+    if ((table->kind == TALLY_STR || table->policy->release) && !tally_batch_reserve_is_ample())
+        return TALLY_NO_MEMORY;
+    const struct key key = key_of_entry(table, entry.word, entry.payload, sweep->name);
+    return tally_remove_slow(table, key, (struct removal){RELEASED, &value, &mark}, NULL);
+}
+
+static bool sweep_entries(const struct entry *entries, size_t count, void *context)
+{
+    struct sweep *sweep = context;
+    for (size_t i = 0; i < count && sweep->status == TALLY_OK; i++) {
+        tally_status status = ASK_AGAIN;
+        for (unsigned asks = 0; asks < MOST_ASKS && status == ASK_AGAIN; asks++)
+            status = remove_if_picked(sweep, entries[i]);
+        sweep->removed += status == TALLY_EXISTS;
+        if (status < 0)
+            sweep->status = status;
+    }
+    return sweep->status == TALLY_OK;
+}
+
+tally_status tally_bulk_remove_if(tally_table *table, bulk_pick_fn *pick, const void *visitor,
                                   size_t *removed, const char *name)
 {
     thread_admit(WRITES, name);
-    struct bulk bulk = {.table = table, .pick = pick, .visitor = visitor, .name = name};
-    const tally_status status = tally_walk_each(table, remove_picked, &bulk, name);
+    struct sweep sweep = {.table = table, .pick = pick, .visitor = visitor, .name = name};
+    sweep_begin(table);
+    const tally_status status = tally_walk_each(table, sweep_entries, &sweep, name);
+    sweep_end(table);
     if (removed)
-        *removed = bulk.removed;
+        *removed = sweep.removed;
     tally_resize_settle(table);
-    return status != TALLY_OK ? status : bulk.status;
+    return status != TALLY_OK ? status : sweep.status;
 }
 
 /* ---- move ---- */
@@ -161,7 +200,7 @@ static bool may_move(const tally_table *from, const tally_table *to, bool rehash
     const struct policy *new = to->policy;
     const bool same_hash = old->hash == new->hash && (!old->hash || old->context == new->context);
     return from != to && from->kind == to->kind && !old->release == !new->release &&
-           (rehashing ? to->kind == TALLY_OBJ : same_hash) && tally_count(to) == 0;
+           (rehashing ? to->kind == TALLY_OBJ : same_hash) && census_most(table_census(to)) == 0;
 }
 
 /* Both tables hold every entry for a while. Then one of them lets go, according to the result. */

@@ -1,206 +1,242 @@
-/* A walk divides the range of hashes into as many parts as the table has heads when it starts, and
- * keeps that division however the table resizes. Each key belongs to one part, so each is met once.
- *
- * The parts form 8 to 15 columns of a power of two of rows, and a step takes one row. The rows are
- * taken in bit-reversed order from a random start. A program that removes what it meets then thins
- * the table evenly. In hash order it would empty one end, and the next shrink would pack the other
- * end into a few huge chains. */
 #include "ops/walk.h"
 
+#include "ops/walk_order.h"
 #include "rcu/retire.h"
-#include "storage/record.h"
-#include "storage/sizing.h"
 
 #include <string.h>
 
 enum {
-    COLUMNS = 16, /* at most */
-    /* A step ends early unless it has room for a chain of LONG_CHAIN, so those need no memory. */
-    STEP_ENTRIES = 160,
-    LONG_CHAIN = 64,
+    /* A step ends early unless it has this much room, so that 64 entries with one hash always fit,
+     * even while one of them shows twice. */
+    LEAST_ROOM = 72,
     PREFETCH_FROM = 4096, /* heads; fewer are likely to be cached */
+    ROWS_AHEAD = 2,       /* for overflow buckets; heads are fetched twice as far ahead */
+    /* A walk goes on by chains once it has this many parts left for each. */
+    PARTS_PER_CHAIN = 4,
 };
 
-struct position {
-    uint64_t parts; /* 0 before the walk starts */
-    uint64_t turn;  /* rows done times COLUMNS, plus columns done */
-    uint64_t salt;
-    uint64_t hash; /* where to resume within a part that spans several chains, or 0 */
-};
+/* ---- Random picks ---- */
 
-_Static_assert(sizeof(struct position) == sizeof(tally_cursor), "a cursor is a position");
+/* Taking a random chain's random entry would favour entries with few neighbours. So a try picks one
+ * of FAIR_LENGTH positions, and fails if the chain is too short to have it: every entry of a chain
+ * up to that long is then equally likely. After FAIR_TRIES the table is evidently sparse, and has
+ * few neighbours to be unfair to. */
+enum { FAIR_LENGTH = 12, FAIR_TRIES = 64, TRIES_FOR_A_START = 16 };
 
-static unsigned row_bits(const struct position *position)
+/* One try, in the chain that holds `hash`, at one of at least `positions`. */
+static bool try_pick(const tally_table *table, uint64_t hash, size_t positions, struct entry *out)
 {
-    return floor_log2(position->parts | 8) - 3;
+    const struct array *array = array_holding(table_array(table), hash);
+    const struct bucket *head = array_head(array, hash);
+    const size_t length = tally_chain_read(array, head, 0, NULL, 0);
+    if (length == 0 || length == CHAIN_MOVED)
+        return false;
+    const size_t skip = hash_part(table_draw(table), max_u64(length, positions));
+    if (skip >= length || !out)
+        return skip < length;
+    const size_t now = tally_chain_read(array, head, skip, out, 1);
+    return now != CHAIN_MOVED && skip < now;
 }
 
-/* The row that comes `ahead` after the current one. */
-static uint64_t row_at(const struct position *position, uint64_t ahead)
+static bool pick_at_random(const tally_table *table, struct entry *out)
 {
-    uint32_t bits = __builtin_bswap32((uint32_t)(position->turn / COLUMNS + ahead));
-    bits = (bits & 0x0f0f0f0fU) << 4 | (bits >> 4 & 0x0f0f0f0fU);
-    bits = (bits & 0x33333333U) << 2 | (bits >> 2 & 0x33333333U);
-    bits = (bits & 0x55555555U) << 1 | (bits >> 1 & 0x55555555U);
-    return (uint64_t)(bits ^ (uint32_t)position->salt) >> (32 - row_bits(position));
+    for (uint64_t tries = 0;; tries++) {
+        if (tries % FAIR_TRIES == FAIR_LENGTH &&
+            census_most(tally_counters_census(&table->counters)) == 0)
+            return false;
+        if (try_pick(table, table_draw(table), tries < FAIR_TRIES ? FAIR_LENGTH : 1, out))
+            return true;
+    }
 }
 
-/* Each column has its rows in a different order. Otherwise the heads of a row would be a large
- * power of two apart, and would push each other out of the same cache set. */
-static uint64_t part_at(uint64_t row, uint64_t column, unsigned bits)
+bool tally_walk_random(const tally_table *table, struct entry *out, const char *name)
 {
-    return column << bits | ((row ^ column) & ((UINT64_C(1) << bits) - 1));
+    thread_admit(READS, name);
+    section_enter();
+    const bool found = pick_at_random(table, out);
+    race_checker_observe(table);
+    section_leave();
+    return found;
 }
 
-struct step {
-    struct entry *entries;
-    size_t count, room;
-    struct entry local[STEP_ENTRIES];
-};
+/* A walk starts at the chain of a random entry. A cache that evicts the first entry it meets then
+ * takes more from long chains than from short ones, which is what keeps them even. The
+ * smallest tables have too few entries for it to be worth the time. */
+static struct position position_new(const tally_table *table)
+{
+    const uint64_t parts = table_array(table)->size;
+    uint64_t hash = table_draw(table);
+    for (unsigned tries = 1; parts > SHRINK_ABOVE && tries < TRIES_FOR_A_START; tries++) {
+        if (try_pick(table, hash, FAIR_LENGTH, NULL))
+            break;
+        hash = table_draw(table);
+    }
+    return (struct position){.parts = (uint32_t)parts, .start = (uint32_t)hash_part(hash, parts)};
+}
 
-static bool step_grow(struct step *step, size_t room)
+/* ---- A whole row at once, while each part is still one chain ---- */
+
+static bool take_row(struct walk_step *step, const struct array *array, struct position *position)
+{
+    if (array->size != position->parts || position->column != 0 || position->hash != 0)
+        return false;
+    struct head_set set;
+    set.count = row_parts(position, set.indexes);
+    /* Many walks are stopped within their first row, which therefore fetches nothing ahead. */
+    if (array->size >= PREFETCH_FROM && position->row > 0)
+        tally_gather_prefetch(array, &set, row_flips(position, ROWS_AHEAD),
+                              row_flips(position, 2 * ROWS_AHEAD));
+    if (!tally_gather(array, &set, step->local, &step->count))
+        return false;
+    position->row++;
+    return true;
+}
+
+/* ---- A range of hashes at a time, whatever has become of the table ---- */
+
+static bool step_grow(struct walk_step *step, size_t room)
 {
     struct entry *entries = malloc(room * sizeof *entries);
     if (!entries)
         return false;
     memcpy(entries, step->entries, step->count * sizeof *entries);
-    if (step->entries != step->local)
-        free(step->entries);
+    tally_walk_step_end(step);
     step->entries = entries;
     step->room = room;
     return true;
 }
 
-/* Appends the chain that holds `hash`. Returns the array it was in, or NULL for lack of memory. */
-static const struct array *step_copy_chain(struct step *step, const struct array *array,
-                                           uint64_t hash)
+static struct hash_range range_of(const struct entry *entries, size_t count, uint64_t seed)
 {
-    for (;;) {
+    struct hash_range range = {UINT64_MAX, 0};
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t hash = hash_mix(entries[i].word, seed);
+        range = (struct hash_range){min_u64(range.first, hash), max_u64(range.last, hash)};
+    }
+    return range;
+}
+
+/* Appends the entries at the start of the range, and cuts the range down to what it took: as far as
+ * one chain goes, or less if that is too much to fit. False for lack of memory. */
+static bool take_range(struct walk_step *step, const tally_table *table, struct hash_range *range)
+{
+    for (const struct array *array = table_array(table);;) {
+        range->last = min_u64(range->last, array_chain_end(array, range->first) - 1);
+        struct entry *out = step->entries + step->count;
         const size_t room = step->room - step->count;
-        const size_t length =
-            tally_chain_read(array, array_head(array, hash), 0, step->entries + step->count, room);
+        const size_t length = tally_chain_read_range(array, array_head(array, range->first),
+                                                     table->seed, *range, out, room);
         if (length == CHAIN_MOVED) {
             array = array_successor(array);
-        } else if (length <= room) {
+            continue;
+        }
+        if (length <= room) {
             step->count += length;
-            return array;
-        } else if (!step_grow(step, 2 * (step->count + length))) {
-            return NULL;
+            return true;
+        }
+        const struct hash_range copied = range_of(out, room, table->seed);
+        if (copied.first < copied.last)
+            range->last = copied.first + (copied.last - copied.first) / 2;
+        else if (!step_grow(step, 2 * (step->count + length)))
+            return false;
+    }
+}
+
+static bool step_has_room(const struct walk_step *step, unsigned chains)
+{
+    return chains < GATHERED_CHAINS && step->count + LEAST_ROOM <= GATHERED_ENTRIES;
+}
+
+/* Goes no further than the end of the row. */
+static bool take_parts(struct walk_step *step, const tally_table *table, struct position *position)
+{
+    for (unsigned chains = 0; step_has_room(step, chains); chains++) {
+        const uint64_t part = position_part(position);
+        const uint64_t part_last = hash_part_start(part + 1, position->parts) - 1;
+        struct hash_range range = {max_u64(position->hash, hash_part_start(part, position->parts)),
+                                   part_last};
+        if (!take_range(step, table, &range))
+            return false;
+        position->hash = range.last == part_last ? 0 : range.last + 1;
+        if (range.last == part_last && ++position->column == column_count(position)) {
+            position->column = 0;
+            position->row++;
+            break;
         }
     }
-}
-
-static void step_keep_range(struct step *step, size_t from, uint64_t seed, uint64_t first,
-                            uint64_t last)
-{
-    const size_t end = step->count;
-    step->count = from;
-    for (size_t i = from; i < end; i++) {
-        const uint64_t hash = hash_mix(step->entries[i].word, seed);
-        if (hash >= first && hash <= last)
-            step->entries[step->count++] = step->entries[i];
-    }
-}
-
-/* Takes what one chain holds of the current part, and moves the position past it. */
-static bool step_take_range(struct step *step, const tally_table *table, struct position *position,
-                            uint64_t part)
-{
-    const size_t before = step->count;
-    const uint64_t first =
-        position->hash != 0 ? position->hash : hash_part_start(part, position->parts);
-    const struct array *array = step_copy_chain(step, table_array(table), first);
-    if (!array)
-        return false;
-    const uint64_t part_last = hash_part_start(part + 1, position->parts) - 1;
-    const uint64_t last = min_u64(part_last, array_chain_end(array, first) - 1);
-    step_keep_range(step, before, table->seed, first, last);
-    position->hash = last == part_last ? 0 : last + 1;
-    position->turn += last == part_last;
     return true;
 }
 
-/* Usually the table has not resized, and the part is just the chain with its number. */
-static bool step_take_chain(struct step *step, const struct array *array, struct position *position,
-                            uint64_t part)
+static tally_status take_chains(struct walk_step *step, const tally_table *table,
+                                struct position *position)
 {
-    if (array->size != position->parts || position->hash != 0)
-        return false;
-    const size_t room = step->room - step->count;
-    const size_t length =
-        tally_chain_read(array, array_at(array, part), 0, step->entries + step->count, room);
-    if (length > room)
-        return false;
-    step->count += length;
-    position->turn++;
-    return true;
-}
-
-/* The heads are far apart, so fetch those of the row after next, and the overflow buckets of the
- * next. */
-static void prefetch_rows(const struct array *array, const struct position *position)
-{
-    if (array->size != position->parts || array->size < PREFETCH_FROM)
-        return;
-    const unsigned bits = row_bits(position);
-    const uint64_t next = row_at(position, 1);
-    const uint64_t after_next = row_at(position, 2);
-    for (uint64_t column = 0; column < array->size >> bits; column++) {
-        bucket_prefetch(array_at(array, part_at(after_next, column, bits)));
-        array_prefetch_overflow(array, part_at(next, column, bits));
+    for (unsigned chains = 0; step_has_room(step, chains); chains++) {
+        size_t kept = step->count;
+        struct hash_range range = {position->chain_hash, UINT64_MAX};
+        if (!take_range(step, table, &range))
+            return TALLY_NO_MEMORY;
+        for (size_t i = kept; i < step->count; i++) {
+            if (!position_has_passed(position, hash_mix(step->entries[i].word, table->seed)))
+                step->entries[kept++] = step->entries[i];
+        }
+        step->count = kept;
+        if (range.last == UINT64_MAX)
+            return TALLY_OK;
+        position->chain_hash = range.last + 1;
     }
+    return TALLY_MORE;
 }
 
-static tally_status step_fill(struct step *step, const tally_table *table,
+/* ---- Steps ---- */
+
+static tally_status step_fill(struct walk_step *step, const tally_table *table,
                               struct position *position)
 {
     const struct array *array = table_array(table);
-    const unsigned bits = row_bits(position);
-    const uint64_t row = row_at(position, 0);
-    prefetch_rows(array, position);
-    for (unsigned chains = 0;; chains++) {
-        const uint64_t part = part_at(row, position->turn % COLUMNS, bits);
-        if (part >= position->parts)
-            break;
-        if (chains == COLUMNS || step->count > STEP_ENTRIES - LONG_CHAIN)
-            return TALLY_MORE;
-        if (!step_take_chain(step, array, position, part) &&
-            !step_take_range(step, table, position, part))
-            return TALLY_NO_MEMORY;
-    }
-    position->turn += COLUMNS - position->turn % COLUMNS;
-    return position->turn / COLUMNS >> bits == 0 ? TALLY_MORE : TALLY_OK;
+    position->by_chains |= position_parts_left(position) > PARTS_PER_CHAIN * array->size;
+    if (position->by_chains)
+        return take_chains(step, table, position);
+    if (!take_row(step, array, position) && !take_parts(step, table, position))
+        return TALLY_NO_MEMORY;
+    return position->row < row_count(position) ? TALLY_MORE : TALLY_OK;
+}
+
+tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, struct walk_step *step)
+{
+    step->entries = step->local;
+    step->count = 0;
+    step->room = GATHERED_ENTRIES;
+    struct position *position = (void *)cursor;
+    if (position->parts == 0)
+        *position = position_new(table);
+    else if (!position_is_valid(position))
+        return TALLY_INVALID;
+    const tally_status status = step_fill(step, table, position);
+    for (size_t i = 0; table->kind != TALLY_U64 && i < step->count; i++)
+        __builtin_prefetch(as_pointer(step->entries[i].payload));
+    race_checker_observe(table);
+    return status;
+}
+
+void tally_walk_step_end(struct walk_step *step)
+{
+    if (step->entries != step->local)
+        free(step->entries);
 }
 
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
                              void *visitor, const char *name)
 {
     thread_admit(READS, name);
-    struct position position;
-    memcpy(&position, cursor, sizeof position);
-    if (position.parts > UINT32_MAX || position.parts != size_round_up(position.parts))
-        return TALLY_INVALID;
-    struct step step;
-    step.entries = step.local;
-    step.count = 0;
-    step.room = STEP_ENTRIES;
-
+    struct walk_step step;
     long_section_enter();
-    if (position.parts == 0)
-        position = (struct position){.parts = table_array(table)->size, .salt = table_draw(table)};
-    tally_status status = step_fill(&step, table, &position);
-    for (size_t i = 0; table->kind == TALLY_STR && i < step.count; i++)
-        step.entries[i].value = payload_value(TALLY_STR, step.entries[i].payload);
-    race_checker_observe(table);
+    tally_status status = tally_walk_step(table, cursor, &step);
     if (!visit(step.entries, step.count, visitor))
         status = TALLY_OK;
     long_section_leave();
-
-    if (step.entries != step.local)
-        free(step.entries);
+    tally_walk_step_end(&step);
     if (status == TALLY_OK)
-        position = (struct position){0};
-    memcpy(cursor, &position, sizeof position);
+        *cursor = (tally_cursor){{0}};
     settle_if_due();
     return status;
 }
@@ -214,41 +250,4 @@ tally_status tally_walk_each(const tally_table *table, walk_visit_fn *visit, voi
         status = tally_walk_scan(table, &cursor, visit, visitor, name);
     while (status == TALLY_MORE);
     return status;
-}
-
-/* Taking a random chain's random entry would favour entries with few neighbours. So a try picks one
- * of FAIR_LENGTH positions, and fails if the chain is too short to have it: every entry of a chain
- * up to that long is then equally likely. After FAIR_TRIES the table is evidently sparse, and has
- * few neighbours to be unfair to. */
-enum { FAIR_LENGTH = 12, FAIR_TRIES = 64 };
-
-static bool pick_at_random(const tally_table *table, struct entry *out)
-{
-    for (uint64_t tries = 0;; tries++) {
-        if (tries % FAIR_TRIES == FAIR_LENGTH && tally_count(table) == 0)
-            return false;
-        const uint64_t hash = table_draw(table);
-        const struct array *array = array_holding(table_array(table), hash);
-        const struct bucket *head = array_head(array, hash);
-        const size_t length = tally_chain_read(array, head, 0, NULL, 0);
-        if (length == 0 || length == CHAIN_MOVED)
-            continue;
-        const size_t positions = tries < FAIR_TRIES ? max_u64(length, FAIR_LENGTH) : length;
-        const size_t skip = hash_part(table_draw(table), positions);
-        const size_t now = skip < length ? tally_chain_read(array, head, skip, out, 1) : 0;
-        if (now != CHAIN_MOVED && skip < now) {
-            out->value = payload_value(table->kind, out->payload);
-            race_checker_observe(table);
-            return true;
-        }
-    }
-}
-
-bool tally_walk_random(const tally_table *table, struct entry *out, const char *name)
-{
-    thread_admit(READS, name);
-    section_enter();
-    const bool found = pick_at_random(table, out);
-    section_leave();
-    return found;
 }

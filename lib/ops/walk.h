@@ -1,9 +1,35 @@
-/* Walks: each, scan, remove_if and random, for any kind of key. */
+/* Walks and random picks, for any kind of key. */
 #ifndef TALLY_LIB_OPS_WALK_H
 #define TALLY_LIB_OPS_WALK_H
 
-#include "storage/chain.h"
+#include "storage/gather.h"
+#include "storage/record.h"
 #include "table/table.h"
+
+/* The entries of one step of a walk. */
+struct walk_step {
+    struct entry *entries; /* `local`, unless too many entries share one whole hash to fit there */
+    size_t count, room;
+    struct entry local[GATHERED_ENTRIES];
+};
+
+/* In a read section, until the end of which the entries are good. Fills the step with the next few,
+ * perhaps none, and moves the cursor past them. Returns TALLY_MORE, TALLY_OK with the last entries,
+ * TALLY_NO_MEMORY with those that came before the failure, or TALLY_INVALID. Whatever it returns,
+ * tally_walk_step_end() must follow. */
+tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor,
+                             struct walk_step *step);
+void tally_walk_step_end(struct walk_step *step);
+
+/* The value of an entry from a walk. A string's is read only now, from its record. */
+static ALWAYS_INLINE uint64_t entry_value(const tally_table *table, tally_kind kind,
+                                          struct entry entry)
+{
+    const uint64_t value = payload_value(kind, entry.payload);
+    if (kind == TALLY_STR)
+        race_checker_observe(table);
+    return value;
+}
 
 /* How a kind of key shows entries to the program. Returns false as soon as the program does. */
 typedef bool walk_visit_fn(const struct entry *entries, size_t count, void *visitor);
@@ -15,9 +41,5 @@ tally_status tally_walk_each(const tally_table *table, walk_visit_fn *visit, voi
 
 /* False if the table is empty. */
 bool tally_walk_random(const tally_table *table, struct entry *out, const char *name);
-
-/* Shows `pick` one entry at a time. Defined in ops/bulk.c. */
-tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void *visitor,
-                                  size_t *removed, const char *name);
 
 #endif

@@ -16,7 +16,7 @@ bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version 
     const uint64_t began = tally_pause_clock(call.table);
     for (unsigned round = SPIN_ROUNDS; bucket_state(head) == version; round++)
         tally_back_off(round);
-    tally_pause_end_lock_wait( call.table, began);
+    tally_pause_end_lock_wait(call.table, began);
     return false;
 }
 
@@ -47,12 +47,12 @@ tally_status tally_update_slow(tally_table *table, struct key key, struct update
     return status;
 }
 
-bool tally_remove_slow(tally_table *table, struct key key, struct removal removal,
-                       uint64_t *previous)
+tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
+                               uint64_t *previous)
 {
     tally_status status;
     do
         status = attempt_remove(SLOW_PATH, table, key, removal, previous);
     while (status == START_AGAIN);
-    return status == TALLY_EXISTS;
+    return status;
 }

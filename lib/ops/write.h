@@ -8,6 +8,7 @@
 #ifndef TALLY_LIB_OPS_WRITE_H
 #define TALLY_LIB_OPS_WRITE_H
 
+#include "ops/sweep_watch.h"
 #include "ops/write_steps.h"
 
 /* What an attempt returns if it did nothing. No attempt can otherwise be busy. */
@@ -27,9 +28,15 @@ static ALWAYS_INLINE tally_status attempt_end(struct call call, tally_status sta
     return status;
 }
 
+/* For a write that could not store an entry of `bytes`, and holds no lock. */
 static ALWAYS_INLINE tally_status write_fail(struct call call, enum counter outcome,
-                                             tally_status status)
+                                             tally_status status, size_t bytes)
 {
+    if (!call.fast && status == TALLY_FULL) {
+        status = tally_room_after_refusal(call.table, bytes);
+        if (status == START_AGAIN)
+            return attempt_end(call, status);
+    }
     call_count(call, outcome, 1);
     if (status == TALLY_NO_MEMORY)
         tally_retire_hurry();
@@ -39,12 +46,13 @@ static ALWAYS_INLINE tally_status write_fail(struct call call, enum counter outc
 /* For a call that may insert and could not lock its chain. That is how an empty table, whose one
  * chain is locked for ever, comes to get its first array. */
 static ALWAYS_INLINE tally_status insertion_refused(struct call call, const struct place *place,
-                                                    enum counter failure)
+                                                    enum counter failure, size_t bytes)
 {
     const tally_status status = !call.fast && place->array == &tally_no_array
                                     ? tally_table_first_array(call.table, 1)
                                     : TALLY_OK;
-    return status == TALLY_OK ? attempt_end(call, START_AGAIN) : write_fail(call, failure, status);
+    return status == TALLY_OK ? attempt_end(call, START_AGAIN)
+                              : write_fail(call, failure, status, bytes);
 }
 
 /* ---- add and put ---- */
@@ -54,17 +62,17 @@ static ALWAYS_INLINE tally_status store_absent(struct call call, const struct ke
                                                enum counter success, enum counter failure)
 {
     /* BY_PAYLOAD means that `value` is a whole payload from another table, record included. */
-    const size_t bytes =
-        key->rule == BY_PAYLOAD
-            ? key_bytes(key->kind, value) + value_bytes(call, payload_value(key->kind, value))
-            : value_bytes(call, value);
+    const size_t bytes = key->rule == BY_PAYLOAD
+                             ? add_bytes(key_bytes(key->kind, value),
+                                         value_bytes(call, payload_value(key->kind, value)))
+                             : add_bytes(copy_bytes(key), value_bytes(call, value));
     if (!place_lock(call, place))
-        return insertion_refused(call, place, failure);
+        return insertion_refused(call, place, failure, bytes);
     struct insertion insertion;
     const tally_status status = insertion_secure(call, key, place, bytes, &insertion);
     if (UNLIKELY(status != TALLY_OK)) {
         bucket_unlock(place->head, place->version);
-        return write_fail(call, failure, status);
+        return write_fail(call, failure, status, bytes);
     }
     insert_and_unlock(call, key, place, &insertion, value, success);
     return write_end(call, TALLY_OK);
@@ -111,7 +119,7 @@ static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table
         budget_return_bytes(call_budget(call), old_bytes - bytes);
     } else if (!budget_take_bytes(call_budget(call), bytes - old_bytes)) {
         bucket_unlock(place.head, place.version);
-        return write_fail(call, PUT_FAILED, TALLY_FULL);
+        return write_fail(call, PUT_FAILED, TALLY_FULL, add_bytes(copy_bytes(&key), bytes));
     }
     overwrite_and_unlock(&key, &place, value);
     count_literals(call, bytes - old_bytes);
@@ -132,7 +140,8 @@ struct updater {
 
 /* The shut gate sends any call that the function makes to the slow path, which refuses writes. */
 static ALWAYS_INLINE tally_action run_update(struct call call, const struct key *key,
-                                             struct updater updater, bool found, uint64_t *value)
+                                             struct place *place, struct updater updater,
+                                             bool found, uint64_t *value)
 {
     const uint32_t fast_number = tally_self.fast_number;
     tally_self.fast_number = RUNNING_UPDATE;
@@ -142,6 +151,8 @@ static ALWAYS_INLINE tally_action run_update(struct call call, const struct key 
         tally_misuse(key->caller,
                      "the update function returned something other than a tally_action");
     call_publish(call);
+    if (action == TALLY_STORE)
+        place->version = sweep_note_store(call.table, place->version);
     return action;
 }
 
@@ -154,16 +165,16 @@ static ALWAYS_INLINE void count_late_bytes(struct call call, uint64_t change)
 }
 
 static ALWAYS_INLINE tally_status update_absent(struct call call, const struct key *key,
-                                                const struct place *place, struct updater updater)
+                                                struct place *place, struct updater updater)
 {
     struct insertion insertion;
-    const tally_status status = insertion_secure(call, key, place, 0, &insertion);
+    const tally_status status = insertion_secure(call, key, place, copy_bytes(key), &insertion);
     if (UNLIKELY(status != TALLY_OK)) {
         bucket_unlock(place->head, place->version);
-        return write_fail(call, UPDATE_FAILED, status);
+        return write_fail(call, UPDATE_FAILED, status, copy_bytes(key));
     }
     uint64_t value = 0;
-    if (run_update(call, key, updater, false, &value) == TALLY_STORE) {
+    if (run_update(call, key, place, updater, false, &value) == TALLY_STORE) {
         insert_and_unlock(call, key, place, &insertion, value, UPDATE_ADDED);
         count_late_bytes(call, value_bytes(call, value));
     } else {
@@ -175,11 +186,11 @@ static ALWAYS_INLINE tally_status update_absent(struct call call, const struct k
 }
 
 static ALWAYS_INLINE tally_status update_present(struct call call, const struct key *key,
-                                                 const struct place *place, struct updater updater)
+                                                 struct place *place, struct updater updater)
 {
     const uint64_t old = locked_value(key, place);
     uint64_t value = old;
-    const tally_action action = run_update(call, key, updater, true, &value);
+    const tally_action action = run_update(call, key, place, updater, true, &value);
     if (LIKELY(action == TALLY_STORE && value != old)) {
         overwrite_and_unlock(key, place, value);
         call_count(call, UPDATE_REPLACED, 1);
@@ -208,7 +219,7 @@ static ALWAYS_INLINE tally_status attempt_update(enum mode mode, tally_table *ta
     if (UNLIKELY(result == RETRY))
         return START_AGAIN;
     if (!place_lock(call, &place))
-        return insertion_refused(call, &place, UPDATE_FAILED);
+        return insertion_refused(call, &place, UPDATE_FAILED, copy_bytes(&key));
     return result == FOUND ? update_present(call, &key, &place, updater)
                            : update_absent(call, &key, &place, updater);
 }
@@ -217,9 +228,13 @@ static ALWAYS_INLINE tally_status attempt_update(enum mode mode, tally_table *ta
 
 struct removal {
     enum fate fate;
-    bool in_bulk;         /* part of a walk, so not counted as a call on a key */
     const uint64_t *only; /* if not NULL, the entry stays unless it has this value */
+    /* For a sweep, which is not counted as a call on a key: the chain before `pick` was asked. */
+    const struct chain_mark *mark;
 };
+
+/* What a removal returns if the entry has the value, but its mark does not hold. */
+#define ASK_AGAIN TALLY_MORE
 
 /* TALLY_EXISTS if it removed the key. */
 static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *table, struct key key,
@@ -234,9 +249,16 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
         if (!place_lock(call, &place))
             return attempt_end(call, START_AGAIN);
         const uint64_t value = locked_value(&key, &place);
-        if (!removal.only || value == *removal.only) {
+        const bool wanted = !removal.only || value == *removal.only;
+        if (wanted && removal.mark &&
+            !sweep_mark_holds(table, *removal.mark,
+                              (struct chain_mark){place.head, place.version})) {
+            bucket_unlock(place.head, place.version);
+            return attempt_end(call, ASK_AGAIN);
+        }
+        if (wanted) {
             const struct departure departure = remove_and_unlock(
-                call, &key, &place, value, removal.in_bulk ? BULK_REMOVED : REMOVE_REMOVED);
+                call, &key, &place, value, removal.mark ? BULK_REMOVED : REMOVE_REMOVED);
             write_end(call, TALLY_EXISTS);
             set_if_wanted(previous, value);
             entry_retire(table, key.kind, departure, removal.fate);
@@ -244,7 +266,7 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
         }
         bucket_unlock(place.head, place.version);
     }
-    if (!removal.in_bulk)
+    if (!removal.mark)
         call_count(call, REMOVE_ABSENT, 1);
     return attempt_end(call, TALLY_OK);
 }
@@ -254,8 +276,8 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
 tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, uint64_t *existing);
 tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, uint64_t *previous);
 tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater);
-bool tally_remove_slow(tally_table *table, struct key key, struct removal removal,
-                       uint64_t *previous);
+tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
+                               uint64_t *previous);
 
 static ALWAYS_INLINE tally_status write_add(tally_table *table, struct key key, uint64_t value,
                                             uint64_t *existing)
@@ -290,8 +312,13 @@ static ALWAYS_INLINE bool write_remove(tally_table *table, struct key key, struc
     return LIKELY(status != START_AGAIN)
                ? status == TALLY_EXISTS
                : tally_remove_slow(table, key_copy(&key),
-                                   (struct removal){removal.fate, removal.in_bulk, removal.only},
-                                   previous);
+                                   (struct removal){removal.fate, removal.only, removal.mark},
+                                   previous) == TALLY_EXISTS;
+}
+
+static ALWAYS_INLINE bool write_remove_exact(tally_table *table, struct key key, uint64_t value)
+{
+    return write_remove(table, key, (struct removal){RELEASED, .only = &value}, NULL);
 }
 
 #endif

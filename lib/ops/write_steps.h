@@ -7,6 +7,7 @@
 #include "ops/lookup.h"
 #include "rcu/retire.h"
 #include "resize/resize.h"
+#include "resize/room.h"
 #include "storage/chain.h"
 #include "storage/record.h"
 #include "table/write_statistics.h"
@@ -33,12 +34,18 @@ static ALWAYS_INLINE void count_literals(struct call call, uint64_t change)
         call_count(call, LITERAL_BYTES, change);
 }
 
-/* Under the lock, before the entry goes: so a count above 0 means that an entry can be found, and
- * whoever finds this one gone also finds room for it. */
-static ALWAYS_INLINE void entry_leaving(struct call call, enum counter outcome)
+/* Removes an entry and unlocks its chain, with the result of chain_remove(). It is counted before
+ * it goes, so that a count above 0 means that an entry can be found. Its place under max_entries is
+ * given back after, so that no other key has the place while this one can still be found. */
+static ALWAYS_INLINE bool entry_remove(struct call call, const struct place *place,
+                                       enum counter outcome)
 {
     call_count(call, outcome, 1);
+    SYNC_POINT(AFTER_REMOVAL_COUNTED);
+    const bool sparse =
+        chain_remove(place->array, place->head, place->version, place->bucket, place->index);
     budget_return_entry(call_budget(call), 0);
+    return sparse;
 }
 
 /* An entry that has left its chain. */
@@ -62,7 +69,8 @@ static ALWAYS_INLINE void value_retire(tally_table *table, uint64_t value, size_
 {
     const struct policy *policy = table->policy;
     if (policy->release)
-        tally_table_retire(table, (struct retired){policy->release, as_pointer(value), policy->context}, bytes);
+        tally_table_retire(
+            table, (struct retired){policy->release, as_pointer(value), policy->context}, bytes);
 }
 
 /* Who has an entry's parts once it has left. */
@@ -80,7 +88,11 @@ static ALWAYS_INLINE void entry_retire(tally_table *table, tally_kind kind,
         value_retire(table, departure.value, departure.value_bytes);
     if (fate != MOVED && kind == TALLY_STR) {
         struct record *record = as_pointer(departure.payload);
-        tally_table_retire(table, record->is_cell ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH} : (struct retired){tally_release_with_free, record, NULL}, record_bytes(record->length));
+        tally_table_retire(
+            table,
+            record->is_cell ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH}
+                            : (struct retired){tally_release_with_free, record, NULL},
+            record_bytes(record->length));
     }
 }
 
@@ -116,6 +128,18 @@ static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const stru
     bucket_unlock_written(place->head, place->version);
 }
 
+/* The bytes of the copy of the key that an insertion makes. */
+static ALWAYS_INLINE size_t copy_bytes(const struct key *key)
+{
+    return key->rule == BY_BYTES ? record_bytes(key->length) : 0;
+}
+
+/* A sum that stops at SIZE_MAX, since `size` may return anything. */
+static ALWAYS_INLINE size_t add_bytes(size_t a, size_t b)
+{
+    return a + b < a ? SIZE_MAX : a + b;
+}
+
 /* All that a new entry needs, so that inserting it cannot fail. */
 struct insertion {
     struct vacancy vacancy;
@@ -124,14 +148,18 @@ struct insertion {
 };
 
 static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struct key *key,
-                                                   const struct place *place, size_t owned_bytes,
+                                                   const struct place *place, size_t bytes,
                                                    struct insertion *insertion)
 {
     struct budget *budget = call_budget(call);
     const bool copies_key = key->rule == BY_BYTES;
-    insertion->bytes = owned_bytes + (copies_key ? record_bytes(key->length) : 0);
-    if (UNLIKELY(!budget_take_entry(budget, insertion->bytes)))
+    insertion->bytes = bytes;
+    if (UNLIKELY(!budget_take_entry(budget, bytes)))
         return TALLY_FULL;
+    if (budget_limits_bytes(budget) && !tally_room_admits(call.table, place->array, place->head)) {
+        budget_return_entry(budget, bytes);
+        return TALLY_FULL;
+    }
     insertion->record = copies_key ? record_new(key->data, key->length, place->array->size) : NULL;
     const tally_status status = copies_key && !insertion->record
                                     ? TALLY_NO_MEMORY
@@ -181,9 +209,7 @@ static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const 
                                                         const struct place *place, uint64_t value,
                                                         enum counter outcome)
 {
-    entry_leaving(call, outcome);
-    const bool sparse =
-        chain_remove(place->array, place->head, place->version, place->bucket, place->index);
+    const bool sparse = entry_remove(call, place, outcome);
     if (table_has_write_statistics(call.table))
         tally_note_erase(call.table, call.line, key->hash);
     const struct departure departure = entry_left(call, key->kind, place->payload, value);

@@ -1,15 +1,22 @@
 #include "resize/migration.h"
 
 #include "base/pages.h"
+#include "resize/plan.h"
+#include "resize/survey.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 
 #include <stdlib.h>
 
 /* A writer's share of a resize: some twenty microseconds. */
-enum { CHUNK_HEADS = 256 };
+enum { CHUNK_HEADS = 256, SURVEY_CHUNK_HEADS = 1024 };
 
 enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
+
+static bool is_survey(const struct resize *resize)
+{
+    return !resize->rehash.to;
+}
 
 /* ---- Ending ---- */
 
@@ -22,20 +29,47 @@ static void release_old_array(void *finished, void *unused)
     tally_note_freed(&resize->notes);
 }
 
-static void finish(struct resize *resize, bool may_be_listed)
+static void finish_move(struct resize *resize)
 {
     tally_table *table = resize->table;
+    struct array *to = resize->rehash.to;
     const uint64_t old_bytes = tally_array_bytes(resize->rehash.from);
-    if (may_be_listed)
-        tally_pending_remove(&resize->pending);
-    atomic_store(&table->array, resize->rehash.to);
+    const uint64_t paid =
+        old_bytes + resize->deposit + atomic_load(&resize->rehash.from->overflow.tolls);
+    const uint64_t owed =
+        tally_array_fixed_bytes(to->size) + atomic_load(&to->overflow.movers_bytes);
+    budget_return_bytes(table_budget(table), paid - owed);
+    atomic_store(&table->array, to);
     SYNC_POINT(AFTER_ARRAY_SWITCHED);
-    tally_array_hold_back_room(resize->rehash.to);
     tally_note_switched(&resize->notes, table);
-    budget_return_bytes(table_budget(table), old_bytes);
     atomic_store(&table->resizing, false);
     resize->retirement.item = (struct retired){.release = release_old_array, .object = resize};
     tally_retire_block(&resize->retirement, old_bytes);
+}
+
+/* Dated as the survey ends, or busy writers could make each one stale before it was acted on. */
+static void give_verdict(tally_table *table, uint32_t factor)
+{
+    struct verdict *verdict = &table_array(table)->verdict;
+    const struct census census = tally_counters_census(&table->counters);
+    atomic_store(&verdict->entries, census_most(census));
+    atomic_store(&verdict->removes, census.removes);
+    atomic_store(&verdict->factor, factor);
+    atomic_store(&table->resizing, false);
+}
+
+static void release_nothing(void *survey, void *unused)
+{
+    (void)survey, (void)unused;
+}
+
+/* Other threads may still be looking for a chunk in it. */
+static void finish_survey(struct resize *survey)
+{
+    atomic_store(&survey->rehash.from->resize, NULL);
+    give_verdict(survey->table, atomic_load(&survey->factor));
+    survey->retirement.item = (struct retired){.release = release_nothing, .object = survey};
+    tally_retire_block(&survey->retirement, 0);
 }
 
 /* Whole huge pages of the old array that lie below a chunk. */
@@ -57,7 +91,7 @@ static bool raise_watermark(struct resize *resize)
             continue;
         const uint64_t first = huge_pages_below(resize, mark++);
         const uint64_t end = huge_pages_below(resize, mark);
-        if (first < end) {
+        if (first < end && !is_survey(resize)) {
             const uint64_t began = tally_pause_clock(resize->table);
             tally_pages_release(resize->rehash.from->heads + first * HUGE_PAGE,
                                 (end - first) * HUGE_PAGE);
@@ -93,16 +127,28 @@ static bool claim_given_back(struct resize *resize, uint32_t *chunk)
     return false;
 }
 
+static void survey_heads(struct resize *survey, uint64_t first, uint64_t end)
+{
+    uint32_t least = atomic_load(&survey->factor);
+    const uint32_t factor = tally_survey(survey->rehash.from, first, end, least);
+    while (factor < least && !atomic_compare_exchange_weak(&survey->factor, &least, factor)) {
+    }
+}
+
 /* The thread that starts a resize holds its first chunk, so the resize cannot end before that
  * thread has listed it. One that is over in a single chunk never touches the list. */
-static enum progress rehash_chunk(struct resize *resize, uint32_t chunk, bool starting)
+static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starting)
 {
     SYNC_POINT(AFTER_CHUNK_CLAIMED);
     const uint64_t first = chunk * resize->chunk_groups;
     const uint64_t end = min_u64(first + resize->chunk_groups, resize->rehash.groups);
     uint64_t moved = 0;
     const uint64_t began = tally_pause_clock(resize->table);
-    const tally_status status = tally_rehash_groups(&resize->rehash, first, end, &moved);
+    tally_status status = TALLY_OK;
+    if (is_survey(resize))
+        survey_heads(resize, first, end);
+    else
+        status = tally_rehash_groups(&resize->rehash, first, end, &moved);
     tally_note_moved(&resize->notes, moved, status == TALLY_OK, began);
     const bool over_at_once = starting && status == TALLY_OK && resize->chunks == 1;
     if (starting && !over_at_once)
@@ -111,12 +157,17 @@ static enum progress rehash_chunk(struct resize *resize, uint32_t chunk, bool st
     if (status != TALLY_OK) {
         atomic_store(&resize->states[chunk], CHUNK_WAITING);
         atomic_fetch_add(&resize->given_back, 1);
-        return status == TALLY_BUSY ? STUCK : status == TALLY_FULL ? AT_LIMIT : STARVED;
+        return status == TALLY_BUSY ? STUCK : STARVED;
     }
     atomic_store(&resize->states[chunk], CHUNK_DONE);
     if (!raise_watermark(resize))
         return ADVANCED;
-    finish(resize, !over_at_once);
+    if (!over_at_once)
+        tally_pending_remove(&resize->pending);
+    if (is_survey(resize))
+        finish_survey(resize);
+    else
+        finish_move(resize);
     return FINISHED;
 }
 
@@ -127,15 +178,15 @@ enum progress tally_migration_help(const tally_table *table)
     enum progress progress = STUCK;
     uint32_t chunk;
     if (resize && claim_given_back(resize, &chunk))
-        progress = rehash_chunk(resize, chunk, false);
+        progress = do_chunk(resize, chunk, false);
     if (resize && progress == STUCK && claim_fresh(resize, &chunk))
-        progress = rehash_chunk(resize, chunk, false);
+        progress = do_chunk(resize, chunk, false);
     return progress;
 }
 
 enum progress tally_migration_begin(struct resize *resize)
 {
-    return rehash_chunk(resize, 0, true);
+    return do_chunk(resize, 0, true);
 }
 
 /* ---- Starting ---- */
@@ -161,24 +212,34 @@ static bool is_unattended(const struct pending *pending)
         if (bucket_state(array_at(rehash->from, i)) & STATE_LOCKED)
             return false;
     }
-    return !tally_overflow_is_locked(&rehash->to->overflow);
+    return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
 }
 
-
-/* Under a byte limit, the overflow buckets that the move will want must be affordable too. */
-static tally_status successor_new(const struct array *from, uint64_t size, struct array **to)
+/* Its first chunk is the caller's. */
+static struct resize *resize_new(tally_table *table, struct rehash rehash, uint64_t chunk_heads)
 {
-    struct budget *budget = from->overflow.budget;
-    if (size < from->size)
-        budget_hold_back(budget, 0);
-    tally_status status = tally_array_new(size, budget, to);
-    if (status == TALLY_OK && budget && budget->bytes.limit != 0) {
-        status =
-            tally_overflow_stock(&(*to)->overflow, tally_overflow_used(&from->overflow) + size / 8);
-        if (status != TALLY_OK)
-            tally_array_discard(*to);
-    }
-    tally_array_hold_back_room(from);
+    const uint64_t chunk_groups = divide_up(chunk_heads, rehash.from_heads);
+    const uint32_t chunks = (uint32_t)divide_up(rehash.groups, chunk_groups);
+    struct resize *resize = malloc(sizeof *resize + chunks);
+    if (!resize)
+        return NULL;
+    *resize = (struct resize){.rehash = rehash,
+                              .table = table,
+                              .chunk_groups = chunk_groups,
+                              .chunks = chunks,
+                              .claims = 1,
+                              .factor = LARGEST_FACTOR};
+    resize->pending =
+        (struct pending){.table = table, .claims = &resize->claims, .is_unattended = is_unattended};
+    for (uint32_t chunk = 0; chunk < chunks; chunk++)
+        atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
+    return resize;
+}
+
+static tally_status give_up(struct array *from, uint64_t deposit, tally_status status)
+{
+    atomic_store(&from->is_shrinking, false);
+    budget_return_bytes(from->overflow.budget, deposit + atomic_exchange(&from->overflow.tolls, 0));
     return status;
 }
 
@@ -186,35 +247,28 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
                                      struct resize **out)
 {
     const uint64_t began = tally_pause_clock(table);
+    struct budget *budget = table_budget(table);
     struct array *from = table_array(table);
-    struct array *to;
-    const tally_status status = successor_new(from, size, &to);
-    if (status != TALLY_OK)
-        return status;
-    struct rehash rehash = tally_rehash_plan(from, to, table->seed);
-    const uint64_t chunk_groups = divide_up(CHUNK_HEADS, rehash.from_heads);
-    const uint32_t chunks = (uint32_t)divide_up(rehash.groups, chunk_groups);
-
-    struct resize *resize = malloc(sizeof *resize + chunks);
+    atomic_store(&from->is_shrinking, size < from->size);
+    const uint64_t deposit = tally_plan_deposit(from, size);
+    if (deposit > 0 && !budget_take_bytes(budget, deposit))
+        return give_up(from, 0, TALLY_FULL);
+    struct array *to = tally_array_allocate(size, budget);
+    struct resize *resize =
+        to ? resize_new(table, tally_rehash_plan(from, to, table->seed), CHUNK_HEADS) : NULL;
     if (!resize) {
-        tally_array_discard(to);
-        return TALLY_NO_MEMORY;
+        if (to)
+            tally_array_free(to);
+        return give_up(from, deposit, TALLY_NO_MEMORY);
     }
+    resize->deposit = deposit;
     /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
-    rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
-    if (rehash.to_is_reset)
+    resize->rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
+    if (resize->rehash.to_is_reset)
         tally_array_reset(to);
 
-    *resize = (struct resize){.rehash = rehash,
-                              .table = table,
-                              .chunk_groups = chunk_groups,
-                              .chunks = chunks,
-                              .claims = 1};
-    resize->pending = (struct pending){.table = table, .claims = &resize->claims, .is_unattended = is_unattended};
-    for (uint32_t chunk = 0; chunk < chunks; chunk++)
-        atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
     tally_note_allocated(&resize->notes, table,
-                         (struct resize_plan){cause, from->size, size, chunks}, began);
+                         (struct resize_plan){cause, from->size, size, resize->chunks}, began);
     race_checker_publish(table);
     atomic_store(&from->successor, to);
     atomic_store(&from->resize, resize);
@@ -223,13 +277,32 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     return TALLY_OK;
 }
 
+enum progress tally_migration_survey(tally_table *table)
+{
+    struct array *array = table_array(table);
+    if (array->size <= SURVEY_CHUNK_HEADS) {
+        give_verdict(table, tally_survey(array, 0, array->size, LARGEST_FACTOR));
+        return FINISHED;
+    }
+    const struct rehash heads = {.from = array, .groups = array->size, .from_heads = 1};
+    struct resize *survey = resize_new(table, heads, SURVEY_CHUNK_HEADS);
+    if (!survey) {
+        give_verdict(table, 0);
+        return NOTHING_DUE;
+    }
+    race_checker_publish(table);
+    atomic_store(&array->resize, survey);
+    return tally_migration_begin(survey);
+}
+
 /* ---- Resizes that will not be finished ---- */
 
 void tally_migration_abandon(struct array *array)
 {
     struct resize *resize = array_resize(array);
     if (resize) {
-        tally_array_free(resize->rehash.to);
+        if (!is_survey(resize))
+            tally_array_free(resize->rehash.to);
         tally_resize_log_release(resize->notes.log);
         free(resize);
     }

@@ -61,7 +61,7 @@ static ALWAYS_INLINE tally_status copy_entry(struct array *to, uint64_t seed,
         return TALLY_OK;
     }
     struct vacancy vacancy;
-    const tally_status status = tally_chain_extend(to, target, &vacancy);
+    const tally_status status = tally_chain_extend(to, target, FOR_MOVER, &vacancy);
     if (status == TALLY_OK)
         tally_chain_fill_overflow(target, &vacancy, tag_of(hash), word, slot_payload(slot));
     return status;

@@ -21,7 +21,7 @@ struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t s
 
 /* Moves those groups of a range that are not moved yet, and adds their entries to *moved. Stops
  * with TALLY_BUSY at a chain that stays locked, or for want of an overflow bucket with
- * TALLY_NO_MEMORY or TALLY_FULL. */
+ * TALLY_NO_MEMORY. */
 tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, uint64_t end,
                                  uint64_t *moved);
 

@@ -1,5 +1,6 @@
 #include "resize/resize.h"
 
+#include "storage/chain.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 
@@ -13,47 +14,46 @@ static bool try_resize_lock(tally_table *table)
     return !atomic_load(&table->resizing) && !atomic_exchange(&table->resizing, true);
 }
 
-/* 0 if the table is the right size. */
-static uint64_t size_wanted(const tally_table *table)
+/* With the resize lock held, which passes to what this starts. Without the memory for a new array,
+ * the table simply runs denser. */
+static enum progress carry_out(tally_table *table, struct plan plan)
 {
-    const uint64_t size = table_array(table)->size;
-    const struct census census = tally_counters_census(&table->counters);
-    const uint64_t due =
-        size_due(size, atomic_load(&table->floor), census_least(census), census_most(census));
-    return due != size ? due : 0;
+    struct resize *resize;
+    const tally_cause cause = plan.size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
+    if (plan.action == PLAN_SURVEY)
+        return tally_migration_survey(table);
+    if (plan.action == PLAN_MOVE &&
+        tally_migration_prepare(table, plan.size, cause, &resize) == TALLY_OK)
+        return tally_migration_begin(resize);
+    atomic_store(&table->resizing, false);
+    /* Writers that saw the lock held have left the review to this thread. */
+    return plan.action == PLAN_NOTHING ? FINISHED : NOTHING_DUE;
 }
 
 /* Moves one chunk, of a running resize or of one that is due. */
-static enum progress step(tally_table *table)
+static enum progress step(tally_table *table, enum aim aim)
 {
     if (atomic_load(&table->resizing))
         return tally_migration_help(table);
-    if (size_wanted(table) == 0)
+    if (tally_plan(table, aim).action == PLAN_NOTHING)
         return NOTHING_DUE;
     SYNC_POINT(AFTER_RESIZE_DUE);
     if (!try_resize_lock(table))
         return STUCK;
     SYNC_POINT(AFTER_RESIZE_LOCKED);
 
-    /* Again, since another thread may have acted on the same evidence. Without the memory for a new
-     * array, the table simply runs denser. */
-    const uint64_t size = size_wanted(table);
+    /* Again, since another thread may have acted on the same evidence. */
+    const struct plan plan = tally_plan(table, aim);
     SYNC_POINT(AFTER_SIZE_CHOSEN);
-    struct resize *resize;
-    const tally_cause cause = size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
-    if (size != 0 && tally_migration_prepare(table, size, cause, &resize) == TALLY_OK)
-        return tally_migration_begin(resize);
-    atomic_store(&table->resizing, false);
-    /* Writers that saw the lock held have left the review to this thread. */
-    return size == 0 ? FINISHED : NOTHING_DUE;
+    return carry_out(table, plan);
 }
 
 /* Writers carry on during a resize, so the next may be due as soon as it ends. */
-static enum progress review(tally_table *table)
+static enum progress review(tally_table *table, enum aim aim)
 {
     enum progress progress;
     do
-        progress = step(table);
+        progress = step(table, aim);
     while (progress == FINISHED);
     return progress;
 }
@@ -62,7 +62,7 @@ static enum progress review(tally_table *table)
 
 static bool advance_in_background(tally_table *table)
 {
-    const enum progress progress = review(table);
+    const enum progress progress = review(table, KEEP_FAST);
     tally_resize_share = 0; /* no call was paused */
     return progress == ADVANCED;
 }
@@ -72,10 +72,10 @@ static uint64_t finish_pending(enum job_occasion occasion)
     return tally_pending_run(occasion, advance_in_background);
 }
 
-enum progress tally_resize_review(tally_table *table)
+enum progress tally_resize_review_for(tally_table *table, enum aim aim)
 {
     static struct job job = {.run = finish_pending};
-    const enum progress progress = review(table);
+    const enum progress progress = review(table, aim);
     if (progress != NOTHING_DUE)
         tally_job_request(&job);
     return progress;
@@ -83,14 +83,23 @@ enum progress tally_resize_review(tally_table *table)
 
 /* ---- Writers ---- */
 
-void tally_resize_after_spill(tally_table *table, const struct array *array,
-                              const struct bucket *head, unsigned depth)
+/* Whether the chain is deep, in an array that is known to have a long one. Keys with the very same
+ * word stay together at any size, so they count as one. */
+static bool note_long_chain(struct array *array, const struct bucket *head, unsigned depth)
 {
-    const struct overflow_shard *shard =
-        tally_overflow_shard(&array->overflow, array_index(array, head));
-    const uint64_t overflow = atomic_load_explicit(&shard->used, memory_order_relaxed);
-    if (!atomic_load(&table->resizing) &&
-        !overflow_suggests_growth(overflow * array->overflow.shard_count, array->size))
+    if (depth < chain_depth_of(LONG_CHAIN - 1))
+        return false;
+    if (!atomic_load(&array->has_long_chain) && tally_chain_words(array, head) >= LONG_CHAIN)
+        atomic_store(&array->has_long_chain, true);
+    return atomic_load(&array->has_long_chain);
+}
+
+void tally_resize_after_spill(tally_table *table, struct array *array, const struct bucket *head,
+                              unsigned depth)
+{
+    const uint64_t overflow = overflow_estimate(&array->overflow, array_index(array, head));
+    if (!note_long_chain(array, head, depth) && !atomic_load(&table->resizing) &&
+        !overflow_suggests_growth(overflow, array->size))
         return;
     if (tally_resize_review(table) == STUCK && depth >= OVERLOADED_DEPTH)
         sched_yield();
@@ -121,9 +130,14 @@ void tally_resize_after_drain(tally_table *table, const struct array *array,
 
 void tally_resize_settle(tally_table *table)
 {
+    section_enter();
+    struct verdict *verdict = &table_array(table)->verdict;
+    if (atomic_load(&verdict->factor) != 0)
+        atomic_store(&verdict->factor, 0);
+    section_leave();
     for (enum progress progress = ADVANCED; progress == ADVANCED;) {
         section_enter();
-        progress = tally_resize_review(table);
+        progress = tally_resize_review_for(table, SAVE_BYTES);
         section_leave();
     }
     tally_pause_end_share(table);
@@ -154,8 +168,8 @@ static tally_status await_resize(tally_table *table)
         section_enter();
         const enum progress progress = tally_resize_review(table);
         section_leave();
-        if (progress == STARVED || progress == AT_LIMIT)
-            return progress == STARVED ? TALLY_NO_MEMORY : TALLY_FULL;
+        if (progress == STARVED)
+            return TALLY_NO_MEMORY;
         if (progress == STUCK)
             tally_back_off(round++);
     }

@@ -8,18 +8,25 @@
 #define TALLY_LIB_RESIZE_RESIZE_H
 
 #include "resize/migration.h"
+#include "resize/plan.h"
 
 /* ---- For writers, in their read section and with no chain locked ---- */
 
-void tally_resize_after_spill(tally_table *table, const struct array *array,
-                              const struct bucket *head, unsigned depth);
+void tally_resize_after_spill(tally_table *table, struct array *array, const struct bucket *head,
+                              unsigned depth);
 void tally_resize_after_drain(tally_table *table, const struct array *array,
                               const struct bucket *head);
 
 /* Moves one chunk of the resize that is running or due, and goes on if that ends it. */
-enum progress tally_resize_review(tally_table *table);
+enum progress tally_resize_review_for(tally_table *table, enum aim aim);
 
-/* Resizes for as long as that is due and waits for nobody. For calls on the whole table. */
+static inline enum progress tally_resize_review(tally_table *table)
+{
+    return tally_resize_review_for(table, KEEP_FAST);
+}
+
+/* Resizes for as long as that is due and waits for nobody. For calls on the whole table, which take
+ * as long as a survey or a rebuild anyway. */
 void tally_resize_settle(tally_table *table);
 
 #endif

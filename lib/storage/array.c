@@ -1,7 +1,6 @@
 #include "storage/array.h"
 
 #include "base/pages.h"
-#include "storage/sizing.h"
 
 #include <stdlib.h>
 
@@ -18,26 +17,32 @@ static size_t header_bytes(uint64_t size)
     return sizeof(struct array) + tally_overflow_shards_for(size) * sizeof(struct overflow_shard);
 }
 
-static uint64_t fixed_bytes(uint64_t size)
+uint64_t tally_array_fixed_bytes(uint64_t size)
 {
     return header_bytes(size) + tally_block_bytes(size * HEAD_BYTES);
 }
 
-tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out)
+struct array *tally_array_allocate(uint64_t size, struct budget *budget)
 {
-    if (!budget_take_bytes(budget, fixed_bytes(size)))
-        return TALLY_FULL;
     struct array *array = aligned_alloc(CACHE_LINE, header_bytes(size));
     char *heads = array ? tally_block_new(size * HEAD_BYTES) : NULL;
     if (!heads) {
         free(array);
-        budget_return_bytes(budget, fixed_bytes(size));
-        return TALLY_NO_MEMORY;
+        return NULL;
     }
     *array = (struct array){.heads = heads, .size = size};
     tally_overflow_init(&array->overflow, size, (void *)(array + 1), budget);
-    *out = array;
-    return TALLY_OK;
+    return array;
+}
+
+tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out)
+{
+    if (!budget_take_bytes(budget, tally_array_fixed_bytes(size)))
+        return TALLY_FULL;
+    *out = tally_array_allocate(size, budget);
+    if (!*out)
+        budget_return_bytes(budget, tally_array_fixed_bytes(size));
+    return *out ? TALLY_OK : TALLY_NO_MEMORY;
 }
 
 void tally_array_reset(struct array *array)
@@ -61,13 +66,5 @@ void tally_array_discard(struct array *array)
 
 uint64_t tally_array_bytes(const struct array *array)
 {
-    return fixed_bytes(array->size) + atomic_load(&array->overflow.bytes);
-}
-
-/* The new heads, and half as much again for their first overflow buckets. */
-void tally_array_hold_back_room(const struct array *array)
-{
-    const uint64_t bytes = fixed_bytes(size_when_emptied(array->size));
-    budget_hold_back(array->overflow.budget,
-                     size_may_shrink(array->size, 0) ? bytes + bytes / 2 : 0);
+    return tally_array_fixed_bytes(array->size) + atomic_load(&array->overflow.bytes);
 }

@@ -5,12 +5,22 @@
 #include "storage/hash.h"
 #include "storage/overflow.h"
 
+/* What the last survey of an array found: see resize/survey.h. */
+struct verdict {
+    _Atomic uint64_t entries, removes; /* the table's counts as the survey ended */
+    _Atomic uint32_t factor;           /* the most that the array may shrink by; 0 for no verdict */
+};
+
 struct array {
     char *heads;
     uint64_t size;
-    /* Both are set before the first head is marked moved, and never change after. */
+    /* Both are set before the first head is marked moved, and never change after. Until then
+     * `resize` may be a survey. */
     _Atomic(struct array *) successor;
     _Atomic(struct resize *) resize;
+    struct verdict verdict;
+    _Atomic bool has_long_chain; /* an add has made one of LONG_CHAIN different words */
+    _Atomic bool is_shrinking;   /* so that adds pay tolls: see resize/room.c */
     struct overflow_pool overflow;
 };
 
@@ -18,7 +28,10 @@ struct array {
  * Its one head is empty and locked for ever. */
 extern struct array tally_no_array;
 
-/* Sets *out to an array whose heads are yet to be reset, and charges it to the budget. */
+/* An array whose heads are yet to be reset, or NULL. Only its overflow buckets will be charged. */
+struct array *tally_array_allocate(uint64_t size, struct budget *budget);
+
+/* The same, charged to the budget in full. */
 tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out);
 
 /* Makes every head live and empty. */
@@ -30,8 +43,8 @@ void tally_array_free(struct array *array);
 /* Frees an array that was never published, and refunds it. */
 void tally_array_discard(struct array *array);
 
-/* Under a byte limit, keeps adds from taking the room that this array will need to shrink. */
-void tally_array_hold_back_room(const struct array *array);
+/* The heads and header of an array of this size. */
+uint64_t tally_array_fixed_bytes(uint64_t size);
 
 /* Heads, overflow buckets and header together. */
 uint64_t tally_array_bytes(const struct array *array);

@@ -26,6 +26,11 @@ struct slot {
     _Atomic uint64_t payload;
 };
 
+/* A copy of a slot. */
+struct entry {
+    uint64_t word, payload;
+};
+
 struct bucket {
     _Atomic uint64_t tags;
     _Atomic uint32_t state;
@@ -101,6 +106,13 @@ static inline bool bucket_unchanged(const struct bucket *head, bucket_version ve
     return (bucket_state(head) | STATE_LOCKED) == version;
 }
 
+/* Ends a reading that began at `state`: whether the chain was live and unlocked then, and is now at
+ * the same version, so that no entry was on its way from one slot to another. */
+static inline bool bucket_was_left_alone(const struct bucket *head, uint32_t state)
+{
+    return bucket_state(head) == version_of(state) - STATE_LOCKED && !(state & STATE_LOCKED);
+}
+
 static inline uint64_t bucket_tags(const struct bucket *bucket)
 {
     return atomic_load_explicit(&bucket->tags, memory_order_acquire);
@@ -133,6 +145,19 @@ static inline uint64_t slot_payload(const struct slot *slot)
     return atomic_load_explicit(&slot->payload, memory_order_acquire);
 }
 
+/* On x86-64 in one load, which reads each aligned half whole and is ordered like any other. */
+static ALWAYS_INLINE void slot_copy(const struct slot *slot, struct entry *out)
+{
+#if X86_ASSEMBLY
+    __m128i both;
+    __asm__ volatile("movdqa %1, %0" : "=x"(both) : "m"(*slot) : "memory");
+    _mm_storeu_si128((void *)out, both);
+#else
+    out->word = slot_word(slot);
+    out->payload = slot_payload(slot);
+#endif
+}
+
 static inline void bucket_prefetch(const struct bucket *head)
 {
     __builtin_prefetch(head);
@@ -153,12 +178,13 @@ static inline void bucket_set_state(struct bucket *head, uint32_t state)
 }
 
 /* Locks the chain only if it is unlocked and still at `version`. Whatever a lock-free search found
- * at that version then still stands, so no writer searches twice or calls `match` under a lock. */
+ * at that version then still stands, so no writer searches twice or calls `match` under a lock.
+ * Sequentially consistent for the sake of ops/sweep_watch.h. */
 static inline bool bucket_try_lock(struct bucket *head, bucket_version version)
 {
     uint32_t unlocked = version - STATE_LOCKED;
     if (!atomic_compare_exchange_strong_explicit(&head->state, &unlocked, version,
-                                                 memory_order_acq_rel, memory_order_acquire))
+                                                 memory_order_seq_cst, memory_order_acquire))
         return false;
     SYNC_POINT(AFTER_LOCK);
     return true;

@@ -12,7 +12,6 @@ struct allowance {
     uint64_t limit; /* 0 for none, and then nothing is counted */
     /* It can dip below 0: what an update stores may be removed before it has been weighed. */
     _Atomic int64_t used;
-    _Atomic uint64_t held_back; /* not to be taken */
 };
 
 struct budget {
@@ -26,17 +25,23 @@ static inline uint64_t allowance_used(const struct allowance *allowance)
     return used > 0 ? (uint64_t)used : 0;
 }
 
+/* How much more could be taken now, from an allowance that has a limit. */
+static inline uint64_t allowance_left(const struct allowance *allowance)
+{
+    const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
+    return limit - min_u64(allowance_used(allowance), limit);
+}
+
 static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
 {
     if (allowance->limit == 0)
         return true;
-    const uint64_t held_back = amount > 0 ? atomic_load(&allowance->held_back) : 0;
     const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
-    if (held_back > limit || amount > limit - held_back)
+    if (amount > limit)
         return false;
     int64_t used = atomic_load(&allowance->used);
     do {
-        if (used > (int64_t)(limit - held_back - amount))
+        if (used > (int64_t)(limit - amount))
             return false;
     } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
     return true;
@@ -47,6 +52,18 @@ static inline void allowance_adjust(struct allowance *allowance, uint64_t amount
 {
     if (allowance->limit != 0 && amount != 0)
         atomic_fetch_add(&allowance->used, (int64_t)amount);
+}
+
+/* 0 for no limit. Entries are counted even then, since a limit on bytes needs to know the load. */
+static inline struct budget budget_of(uint64_t max_entries, uint64_t max_bytes)
+{
+    return (struct budget){.entries.limit = max_entries != 0 ? max_entries : UINT64_MAX,
+                           .bytes.limit = max_bytes};
+}
+
+static inline bool budget_limits_bytes(const struct budget *budget)
+{
+    return budget && budget->bytes.limit != 0;
 }
 
 static inline bool budget_take_bytes(struct budget *budget, uint64_t bytes)
@@ -85,12 +102,6 @@ static inline void budget_return_entry(struct budget *budget, uint64_t bytes)
         allowance_adjust(&budget->entries, -UINT64_C(1));
         budget_return_bytes(budget, bytes);
     }
-}
-
-static inline void budget_hold_back(struct budget *budget, uint64_t bytes)
-{
-    if (budget)
-        atomic_store(&budget->bytes.held_back, bytes);
 }
 
 #endif

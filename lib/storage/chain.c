@@ -2,7 +2,8 @@
 
 /* ---- Adding ---- */
 
-tally_status tally_chain_extend(struct array *array, struct bucket *head, struct vacancy *vacancy)
+tally_status tally_chain_extend(struct array *array, struct bucket *head, enum taker taker,
+                                struct vacancy *vacancy)
 {
     *vacancy = (struct vacancy){.last = head};
     for (struct bucket *overflow; (overflow = array_follow(array, vacancy->last)); vacancy->depth++)
@@ -15,8 +16,8 @@ tally_status tally_chain_extend(struct array *array, struct bucket *head, struct
         vacancy->index = index;
         return TALLY_OK;
     }
-    const tally_status status =
-        tally_overflow_take(&array->overflow, array_index(array, head), &vacancy->new_overflow);
+    const tally_status status = tally_overflow_take(&array->overflow, array_index(array, head),
+                                                    taker, &vacancy->new_overflow);
     if (status == TALLY_OK) {
         vacancy->bucket = overflow_at(&array->overflow, vacancy->new_overflow);
         vacancy->depth++;
@@ -122,7 +123,7 @@ void tally_chain_discard(struct array *array, struct bucket *head)
  * overflow bucket. Returns the length without the second. */
 static size_t drop_duplicate(struct entry *entries, size_t length)
 {
-    for (size_t late = length - OVERFLOW_SLOTS; late < length; late++) {
+    for (size_t late = length - min_u64(length, OVERFLOW_SLOTS); late < length; late++) {
         for (size_t early = 0; early < late; early++) {
             if (entries[early].word == entries[late].word &&
                 entries[early].payload == entries[late].payload) {
@@ -134,54 +135,49 @@ static size_t drop_duplicate(struct entry *entries, size_t length)
     return length;
 }
 
-static ALWAYS_INLINE struct entry entry_in(const struct slot *slot)
-{
-    const uint64_t word = slot_word(slot);
-    const uint64_t payload = slot_payload(slot);
-    return (struct entry){word, payload, payload};
-}
+/* Which entries of a chain to copy, and where to. */
+struct selection {
+    const struct hash_range *range; /* NULL for any */
+    uint64_t seed;
+    size_t skip, room;
+    struct entry *out;
+};
 
-/* Copies every slot and keeps those in use, since a loop over only those would be mispredicted. */
-static ALWAYS_INLINE size_t copy_all(const struct bucket *bucket, uint64_t tags, size_t slots,
-                                     struct entry *out)
+static bool is_in_range(const struct selection *selection, uint64_t word)
 {
-    size_t count = 0;
-#pragma GCC unroll 7
-    for (size_t i = 0; i < slots; i++) {
-        out[count] = entry_in(&bucket->slots[i]);
-        count += tags_at(tags, i) != 0;
-    }
-    return count;
+    if (!selection->range)
+        return true;
+    const uint64_t hash = hash_mix(word, selection->seed);
+    return hash >= selection->range->first && hash <= selection->range->last;
 }
 
 /* Returns `seen` with the bucket's entries added. */
-static size_t copy_some(const struct bucket *bucket, uint64_t tags, size_t seen, size_t skip,
-                        struct entry *out, size_t room)
+static size_t copy_selected(const struct bucket *bucket, uint64_t tags, size_t seen,
+                            const struct selection *selection)
 {
-    for (slot_set used = tags_used(tags); used; used = slots_rest(used), seen++) {
-        if (seen - skip < room)
-            out[seen - skip] = entry_in(&bucket->slots[slots_first(used)]);
+    for (slot_set used = tags_used(tags); used; used = slots_rest(used)) {
+        const struct slot *slot = &bucket->slots[slots_first(used)];
+        const uint64_t word = slot_word(slot);
+        if (!is_in_range(selection, word))
+            continue;
+        if (seen - selection->skip < selection->room)
+            selection->out[seen - selection->skip] = (struct entry){word, slot_payload(slot)};
+        seen++;
     }
     return seen;
 }
 
 /* False if the chain changed meanwhile. */
-static bool try_read(const struct array *array, const struct bucket *head, size_t skip,
-                     struct entry *out, size_t room, size_t *length)
+static bool try_read(const struct array *array, const struct bucket *head,
+                     const struct selection *selection, size_t *length)
 {
     const bucket_version version = bucket_read_version(head);
     size_t seen = 0;
     for (const struct bucket *bucket = head;;) {
         const uint64_t tags = bucket_tags(bucket);
         SYNC_POINT(AFTER_TAGS_READ);
-        if (room == 0)
-            seen += slots_count(tags_used(tags));
-        else if (skip > 0 || seen + HEAD_SLOTS > room)
-            seen = copy_some(bucket, tags, seen, skip, out, room);
-        else if (bucket == head)
-            seen = copy_all(bucket, tags, HEAD_SLOTS, out);
-        else
-            seen += copy_all(bucket, tags, OVERFLOW_SLOTS, out + seen);
+        seen = selection->out ? copy_selected(bucket, tags, seen, selection)
+                              : seen + slots_count(tags_used(tags));
         const uint32_t next = bucket_next(bucket);
         SYNC_POINT(AFTER_NEXT_READ);
         /* Whoever began a pull at this version still holds the lock, or the version has gone. */
@@ -189,22 +185,51 @@ static bool try_read(const struct array *array, const struct bucket *head, size_
         if ((state | STATE_LOCKED) != version)
             return false;
         if (next == NO_OVERFLOW) {
-            const bool whole = skip == 0 && seen <= room;
-            const bool may_repeat = (state & STATE_LOCKED) && seen > HEAD_SLOTS;
-            *length = whole && may_repeat ? drop_duplicate(out, seen) : seen;
+            const bool whole = selection->out && selection->skip == 0 && seen <= selection->room;
+            const bool may_repeat = (state & STATE_LOCKED) && bucket != head;
+            *length = whole && may_repeat ? drop_duplicate(selection->out, seen) : seen;
             return true;
         }
         bucket = overflow_at(&array->overflow, next);
     }
 }
 
-size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
-                        struct entry *out, size_t room)
+static size_t read_selected(const struct array *array, const struct bucket *head,
+                            const struct selection *selection)
 {
     size_t length;
-    while (!try_read(array, head, skip, out, room, &length)) {
+    while (!try_read(array, head, selection, &length)) {
         if (bucket_is_moved(head))
             return CHAIN_MOVED;
     }
     return length;
+}
+
+size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
+                        struct entry *out, size_t room)
+{
+    return read_selected(array, head, &(struct selection){.skip = skip, .room = room, .out = out});
+}
+
+size_t tally_chain_read_range(const struct array *array, const struct bucket *head, uint64_t seed,
+                              struct hash_range range, struct entry *out, size_t room)
+{
+    return read_selected(array, head, &(struct selection){&range, seed, 0, room, out});
+}
+
+size_t tally_chain_words(const struct array *array, const struct bucket *head)
+{
+    enum { EXAMINED = 64 };
+    if (bucket_next(head) == NO_OVERFLOW)
+        return slots_count(tags_used(bucket_tags(head)));
+    struct entry entries[EXAMINED];
+    const size_t length = tally_chain_read(array, head, 0, entries, EXAMINED);
+    size_t words = 0;
+    for (size_t i = 0; length != CHAIN_MOVED && i < min_u64(length, EXAMINED); i++) {
+        size_t first = 0;
+        while (entries[first].word != entries[i].word)
+            first++;
+        words += first == i;
+    }
+    return words;
 }

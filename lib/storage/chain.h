@@ -16,7 +16,8 @@ struct vacancy {
     unsigned depth;        /* overflow buckets that a search follows to reach `bucket` */
 };
 
-tally_status tally_chain_extend(struct array *array, struct bucket *head, struct vacancy *vacancy);
+tally_status tally_chain_extend(struct array *array, struct bucket *head, enum taker taker,
+                                struct vacancy *vacancy);
 void tally_chain_fill_overflow(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
                                uint64_t word, uint64_t payload);
 
@@ -27,7 +28,7 @@ static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucke
     if (UNLIKELY(!free_slots)) {
         /* Copies, here and below, keep the common vacancy out of memory. */
         struct vacancy found;
-        const tally_status status = tally_chain_extend(array, head, &found);
+        const tally_status status = tally_chain_extend(array, head, FOR_WRITER, &found);
         *vacancy = (struct vacancy){found.bucket, found.index, found.new_overflow, found.last,
                                     found.depth};
         return status;
@@ -80,11 +81,6 @@ void tally_chain_discard(struct array *array, struct bucket *head);
 
 /* ---- With no lock, in a read section ---- */
 
-struct entry {
-    uint64_t word, payload;
-    uint64_t value; /* the payload again, until a walk of strings reads the record */
-};
-
 #define CHAIN_MOVED SIZE_MAX
 
 /* Returns the chain's length at one moment, or CHAIN_MOVED. Of its entries at that moment, copies
@@ -92,6 +88,19 @@ struct entry {
  * being pulled forward, unless the whole chain was copied. */
 size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
                         struct entry *out, size_t room);
+
+struct hash_range {
+    uint64_t first, last;
+};
+
+/* The same, as if the chain had only the entries whose hashes are in the range. */
+size_t tally_chain_read_range(const struct array *array, const struct bucket *head, uint64_t seed,
+                              struct hash_range range, struct entry *out, size_t room);
+
+/* How many different words the chain has, which is how far a larger array could split it. It looks
+ * at the first 64 entries of a chain with overflow buckets, and just counts those of a lone head.
+ */
+size_t tally_chain_words(const struct array *array, const struct bucket *head);
 
 /* Overflow buckets that a search follows to reach the entry at `position`, counted from 0. */
 static inline uint64_t chain_depth_of(uint64_t position)

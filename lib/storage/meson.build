@@ -1,6 +1,7 @@
 lib_sources += files(
   'array.c',
   'chain.c',
+  'gather.c',
   'hash.c',
   'overflow.c',
   'regions.c',

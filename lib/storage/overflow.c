@@ -23,16 +23,45 @@ uint32_t tally_overflow_shards_for(uint64_t heads)
     return UINT32_C(1) << floor_log2(shards | 1);
 }
 
+static uint32_t segment_shift_for(uint64_t heads)
+{
+    return floor_log2(min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / OVERFLOW_BYTES) | 2);
+}
+
+static uint32_t carving_of(uint32_t segment_shift)
+{
+    return (uint32_t)min_u64(BUCKETS_PER_CARVING, UINT64_C(1) << segment_shift);
+}
+
+static size_t directory_bytes_for(uint64_t capacity)
+{
+    return sizeof(struct overflow_directory) + capacity * sizeof(char *);
+}
+
+uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets)
+{
+    if (buckets == 0)
+        return 0;
+    const uint32_t shift = segment_shift_for(heads);
+    /* Each shard but the one that carves last may be left with nearly a whole carving. */
+    const uint64_t stranded = (uint64_t)(tally_overflow_shards_for(heads) - 1) * carving_of(shift);
+    const uint64_t segments = divide_up(buckets + stranded, UINT64_C(1) << shift);
+    uint64_t bytes = segments * tally_block_bytes((size_t)OVERFLOW_BYTES << shift);
+    for (uint64_t capacity = FIRST_DIRECTORY;; capacity *= 2) {
+        bytes += directory_bytes_for(capacity);
+        if (capacity >= segments)
+            return bytes;
+    }
+}
+
 void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct overflow_shard *shards,
                          struct budget *budget)
 {
-    const uint64_t segment_buckets =
-        min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / OVERFLOW_BYTES);
     *pool = (struct overflow_pool){
         .shards = shards,
         .budget = budget,
         .shard_count = tally_overflow_shards_for(heads),
-        .segment_shift = floor_log2(segment_buckets | 2),
+        .segment_shift = segment_shift_for(heads),
     };
     memset(shards, 0, pool->shard_count * sizeof *shards);
 }
@@ -56,17 +85,18 @@ void tally_overflow_free(struct overflow_pool *pool)
 
 /* ---- Carving, under the pool's lock ---- */
 
-static tally_status add_segment(struct overflow_pool *pool)
+static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
 {
+    struct budget *budget = taker == FOR_WRITER ? pool->budget : NULL;
     struct overflow_directory *old = atomic_load_explicit(&pool->directory, memory_order_relaxed);
     const bool outgrown = !old || pool->segments == old->capacity;
     const uint32_t capacity = old ? 2 * old->capacity : FIRST_DIRECTORY;
-    const size_t directory_bytes = outgrown ? sizeof *old + capacity * sizeof(char *) : 0;
+    const size_t directory_bytes = outgrown ? directory_bytes_for(capacity) : 0;
     const size_t bytes = tally_block_bytes(segment_bytes(pool)) + directory_bytes;
 
     if (((uint64_t)pool->segments + 1) << pool->segment_shift > UINT32_MAX)
         return TALLY_NO_MEMORY;
-    if (!budget_take_bytes(pool->budget, bytes))
+    if (!budget_take_bytes(budget, bytes))
         return TALLY_FULL;
 
     struct overflow_directory *directory = outgrown ? malloc(directory_bytes) : old;
@@ -74,7 +104,7 @@ static tally_status add_segment(struct overflow_pool *pool)
     if (!segment) {
         if (outgrown)
             free(directory);
-        budget_return_bytes(pool->budget, bytes);
+        budget_return_bytes(budget, bytes);
         return TALLY_NO_MEMORY;
     }
     if (outgrown) {
@@ -86,26 +116,21 @@ static tally_status add_segment(struct overflow_pool *pool)
     directory->segments[pool->segments++] = segment;
     atomic_store_explicit(&pool->directory, directory, memory_order_release);
     atomic_fetch_add(&pool->bytes, bytes);
+    if (taker == FOR_MOVER)
+        atomic_fetch_add(&pool->movers_bytes, bytes);
     return TALLY_OK;
 }
 
-tally_status tally_overflow_stock(struct overflow_pool *pool, uint64_t overflow)
-{
-    tally_status status = TALLY_OK;
-    while (status == TALLY_OK && (uint64_t)pool->segments << pool->segment_shift < overflow)
-        status = add_segment(pool);
-    return status;
-}
-
-static tally_status carve(struct overflow_pool *pool, struct overflow_shard *shard)
+static tally_status carve(struct overflow_pool *pool, struct overflow_shard *shard,
+                          enum taker taker)
 {
     tally_status status = TALLY_OK;
     spin_lock(&pool->lock);
-    if (pool->carved == pool->segments << pool->segment_shift)
-        status = add_segment(pool);
+    if (pool->carved == overflow_capacity(pool))
+        status = add_segment(pool, taker);
     if (status == TALLY_OK) {
         shard->fresh = pool->carved + 1;
-        shard->fresh_count = (uint32_t)min_u64(BUCKETS_PER_CARVING, 1U << pool->segment_shift);
+        shard->fresh_count = carving_of(pool->segment_shift);
         pool->carved += shard->fresh_count;
     }
     spin_unlock(&pool->lock);
@@ -126,7 +151,7 @@ static uint32_t adjust_used(struct overflow_shard *shard, uint32_t change)
     return used;
 }
 
-tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index,
+tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index, enum taker taker,
                                  uint32_t *overflow)
 {
     struct overflow_shard *shard = tally_overflow_shard(pool, head_index);
@@ -137,7 +162,7 @@ tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index
         shard->free_list = bucket_next(overflow_at(pool, *overflow));
     } else {
         if (shard->fresh_count == 0)
-            status = carve(pool, shard);
+            status = carve(pool, shard, taker);
         if (status != TALLY_OK) {
             spin_unlock(&shard->lock);
             return status;

@@ -35,9 +35,16 @@ struct overflow_pool {
     uint32_t segment_shift; /* log2 of the overflow buckets in a segment */
 
     _Alignas(CACHE_LINE) struct spinlock lock; /* for carving */
-    uint32_t carved, segments;
+    uint32_t carved;
+    _Atomic uint32_t segments;
     _Atomic uint64_t bytes;
+    _Atomic uint64_t movers_bytes; /* those of `bytes` that were allocated for movers */
+    _Atomic uint64_t tolls;        /* paid by writers towards the pool that will replace this one */
 };
+
+/* Who wants an overflow bucket. If the pool must grow for it, a writer pays the budget and may be
+ * refused. A mover never is, because its resize paid in advance and settles when it ends. */
+enum taker { FOR_WRITER, FOR_MOVER };
 
 uint32_t tally_overflow_shards_for(uint64_t heads);
 
@@ -45,13 +52,13 @@ void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct over
                          struct budget *budget);
 void tally_overflow_free(struct overflow_pool *pool);
 
-/* Allocates room for this many overflow buckets, in a pool that nobody uses yet. */
-tally_status tally_overflow_stock(struct overflow_pool *pool, uint64_t overflow);
+/* The most that the pool of an array of `heads` takes to hand out this many overflow buckets. */
+uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets);
 
 struct overflow_shard *tally_overflow_shard(const struct overflow_pool *pool, uint64_t head_index);
 
-/* Sets *overflow bucket to an empty overflow bucket, or returns TALLY_NO_MEMORY or TALLY_FULL. */
-tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index,
+/* Sets *overflow to an empty overflow bucket, or returns TALLY_NO_MEMORY or TALLY_FULL. */
+tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index, enum taker taker,
                                  uint32_t *overflow);
 
 /* The version of the chain that had the overflow bucket must have advanced since it left. Returns
@@ -61,6 +68,19 @@ uint32_t tally_overflow_give_back(struct overflow_pool *pool, uint64_t head_inde
 
 uint64_t tally_overflow_used(const struct overflow_pool *pool);
 bool tally_overflow_is_locked(const struct overflow_pool *pool);
+
+/* Overflow buckets allocated, in use or not. */
+static inline uint64_t overflow_capacity(const struct overflow_pool *pool)
+{
+    return (uint64_t)atomic_load(&pool->segments) << pool->segment_shift;
+}
+
+/* Overflow buckets in use, as judged from the shard of one head. */
+static inline uint64_t overflow_estimate(const struct overflow_pool *pool, uint64_t head_index)
+{
+    const struct overflow_shard *shard = tally_overflow_shard(pool, head_index);
+    return (uint64_t)atomic_load_explicit(&shard->used, memory_order_relaxed) * pool->shard_count;
+}
 
 /* Whoever published the overflow bucket's number had already published a directory that covers it.
  */

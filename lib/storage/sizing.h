@@ -20,6 +20,20 @@ enum {
     SHRINK_ABOVE = 8,
     /* The most that one resize changes the size by, which bounds the work on one group. */
     LARGEST_FACTOR = 16,
+    /* A table that cannot afford to grow under max_bytes takes no new key past this load. */
+    DENSEST_LOAD = 9,
+};
+
+/* The load says how long chains are only while entries are spread evenly, and removing what a walk
+ * meets can leave them in clumps. These bound the different words in a chain whatever the load.
+ * Evenly spread entries reach LONG_CHAIN in one chain of 10^10 at the load where a table doubles.
+ */
+enum {
+    MERGED_CHAIN = 24,  /* no shrink makes a chain longer */
+    LONG_CHAIN = 32,    /* an add that makes one this long doubles the table */
+    LONGEST_CHAIN = 37, /* if max_bytes forbids that, one this long takes no new key */
+    /* Whoever knows the seed can make a chain that no doubling splits, so doubling stops here. */
+    MOST_HEADS_PER_ENTRY = 4,
 };
 
 #define LARGEST_SIZE (UINT64_C(15) << 28)
@@ -48,6 +62,28 @@ static inline bool size_is_crowded(uint64_t size, uint64_t entries)
     return 2 * entries > GROW_HALVES * size;
 }
 
+static inline uint64_t size_doubled(uint64_t size)
+{
+    return size_round_up(2 * size);
+}
+
+/* The least growth that is worth moving every entry for. */
+static inline uint64_t size_grown_by_half(uint64_t size)
+{
+    return size_round_up(size + divide_up(size, 2));
+}
+
+static inline uint64_t size_divided(uint64_t size, uint64_t factor)
+{
+    return size_round_up(divide_up(size, factor));
+}
+
+/* Whether a long chain is reason enough to double. */
+static inline bool size_may_spread(uint64_t size, uint64_t entries)
+{
+    return size_doubled(size) <= MOST_HEADS_PER_ENTRY * entries;
+}
+
 static inline bool size_may_shrink(uint64_t size, uint64_t floor)
 {
     return size > SHRINK_ABOVE && size > floor;
@@ -57,7 +93,7 @@ static inline bool size_may_shrink(uint64_t size, uint64_t floor)
 static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, uint64_t most)
 {
     if (size_is_crowded(size, least)) {
-        const uint64_t wanted = max_u64(size_for_capacity(least), size_round_up(2 * size));
+        const uint64_t wanted = max_u64(size_for_capacity(least), size_doubled(size));
         return min_u64(wanted, LARGEST_FACTOR * size);
     }
     if (size_may_shrink(size, floor) && 2 * most < SHRINK_HALVES * size) {
@@ -66,7 +102,7 @@ static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, u
     return size;
 }
 
-/* Whether `overflow buckets` in use among `heads` suggest a crowded table. At a load of 7.5 there
+/* Whether `overflow` buckets in use among `heads` suggest a crowded table. At a load of 7.5 there
  * are 0.64 for each head. The test is free, and spares writers a sum of the counters until then. */
 static inline bool overflow_suggests_growth(uint64_t overflow, uint64_t heads)
 {

@@ -33,6 +33,14 @@ static inline uint64_t tags_without(uint64_t tags, size_t index)
     return tags & ~(UINT64_C(0xff) << (8 * index));
 }
 
+/* A 1 in the byte of each slot that is in use. Adding 0x7f to a byte's low seven bits carries into
+ * its top bit unless they are all zero, and never into the next byte. */
+static inline uint64_t tags_used_bytes(uint64_t tags)
+{
+    const uint64_t low_bits = EVERY_TAG * 0x7f;
+    return (((tags & low_bits) + low_bits) | tags) >> 7 & EVERY_TAG;
+}
+
 /* A tag's class is its top three bits, which are the same as in the low byte of its hash. */
 static inline uint64_t filter_bit(uint8_t tag)
 {
@@ -104,13 +112,9 @@ static inline tag_pattern tag_pattern_of(uint64_t hash)
     return tag_of(hash) * EVERY_TAG;
 }
 
-/* Adding 0x7f to a byte's low seven bits carries into its top bit unless they are all zero, and
- * never into the next byte, so the result is exact. */
 static inline slot_set tags_matching(uint64_t tags, tag_pattern pattern)
 {
-    const uint64_t low_bits = EVERY_TAG * 0x7f;
-    const uint64_t difference = tags ^ pattern;
-    return ~(((difference & low_bits) + low_bits) | difference) & ALL_SLOTS;
+    return (tags_used_bytes(tags ^ pattern) ^ EVERY_TAG) << 7;
 }
 
 #endif

@@ -13,9 +13,7 @@ tally_status tally_table_first_array(tally_table *table, uint64_t size)
     tally_array_reset(array);
     struct array *none = &tally_no_array;
     race_checker_publish(table);
-    if (atomic_compare_exchange_strong(&table->array, &none, array))
-        tally_array_hold_back_room(array);
-    else
+    if (!atomic_compare_exchange_strong(&table->array, &none, array))
         tally_array_discard(array);
     return TALLY_OK;
 }
@@ -31,7 +29,8 @@ struct counter_line *tally_table_admit(const tally_table *table, enum access acc
 /* Summed while bytes come and go, the total can dip below zero. */
 uint64_t tally_table_literal_bytes(const tally_table *table)
 {
-    const int64_t bytes = (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
+    const int64_t bytes =
+        (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 
@@ -51,13 +50,15 @@ static struct load backlog_bound(const tally_table *table, const struct backlog 
     struct load bound = BACKLOG_FLOOR;
     const struct load waiting = backlog_load(backlog);
     if (waiting.items > bound.items / 4)
-        bound.items = max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
+        bound.items =
+            max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
     if (waiting.bytes > bound.bytes / 4 || table->policy->size)
         bound.bytes = max_u64(bound.bytes, tally_table_literal_bytes(table) / 2);
 
     const struct budget *budget = table_budget(table);
-    if (budget && budget->entries.limit != 0)
-        bound.items = min_u64(bound.items, max_u64(budget->entries.limit / 2, LEAST_UNDER_MAX_ENTRIES));
+    if (budget)
+        bound.items =
+            min_u64(bound.items, max_u64(budget->entries.limit / 2, LEAST_UNDER_MAX_ENTRIES));
     if (budget && budget->bytes.limit != 0)
         bound.bytes = min_u64(bound.bytes, budget->bytes.limit / 2);
     return bound;

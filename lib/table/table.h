@@ -3,10 +3,10 @@
 #define TALLY_LIB_TABLE_TABLE_H
 
 #include "base/misuse.h"
+#include "rcu/backlog.h"
 #include "rcu/section.h"
 #include "storage/array.h"
 #include "table/counters.h"
-#include "rcu/backlog.h"
 
 /* What the options add to a table. Plain tables share one constant policy, to stay small. */
 struct policy {
@@ -39,6 +39,7 @@ struct tally_table {
     uint64_t created; /* nanoseconds, and unique, so it is also the table's id */
     const char *function, *file;
     int line;
+    _Atomic uint32_t sweeps; /* see ops/sweep_watch.h */
 };
 
 enum { NOT_PLAIN = UINT8_MAX };
@@ -64,10 +65,27 @@ static inline tally_table *table_to_count(const tally_table *table)
     return as_pointer(as_bits(table));
 }
 
+/* The census to show the program. Its upper bound can count both an entry and the one that took its
+ * place, so a limited table gives the lower bound, which no more passes the limit than the table.
+ */
+static inline struct census table_census(const tally_table *table)
+{
+    struct census census = tally_counters_census(&table->counters);
+    if (table_budget(table))
+        census.removes = census.adds - census_least(census);
+    return census;
+}
+
 /* A random number that leaves no shared trace, and repeats from run to run if the seed is fixed. */
 static inline uint64_t table_draw(const tally_table *table)
 {
     return hash_mix(++tally_self.draws, ~table->seed);
+}
+
+/* What max_bytes is charged for the table itself. */
+static inline uint64_t table_charged_bytes(const tally_table *table)
+{
+    return sizeof *table + table->policy->bytes;
 }
 
 /* The bytes of its string keys, and those that `size` gives for its values. */

@@ -106,6 +106,51 @@ const struct event *history_check(struct event *events, size_t count)
     return NULL;
 }
 
+/* A value is certainly in the table from the first end to the last start of the calls that met it,
+ * whether they stored it, saw it or took it out. */
+struct stay {
+    uint64_t from, until;
+};
+
+static void note_meeting(struct stay *stay, const struct event *event)
+{
+    if (stay->from == 0 || event->end < stay->from)
+        stay->from = event->end;
+    if (event->start > stay->until)
+        stay->until = event->start;
+}
+
+size_t history_most_present(const struct event *events, size_t count)
+{
+    size_t values = 1;
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->left >= values)
+            values = (size_t)event->left + 1;
+    }
+    struct stay *stays = calloc(values, sizeof *stays);
+    require(stays);
+    for (const struct event *event = events; event < events + count; event++) {
+        if (!event->saw_other && event->seen < values)
+            note_meeting(&stays[event->seen], event);
+        if (event->writes)
+            note_meeting(&stays[event->left], event);
+    }
+    size_t certain = 0;
+    for (size_t value = NOTHING + 1; value < values; value++) {
+        if (stays[value].from < stays[value].until)
+            stays[certain++] = stays[value];
+    }
+    size_t most = 0;
+    for (size_t i = 0; i < certain; i++) {
+        size_t present = 0;
+        for (size_t j = 0; j < certain; j++)
+            present += stays[j].from <= stays[i].from && stays[i].from < stays[j].until;
+        most = present > most ? present : most;
+    }
+    free(stays);
+    return most;
+}
+
 void history_explain(const struct event *events, size_t count, const struct event *culprit)
 {
     fprintf(stderr, "Calls on key %" PRIu32 ", with 0 for absent:\n", culprit->key);

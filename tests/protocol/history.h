@@ -28,6 +28,11 @@ struct event {
  * explains. */
 const struct event *history_check(struct event *events, size_t count);
 
+/* The most keys that were certainly present at one instant, in a linearizable history where no
+ * value is stored twice. A limit on entries binds keys together, so checking each alone cannot show
+ * it. */
+size_t history_most_present(const struct event *events, size_t count);
+
 /* Prints what led up to the result of history_check(). */
 void history_explain(const struct event *events, size_t count, const struct event *culprit);
 

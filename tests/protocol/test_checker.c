@@ -60,6 +60,21 @@ START_TEST(examples_are_judged_rightly)
 }
 END_TEST
 
+/* Key 1 is added while key 0 is being removed. Only a later sight of key 0 shows both at once. */
+START_TEST(keys_count_as_present_together_only_when_they_must_be)
+{
+    const struct event events[] = {
+        WRITE(0, 1, 2, NOTHING, 7),
+        WRITE(0, 3, 8, 7, NOTHING),
+        {.key = 1, .thread = 1, .start = 4, .end = 5, .writes = true, .left = 8},
+        {.key = 1, .thread = 1, .start = 9, .end = 10, .seen = 8},
+        READ(1, 6, 7, 7),
+    };
+    ck_assert_uint_eq(history_most_present(events, 4), 1);
+    ck_assert_uint_eq(history_most_present(events, 5), 2);
+}
+END_TEST
+
 /* The definition itself: whether the nth permutation of the events is a legal order. */
 static bool order_is_legal(const struct event *events, unsigned nth)
 {
@@ -117,5 +132,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, examples_are_judged_rightly, 0, sizeof examples / sizeof *examples);
+    tcase_add_test(tests, keys_count_as_present_together_only_when_they_must_be);
     tcase_add_test(tests, checker_agrees_with_trying_every_order);
 }

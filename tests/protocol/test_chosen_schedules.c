@@ -35,6 +35,7 @@ struct scene {
     uint64_t present; /* keys, added in order: 7 fill a head, and each 3 more an overflow bucket */
     point_set lead_stops, rival_stops;
     struct order lead[SCRIPT_LENGTH], rival[SCRIPT_LENGTH], bystander[SCRIPT_LENGTH];
+    uint32_t max_entries;
 };
 
 /* clang-format off */
@@ -102,6 +103,8 @@ static const struct scene scenes[] = {
     {"a table is cleared as it shrinks", ORDERED_HASH, HEADS_16, KEY(1) | KEY(7), MOVING,
      AT(AFTER_UNLOCK),
      .lead = {{RESERVE, 0}}, .rival = {{CLEAR, 0}, {GET, 7}}},
+    {"the last place passes to another key", ORDERED_HASH, HEADS_2, KEY(40), CHANGING, AT(AFTER_FIND),
+     .lead = {{REMOVE, 40}}, .rival = {{ADD, 1}, {GET, 40}}, .max_entries = 1},
     /* A released page reads as key 0 with value 0. */
     {"pages are released under a lookup", ORDERED_HASH, HEADS_PAST_A_HUGE_PAGE, FIRST(63),
      AT(AFTER_PAGES_RELEASED), SEARCHING,
@@ -140,6 +143,7 @@ static void set_scene(const struct scene *scene, struct setting setting, const c
 {
     setting.hashing = scene->hashing;
     setting.capacity = scene->capacity;
+    setting.max_entries = scene->max_entries;
     setting.keys = keys_of(scene);
     trial_begin(setting, label);
     if (setting.busy) {

@@ -164,7 +164,12 @@ static void refill_behind_a_shrinker(enum sync_point point)
 {
     stage_open(WITHOUT_HELPER);
     fill_table(SEVERAL_CHUNKS);
-    park_mover(keep_removing, point);
+    actor_cast(MOVER, keep_removing, NULL);
+    /* The first decision is only to survey. */
+    do
+        ck_assert_uint_eq(actor_run(MOVER, AT(point), 1), point);
+    while (table_array(table)->verdict.factor == 0);
+    mover_must_stop = true;
     while (tally_count(table) < SEVERAL_CHUNKS * 3 / 4)
         add_next();
     tally_barrier();
@@ -191,6 +196,27 @@ START_TEST(a_stale_decision_not_to_shrink_is_reviewed)
         require(tally_u64_remove(table, --end_key, NULL));
     finish_with(0);
     ck_assert_uint_eq(heads(), SHRINK_ABOVE);
+    tally_free(table);
+}
+END_TEST
+
+/* While the mover stands still, writers lengthen chains until no byte is left. */
+START_TEST(a_resize_ends_within_max_bytes_although_writers_took_all_the_room)
+{
+    enum { MAX_BYTES = 1 << 20, ROOM = 40000 };
+    stage_open(WITHOUT_HELPER);
+    table = tally_u64_new(&(tally_options){.seed = test_seed() | 1, .max_bytes = MAX_BYTES});
+    while (end_key < ONE_CHUNK)
+        add_next();
+    park_mover(_i ? keep_removing : keep_adding, AFTER_RESIZE_PUBLISHED);
+    struct budget *budget = table_budget(table);
+    budget_force_bytes(budget, allowance_left(&budget->bytes) - ROOM);
+    uint64_t late = 0;
+    while (tally_u64_add(table, LATE_KEYS + late, 0, NULL) == TALLY_OK)
+        late++;
+    budget_force_bytes(budget, allowance_left(&budget->bytes));
+    finish_with(late);
+    ck_assert_uint_le(allowance_used(&budget->bytes), MAX_BYTES);
     tally_free(table);
 }
 END_TEST
@@ -307,6 +333,8 @@ void add_tests(TCase *tests)
         tcase_add_loop_test(tests, writers_pass_a_parked_move_of_huge_pages, 0, 2);
     tcase_add_loop_test(tests, a_stale_decision_to_shrink_is_dropped, 0, 2);
     tcase_add_test(tests, a_stale_decision_not_to_shrink_is_reviewed);
+    tcase_add_loop_test(tests, a_resize_ends_within_max_bytes_although_writers_took_all_the_room, 0,
+                        2);
     tcase_add_test(tests, a_mover_lets_go_of_a_group_that_it_cannot_lock);
     tcase_add_test(tests, the_helper_finishes_a_resize_that_writers_leave);
     tcase_add_test(tests, a_parked_lookup_holds_up_releases_and_no_writer);

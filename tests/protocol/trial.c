@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX };
+enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX, MOST_ASKS = 4 };
 
 /* What a value stands for. No two calls store the same value. */
 struct cell {
@@ -207,13 +207,24 @@ static void do_pick(unsigned thread, struct order order)
         saw(thread, key, true, value);
 }
 
+/* A write is refused only for a key that is absent. */
+static bool was_refused(unsigned thread, uint32_t key, tally_status status)
+{
+    if (status >= 0)
+        return false;
+    insist(status == TALLY_FULL && trial.setting.max_entries != 0, "a write failed");
+    saw(thread, key, false, NOTHING);
+    return true;
+}
+
 static void do_store(unsigned thread, struct order order)
 {
     const uint32_t value = new_value(thread, order.argument);
     uint64_t old = 0;
     const tally_status status =
         (order.verb == ADD ? subject_add : subject_put)(trial.subject, order.argument, value, &old);
-    require(status >= 0);
+    if (was_refused(thread, order.argument, status))
+        return;
     struct event *event = saw(thread, order.argument, status == TALLY_EXISTS, old);
     if (order.verb == PUT || status == TALLY_OK)
         left(event, value);
@@ -243,6 +254,8 @@ static void do_update(unsigned thread, struct order order)
         update = (struct update){.action = TALLY_STORE, .value = new_value(thread, order.argument)};
     const tally_status status =
         subject_update(trial.subject, order.argument, apply_update, &update);
+    if (update.calls == 0 && was_refused(thread, order.argument, status))
+        return;
     require(update.calls == 1 && status == (update.found ? TALLY_EXISTS : TALLY_OK));
     struct event *event = saw(thread, order.argument, update.found, update.old);
     if (update.action != TALLY_KEEP)
@@ -270,35 +283,36 @@ static void removed_if_same(struct event *event, bool removed)
 
 static void do_remove_exact(unsigned thread, struct order order)
 {
-    if (trial.setting.kind < OBJECTS) {
-        do_remove(thread, order);
-        return;
-    }
-    const uint64_t key = order.argument;
-    const void *object = tally_obj_get(trial.subject.table, &key);
-    const bool removed = object && tally_obj_remove_exact(trial.subject.table, &key, object);
-    removed_if_same(saw(thread, key, object != NULL, subject_value_of(OBJECTS, object)), removed);
+    uint64_t value = NOTHING;
+    const bool found = subject_get(trial.subject, order.argument, &value);
+    const bool removed = found && subject_remove_exact(trial.subject, order.argument, value);
+    removed_if_same(saw(thread, order.argument, found, value), removed);
 }
 
 struct choice {
     uint64_t key, value;
+    unsigned asks;
 };
 
 static bool pick_one_key(uint64_t key, uint64_t value, void *context)
 {
     struct choice *choice = context;
-    if (key == choice->key)
+    if (key == choice->key) {
         choice->value = value;
+        choice->asks++;
+    }
     return key == choice->key;
 }
 
 static void do_remove_if(unsigned thread, struct order order)
 {
-    struct choice choice = {order.argument, NOTHING};
+    struct choice choice = {order.argument, NOTHING, 0};
     size_t removed;
     require(subject_remove_if(trial.subject, pick_one_key, &choice, &removed) == TALLY_OK);
-    require(removed <= 1);
-    removed_if_same(saw(thread, choice.key, choice.value != NOTHING, choice.value), removed == 1);
+    require(removed <= 1 && choice.asks <= MOST_ASKS);
+    struct event *event = saw(thread, choice.key, choice.value != NOTHING, choice.value);
+    if (removed == 1 || choice.asks < MOST_ASKS)
+        removed_if_same(event, removed == 1);
 }
 
 static void do_clear(unsigned thread, struct order order)
@@ -367,6 +381,9 @@ void trial_do(unsigned thread, struct order order)
     const uint64_t start = tick();
     verbs[order.verb].perform(thread, order);
     const uint64_t end = tick();
+    insist(trial.setting.max_entries == 0 ||
+               tally_count(trial.subject.table) <= trial.setting.max_entries,
+           "the count passed max_entries");
     insist(order.verb >= ADD || stage_waits() == waits, "a reader waited");
     for (size_t i = first; i < log->count; i++) {
         log->events[i].start = start;
@@ -398,6 +415,7 @@ void trial_begin(struct setting setting, const char *label)
     learn_words(setting.kind);
     trial.subject = subject_new(setting.kind, (tally_options){
                                                   .capacity = setting.capacity,
+                                                  .max_entries = setting.max_entries,
                                                   .seed = setting.seed | 1,
                                                   .release = setting.owning ? release : NULL,
                                                   .acquire = acquire,
@@ -449,6 +467,9 @@ static uint64_t check_history(void)
     if (culprit)
         history_explain(all->events, all->count, culprit);
     insist(!culprit, "the history is not linearizable");
+    const size_t limit = trial.setting.max_entries;
+    insist(limit == 0 || history_most_present(all->events, all->count) <= limit,
+           "the table held more than max_entries");
 
     uint64_t digest = 0;
     for (const struct event *event = all->events; event < all->events + all->count; event++)

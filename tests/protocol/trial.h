@@ -25,6 +25,7 @@ struct setting {
     bool busy;   /* threads have their own counters, so calls begin on the fast path */
     uint32_t keys;
     size_t capacity;
+    size_t max_entries;
     uint64_t seed;
 };
 
@@ -44,7 +45,7 @@ enum verb {
     UPDATE_REMOVING,
     REMOVE,
     STEAL,
-    REMOVE_EXACT, /* a get, then a remove of only that object; for other kinds of key, a remove */
+    REMOVE_EXACT, /* a get, then a remove of only that value */
     REMOVE_IF,
     /* These take no key. */
     CLEAR,   /* judged as one removal of each key, so no other thread may be adding */
@@ -72,8 +73,8 @@ void trial_do(unsigned thread, struct order order);
 /* A role for an actor: an array of orders that ends with END_OF_SCRIPT. */
 void trial_follow(unsigned thread, void *script);
 
-/* Fails unless the history is linearizable, the count is exact, and the table released each value
- * that it owned exactly once. Returns a digest of the history. */
+/* Fails unless the history is linearizable and within max_entries, the count is exact, and the
+ * table released each value that it owned exactly once. Returns a digest of the history. */
 uint64_t trial_end(void);
 
 #endif

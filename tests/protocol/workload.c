@@ -22,6 +22,8 @@ struct setting random_setting(uint64_t *random, uint64_t number)
         .keys = ONE_OF(random, keys),
     };
     setting.seed = random_next(random);
+    if (random_below(random, 6) == 0)
+        setting.max_entries = setting.keys / 2;
     return setting;
 }
 

@@ -126,6 +126,16 @@ bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous)
                 (struct finder){tally_u64_steal, tally_str_steal, tally_obj_steal});
 }
 
+bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_remove_exact(subject.table, key, value);
+    if (subject.kind != STRINGS)
+        return tally_obj_remove_exact(subject.table, &key, object_of(key, value));
+    const struct text text = text_of(key);
+    return tally_str_remove_exact(subject.table, text.bytes, text.length, value);
+}
+
 static bool look_up(struct subject subject, uint64_t key, uint64_t *value, bool acquire)
 {
     if (subject.kind == INTEGERS)

@@ -36,6 +36,7 @@ tally_status subject_update(struct subject subject, uint64_t key, tally_update_f
                             void *context);
 bool subject_remove(struct subject subject, uint64_t key, uint64_t *previous);
 bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous);
+bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value);
 
 enum { SUBJECT_BATCH = 64 }; /* the most keys for subject_get_many() */
 size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,

@@ -14,6 +14,19 @@ struct subject filled(int kind, tally_options options, uint64_t count)
     return subject;
 }
 
+/* The context is the kind. */
+static size_t value_as_size(const void *object, void *kind)
+{
+    return subject_value_of((enum subject_kind)(uintptr_t)kind, object);
+}
+
+struct subject weighed(int kind, tally_options options)
+{
+    options.size = value_as_size;
+    options.context = pointer_of((uint64_t)kind);
+    return filled(kind, options, 0);
+}
+
 void add_range(struct subject subject, uint64_t first, uint64_t end)
 {
     for (uint64_t key = first; key < end; key++)
@@ -100,6 +113,20 @@ void count_release(void *object, void *atomic_count)
     ++*(_Atomic uint64_t *)atomic_count;
 }
 
+bool note_first(uint64_t key, uint64_t value, void *first)
+{
+    (void)value;
+    *(uint64_t *)first = key;
+    return false;
+}
+
+bool delete_what_is_met(uint64_t key, uint64_t value, void *subject)
+{
+    (void)value;
+    require(subject_remove(*(const struct subject *)subject, key, NULL));
+    return true;
+}
+
 struct visits *visits_new(uint64_t keys)
 {
     struct visits *visits = calloc(1, sizeof *visits + keys * sizeof(bool));
@@ -139,6 +166,12 @@ tally_statistics settled(const tally_table *table)
     const tally_statistics statistics = figures(table);
     require(!statistics.stale);
     return statistics;
+}
+
+double longest_chain(struct subject subject)
+{
+    const tally_statistics now = settled(subject.table);
+    return tally_number_seq_max(&now.bucket_length);
 }
 
 size_t resident_bytes(void)

@@ -22,6 +22,9 @@ enum { LIGHTEN = 1 };
 
 /* ---- Tables in which each key's value is the key ---- */
 
+/* An empty table where each value weighs as many bytes as it says. */
+struct subject weighed(int kind, tally_options options);
+
 /* A table of the keys below `count`. `kind` is an int, as Check's loop variable is. */
 struct subject filled(int kind, tally_options options, uint64_t count);
 
@@ -51,6 +54,9 @@ bool always(uint64_t key, uint64_t value, void *unused);
 bool grant(void *object, void *unused);
 void count_release(void *object, void *atomic_count); /* of uint64_t */
 
+bool note_first(uint64_t key, uint64_t value, void *first);           /* and stops the walk */
+bool delete_what_is_met(uint64_t key, uint64_t value, void *subject); /* which must be there */
+
 /* The keys that a walk has met. Freed with free(). */
 struct visits {
     uint64_t keys, total;
@@ -70,6 +76,12 @@ tally_statistics figures(const tally_table *table);
 
 /* The figures once resizes have ended. No other thread may be writing. */
 tally_statistics settled(const tally_table *table);
+
+/* No use of a table with a sound hash may leave a chain longer than this. */
+enum { CHAIN_BOUND = 40 };
+
+/* Once resizes have ended. */
+double longest_chain(struct subject subject);
 
 size_t resident_bytes(void);
 

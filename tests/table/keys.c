@@ -277,7 +277,7 @@ END_TEST
 
 START_TEST(each_status_has_its_own_message)
 {
-    for (int status = TALLY_IO_ERROR - 1; status <= TALLY_MORE; status++) {
+    for (int status = TALLY_TOO_BIG - 1; status <= TALLY_MORE; status++) {
         const char *message = tally_status_message((tally_status)status);
         ck_assert(message && *message);
         for (int other = status + 1; other <= TALLY_MORE; other++)

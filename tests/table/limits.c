@@ -3,17 +3,9 @@
 
 enum { THREADS = 4, LIMIT = 1000 / LIGHTEN };
 
-/* An object weighs what its value says. The context is the kind. */
-static size_t value_as_size(const void *object, void *kind)
-{
-    return subject_value_of((enum subject_kind)(uintptr_t)kind, object);
-}
-
 static struct subject sized(int kind, size_t max_bytes)
 {
-    const tally_options options = {
-        .size = value_as_size, .context = pointer_of((uint64_t)kind), .max_bytes = max_bytes};
-    return filled(kind, options, 0);
+    return weighed(kind, (tally_options){.max_bytes = max_bytes});
 }
 
 static tally_action must_not_run(bool found, uint64_t *value, void *context)
@@ -68,6 +60,28 @@ START_TEST(racing_adds_stop_at_exactly_max_entries)
     const tally_statistics after = settled(filling.subject.table);
     ck_assert(tally_number_seq_sum(&after.bucket_length) == 5 * LIMIT);
     finish(filling.subject);
+}
+END_TEST
+
+static void pass_places_round(unsigned index, void *context)
+{
+    const struct subject subject = *(const struct subject *)context;
+    for (unsigned i = 0; i < 50 * LIMIT; i++) {
+        if (subject_add(subject, index, index, NULL) == TALLY_OK) {
+            require(!subject_get(subject, (index + 1) % THREADS, NULL));
+            remove_range(subject, index, index + 1);
+        }
+        require(tally_count(subject.table) <= 1);
+        require(i % 16 != 0 || figures(subject.table).entries <= 1);
+    }
+}
+
+START_TEST(no_thread_ever_finds_or_counts_more_than_max_entries)
+{
+    struct subject subject = filled(_i, (tally_options){.max_entries = 1, .capacity = 200}, 0);
+    run_threads(THREADS, pass_places_round, &subject);
+    ck_assert_uint_eq(add_until_full(subject, 0), 1);
+    finish(subject);
 }
 END_TEST
 
@@ -137,7 +151,7 @@ START_TEST(a_put_may_fill_max_bytes_to_the_byte)
     const struct subject subject = sized(_i, MIB);
     add_range(subject, 0, 1);
     const uint64_t room = MIB - figures(subject.table).bytes;
-    ck_assert_int_eq(subject_put(subject, 0, room + 1, NULL), TALLY_FULL);
+    ck_assert_int_eq(subject_put(subject, 0, room + 1, NULL), TALLY_TOO_BIG);
     require_range(subject, 0, 1);
     ck_assert_int_eq(subject_put(subject, 0, room, NULL), TALLY_EXISTS);
     ck_assert_uint_eq(figures(subject.table).bytes, MIB);
@@ -299,8 +313,144 @@ START_TEST(a_reservation_past_max_bytes_changes_nothing)
 }
 END_TEST
 
+/* ---- Caches ---- */
+
+/* The loop that docs/objects.md shows. */
+static tally_status store_evicting(struct subject subject, uint64_t key, uint64_t bytes)
+{
+    tally_status status;
+    uint64_t victim;
+    while ((status = subject_put(subject, key, bytes, NULL)) == TALLY_FULL &&
+           subject_random(subject, &victim, NULL))
+        require(subject_remove(subject, victim, NULL));
+    return status;
+}
+
+START_TEST(an_entry_that_can_never_fit_evicts_nothing)
+{
+    const struct subject subject =
+        weighed(_i, (tally_options){.max_bytes = MIB, .max_entries = 100});
+    ck_assert_int_eq(store_evicting(subject, 0, MIB), TALLY_TOO_BIG);
+    add_range(subject, 0, 100);
+    ck_assert_int_eq(store_evicting(subject, 100, MIB), TALLY_TOO_BIG);
+    ck_assert_int_eq(store_evicting(subject, 0, MIB), TALLY_TOO_BIG);
+    ck_assert_int_eq(subject_add(subject, 100, 2 * MIB, NULL), TALLY_TOO_BIG);
+    require_range(subject, 0, 100);
+    finish(subject);
+}
+END_TEST
+
+START_TEST(a_key_or_a_size_of_any_length_is_too_big)
+{
+    static const char key[8 * KIB];
+    const struct subject subject = sized(STRINGS, sizeof key);
+    ck_assert_int_eq(tally_str_update(subject.table, key, sizeof key, must_not_run, NULL),
+                     TALLY_TOO_BIG);
+    ck_assert_int_eq(tally_str_add(subject.table, key, 1, SIZE_MAX, NULL), TALLY_TOO_BIG);
+    ck_assert_int_eq(tally_str_add(subject.table, key, 1, 0, NULL), TALLY_OK);
+    ck_assert_int_eq(tally_str_put(subject.table, key, 1, SIZE_MAX, NULL), TALLY_TOO_BIG);
+    finish(subject);
+}
+END_TEST
+
+START_TEST(a_full_cache_grows_as_its_values_get_smaller)
+{
+    enum { MAX_BYTES = MIB / LIGHTEN };
+    const struct subject subject = sized(_i, MAX_BYTES);
+    uint64_t key = 0;
+    for (uint64_t bytes = 4 * KIB; bytes > 0; bytes /= 64) {
+        for (uint64_t stores = 3 * MAX_BYTES / (bytes + 64); stores > 0; stores--)
+            require(store_evicting(subject, key++, bytes) == TALLY_OK);
+        const tally_statistics now = settled(subject.table);
+        ck_assert_uint_le(now.entries, 9 * now.buckets);
+        ck_assert_uint_le(now.bytes, MAX_BYTES);
+        ck_assert_uint_gt(now.bytes, MAX_BYTES / 3 * 2);
+    }
+    finish(subject);
+}
+END_TEST
+
+/* One value swells to take whatever room the removes make. */
+START_TEST(a_table_that_is_full_to_the_byte_shrinks)
+{
+    enum { KEYS = 20 * LIMIT };
+    const struct subject subject = sized(_i, 4 * MIB);
+    for (uint64_t key = 0; key < KEYS; key++)
+        require(subject_add(subject, key, 0, NULL) == TALLY_OK);
+    const uint64_t buckets = settled(subject.table).buckets;
+    for (uint64_t key = KEYS - 1, ballast = 0; key >= KEYS / 10; key--) {
+        const uint64_t room = key % 64 == 0 ? 4 * MIB - figures(subject.table).bytes : 0;
+        if (subject_put(subject, 0, ballast + room, NULL) == TALLY_EXISTS)
+            ballast += room;
+        require(subject_remove(subject, key, NULL));
+    }
+    const tally_statistics after = settled(subject.table);
+    ck_assert_uint_lt(after.buckets, buckets);
+    ck_assert_uint_le(after.bytes, 4 * MIB);
+    finish(subject);
+}
+END_TEST
+
+static uint64_t largest_value_taken(struct subject subject)
+{
+    uint64_t taken = 0;
+    for (uint64_t step = MIB; step > 0; step /= 2) {
+        if (subject_add(subject, 0, taken + step, NULL) == TALLY_OK) {
+            taken += step;
+            require(subject_remove(subject, 0, NULL));
+        }
+    }
+    return taken;
+}
+
+START_TEST(an_emptied_table_takes_exactly_what_it_took_when_new)
+{
+    enum { CLEARED, SWEPT, KEY_BY_KEY, EVICTED, WAYS };
+    for (unsigned round = 0; round < 2 * WAYS; round++) {
+        const tally_options options = {
+            .max_bytes = 256 * KIB, .capacity = round / WAYS * 4000, .name = "emptied"};
+        const struct subject subject = weighed(_i, options);
+        const uint64_t largest = largest_value_taken(subject);
+        uint64_t keys = 1;
+        while (subject_add(subject, keys, 0, NULL) == TALLY_OK)
+            keys++;
+        if (round % WAYS == CLEARED)
+            tally_clear(subject.table);
+        if (round % WAYS == SWEPT)
+            require(subject_remove_if(subject, always, NULL, NULL) == TALLY_OK);
+        while (round % WAYS == KEY_BY_KEY && --keys > 0)
+            require(subject_remove(subject, keys, NULL));
+        ck_assert_int_eq(store_evicting(subject, 0, largest + 1), TALLY_TOO_BIG);
+        ck_assert_int_eq(store_evicting(subject, 0, largest), TALLY_OK);
+        ck_assert_uint_eq(settled(subject.table).bytes, options.max_bytes);
+        finish(subject);
+    }
+}
+END_TEST
+
+/* The capacity keeps the table from shrinking. */
+START_TEST(spare_overflow_buckets_make_way_for_a_value)
+{
+    enum { CAPACITY = 4600, KEYS = 7400 };
+    const struct subject subject =
+        weighed(_i, (tally_options){.max_bytes = MIB, .capacity = CAPACITY});
+    for (uint64_t key = 0; key < KEYS; key++)
+        require(subject_add(subject, key, 0, NULL) == TALLY_OK);
+    for (uint64_t key = KEYS / 3; key < KEYS; key++)
+        require(subject_remove(subject, key, NULL));
+    const tally_statistics before = settled(subject.table);
+    const uint64_t bytes = MIB - before.bytes + before.link_bytes / 2;
+    if (subject_put(subject, 0, bytes, NULL) == TALLY_FULL)
+        tally_barrier();
+    ck_assert_int_eq(subject_put(subject, 0, bytes, NULL), TALLY_EXISTS);
+    ck_assert_uint_eq(settled(subject.table).entries, KEYS / 3);
+    finish(subject);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, no_thread_ever_finds_or_counts_more_than_max_entries, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_full_table_refuses_new_keys_and_stays_usable, 0, KEY_KINDS);
     tcase_add_loop_test(tests, racing_adds_stop_at_exactly_max_entries, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_key_that_has_gone_has_made_room, 0, KEY_KINDS);
@@ -314,4 +464,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, racing_writers_keep_to_max_bytes_and_lose_no_byte, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_table_that_reached_max_bytes_still_shrinks, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_reservation_past_max_bytes_changes_nothing, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, an_entry_that_can_never_fit_evicts_nothing, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_full_cache_grows_as_its_values_get_smaller, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_table_that_is_full_to_the_byte_shrinks, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, an_emptied_table_takes_exactly_what_it_took_when_new, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, spare_overflow_buckets_make_way_for_a_value, 0, KEY_KINDS);
+    tcase_add_test(tests, a_key_or_a_size_of_any_length_is_too_big);
 }

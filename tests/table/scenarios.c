@@ -11,12 +11,6 @@ static struct subject plain(int kind, uint64_t keys)
     return filled(kind, (tally_options){0}, keys);
 }
 
-static double longest_chain(struct subject subject)
-{
-    const tally_statistics now = settled(subject.table);
-    return tally_number_seq_max(&now.bucket_length);
-}
-
 /* ---- Calling back in ---- */
 
 START_TEST(a_thread_holds_a_looked_up_value_and_writes_to_the_same_table)
@@ -206,14 +200,8 @@ START_TEST(the_visited_entry_is_removed_during_a_walk)
 }
 END_TEST
 
-static bool delete_what_is_met(uint64_t key, uint64_t value, void *subject)
-{
-    (void)value;
-    return subject_remove(*(const struct subject *)subject, key, NULL);
-}
-
-/* First with a new cursor for each step, which thins the table at random and leaves clumps of up to
- * 60 or so. Then with one cursor that goes on, which thins it evenly. */
+/* First with a new cursor for each step, which thins the table at random and leaves clumps. Then
+ * with one cursor that goes on, which thins it evenly. */
 START_TEST(scans_always_start_afresh_and_delete_what_they_meet)
 {
     for (unsigned resumes = 0; resumes < 2; resumes++) {
@@ -224,7 +212,7 @@ START_TEST(scans_always_start_afresh_and_delete_what_they_meet)
                 cursor = resumes ? cursor : (tally_cursor){{0}};
                 require(subject_scan(subject, &cursor, delete_what_is_met, &subject) >= 0);
             }
-            ck_assert_double_lt(longest_chain(subject), resumes ? 40 : 100);
+            ck_assert_double_lt(longest_chain(subject), CHAIN_BOUND);
         }
         finish(subject);
     }

@@ -84,13 +84,6 @@ START_TEST(a_scan_takes_small_steps_and_its_cursor_may_be_copied)
 }
 END_TEST
 
-static bool note_first(uint64_t key, uint64_t value, void *first)
-{
-    (void)value;
-    *(uint64_t *)first = key;
-    return false;
-}
-
 START_TEST(walks_start_in_different_places)
 {
     const struct subject subject = filled(_i, (tally_options){0}, WAVE_KEYS);
@@ -120,6 +113,58 @@ START_TEST(a_scan_survives_a_resize_at_every_step)
             require(tally_reserve(subject.table, random_below(&random, WAVE_KEYS / 2)) == TALLY_OK);
         } while (subject_scan(subject, &cursor, note_visit, visits) == TALLY_MORE);
         ck_assert_uint_eq(visits->total, keys);
+        free(visits);
+    }
+    finish(subject);
+}
+END_TEST
+
+static unsigned calls_to_finish(struct subject subject, tally_cursor *cursor, struct visits *visits)
+{
+    unsigned calls = 1;
+    while (subject_scan(subject, cursor, note_visit, visits) == TALLY_MORE)
+        calls++;
+    return calls;
+}
+
+/* The table first grows, so that the scan stops in the middle of a part. */
+START_TEST(what_is_left_of_a_scan_costs_as_much_as_what_is_left_of_the_table)
+{
+    enum { KEYS = 40000 / LIGHTEN, STAYING = 300 };
+    const struct subject subject = filled(_i, (tally_options){0}, KEYS);
+    struct visits *visits = visits_new(KEYS);
+    tally_cursor cursor = {{0}};
+    require(subject_scan(subject, &cursor, note_visit, visits) == TALLY_MORE);
+    require(tally_reserve(subject.table, 5 * KEYS) == TALLY_OK);
+    while (visits->total < KEYS / 3)
+        require(subject_scan(subject, &cursor, note_visit, visits) == TALLY_MORE);
+    remove_range(subject, STAYING, KEYS);
+    require(tally_reserve(subject.table, 0) == TALLY_OK);
+    const uint64_t buckets = settled(subject.table).buckets;
+    ck_assert_uint_le(calls_to_finish(subject, &cursor, visits), buckets / 8);
+    require_visited(visits, 0, STAYING);
+    free(visits);
+    finish(subject);
+}
+END_TEST
+
+/* Small tables, so that the few keys of the part that a scan stops in are a good share of all. */
+START_TEST(a_scan_meets_each_key_once_wherever_the_table_collapses)
+{
+    enum { KEYS = 150 };
+    const struct subject subject = filled(_i, (tally_options){0}, KEYS);
+    uint64_t random = test_seed();
+    for (unsigned walk = 0; walk < 100 / LIGHTEN; walk++) {
+        struct visits *visits = visits_new(KEYS);
+        tally_cursor cursor = {{0}};
+        require(tally_reserve(subject.table, 10 * KEYS) == TALLY_OK);
+        require(subject_scan(subject, &cursor, note_visit, visits) == TALLY_MORE);
+        require(tally_reserve(subject.table, 200 * KEYS) == TALLY_OK);
+        for (uint64_t steps = random_below(&random, 30); steps > 0; steps--)
+            require(subject_scan(subject, &cursor, note_visit, visits) == TALLY_MORE);
+        require(tally_reserve(subject.table, 0) == TALLY_OK);
+        scan_to_the_end(subject, &cursor, visits);
+        ck_assert_uint_eq(visits->total, KEYS);
         free(visits);
     }
     finish(subject);
@@ -353,6 +398,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_scan_takes_small_steps_and_its_cursor_may_be_copied, 0, KEY_KINDS);
     tcase_add_loop_test(tests, walks_start_in_different_places, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_scan_survives_a_resize_at_every_step, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, what_is_left_of_a_scan_costs_as_much_as_what_is_left_of_the_table, 0,
+                        KEY_KINDS);
+    tcase_add_loop_test(tests, a_scan_meets_each_key_once_wherever_the_table_collapses, 0,
+                        KEY_KINDS);
     tcase_add_loop_test(tests, a_visitor_may_grow_the_table, 0, KEY_KINDS);
     tcase_add_loop_test(tests, remove_if_spares_a_value_that_changed_after_it_was_picked, 0,
                         KEY_KINDS);

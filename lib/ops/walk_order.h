@@ -1,0 +1,137 @@
+/* The order of a walk, and where a cursor has got to in it.
+ *
+ * A walk divides the range of hashes into as many parts as the table has heads when it starts, and
+ * keeps that division however the table resizes. Each key belongs to one part, so each is met once.
+ *
+ * The parts form up to 15 columns of a power of two of rows, and a step takes one row. The rows are
+ * taken in bit-reversed order, so at any point the parts that are done lie evenly among the rest. A
+ * program that removes what it meets then thins the table evenly, and it can shrink as it empties.
+ * One that adds what it meets to a table with the same seed fills that evenly too. */
+#ifndef TALLY_LIB_OPS_WALK_ORDER_H
+#define TALLY_LIB_OPS_WALK_ORDER_H
+
+#include "storage/hash.h"
+#include "storage/sizing.h"
+
+#include <tally/table.h>
+
+/* When a part comes: after so many rows, and so many columns of the next. */
+struct turn {
+    uint32_t row, column;
+};
+
+struct __attribute__((may_alias)) position {
+    uint32_t parts; /* 0 before the walk starts */
+    uint32_t start; /* the part that comes first */
+    uint32_t row;
+    uint16_t column;
+    /* Set once the table has far fewer chains than there are parts left. The fields above and
+     * `hash` then stand still, and say which entries to pass over as the chains are taken in hash
+     * order. */
+    uint16_t by_chains;
+    uint64_t hash;       /* where to resume within a part that takes several steps, or 0 */
+    uint64_t chain_hash; /* where to resume by chains */
+};
+
+_Static_assert(sizeof(struct position) == sizeof(tally_cursor), "a cursor is a position");
+
+static inline unsigned row_bits(const struct position *position)
+{
+    return floor_log2(position->parts | 8) - 3;
+}
+
+static inline uint32_t row_count(const struct position *position)
+{
+    return UINT32_C(1) << row_bits(position);
+}
+
+static inline uint32_t column_count(const struct position *position)
+{
+    return position->parts >> row_bits(position);
+}
+
+/* The low `count` bits, backwards. */
+static inline uint32_t reverse_bits(uint32_t number, unsigned count)
+{
+    uint32_t bits = __builtin_bswap32(number);
+    bits = (bits & 0x0f0f0f0fU) << 4 | (bits >> 4 & 0x0f0f0f0fU);
+    bits = (bits & 0x33333333U) << 2 | (bits >> 2 & 0x33333333U);
+    bits = (bits & 0x55555555U) << 1 | (bits >> 1 & 0x55555555U);
+    return (uint32_t)((uint64_t)bits >> (32 - count));
+}
+
+/* Takes a cell, whose high and low bits are a column and a row, to its part, and back. Each column
+ * has its rows in a different order. Otherwise the heads of a row would be a large power of two
+ * apart, and would push each other out of the same cache set. */
+static inline uint32_t skew(uint32_t number, unsigned bits)
+{
+    return number ^ (number >> bits & ((UINT32_C(1) << bits) - 1));
+}
+
+/* The present row's cell in the column where the walk started. */
+static inline uint32_t first_cell(const struct position *position)
+{
+    const unsigned bits = row_bits(position);
+    return skew(position->start, bits) ^ reverse_bits(position->row, bits);
+}
+
+/* The same row's cell some columns on, going round after the last. */
+static inline uint32_t cell_after(const struct position *position, uint32_t cell, uint32_t columns)
+{
+    const uint64_t sum = cell + ((uint64_t)columns << row_bits(position));
+    return (uint32_t)(sum < position->parts ? sum : sum - position->parts);
+}
+
+static inline uint32_t position_part(const struct position *position)
+{
+    return skew(cell_after(position, first_cell(position), position->column), row_bits(position));
+}
+
+/* The parts of the present row, in order. Returns their number. */
+static inline uint32_t row_parts(const struct position *position, uint32_t *restrict parts)
+{
+    const uint32_t cell = first_cell(position);
+    for (uint32_t i = 0; i < column_count(position); i++)
+        parts[i] = skew(cell_after(position, cell, i), row_bits(position));
+    return column_count(position);
+}
+
+/* The bits in which each part of a later row differs from that of the present one. */
+static inline uint32_t row_flips(const struct position *position, uint32_t rows_ahead)
+{
+    return reverse_bits(position->row ^ (position->row + rows_ahead), row_bits(position));
+}
+
+/* The inverse of position_part(). */
+static inline struct turn turn_of(const struct position *position, uint32_t part)
+{
+    const unsigned bits = row_bits(position);
+    const uint32_t columns = column_count(position);
+    return (struct turn){reverse_bits(skew(part, bits) ^ skew(position->start, bits), bits),
+                         ((part >> bits) + columns - (position->start >> bits)) % columns};
+}
+
+static inline uint64_t position_parts_left(const struct position *position)
+{
+    return position->parts - position->row * column_count(position) - position->column;
+}
+
+/* Whether the walk by parts has been past this hash. */
+static inline bool position_has_passed(const struct position *position, uint64_t hash)
+{
+    const struct turn turn = turn_of(position, (uint32_t)hash_part(hash, position->parts));
+    if (turn.row != position->row)
+        return turn.row < position->row;
+    return turn.column != position->column ? turn.column < position->column : hash < position->hash;
+}
+
+/* Whether a walk could have left this, as it may not have if the cursor was never zeroed. */
+static inline bool position_is_valid(const struct position *position)
+{
+    return position->parts == size_round_up(position->parts) && position->start < position->parts &&
+           position->row < row_count(position) && position->column < column_count(position) &&
+           (position->hash == 0 ||
+            hash_part(position->hash, position->parts) == position_part(position));
+}
+
+#endif
