@@ -23,7 +23,15 @@ protocol_harness = static_library(
   dependencies: with_sync_points,
 )
 
-foreach name : ['checker', 'chosen_schedules', 'linearizable', 'parked_resize', 'random_schedules']
+protocol_programs = [
+  'checker',
+  'chosen_schedules',
+  'clumps',
+  'linearizable',
+  'parked_resize',
+  'random_schedules',
+]
+foreach name : protocol_programs
   program = executable(
     'test_' + name,
     'test_' + name + '.c',

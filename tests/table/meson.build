@@ -9,6 +9,7 @@ table_fixtures = static_library(
 
 # Each program, with the suites that it is in besides `table`.
 table_programs = {
+  'chains': [],
   'limits': [],
   'memory': [],
   'misuse': [],
@@ -17,7 +18,9 @@ table_programs = {
   'operations': [],
   'options': [],
   'ownership': [],
+  'properties': ['soak'],
   'scenarios': [],
+  'sweeps': [],
   'threads': ['soak'],
   'walks': [],
 }
