@@ -39,8 +39,9 @@ typedef struct tally_schedule {
 } tally_schedule;
 
 /* Has reports on every tracked table written to a file from now on, in place of any earlier
- * schedule. NULL stops them. A signal or an interval takes a thread. A report that fails gets a
- * line on stderr, once until one succeeds.
+ * schedule. NULL stops them. A signal or an interval takes a thread, and is TALLY_UNSUPPORTED after
+ * tally_set_helper_thread(false). A report that fails gets a line on stderr, once until one
+ * succeeds.
  *
  * The child of a fork keeps the schedule only if the path has %p. Its thread then starts with the
  * first table that it makes.

@@ -106,7 +106,7 @@ typedef struct tally_diagnosis {
 
 typedef struct tally_snapshot {
     tally_statistics statistics;  /* with rates since the table was made */
-    uint64_t statistics_room[16]; /* what tally_statistics gains comes out of this */
+    uint64_t statistics_room[15]; /* what tally_statistics gains comes out of this */
 
     char name[TALLY_MAX_NAME_LENGTH + 1]; /* each of the three may be empty */
     char function[127], file[256];

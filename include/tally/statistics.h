@@ -34,6 +34,9 @@ typedef struct tally_statistics {
     uint64_t links_followed; /* by one lookup of every entry in the buckets examined */
     bool stale;              /* a resize was running: the summary is `previous`'s, or empty */
     bool estimated;          /* only some of the buckets were examined */
+
+    /* Under max_bytes: the counters and tracking, which the limit and `bytes` leave out. Else 0. */
+    uint64_t uncharged_bytes;
 } tally_statistics;
 
 /* Fills *out without blocking, and without holding up a writer, a resize or another observer.

@@ -22,7 +22,7 @@ typedef enum tally_status {
     TALLY_NO_MEMORY = -1,
     TALLY_INVALID = -2,     /* an argument is out of range, or belongs to another table */
     TALLY_FULL = -3,        /* the table is at its max_entries or max_bytes */
-    TALLY_UNSUPPORTED = -4, /* this build of the library leaves the feature out */
+    TALLY_UNSUPPORTED = -4, /* left out of this build, or needs a thread that is not allowed */
     TALLY_IO_ERROR = -5,    /* a write failed, and errno says why */
     TALLY_TOO_BIG = -6      /* this entry would not fit under max_bytes even in an empty table */
 } tally_status;
@@ -68,9 +68,9 @@ typedef struct tally_options {
 
     /* Makes the table own what is stored in it. Runs exactly once for each successful insertion,
      * after the object has been removed, replaced, cleared or freed with its table and every read
-     * section that could see it has ended. It runs on tally's helper thread or in tally_barrier(),
-     * possibly after tally_free() has returned, and may make any call but tally_barrier(). (With no
-     * memory or no thread to be had, a writer runs it: see tally_defer().) */
+     * section that could see it has ended. It runs on a helper thread or in tally_barrier(), never
+     * inside a write unless there is no helper: see tally_set_helper_thread() and tally_defer(). It
+     * may run after tally_free() has returned, and may make any call but tally_barrier(). */
     tally_release_fn *release;
     /* For the _acquire calls: takes a reference unless the count is zero, and says if it did. */
     tally_acquire_fn *acquire;
@@ -96,8 +96,9 @@ TALLY_API tally_table *tally_new_at(tally_kind kind, const tally_options *option
                                     int line);
 
 /* Frees the table and releases what it owns. It must be the last call on the table, with no other
- * still running. Accepts NULL, never waits for readers, and may be called in a read section or a
- * release function. */
+ * still running. Accepts NULL, and may be called in a read section or a release function. The
+ * entries of a table with a release function join the calling thread's backlog, as with
+ * tally_defer(), so the call may pause until they have been released. */
 TALLY_API void tally_free(tally_table *table);
 
 /* ---- The table as a whole ---- */
@@ -146,26 +147,28 @@ typedef tally_action tally_update_fn(bool found, uint64_t *value, void *context)
 /* A read section. A pointer that a table owns, once a call has returned it (as a value, `previous`
  * or `existing`), is borrowed: it stays allocated until the end of the section around that call.
  * Sections nest, cover all tables and allow writes. Keep them short, since nothing that any table
- * retires is freed while one stays open. Neither call waits, except that a thread which has retired
- * memory faster than it can be freed pauses briefly at its outermost unlock. */
+ * retires is freed while one stays open. Neither call waits, except that a pause which a write
+ * inside the section would have made (promise D) comes at the outermost unlock. A section must end
+ * on the thread where it began. */
 TALLY_API void tally_read_lock(void);
 TALLY_API void tally_read_unlock(void);
 
 /* Calls function(pointer), as a release function is called, after a grace period: once every read
  * section that is open now has ended. For instance, tally_defer(free, stolen). A NULL function is
- * TALLY_INVALID.
+ * TALLY_INVALID. A thread that has thousands of calls waiting pauses, on the terms of promise D.
  *
  * Tables queue what they retire in the same way. With no memory for the queue, a fixed reserve
  * holds 1024 items. Past that the last resort is to wait out the grace period within the call.
  * Inside a read section that is impossible: tally_defer() then returns TALLY_NO_MEMORY, and a call
- * that removes or frees succeeds but leaks what it would have released. Likewise, while the system
- * refuses to start the helper thread, a writer waits and releases in its place every 10 ms. */
+ * that removes or frees succeeds but leaks what it would have released. Once the system has refused
+ * to start the helper for 250 ms, writers release in its place, as with
+ * tally_set_helper_thread(false). */
 TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointer);
 
 /* Returns once everything retired or deferred so far has been released, along with whatever those
- * releases retired in turn. It also finishes resizes that writers have left. Call it after the last
- * tally_free() for a clean leak check. Inside a read section, or a release, update, match or
- * visiting function, it stops the program. */
+ * releases retire in turn, and waits for nothing that is retired later. It also finishes resizes
+ * that writers have left. Call it after the last tally_free() for a clean leak check. Inside a read
+ * section, or a release, update, match or visiting function, it stops the program. */
 TALLY_API void tally_barrier(void);
 
 /* With false, tally never starts a thread in this process. Call it before making a table. Backlogs

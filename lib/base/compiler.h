@@ -27,6 +27,9 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine
 
 enum { CACHE_LINE = 64 };
 
+/* Its fraction, in 64 bits. A product with it spreads evenly spaced numbers evenly. */
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 __extension__ typedef unsigned __int128 uint128;
 
 static inline void *as_pointer(uint64_t bits)

@@ -20,7 +20,7 @@ extern INTERNAL _Atomic uint32_t tally_forks_running;
 
 /* Whether the thread must hold back for a fork. It asks after announcing what it is about to do, as
  * a fork announces itself before it looks: so one of the two sees the other. */
-bool tally_must_hold_back(void);
+__attribute__((cold)) bool tally_must_hold_back(void);
 
 /* Returns once the thread need not hold back, for the moment. */
 void tally_hold_back(void);
@@ -56,7 +56,7 @@ static inline bool lock_try(struct lock *lock)
     return false;
 }
 
-void tally_lock_wait(struct lock *lock);
+__attribute__((cold)) void tally_lock_wait(struct lock *lock);
 
 /* The holder does a bounded amount of work: it does not allocate, map, wait, take another lock or
  * call the program. A module that needs an outer lock takes an exemption with it. */

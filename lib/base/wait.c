@@ -29,12 +29,14 @@ void tally_sleep(uint64_t nanoseconds)
 /* The kernel's operations on a word that no other process shares. musl has no header for them. */
 enum { WAIT_PRIVATE = 128, WAKE_PRIVATE = 129 };
 
-void tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+bool tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
 {
     const struct timespec span = timespec_of(nanoseconds);
     const int saved = errno;
-    syscall(SYS_futex, word, WAIT_PRIVATE, seen, &span);
+    const bool woken =
+        syscall(SYS_futex, word, WAIT_PRIVATE, seen, &span) == 0 || errno != ETIMEDOUT;
     errno = saved;
+    return woken;
 }
 
 void tally_futex_wake(_Atomic uint32_t *word, int threads)

@@ -29,8 +29,9 @@ static inline struct timespec timespec_of(uint64_t nanoseconds)
 /* Never a cancellation point, unlike nanosleep(). */
 void tally_sleep(uint64_t nanoseconds);
 
-/* Sleeps until `word` is woken, for `nanoseconds` at most, and not at all unless it holds `seen`. */
-void tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds);
+/* Sleeps until `word` is woken, for `nanoseconds` at most, and not at all unless it holds `seen`.
+ * Returns false if the time ran out. */
+bool tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds);
 
 /* Advances `word` and wakes up to `threads` of those that sleep on it. Async-signal-safe. */
 void tally_futex_wake(_Atomic uint32_t *word, int threads);
@@ -40,7 +41,7 @@ void tally_futex_wake(_Atomic uint32_t *word, int threads);
 enum { SPIN_ROUNDS = 32 };
 
 /* One round, counted from 0, of waiting for another thread: a spin, later a yield, then a sleep.
- * Waiters poll so that unlocking can be one plain store. */
+ * For short or rare waits, which polling spares the other thread from having to end. */
 void tally_back_off(unsigned round);
 
 /* For a few instructions' work inside one table. Zero is unlocked. State of the whole process needs

@@ -26,10 +26,10 @@ static void add_array(tally_statistics *out, const struct array *array)
     out->bytes += tally_array_bytes(array);
 }
 
-static uint64_t header_bytes(const tally_table *table)
+static uint64_t bookkeeping_bytes(const tally_table *table)
 {
     const struct profile *profile = table_profile(table);
-    return sizeof *table + table->policy->bytes + tally_counters_bytes(&table->counters) +
+    return tally_counters_bytes(&table->counters) +
            (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0) +
            (profile ? atomic_load(&profile->bytes) : 0);
 }
@@ -41,7 +41,8 @@ static void read_memory(const tally_table *table, tally_statistics *out)
         out->literals = out->entries;
         out->literal_bytes = tally_table_literal_bytes(table);
     }
-    out->bytes = header_bytes(table) + out->literal_bytes;
+    const uint64_t bookkeeping = bookkeeping_bytes(table);
+    out->bytes = sizeof *table + table->policy->bytes + bookkeeping + out->literal_bytes;
 
     section_enter();
     const struct array *array = table_array(table);
@@ -53,8 +54,10 @@ static void read_memory(const tally_table *table, tally_statistics *out)
 
     /* Under a limit it is what counts towards that, which is kept in one place and so is exact. */
     const struct budget *budget = table_budget(table);
-    if (budget && budget->bytes.limit != 0)
+    if (budget && budget->bytes.limit != 0) {
         out->bytes = allowance_used(&budget->bytes);
+        out->uncharged_bytes = bookkeeping;
+    }
 }
 
 static double rate(uint64_t now, uint64_t before, double seconds)

@@ -51,6 +51,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
             tally_note_erase(call.table, call.line, hash_mix(word, table->seed));
         departures[count++] = entry_left(call, kind, payload, value);
     }
+    tally_chain_lock_done();
     call_end(call);
     for (size_t i = 0; i < count; i++)
         entry_retire(table, kind, departures[i], fate);

@@ -1,5 +1,6 @@
 lib_sources += files(
   'bulk.c',
+  'chain_lock.c',
   'dispose.c',
   'lookup.c',
   'walk.c',

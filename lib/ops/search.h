@@ -223,7 +223,9 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     else
         bucket_prefetch(place->head);
 
-    const bool suits = (intent == LOOKS ? table->kind : table->plain_kind) == key->kind;
+    const bool suits = (intent == LOOKS ? table->kind
+                                        : atomic_load_explicit(&table->plain_kind,
+                                                               memory_order_relaxed)) == key->kind;
     const enum search_result result =
         LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
     SYNC_POINT(AFTER_FIND);

@@ -138,7 +138,7 @@ struct updater {
     void *context;
 };
 
-/* The shut gate sends any call that the function makes to the slow path, which refuses writes. */
+/* RUNNING_UPDATE sends any call that the function makes to the slow path, which refuses writes. */
 static ALWAYS_INLINE tally_action run_update(struct call call, const struct key *key,
                                              struct place *place, struct updater updater,
                                              bool found, uint64_t *value)

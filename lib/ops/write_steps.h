@@ -4,6 +4,7 @@
 #define TALLY_LIB_OPS_WRITE_STEPS_H
 
 #include "ops/call.h"
+#include "ops/chain_lock.h"
 #include "ops/lookup.h"
 #include "rcu/retire.h"
 #include "resize/resize.h"
@@ -94,21 +95,6 @@ static ALWAYS_INLINE void entry_retire(tally_table *table, tally_kind kind,
                             : (struct retired){tally_release_with_free, record, NULL},
             record_bytes(record->length));
     }
-}
-
-/* Waits for the lock while the chain stays at `version`. False if it does not, and also
- * after a long wait, which has to be reported with no lock held. */
-bool tally_wait_for_chain(struct call call, struct bucket *head, bucket_version version);
-
-static ALWAYS_INLINE bool place_lock(struct call call, const struct place *place)
-{
-    call_publish(call);
-    if (UNLIKELY(!bucket_try_lock(place->head, place->version)) &&
-        (call.fast || place->array == &tally_no_array ||
-         !tally_wait_for_chain(call, place->head, place->version)))
-        return false;
-    call_observe(call);
-    return true;
 }
 
 /* Overwriting leaves the version alone, so the payload must be read again under the lock. */

@@ -36,12 +36,12 @@ static struct age_class {
 } age_classes[2];
 static uint8_t newer_class;
 
-static _Atomic uint64_t current_generation;
+_Atomic uint64_t tally_current_generation;
 static _Atomic uint64_t unreleased[GENERATIONS]; /* batches */
 
 static _Atomic uint32_t batches_being_freed;
 
-static THREAD_LOCAL uint64_t adopted_generation = ANY_GENERATION;
+THREAD_LOCAL uint64_t tally_adopted_generation = ANY_GENERATION;
 static THREAD_LOCAL struct backlog *being_released;
 
 /* ---- Backlogs ---- */
@@ -76,18 +76,12 @@ static struct load load_add(struct shared_load *load, struct load more)
 
 /* ---- Generations ---- */
 
-uint64_t tally_generation(void)
-{
-    return adopted_generation != ANY_GENERATION ? adopted_generation
-                                                : atomic_load(&current_generation);
-}
-
 uint64_t tally_generation_end(void)
 {
     for (unsigned round = 0;; round++) {
-        uint64_t ended = atomic_load(&current_generation);
+        uint64_t ended = atomic_load(&tally_current_generation);
         if (atomic_load(&unreleased[(ended + 1) % GENERATIONS]) == 0 &&
-            atomic_compare_exchange_strong(&current_generation, &ended, ended + 1))
+            atomic_compare_exchange_strong(&tally_current_generation, &ended, ended + 1))
             return ended;
         tally_back_off(round);
     }
@@ -95,15 +89,15 @@ uint64_t tally_generation_end(void)
 
 uint64_t tally_generation_adopt(uint64_t generation)
 {
-    const uint64_t previous = adopted_generation;
-    adopted_generation = generation;
+    const uint64_t previous = tally_adopted_generation;
+    tally_adopted_generation = generation;
     return previous;
 }
 
 /* A batch is counted out only after those that its releases opened have been counted in. */
 bool tally_generation_is_released(uint64_t generation)
 {
-    const uint64_t current = atomic_load(&current_generation);
+    const uint64_t current = atomic_load(&tally_current_generation);
     for (uint64_t age = current - generation; age < GENERATIONS; age++) {
         if (atomic_load(&unreleased[(current - age) % GENERATIONS]) != 0)
             return false;
@@ -161,7 +155,7 @@ struct load tally_batch_open(struct batch *batch, struct backlog *backlog, struc
     *batch = (struct batch){.backlog = backlog,
                             .charge = charge,
                             .unspent = charge,
-                            .generation = tally_generation(),
+                            .generation = own_generation(),
                             .room = batch->room};
     tally_backlog_hold(backlog);
     atomic_fetch_add(&unreleased[batch->generation % GENERATIONS], 1);
@@ -252,7 +246,8 @@ static struct batch *take_from(struct backlog *backlog)
     if (atomic_load(&backlog->state) != BACKLOG_QUEUED)
         return NULL;
     lock_acquire(&lock);
-    struct batch *batch = atomic_load(&backlog->state) == BACKLOG_QUEUED ? begin_turn(backlog) : NULL;
+    struct batch *batch =
+        atomic_load(&backlog->state) == BACKLOG_QUEUED ? begin_turn(backlog) : NULL;
     lock_release(&lock);
     return batch;
 }

@@ -125,8 +125,14 @@ void tally_batches_ripen(struct batch *list, uint64_t oldest);
 
 #define ANY_GENERATION UINT64_MAX
 
+extern INTERNAL _Atomic uint64_t tally_current_generation;
+extern INTERNAL THREAD_LOCAL uint64_t tally_adopted_generation;
+
 /* The one that the calling thread retires into. */
-uint64_t tally_generation(void);
+static inline uint64_t own_generation(void)
+{
+    return min_u64(tally_adopted_generation, atomic_load(&tally_current_generation));
+}
 
 /* Returns the generation that it ended. */
 uint64_t tally_generation_end(void);
@@ -154,7 +160,7 @@ uint64_t tally_release_standstill(struct backlog *backlog);
 
 struct release_totals {
     struct load released; /* items and their bytes, ever, without what was charged in advance */
-    uint64_t oldest;      /* no ripe batch was opened before this time; UINT64_MAX if there is none */
+    uint64_t oldest; /* no ripe batch was opened before this time; UINT64_MAX if there is none */
 };
 
 struct release_totals tally_release_totals(void);

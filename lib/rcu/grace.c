@@ -6,6 +6,7 @@
 
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <urcu/arch.h>
 
 /* Several turns of the scheduler, even with many more threads than cores. */
 #define WATCHING_PATIENCE (100 * MILLISECOND)
@@ -47,7 +48,8 @@ void tally_grace_begin(void)
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         const struct reader *reader = tally_reader(number);
         if (tally_reader_is_in_section(reader))
-            holdouts[holdout_count++] = (struct holdout){reader, atomic_load(&reader->long_sections)};
+            holdouts[holdout_count++] =
+                (struct holdout){reader, atomic_load(&reader->long_sections)};
     }
     const uint64_t now = tally_now();
     atomic_store(&progressed, now);

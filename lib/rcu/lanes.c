@@ -26,8 +26,8 @@ static struct lane {
 
 static struct opening *opening_for(struct lane *lane, const struct backlog *backlog)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    return &lane->open[(as_bits(backlog) * golden_ratio >> 32) % OPEN_BATCHES];
+
+    return &lane->open[(as_bits(backlog) * GOLDEN_RATIO >> 32) % OPEN_BATCHES];
 }
 
 static void append(struct lane *lane, struct batch *batch, const struct retired *item,
@@ -42,13 +42,13 @@ static void append(struct lane *lane, struct batch *batch, const struct retired 
 
 bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct load weight)
 {
-    const uint64_t generation = tally_generation();
     struct lane *lane = &lanes[own_lane()];
     const struct opening *opening = opening_for(lane, backlog);
     lock_acquire(&lane->lock);
     struct batch *batch = opening->batch;
     const bool fits = batch && batch->backlog == backlog && batch->count < batch->room &&
-                      !load_exceeds(weight, batch->unspent) && batch->generation == generation;
+                      !load_exceeds(weight, batch->unspent) &&
+                      batch->generation == own_generation();
     if (LIKELY(fits))
         append(lane, batch, item, weight);
     lock_release(&lane->lock);
@@ -79,8 +79,9 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
             return false;
     }
     const uint64_t bytes_to_come = (batch->room - 1U) * max_u64(2 * weight.bytes, USUAL_BYTES);
-    const struct load charge = {batch->room * weight.items,
-                                max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
+    const struct load charge = {
+        batch->room * weight.items,
+        max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
 
     lock_acquire(&lane->lock);
     *charged = tally_batch_open(batch, backlog, charge);

@@ -7,6 +7,7 @@ lib_sources += files(
   'pauses.c',
   'readers.c',
   'retire.c',
+  'section.c',
   'thread.c',
   'throttle.c',
 )

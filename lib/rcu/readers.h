@@ -21,7 +21,7 @@ enum whereabouts {
 struct reader {
     /* Advances as the thread enters and as it leaves an outermost section whose length is up to the
      * program, so it is odd inside one. Only the thread writes it. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t long_sections;
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t long_sections;
     /* liburcu's counter for the thread, or NULL. liburcu never unmaps one. */
     _Atomic(_Atomic uint64_t *) counter;
     _Atomic(enum whereabouts) whereabouts;
@@ -39,7 +39,8 @@ struct reader *tally_reader(uint32_t number);
 /* One more than the highest number ever given out. */
 uint32_t tally_thread_numbers(void);
 
-/* Advances whenever a number is taken, after its owner can be seen, and whenever one is returned. */
+/* Advances whenever a number is taken, after its owner can be seen, and whenever one is returned.
+ */
 uint64_t tally_thread_turnover(void);
 
 bool tally_reader_is_in_section(const struct reader *reader);

@@ -14,7 +14,7 @@ static uint64_t release_in_background(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_tick;
     if (occasion == FOR_BARRIER || occasion == HELPER_ENDING ||
-        tally_generation_is_released(tally_generation()))
+        tally_generation_is_released(own_generation()))
         return JOB_DONE;
     const uint64_t began = tally_now();
     const bool ticks = occasion == STANDING_IN || began >= atomic_load(&next_tick);
@@ -30,7 +30,8 @@ static uint64_t release_in_background(enum job_occasion occasion)
             return 0;
     }
     /* The reader may be one that this thread has preempted. */
-    return collecting == COLLECTING ? max_u64(tally_grace_age() / 4, 100 * MICROSECOND) : HELPER_TICK;
+    return collecting == COLLECTING ? max_u64(tally_grace_age() / 4, 100 * MICROSECOND)
+                                    : HELPER_TICK;
 }
 
 static struct job release_job = {.run = release_in_background};
@@ -99,14 +100,16 @@ void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
     enum { BYTES_AN_ITEM = 1024 };
     static struct backlog blocks;
     const struct retired item = block->item;
-    const struct load weight = {min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / 64), bytes};
+    const struct load weight = {min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / 64),
+                                bytes};
     block->batch.room = 1;
-    open_batch(&blocks, (struct load){BACKLOG_FLOOR.items, UINT64_MAX}, &item, weight, &block->batch);
+    open_batch(&blocks, (struct load){BACKLOG_FLOOR.items, UINT64_MAX}, &item, weight,
+               &block->batch);
 }
 
 void tally_retire_hurry(void)
 {
-    if (!tally_generation_is_released(tally_generation()))
+    if (!tally_generation_is_released(own_generation()))
         tally_job_request(&release_job);
 }
 
@@ -118,7 +121,8 @@ static void await_generation(uint64_t generation)
     for (unsigned round = 0; !tally_generation_is_released(generation);) {
         if (tally_release_batch(NULL, generation, &never))
             round = 0;
-        else if (tally_collect(MAY_BLOCK) != COLLECTED || !tally_release_batch(NULL, generation, &never))
+        else if (tally_collect(MAY_BLOCK) != COLLECTED ||
+                 !tally_release_batch(NULL, generation, &never))
             tally_back_off(round++);
     }
 }

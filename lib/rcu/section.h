@@ -11,27 +11,21 @@
 #if defined(TALLY_INLINE_RCU) && !INSTRUMENTED
 #define SECTIONS_ARE_INLINE 1
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include <urcu/urcu-bp.h>
 #else
 #define SECTIONS_ARE_INLINE 0
 #endif
-#include <urcu/urcu-bp.h>
 
 /* ThreadSanitizer cannot see liburcu's barriers, so it is told of them through this address. */
 #define GRACE_TOKEN tally_reader(NO_NUMBER)
 
 /* ---- Through liburcu's calls, which suit any thread ---- */
 
-static inline void race_checker_end_section(void)
-{
-    if (UNLIKELY(__tsan_release))
-        __tsan_release(GRACE_TOKEN);
-}
-
-static inline void slow_section_leave(void)
-{
-    race_checker_end_section();
-    urcu_bp_read_unlock();
-}
+void tally_section_enter(void);
+void tally_section_leave(void);
+uint32_t tally_section_depth(void);
+void tally_long_section_enter(void);
+void tally_long_section_leave(void);
 
 /* ---- On the fast paths ----
  *
@@ -53,7 +47,7 @@ static ALWAYS_INLINE struct fast_section fast_section_enter(void)
         relaxed_store(section.counter, before + URCU_BP_GP_COUNT);
     atomic_signal_fence(memory_order_seq_cst);
 #else
-    urcu_bp_read_lock();
+    tally_section_enter();
 #endif
     return section;
 }
@@ -64,20 +58,19 @@ static ALWAYS_INLINE void fast_section_leave(struct fast_section section)
     release_add(section.counter, -URCU_BP_GP_COUNT);
 #else
     (void)section;
-    slow_section_leave();
+    tally_section_leave();
 #endif
 }
 
 /* ---- Anywhere ---- */
 
 /* How many sections the thread has open. */
-static inline uint32_t section_depth(void)
+static ALWAYS_INLINE uint32_t section_depth(void)
 {
-    const _Atomic uint64_t *counter = thread_is_fast() ? tally_self.counter : tally_reader_counter();
-    return thread_is_fast() || counter ? nesting_of(relaxed_load(counter)) : 0;
+    return thread_is_fast() ? nesting_of(relaxed_load(tally_self.counter)) : tally_section_depth();
 }
 
-static inline bool section_is_open(void)
+static ALWAYS_INLINE bool section_is_open(void)
 {
     return section_depth() != 0;
 }
@@ -87,7 +80,7 @@ static inline void section_enter(void)
     if (thread_is_fast())
         fast_section_enter();
     else
-        urcu_bp_read_lock();
+        tally_section_enter();
 }
 
 static inline void section_leave(void)
@@ -95,26 +88,32 @@ static inline void section_leave(void)
     if (thread_is_fast())
         fast_section_leave((struct fast_section){tally_self.counter});
     else
-        slow_section_leave();
+        tally_section_leave();
 }
 
 /* A section that lasts as long as the program likes: its own, or one around its visitor. A thread
  * that runs from one to the next is hardly ever seen outside, so it counts them: see grace.h. */
-static inline void long_section_enter(void)
+static ALWAYS_INLINE void long_section_enter(void)
 {
+    if (!SECTIONS_ARE_INLINE || !thread_is_fast()) {
+        tally_long_section_enter();
+        return;
+    }
     if (LIKELY(section_depth() == 0))
         release_add(&tally_self.reader->long_sections, 1);
-    section_enter();
+    fast_section_enter();
 }
 
-static inline void long_section_leave(void)
+static ALWAYS_INLINE void long_section_leave(void)
 {
-    if (LIKELY(section_depth() == 1)) {
-        if (!thread_is_fast() || !SECTIONS_ARE_INLINE)
-            race_checker_end_section();
-        release_add(&tally_self.reader->long_sections, 1);
+    if (!SECTIONS_ARE_INLINE || !thread_is_fast()) {
+        tally_long_section_leave();
+        return;
     }
-    section_leave();
+    const struct fast_section section = {.counter = tally_self.counter};
+    if (LIKELY(section_depth() == 1))
+        release_add(&tally_self.reader->long_sections, 1);
+    fast_section_leave(section);
 }
 
 #endif

@@ -25,9 +25,9 @@ struct thread {
     uint64_t draws;            /* advances with each random choice */
     void (*at_exit)(void);     /* or NULL */
     enum thread_stage stage;
-    uint8_t shared_calls; /* advances with each call that is counted on a table's shared line */
-    bool releasing;       /* a release function is running */
-    bool must_settle;     /* see retire.h */
+    uint8_t shared_calls[2]; /* by `access`: advances with each call on a table's shared counters */
+    bool releasing;          /* a release function is running */
+    bool must_settle;        /* see retire.h */
 };
 
 extern INTERNAL THREAD_LOCAL struct thread tally_self;

@@ -1,6 +1,5 @@
 #include "rcu/throttle.h"
 
-#include "base/sync_point.h"
 #include "rcu/collector.h"
 #include "rcu/grace.h"
 #include "rcu/helper.h"
@@ -117,7 +116,7 @@ static bool help(struct backlog *backlog, bool may_release)
 static void sleep_until_released(const struct debt *debt, uint64_t nanoseconds)
 {
     struct backlog *backlog = debt->backlog;
-    SYNC_POINT(WHILE_WAITING);
+
     atomic_fetch_add(&backlog->waiters, 1);
     const uint32_t seen = atomic_load(&backlog->wakeups);
     if (atomic_load(&backlog->state) != BACKLOG_UNRIPE && !is_paid(debt))

@@ -116,6 +116,7 @@ static tally_status rehash_group(const struct rehash *rehash, uint64_t group, ui
     /* Release: whoever sees a mark sees the whole of the new group. */
     for (uint64_t i = first; i < end; i++) {
         bucket_set_state(array_at(rehash->from, i), STATE_MOVED);
+        unpark_all(array_at(rehash->from, i));
         SYNC_POINT(AFTER_MOVED_MARK);
     }
     *moved += copied;

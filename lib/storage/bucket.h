@@ -15,6 +15,7 @@
 #ifndef TALLY_LIB_STORAGE_BUCKET_H
 #define TALLY_LIB_STORAGE_BUCKET_H
 
+#include "base/parking.h"
 #include "base/sync_point.h"
 #include "storage/tags.h"
 
@@ -194,6 +195,7 @@ static inline bool bucket_try_lock(struct bucket *head, bucket_version version)
 static inline void bucket_unlock(struct bucket *head, bucket_version version)
 {
     bucket_set_state(head, version - STATE_LOCKED);
+    unpark_all(head);
     SYNC_POINT(AFTER_UNLOCK);
 }
 
@@ -203,6 +205,7 @@ static inline void bucket_unlock(struct bucket *head, bucket_version version)
 static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
 {
     atomic_store(&head->state, version - STATE_LOCKED);
+    unpark_all(head);
     SYNC_POINT(AFTER_UNLOCK);
 }
 

@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 /* Both odd: the fractions of the golden ratio and of the root of 3. */
-const uint64_t tally_mix_factors[2] = {UINT64_C(0x9e3779b97f4a7c15), UINT64_C(0xbb67ae8584caa73b)};
+const uint64_t tally_mix_factors[2] = {GOLDEN_RATIO, UINT64_C(0xbb67ae8584caa73b)};
 
 struct secret tally_random_secret, tally_fixed_secret;
 static struct secret private_secret;

@@ -7,9 +7,13 @@
 #include <string.h>
 
 enum {
-    /* A thread asks for a line at every 256th call that it makes without one, on whichever table
-     * that is, and gets it if the table has seen this many such calls. */
-    CALLS_FOR_A_LINE = 512,
+    /* A thread asks for a line once in so many calls that it makes without one, on whichever table
+     * that is, and gets it if the table has seen enough such calls. A lookup's line may have to
+     * bring a region of slabs with it, and takes more to earn. */
+    WRITES_BETWEEN_ASKING = 64,
+    READS_BETWEEN_ASKING = 256,
+    CALLS_FOR_A_WRITER = 512,
+    CALLS_FOR_A_READER = 2048,
     /* Summing this many slots is as quick as consulting a memo. */
     MEMO_ABOVE_SLOTS = 8,
     /* A census is taken again while more than this many removes fall between its bounds. */
@@ -93,9 +97,11 @@ static struct line_directory *directory_for(struct line_directory *old, uint32_t
 {
     const bool first = old == &tally_no_lines.directory;
     const uint32_t rival = atomic_load(&line_slot_for(old, owner)->owner);
-    const uint32_t slots = first ? 1 : (UINT32_C(2) << lowest_bit(owner ^ rival)) / FAST_NUMBER_STEP;
+    const uint32_t slots =
+        first ? 1 : (UINT32_C(2) << lowest_bit(owner ^ rival)) / FAST_NUMBER_STEP;
     uint8_t source;
-    struct line_directory *directory = allocate(directory_bytes(slots), CACHE_LINE, access, &source);
+    struct line_directory *directory =
+        allocate(directory_bytes(slots), CACHE_LINE, access, &source);
     if (!directory)
         return NULL;
     directory->mask = (slots - 1) * FAST_NUMBER_STEP;
@@ -157,11 +163,13 @@ struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic
     struct counter_line *line;
     if (counters_find(counters, owner, &line))
         return line;
-    if (++tally_self.shared_calls != 0 || tally_self.number == NO_NUMBER)
+    const unsigned period = access == WRITES ? WRITES_BETWEEN_ASKING : READS_BETWEEN_ASKING;
+    if (++tally_self.shared_calls[access] % period != 0 || tally_self.number == NO_NUMBER)
         return NULL;
     const uint64_t calls = line_sum(&counters->shared, ADD_ADDED, BULK_REMOVED) +
                            line_sum(&counters->shared, ADD_FAILED, COUNTERS - 1);
-    if (calls >= CALLS_FOR_A_LINE || !counter_is_kept(GET_MISSED))
+    if (calls >= (access == WRITES ? CALLS_FOR_A_WRITER : CALLS_FOR_A_READER) ||
+        !counter_is_kept(GET_MISSED))
         tally_counters_add_line(counters, flags, tally_self.number, access);
     return counters_find(counters, owner, &line) ? line : NULL;
 }
@@ -194,8 +202,8 @@ void tally_counters_each_line(const struct counters *counters,
 /* ---- The census ----
  *
  * Lines whose threads have ended stand still, so a directory keeps a memo of their sums and a list
- * of the others. It is good until any thread starts or ends, or a line is added. A thread that finds
- * it stale or being rewritten sums every line, and so never waits. */
+ * of the others. It is good until any thread starts or ends, or a line is added. A thread that
+ * finds it stale or being rewritten sums every line, and so never waits. */
 
 enum direction { ADDS, REMOVES };
 
@@ -214,14 +222,16 @@ static void refresh_memo(struct line_directory *directory)
 {
     const uint64_t stamp = stamp_now(directory);
     uint64_t old = atomic_load(&directory->memo_stamp);
-    if (old >= stamp || !atomic_compare_exchange_strong(&directory->memo_stamp, &old, MEMO_BEING_WRITTEN))
+    if (old >= stamp ||
+        !atomic_compare_exchange_strong(&directory->memo_stamp, &old, MEMO_BEING_WRITTEN))
         return;
     uint64_t sums[2] = {0};
     uint32_t live = slot_count(directory);
     for (uint32_t i = slot_count(directory); i-- > 0;) {
         struct line_slot *slot = slot_at(directory, i);
         const struct counter_line *line = line_in(slot);
-        if (line && atomic_load(&tally_reader(atomic_load(&slot->owner) / FAST_NUMBER_STEP)->taken)) {
+        if (line &&
+            atomic_load(&tally_reader(atomic_load(&slot->owner) / FAST_NUMBER_STEP)->taken)) {
             atomic_store(&slot->next_live, live);
             live = i;
         } else if (line) {
@@ -243,8 +253,10 @@ static ALWAYS_INLINE uint64_t census_sum(const struct counters *counters, enum d
     if (slot_count(directory) > MEMO_ABOVE_SLOTS) {
         refresh_memo(directory);
         const uint64_t stamp = atomic_load(&directory->memo_stamp);
-        uint64_t sum = line_sum(&counters->shared, first, last) + atomic_load(&directory->ended_sums[direction]);
-        for (uint32_t i = stamp == MEMO_BEING_WRITTEN ? UINT32_MAX : atomic_load(&directory->first_live);
+        uint64_t sum = line_sum(&counters->shared, first, last) +
+                       atomic_load(&directory->ended_sums[direction]);
+        for (uint32_t i = stamp == MEMO_BEING_WRITTEN ? UINT32_MAX
+                                                      : atomic_load(&directory->first_live);
              i < slot_count(directory); i = atomic_load(&slot_at(directory, i)->next_live))
             sum += line_sum(slot_at(directory, i)->line, first, last);
         if (stamp == stamp_now(directory))

@@ -28,8 +28,9 @@ struct tally_table {
     uint64_t seed;
     const struct policy *policy;
     uint8_t kind;
-    /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN. */
-    uint8_t plain_kind;
+    /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN.
+     * Above that it counts the writers that have claimed a turn: see ops/chain_lock.h. */
+    _Atomic uint8_t plain_kind;
     _Atomic bool resizing; /* the resize lock, held from a resize's start to its end */
     _Atomic uint8_t flags;
     _Atomic uint32_t floor; /* the size that `capacity` asks for, in heads */
@@ -42,7 +43,7 @@ struct tally_table {
     _Atomic uint32_t sweeps; /* see ops/sweep_watch.h */
 };
 
-enum { NOT_PLAIN = UINT8_MAX };
+enum { NOT_PLAIN = 3, ONE_STARVING_WRITER = 4 };
 
 /* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.h. */
 enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4 };

@@ -44,6 +44,8 @@ const struct figure tally_table_figures[] = {
      "The part of buckets and links that entries occupy."},
     {STATISTIC(literals), FIGURE_COUNT, FIGURE_SUM, "literals",
      "Entries that own memory outside the table."},
+    {STATISTIC(uncharged_bytes), FIGURE_COUNT, FIGURE_SUM, "uncharged_bytes",
+     "Bytes of counters and tracking that max_bytes and the table's bytes leave out."},
     {STATISTIC(literal_bytes), FIGURE_COUNT, FIGURE_SUM, "literal_bytes",
      "Memory that those entries own."},
 

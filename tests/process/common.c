@@ -120,6 +120,35 @@ void stall_reader(struct stalled_reader *reader)
     await(reader->reading);
 }
 
+static tally_action stall_in_update(bool found, uint64_t *value, void *reader)
+{
+    (void)found, (void)value;
+    stall(reader);
+    return TALLY_KEEP;
+}
+
+static void *update_and_stall(void *argument)
+{
+    struct stalled_reader *reader = argument;
+    require(tally_u64_update(reader->table, 0, stall_in_update, reader) >= 0);
+    return NULL;
+}
+
+void stall_updater(struct stalled_reader *reader, tally_table *table)
+{
+    reader->reading = false;
+    reader->table = table;
+    reader->thread = start_thread(update_and_stall, reader);
+    await(reader->reading);
+}
+
+bool grace_period_is_old(void)
+{
+    static _Thread_local tally_process_snapshot process;
+    tally_process_snapshot_get(&process);
+    return process.grace_period_age > 0.4;
+}
+
 void resume_reader(struct stalled_reader *reader)
 {
     reader->reading = false;

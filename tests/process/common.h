@@ -47,9 +47,18 @@ uint64_t process_status(const char *field);
 struct stalled_reader {
     pthread_t thread;
     _Atomic bool reading;
+    tally_table *table;
 };
 
 void stall_reader(struct stalled_reader *reader);
+
+/* The same inside an update of key 0 of an integer table, and so with its chain locked. */
+void stall_updater(struct stalled_reader *reader, tally_table *table);
+
 void resume_reader(struct stalled_reader *reader);
+
+/* Whether one has lasted well past the point at which, if a call holds it up, liburcu takes over.
+ */
+bool grace_period_is_old(void);
 
 #endif

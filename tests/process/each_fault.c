@@ -301,7 +301,13 @@ static void recover(void)
     tally_barrier();
     const tally_statistics statistics = statistics_of(subject);
     require(statistics.literal_bytes == 0 && statistics.links == 0 && !statistics.stale);
-    require(settled_bytes(statistics.bytes) == statistics.bytes);
+    const uint64_t bytes = statistics.bytes + statistics.uncharged_bytes;
+    /* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a
+     * region of slabs. */
+    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64 };
+    const uint64_t spare = usage().bytes - bytes;
+    require(spare == REGION - LINE || spare == REGION - LINE - DIRECTORY ||
+            settled_bytes(bytes) == bytes);
 }
 
 static void live_through(enum subject_kind kind, uint64_t granted, uint64_t refused)

@@ -89,6 +89,10 @@ START_TEST(a_child_does_not_wait_for_a_reader_that_it_lost)
 {
     struct stalled_reader reader;
     stall_reader(&reader);
+    if (_i) {
+        ck_assert_int_eq(tally_defer(count_call, &releases), TALLY_OK);
+        await(grace_period_is_old());
+    }
     const pid_t child = spawn();
     if (child == 0) {
         use_a_new_table(STRINGS);
@@ -103,20 +107,6 @@ START_TEST(a_child_does_not_wait_for_a_reader_that_it_lost)
 }
 END_TEST
 
-static tally_action park_in_update(bool found, uint64_t *value, void *context)
-{
-    (void)found;
-    (void)value;
-    park(context);
-    return TALLY_KEEP;
-}
-
-static void *update_slowly(void *table)
-{
-    require(tally_u64_update(table, 0, park_in_update, NULL) == TALLY_EXISTS);
-    return NULL;
-}
-
 static void *reserve_more(void *table)
 {
     require(tally_reserve(table, 10 * KEYS) == TALLY_OK);
@@ -128,8 +118,8 @@ START_TEST(a_child_is_not_held_by_a_resize_that_can_never_end)
 {
     const struct subject subject = subject_new(INTEGERS, (tally_options){.capacity = 2 * KEYS});
     fill(subject, 0, KEYS);
-    const pthread_t updater = start_thread(update_slowly, subject.table);
-    await(parked);
+    struct stalled_reader updater;
+    stall_updater(&updater, subject.table);
     const pthread_t resizer = start_thread(reserve_more, subject.table);
     await(process_status("Threads") >= 4 && statistics_of(subject).stale);
 
@@ -140,8 +130,7 @@ START_TEST(a_child_is_not_held_by_a_resize_that_can_never_end)
         pthread_exit(NULL);
     }
     require_success(child);
-    parked = false;
-    pthread_join(updater, NULL);
+    resume_reader(&updater);
     pthread_join(resizer, NULL);
     require_keys(subject, KEYS);
     tally_free(subject.table);
@@ -258,14 +247,37 @@ static void look_up(void)
     _exit(EXIT_SUCCESS);
 }
 
-START_TEST(a_call_in_such_a_child_stops_it_with_a_message)
+static void require_stopped_with_a_message(int status)
 {
-    ck_assert_int_eq(pipe(errors), 0);
-    const int status = fork_at((unsigned)_i, look_up);
     ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
     char message[256] = "";
     ck_assert_int_gt(read(errors[0], message, sizeof message - 1), 0);
     ck_assert_msg(strstr(message, "tally_u64_get") && strstr(message, "forked"), "%s", message);
+}
+
+START_TEST(a_call_in_such_a_child_stops_it_with_a_message)
+{
+    ck_assert_int_eq(pipe(errors), 0);
+    require_stopped_with_a_message(fork_at((unsigned)_i, look_up));
+}
+END_TEST
+
+/* The helper is then inside liburcu, with its locks, for as long as the update function likes. */
+START_TEST(a_fork_gives_up_on_a_stuck_grace_period_and_its_child_is_told)
+{
+    ck_assert_int_eq(pipe(errors), 0);
+    subject = subject_new(INTEGERS, (tally_options){0});
+    struct stalled_reader updater;
+    stall_updater(&updater, subject.table);
+    ck_assert_int_eq(tally_defer(count_call, &releases), TALLY_OK);
+    await(grace_period_is_old());
+    const pid_t child = spawn();
+    if (child == 0)
+        look_up();
+    require_stopped_with_a_message(reap(child));
+    resume_reader(&updater);
+    await(releases == 1);
+    tally_free(subject.table);
 }
 END_TEST
 
@@ -274,9 +286,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_child_forked_under_load_works);
     tcase_add_loop_test(tests, a_child_forked_during_a_background_resize_works, 0, KEY_KINDS);
     tcase_add_loop_test(tests, parent_and_child_each_run_the_pending_releases_once, 0, KEY_KINDS);
-    tcase_add_test(tests, a_child_does_not_wait_for_a_reader_that_it_lost);
+    tcase_add_loop_test(tests, a_child_does_not_wait_for_a_reader_that_it_lost, 0, 2);
     tcase_add_test(tests, a_child_is_not_held_by_a_resize_that_can_never_end);
     tcase_add_test(tests, the_programs_own_fork_handlers_may_call_the_library);
+    tcase_add_test(tests, a_fork_gives_up_on_a_stuck_grace_period_and_its_child_is_told);
     tcase_add_loop_test(tests, a_child_forked_inside_a_section_or_callback_may_exit_or_exec, 0,
                         ENDINGS * PLACES);
     /* The child of an update function is bound by the same rule, but is not always caught. */

@@ -1,13 +1,14 @@
 /* What only a real kernel can show: a limit on address space, signals, and system calls. */
 #include "common.h"
+#include "heap.h"
 
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -83,6 +84,33 @@ START_TEST(clearing_a_table_at_the_limit_makes_room)
 }
 END_TEST
 
+/* ---- mlockall ---- */
+
+/* The first add past the load at which this table grows allocates 4 MiB, and should touch half of
+ * that at most. Locking only what is new keeps within the usual limit of 8 MiB. */
+START_TEST(under_mlockall_a_new_array_is_not_filled_at_once)
+{
+    enum { HEADS = 16384 };
+    tally_set_helper_thread(false);
+    const struct subject subject =
+        subject_new(INTEGERS, (tally_options){.capacity = HEADS * 9 / 2});
+    uint64_t end = HEADS * 7;
+    fill(subject, 0, end);
+    const uint64_t resident = process_status("VmRSS");
+    ck_assert_int_eq(mlockall(MCL_FUTURE), 0);
+    for (tally_statistics now = {0}; now.buckets <= HEADS; end++) {
+        fill(subject, end, end + 1);
+        require(tally_statistics_estimate(subject.table, NULL, &now) == TALLY_OK);
+    }
+    ck_assert_uint_ge(process_status("VmLck"), 4096);
+    ck_assert_uint_lt(process_status("VmRSS"), resident + 3072);
+    ck_assert_int_eq(munlockall(), 0);
+    tally_barrier();
+    require_keys(subject, end);
+    tally_free(subject.table);
+}
+END_TEST
+
 /* ---- Promise I: no signal handled, no file opened ---- */
 
 static void forbid(unsigned call)
@@ -107,9 +135,7 @@ static void *do_nothing(void *unused)
  * handler with the first thread, and reads system settings for a second malloc arena. */
 static void forbid_handlers_and_files(void)
 {
-#ifdef M_ARENA_MAX
-    mallopt(M_ARENA_MAX, 1);
-#endif
+    keep_to_one_arena();
     pthread_join(start_thread(do_nothing, NULL), NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     forbid(SYS_rt_sigaction);
@@ -174,6 +200,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, at_the_limit_nothing_is_lost_and_past_it_the_table_grows_again, 0,
                         2 * KEY_KINDS);
     tcase_add_loop_test(tests, clearing_a_table_at_the_limit_makes_room, 0, 2 * KEY_KINDS);
+    tcase_add_test(tests, under_mlockall_a_new_array_is_not_filled_at_once);
     tcase_add_test(tests, the_library_installs_no_handler_and_opens_no_file);
     tcase_add_loop_test_raise_signal(tests, a_program_that_does_either_is_caught, SIGSYS, 0, 2);
     tcase_add_test(tests, the_helper_takes_none_of_the_programs_signals);

@@ -10,9 +10,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tally/table.h>
 #include <unistd.h>
 
 static void (*read_lock)(void), (*read_unlock)(void);
+static __typeof__(tally_defer) *defer;
 
 static void load(void)
 {
@@ -20,6 +22,7 @@ static void load(void)
     require(library);
     *(void **)&read_lock = dlsym(library, "tally_read_lock");
     *(void **)&read_unlock = dlsym(library, "tally_read_unlock");
+    *(void **)&defer = dlsym(library, "tally_defer");
 }
 
 static void call(void)
@@ -108,6 +111,59 @@ START_TEST(a_first_call_waits_for_one_fork_only)
 }
 END_TEST
 
+/* ---- A lock of the program's, which its fork hooks take ---- */
+
+static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool stopping;
+
+static void lock(void)
+{
+    pthread_mutex_lock(&programs_lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&programs_lock);
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+/* Both orders: the lock inside a read section, as in a visitor, and around a call that retires. */
+static void *use_the_lock(void *unused)
+{
+    for (; !stopping; nap()) {
+        read_lock();
+        lock();
+        require(defer(do_nothing, NULL) == TALLY_OK);
+        nap();
+        require(defer(do_nothing, NULL) == TALLY_OK);
+        unlock();
+        read_unlock();
+    }
+    return unused;
+}
+
+START_TEST(the_programs_hooks_may_take_a_lock_that_is_held_around_calls)
+{
+    if (_i)
+        load();
+    ck_assert_int_eq(pthread_atfork(lock, unlock, unlock), 0);
+    load();
+    const pthread_t thread = start_thread(use_the_lock, NULL);
+    for (unsigned i = 0; i < 10; i++, nap()) {
+        const pid_t child = spawn();
+        if (child == 0)
+            _exit(EXIT_SUCCESS);
+        require_success(child);
+    }
+    stopping = true;
+    pthread_join(thread, NULL);
+}
+END_TEST
+
 /* ---- A fork while a thread that is ending holds a mutex ---- */
 
 enum { DAWDLE = 50000 /* microseconds */, MUTEXES_ON_LEAVING = 2 };
@@ -121,13 +177,13 @@ static pthread_key_t key;
 int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
     static _Thread_local unsigned count;
-    int (*unlock)(pthread_mutex_t *);
-    *(void **)&unlock = dlsym(RTLD_NEXT, __func__);
+    int (*real)(pthread_mutex_t *);
+    *(void **)&real = dlsym(RTLD_NEXT, __func__);
     if (ending && count++ == chosen_mutex) {
         dawdling = true;
         usleep(DAWDLE);
     }
-    return unlock(mutex);
+    return real(mutex);
 }
 
 static void fork_beside(void *(*function)(void *), int mutex)
@@ -194,6 +250,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_fork_hook_may_make_its_threads_first_call);
     tcase_add_test(tests, a_first_call_waits_for_one_fork_only);
+    tcase_add_loop_test(tests, the_programs_hooks_may_take_a_lock_that_is_held_around_calls, 0, 2);
     tcase_add_loop_test(tests, the_librarys_exit_hook_may_come_before_liburcus, 0,
                         MUTEXES_ON_LEAVING);
     tcase_add_loop_test(tests, an_exit_hook_between_the_two_may_call, 0, MUTEXES_ON_LEAVING);

@@ -78,6 +78,13 @@ test(
   timeout: 900,
 )
 
+test(
+  'backlog',
+  executable('backlog', 'backlog.c', link_with: shared_tally, dependencies: process_common),
+  suite: 'process',
+  timeout: 900,
+)
+
 # The sanitizers' own locks do not survive a fork among threads, and they need vast address space.
 if sanitized
   subdir_done()
@@ -95,32 +102,44 @@ if not emulated
     'churn': {'suite': 'soak'},
     'flavours': {'dependencies': flavours},
     'fork': {},
+    'helper': {},
     'kernel': {},
     'slow_locks': {'dependencies': cc.find_library('dl')},
+    'system_calls': {'args': '-DMANUAL_PATH="@0@"'.format(meson.project_source_root() / 'docs/process.md')},
   }
 endif
 foreach name, extra : plain_tests
   program = executable(
     name,
     name + '.c',
+    c_args: extra.get('args', []),
     link_with: shared_tally,
     dependencies: [process_common, extra.get('dependencies', [])],
   )
   test(name, program, suite: ['process', extra.get('suite', [])], timeout: 900)
 endforeach
 
+second_copy = custom_target(
+  'second_copy',
+  input: shared_tally,
+  output: 'second_copy.so',
+  command: ['cp', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+)
 foreach name : emulated ? ['dlopen'] : ['dlopen', 'late_fork']
   program = executable(
     name,
     name + '.c',
     c_args: [
       '-DLIBRARY_PATH="@0@"'.format(shared_tally.full_path()),
+      '-DCOPY_PATH="@0@"'.format(second_copy.full_path()),
+      '-DCHILD_MAY_START_THREADS=@0@'.format(emulated ? 0 : 1),
       '-DLIBURCU_PATH="@0@/liburcu-bp.so"'.format(dependency('liburcu-bp').get_variable('libdir')),
     ],
     dependencies: [support, cc.find_library('dl')],
     export_dynamic: true,
   )
-  test(name, program, depends: shared_tally, suite: 'process', timeout: 900)
+  test(name, program, depends: [shared_tally, second_copy], suite: 'process', timeout: 900)
 endforeach
 
 # ---- A user's program under checkers, with no suppressions ----

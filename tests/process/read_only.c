@@ -74,8 +74,8 @@ static void read_everything(void)
 
 static struct block *blocks;
 static size_t block_count;
-static struct block counters;
-static unsigned *writers; /* for each pair of lines of the counters, how many threads wrote it */
+static struct block counters; /* the region from which lookups took their lines */
+static unsigned *writers;     /* for each pair of its cache lines, how many threads wrote it */
 
 static void note_write(struct block block, size_t offset)
 {
@@ -174,27 +174,43 @@ static void exit_on_fault(int signal)
     _exit(signal);
 }
 
-static void prepare_to_fault(int variant)
+/* On a thread that takes over a reader's counters, so that only `write` can fault. */
+static void read_then_write(unsigned index, void *write)
 {
-    read_on_threads(variant);
+    (void)index;
+    read_everything();
     protect_all_but_counters(PROT_READ);
     read_everything();
     require(signal(SIGSEGV, exit_on_fault) != SIG_ERR);
+    (*(void (**)(void))write)();
+    _exit(EXIT_SUCCESS);
+}
+
+static void fault_with(int variant, void (*write)(void))
+{
+    read_on_threads(variant);
+    run_threads(1, read_then_write, &write);
+}
+
+static void put_the_same_value(void)
+{
+    subject_put(subject, 1, 1, NULL);
 }
 
 START_TEST(a_put_faults_even_if_it_changes_nothing)
 {
-    prepare_to_fault(_i);
-    subject_put(subject, 1, 1, NULL);
-    _exit(EXIT_SUCCESS);
+    fault_with(_i, put_the_same_value);
 }
 END_TEST
 
+static void set_a_variable(void)
+{
+    tally_set_sample_limit(1);
+}
+
 START_TEST(a_write_to_the_librarys_variables_faults)
 {
-    prepare_to_fault(INTEGERS);
-    tally_set_sample_limit(1);
-    _exit(EXIT_SUCCESS);
+    fault_with(INTEGERS, set_a_variable);
 }
 END_TEST
 

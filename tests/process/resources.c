@@ -280,6 +280,8 @@ __typeof__(__wrap_mmap) __wrap_mmap64 __attribute__((alias("__wrap_mmap")));
 
 int __wrap_munmap(void *pages, size_t bytes)
 {
+    if (!grant(UNMAPPING))
+        return -1;
     const struct block block = ledger_take(pages);
     const size_t before = (uintptr_t)pages - (uintptr_t)block.start;
     const size_t through = before + whole_pages(bytes);

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum resource { MEMORY = 1, THREADS = 2, EVERYTHING = MEMORY | THREADS };
+enum resource { MEMORY = 1, THREADS = 2, EVERYTHING = MEMORY | THREADS, UNMAPPING = 4 };
 
 #define FOR_EVER UINT64_MAX
 

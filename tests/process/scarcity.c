@@ -168,6 +168,21 @@ START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
 }
 END_TEST
 
+/* As when the process has all the mappings that it may, so that none can be split. */
+START_TEST(what_could_not_be_unmapped_is_unmapped_later)
+{
+    const tally_options large = {.capacity = _i ? 100000 : 10000};
+    refuse(UNMAPPING, 0, FOR_EVER);
+    for (unsigned i = 0; i < 3; i++)
+        tally_free(tally_u64_new(&large));
+    ck_assert_uint_ge(usage().refusals, 3);
+    ck_assert_uint_gt(usage().bytes, 3 * 16 * large.capacity);
+    refuse_nothing();
+    tally_free(tally_u64_new(&large));
+    require_nothing_held();
+}
+END_TEST
+
 /* ---- No helper ---- */
 
 static void use_a_table(unsigned index, void *context)
@@ -187,10 +202,14 @@ END_TEST
 
 START_TEST(the_backlog_is_bounded_with_no_helper)
 {
-    enum { ENOUGH = 100000, MOST_WAITING = 4000000 };
+    enum { ENOUGH = 100000, MOST_WAITING = 16384 };
     refuse(THREADS, 0, FOR_EVER);
     const struct subject subject = counting_subject(INTEGERS, &releases);
-    for (uint64_t value = 0; releases < ENOUGH; value++) {
+    /* Writers first give the system a while to relent, during which the backlog grows. */
+    uint64_t value = 0;
+    while (value < MOST_WAITING || value - releases >= MOST_WAITING)
+        require(subject_put(subject, 0, value++, NULL) >= 0);
+    for (const uint64_t end = value + ENOUGH; value < end; value++) {
         require(subject_put(subject, 0, value, NULL) >= 0);
         require(value - releases < MOST_WAITING);
     }
@@ -206,11 +225,12 @@ static void require_reported_bytes_held(struct subject subject)
     enum { REGION = 2 << 20 };
     tally_barrier();
     const tally_statistics statistics = statistics_of(subject);
+    const uint64_t bytes = statistics.bytes + statistics.uncharged_bytes;
     if (statistics.literals == 0) {
-        ck_assert_uint_eq(settled_bytes(statistics.bytes), statistics.bytes);
+        ck_assert_uint_eq(settled_bytes(bytes), bytes);
     } else {
-        ck_assert_uint_ge(usage().bytes, statistics.bytes);
-        ck_assert_uint_le(usage().bytes, statistics.bytes + statistics.literal_bytes / 4 + REGION);
+        ck_assert_uint_ge(usage().bytes, bytes);
+        ck_assert_uint_le(usage().bytes, bytes + statistics.literal_bytes / 4 + REGION);
     }
 }
 
@@ -244,6 +264,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_table_that_could_not_grow_does_when_memory_returns, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns,
                         0, KEY_KINDS);
+    tcase_add_loop_test(tests, what_could_not_be_unmapped_is_unmapped_later, 0, 2);
     tcase_add_test(tests, everything_works_with_no_helper);
     tcase_add_test(tests, the_backlog_is_bounded_with_no_helper);
     tcase_add_loop_test(tests, reported_bytes_are_those_allocated, 0, 2 * KEY_KINDS);

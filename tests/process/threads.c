@@ -182,6 +182,11 @@ START_TEST(writers_go_on_while_a_reader_stalls_and_nothing_is_released_early)
     drain(subject, 0, 1);
 
     run_threads(WRITERS, swell, NULL);
+    /* Nor is it the end of an inner section that counts. */
+    for (unsigned naps = 0; naps < 100; naps++, nap()) {
+        tally_read_lock();
+        tally_read_unlock();
+    }
     ck_assert_uint_eq(releases, 0);
     ck_assert_str_eq(key, copy);
     tally_read_unlock();

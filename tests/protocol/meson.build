@@ -23,10 +23,16 @@ protocol_harness = static_library(
   dependencies: with_sync_points,
 )
 
+stage_wraps = []
+foreach call : ['tally_futex_wait', 'tally_grace_is_stuck', 'tally_join', 'tally_spawn']
+  stage_wraps += '-Wl,--wrap=' + call
+endforeach
+
 protocol_programs = [
   'checker',
   'chosen_schedules',
   'clumps',
+  'hot_key',
   'linearizable',
   'parked_resize',
   'random_schedules',
@@ -38,7 +44,7 @@ foreach name : protocol_programs
     dependencies: with_sync_points,
     link_whole: protocol_harness,
     link_with: sync_point_library,
-    link_args: ['-Wl,--wrap=tally_spawn', '-Wl,--wrap=tally_join', '-Wl,--wrap=tally_grace_is_stuck'],
+    link_args: stage_wraps,
   )
   soaks = name in ['linearizable', 'random_schedules']
   test(name, program, suite: ['protocol'] + (soaks ? ['soak'] : []), timeout: 600)

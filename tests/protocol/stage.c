@@ -1,9 +1,9 @@
 #include "stage.h"
 
-#include "suite.h"
-#include "table/table.h"
 #include "base/spawn.h"
 #include "rcu/grace.h"
+#include "suite.h"
+#include "table/table.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -29,7 +29,7 @@ struct actor {
     void *context;
     point_set stops;
     unsigned stops_left, place;
-    
+
     uint64_t points_this_turn, waits_this_turn;
 };
 
@@ -102,6 +102,7 @@ void stumble_from_now_on(uint64_t seed)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(tally_spawn) __real_tally_spawn, __wrap_tally_spawn;
+__typeof__(tally_futex_wait) __real_tally_futex_wait, __wrap_tally_futex_wait;
 __typeof__(tally_join) __real_tally_join, __wrap_tally_join;
 __typeof__(tally_grace_is_stuck) __real_tally_grace_is_stuck, __wrap_tally_grace_is_stuck;
 
@@ -115,6 +116,15 @@ void __wrap_tally_join(pthread_t thread, uint64_t nanoseconds)
 {
     if (!without_helper)
         __real_tally_join(thread, nanoseconds);
+}
+
+/* A sleep is a wait like any other. It lasts until the actor's next turn, and is never woken. */
+bool __wrap_tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+{
+    if (!self)
+        return __real_tally_futex_wait(word, seen, nanoseconds);
+    pass(WHILE_WAITING);
+    return atomic_load(word) != seen;
 }
 
 /* An actor that waited inside liburcu could not give up its turn. */
@@ -134,7 +144,6 @@ static void *actor_main(void *actor)
         /* Walks and random picks then do the same whatever the thread has done before. */
         tally_self.draws = 0;
         self->role((unsigned)(self - actors), self->context);
-        
     }
     return NULL;
 }

@@ -212,7 +212,7 @@ START_TEST(each_helping_thread_is_a_worker)
 END_TEST
 
 /* Under a limit `bytes` is the budget's own count, so this checks that against the parts. */
-START_TEST(tracking_is_charged_to_the_budget)
+START_TEST(tracking_is_counted_but_not_charged_to_the_limit)
 {
     uint64_t overheads[2];
     for (int limited = 0; limited < 2; limited++) {
@@ -224,7 +224,10 @@ START_TEST(tracking_is_charged_to_the_budget)
         for (size_t capacity = 5; capacity < 1000; capacity *= 2)
             tally_reserve(subject.table, capacity);
         const tally_statistics *statistics = &snapshot_of(subject.table, 0)->statistics;
-        overheads[limited] = statistics->bytes - statistics->bucket_bytes - statistics->link_bytes;
+        ck_assert((statistics->uncharged_bytes > sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS])) ==
+                  limited);
+        overheads[limited] = statistics->bytes + statistics->uncharged_bytes -
+                             statistics->bucket_bytes - statistics->link_bytes;
         ck_assert_uint_gt(overheads[limited], empty + sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS]));
         tally_free(subject.table);
     }
@@ -242,5 +245,5 @@ void add_snapshot_tests(TCase *tests)
     tcase_add_loop_test(tests, reservations_are_recorded_and_cleared, 0, KEY_KINDS);
     tcase_add_loop_test(tests, the_last_few_resizes_are_kept, 0, KEY_KINDS);
     tcase_add_loop_test(tests, each_helping_thread_is_a_worker, 0, KEY_KINDS);
-    tcase_add_test(tests, tracking_is_charged_to_the_budget);
+    tcase_add_test(tests, tracking_is_counted_but_not_charged_to_the_limit);
 }

@@ -83,3 +83,10 @@ size_t heap_bytes(void)
 {
     return is_sanitized() ? __sanitizer_get_current_allocated_bytes() : libc_heap_bytes();
 }
+
+void keep_to_one_arena(void)
+{
+#ifdef M_ARENA_MAX
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}

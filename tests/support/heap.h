@@ -12,6 +12,9 @@ size_t heap_bytes(void);
 /* Has malloc give the kernel back the free pages that it was keeping. */
 void trim_heap(void);
 
+/* glibc reads system settings before it makes a second arena. */
+void keep_to_one_arena(void);
+
 /* Sanitizers keep freed memory and a shadow of the rest, so resident bytes then say little. */
 bool is_sanitized(void);
 

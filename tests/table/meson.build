@@ -10,6 +10,7 @@ table_fixtures = static_library(
 # Each program, with the suites that it is in besides `table`.
 table_programs = {
   'chains': [],
+  'counters': [],
   'limits': [],
   'memory': [],
   'misuse': [],
