@@ -2,6 +2,7 @@
 #ifndef TALLY_LIB_BASE_COMPILER_H
 #define TALLY_LIB_BASE_COMPILER_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine");
@@ -41,6 +42,10 @@ static inline uint64_t as_bits(const void *pointer)
 {
     return (uintptr_t)pointer;
 }
+
+/* The struct of this type of which `pointer` is that member. */
+#define CONTAINER_OF(pointer, type, member) \
+    ((type *)as_pointer(as_bits(pointer) - offsetof(type, member)))
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

@@ -76,12 +76,12 @@ void tally_fork_guard_add(struct fork_guard *guard)
     atomic_store(&guards, guard);
 }
 
-static bool any_is_busy(bool overdue)
+static bool any_is_busy(uint64_t waited)
 {
     bool busy = false;
     for (const struct fork_guard *guard = atomic_load(&guards); guard; guard = guard->next) {
         busy |= guard->lock && lock_is_held(guard->lock);
-        busy |= guard->is_busy && guard->is_busy(overdue);
+        busy |= guard->is_busy && guard->is_busy(waited);
     }
     return busy;
 }
@@ -92,11 +92,9 @@ void tally_guards_before_fork(void)
     tally_fork_exemption_begin();
     atomic_fetch_add(&tally_forks_running, 1);
     const uint64_t began = tally_now();
-    bool overdue = false;
-    for (unsigned round = 0; any_is_busy(overdue) && !overdue; round++) {
+    for (unsigned round = 0; time_since(began) < FORK_PATIENCE && any_is_busy(time_since(began));
+         round++)
         tally_back_off(round);
-        overdue = time_since(began) >= FORK_PATIENCE;
-    }
 }
 
 void tally_guards_in_parent(void)
@@ -110,7 +108,7 @@ bool tally_guards_in_child(void)
 {
     tally_fork_exemption_end();
     atomic_store(&tally_forks_running, 0);
-    if (any_is_busy(false))
+    if (any_is_busy(0))
         return false;
     for (const struct fork_guard *guard = atomic_load(&guards); guard; guard = guard->next) {
         if (guard->in_child)

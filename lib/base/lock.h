@@ -79,9 +79,9 @@ static inline bool lock_with(struct lock *lock, enum patience patience)
 /* What a module tells fork(). Any member may be NULL. */
 struct fork_guard {
     const struct lock *lock;
-    /* Whether another thread is at a point where a child could not do without it. When the wait is
-     * `overdue`, the module may decide that such a thread is harmless after all. */
-    bool (*is_busy)(bool overdue);
+    /* Whether another thread is at a point where a child could not do without it. Once the fork
+     * has `waited` so many nanoseconds, the module may decide that such a thread is harmless. */
+    bool (*is_busy)(uint64_t waited);
     /* In a usable child: forgets the threads that are gone. */
     void (*in_child)(void);
     struct fork_guard *next;

@@ -259,7 +259,7 @@ static struct batch *take_in_turn(uint64_t generation)
         lock_acquire(&lock);
         more = passed < queued_count;
         if (more) {
-            struct backlog *backlog = cds_list_first_entry(&queued_backlogs, struct backlog, turn);
+            struct backlog *backlog = CONTAINER_OF(queued_backlogs.next, struct backlog, turn);
             if (backlog->first->generation <= generation) {
                 batch = begin_turn(backlog);
             } else {
@@ -369,7 +369,7 @@ uint64_t tally_release_standstill(struct backlog *backlog)
         progress = turns_taken << 32;
         for (const struct cds_list_head *node = releasing_backlogs.next;
              node != &releasing_backlogs; node = node->next)
-            progress += relaxed_load(&cds_list_entry(node, struct backlog, turn)->progress);
+            progress += relaxed_load(&CONTAINER_OF(node, struct backlog, turn)->progress);
     }
     if (progress != backlog->progress_seen || backlog->progress_seen_at == 0) {
         backlog->progress_seen = progress;
@@ -398,7 +398,7 @@ static void forget_releasers(void)
 {
     atomic_store(&batches_being_freed, 0);
     while (!cds_list_empty(&releasing_backlogs))
-        put_back(cds_list_first_entry(&releasing_backlogs, struct backlog, turn));
+        put_back(CONTAINER_OF(releasing_backlogs.next, struct backlog, turn));
 }
 
 FORK_GUARD(guard, .lock = &lock, .in_child = forget_releasers);

@@ -15,7 +15,6 @@
 
 #include <stdatomic.h>
 #include <tally/table.h>
-#include <urcu/compiler.h>
 #include <urcu/list.h>
 
 /* The two measures in which a backlog is bounded. */

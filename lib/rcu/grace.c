@@ -89,7 +89,8 @@ bool tally_grace_is_stuck(void)
         if (holdouts[i].long_sections % 2 == 1)
             return false;
     }
-    return holdout_count == 0 || tally_grace_standstill() >= WATCHING_PATIENCE;
+    return tally_readers_can_synchronize() &&
+           (holdout_count == 0 || tally_grace_standstill() >= WATCHING_PATIENCE);
 }
 
 void tally_grace_end(void)

@@ -134,9 +134,9 @@ struct lane_totals tally_lane_totals(void)
     return totals;
 }
 
-static bool any_is_locked(bool overdue)
+static bool any_is_locked(uint64_t waited)
 {
-    (void)overdue;
+    (void)waited;
     bool locked = false;
     for (uint32_t i = 0; i < lanes_used(); i++)
         locked |= lock_is_held(&lanes[i].lock);

@@ -114,7 +114,7 @@ static void join(uint32_t number)
 
 void tally_reader_arrive(uint32_t number)
 {
-    announce(number, CALLING_LIBURCU);
+    announce(number, JOINING_LIBURCU);
     join(number);
     set_exit_key(NULL);
     atomic_store(&readers[number].whereabouts, OUTSIDE_LIBURCU);
@@ -134,7 +134,7 @@ void tally_readers_synchronize(uint32_t number)
     const enum whereabouts before = atomic_load(&readers[number].whereabouts);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    announce(number, CALLING_LIBURCU);
+    announce(number, WAITING_IN_LIBURCU);
     urcu_bp_synchronize_rcu();
     atomic_store(&readers[number].whereabouts, before);
     pthread_setcancelstate(cancel_state, NULL);
@@ -142,37 +142,40 @@ void tally_readers_synchronize(uint32_t number)
 
 /* ---- fork ---- */
 
-/* Rounds of tally_back_off(), about 100 ms. */
-enum { LOOKS_AT_A_READER = 160 };
+/* After these times a fork presumes that a thread inside liburcu is locked out by the program, and
+ * that one which is still leaving is in some other exit hook, perhaps waiting for the forker. */
+#define LOCKED_OUT_AFTER (30 * MILLISECOND)
+#define ELSEWHERE_AFTER (150 * MILLISECOND)
 
-/* Whether the program has called liburcu's first fork hook, which blocks every signal and returns
- * with liburcu's locks. Then a thread that stays inside liburcu is waiting for those, and has none.
- * A forker that merely blocks every signal is told apart by the reader that holds liburcu up. */
-static bool forker_has_liburcus_locks(void)
+static bool grace_period_was_cut;
+
+bool tally_readers_can_synchronize(void)
+{
+    return !grace_period_was_cut;
+}
+
+/* liburcu's first fork hook returns with its locks held and every signal blocked. If the program
+ * has called that, a thread that stays inside liburcu is waiting for the locks, and has none. */
+static bool forker_seems_to_have_liburcus_locks(void)
 {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    bool has_them = sigismember(&blocked, SIGSEGV) && sigismember(&blocked, SIGTERM);
-    for (uint32_t number = 0; has_them && number < tally_thread_numbers(); number++) {
-        for (unsigned round = 0; has_them && tally_reader_is_in_section(&readers[number]); round++) {
-            tally_back_off(round);
-            has_them = round < LOOKS_AT_A_READER;
-        }
-    }
-    return has_them;
+    return sigismember(&blocked, SIGSEGV) && sigismember(&blocked, SIGTERM);
 }
 
-/* A thread that is still leaving when the wait is overdue is in some other exit hook, which may be
- * waiting for the thread that forks. No later fork waits for it. */
-static bool some_thread_is_inside(bool overdue)
+/* No later fork waits for a thread that this one has given up on. */
+static bool some_thread_is_inside(uint64_t waited)
 {
     bool inside = false;
     for (struct reader *reader = readers; reader < readers + tally_thread_numbers(); reader++) {
         enum whereabouts seen = atomic_load(&reader->whereabouts);
-        if (seen == OUTSIDE_LIBURCU)
+        if (seen == OUTSIDE_LIBURCU || seen == PRESUMED_LOCKED_OUT)
             continue;
-        if (overdue && (seen == LEAVING_LIBURCU || forker_has_liburcus_locks()))
-            atomic_compare_exchange_strong(&reader->whereabouts, &seen, OUTSIDE_LIBURCU);
+        if ((seen == LEAVING_LIBURCU && waited >= ELSEWHERE_AFTER) ||
+            (waited >= LOCKED_OUT_AFTER && forker_seems_to_have_liburcus_locks()))
+            atomic_compare_exchange_strong(&reader->whereabouts, &seen,
+                                           seen == WAITING_IN_LIBURCU ? PRESUMED_LOCKED_OUT
+                                                                      : OUTSIDE_LIBURCU);
         else
             inside = true;
     }
@@ -187,6 +190,7 @@ void tally_readers_forget_others(uint32_t own_number)
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         if (number == own_number)
             continue;
+        grace_period_was_cut |= atomic_load(&readers[number].whereabouts) == PRESUMED_LOCKED_OUT;
         _Atomic uint64_t *counter = atomic_load(&readers[number].counter);
         if (counter && counter != tally_reader_counter())
             atomic_store(counter, 0);

@@ -14,8 +14,10 @@ enum { MOST_THREADS = 1 << 14, NO_NUMBER = MOST_THREADS };
 
 enum whereabouts {
     OUTSIDE_LIBURCU,
-    CALLING_LIBURCU,
-    LEAVING_LIBURCU, /* the thread is ending, and liburcu's exit hook may run at any moment */
+    JOINING_LIBURCU,
+    WAITING_IN_LIBURCU,
+    PRESUMED_LOCKED_OUT, /* waiting there, but for a lock that the program has taken to fork */
+    LEAVING_LIBURCU,     /* the thread is ending, and liburcu's exit hook may run at any moment */
 };
 
 struct reader {
@@ -65,6 +67,9 @@ void tally_reader_leave(uint32_t number);
 
 /* liburcu's grace period. It has no deadline, so the caller must be able to wait for any reader. */
 void tally_readers_synchronize(uint32_t number);
+
+/* False in the child of a fork that may have cut one in two. */
+bool tally_readers_can_synchronize(void);
 
 /* In the child of a fork. */
 void tally_readers_forget_others(uint32_t own_number);

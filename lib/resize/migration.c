@@ -193,7 +193,7 @@ enum progress tally_migration_begin(struct resize *resize)
 
 static bool is_unattended(const struct pending *pending)
 {
-    const struct resize *resize = as_pointer(as_bits(pending) - offsetof(struct resize, pending));
+    const struct resize *resize = CONTAINER_OF(pending, struct resize, pending);
     const struct rehash *rehash = &resize->rehash;
     const uint32_t mark = atomic_load(&resize->watermark);
     if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)

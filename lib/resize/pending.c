@@ -76,11 +76,12 @@ static tally_table *take_turn(uint64_t barrier_began)
     tally_table *table = NULL;
     lock_acquire(&lock);
     if (!cds_list_empty(&resizes)) {
-        struct pending *pending = cds_list_first_entry(&resizes, struct pending, node);
+        struct pending *pending = CONTAINER_OF(resizes.next, struct pending, node);
         cds_list_del(&pending->node);
         cds_list_add_tail(&pending->node, &resizes);
         if (!(atomic_load(&pending->table->flags) & CLOSED_TO_HELPER) &&
-            (barrier_began != 0 ? pending->listed_at <= barrier_began : is_neglected(pending, now))) {
+            (barrier_began != 0 ? pending->listed_at <= barrier_began
+                                : is_neglected(pending, now))) {
             table = pending->table;
             atomic_fetch_or(&table->flags, TOUCHED_BY_HELPER);
             pending->claims_seen++; /* this claim must not pass for a writer's */
@@ -128,7 +129,7 @@ static void forget_writers(void)
 {
     for (struct cds_list_head *node = resizes.next, *next; node != &resizes; node = next) {
         next = node->next;
-        struct pending *pending = cds_list_entry(node, struct pending, node);
+        struct pending *pending = CONTAINER_OF(node, struct pending, node);
         if (!pending->is_unattended(pending))
             unlist(pending);
     }

@@ -2,7 +2,6 @@
 
 #include "base/pages.h"
 
-#include <urcu/compiler.h>
 #include <urcu/list.h>
 
 enum { REGION_SLABS = HUGE_PAGE / SLAB_BYTES };
@@ -73,7 +72,7 @@ void *tally_slab_take(enum patience patience)
         if (!lock_with(&lock, patience))
             return NULL;
         if (!cds_list_empty(&regions_with_room)) {
-            struct region *region = cds_list_first_entry(&regions_with_room, struct region, with_room);
+            struct region *region = CONTAINER_OF(regions_with_room.next, struct region, with_room);
             slab = slab_at(region, lowest_bit(region->vacant));
             occupy(region, region->vacant & -region->vacant);
         }
@@ -113,10 +112,11 @@ void tally_regions_trim(bool idle)
             lock_release(&lock);
             return;
         }
-        struct region *region = cds_list_entry(regions_with_room.prev, struct region, with_room);
+        struct region *region = CONTAINER_OF(regions_with_room.prev, struct region, with_room);
         const uint64_t vacant = region->vacant;
         const bool unused = vacant == UINT64_MAX;
-        const bool sparse = idle && region->resident && __builtin_popcountll(vacant) >= REGION_SLABS / 4;
+        const bool sparse =
+            idle && region->resident && __builtin_popcountll(vacant) >= REGION_SLABS / 4;
         if (unused || sparse)
             occupy(region, vacant);
         else

@@ -7,7 +7,6 @@
 #include "storage/regions.h"
 
 #include <string.h>
-#include <urcu/compiler.h>
 #include <urcu/list.h>
 
 #define TRIM_INTERVAL (200 * MILLISECOND)
@@ -110,7 +109,7 @@ static struct slab *take_empty_slab(struct heap *heap, size_t size)
     open_arrivals(heap);
     struct cds_list_head *list = open_slabs(heap, size);
     if (!cds_list_empty(list))
-        slab = cds_list_entry(list->prev, struct slab, open);
+        slab = CONTAINER_OF(list->prev, struct slab, open);
     if (slab && slab->free_count == slab->cell_count)
         close_slab(slab);
     else
@@ -182,7 +181,7 @@ static ALWAYS_INLINE void *cell_new(size_t bytes, enum patience patience)
         if (UNLIKELY(cds_list_empty(list)))
             open_arrivals(heap);
         if (LIKELY(!cds_list_empty(list)))
-            cell = take_cell(cds_list_first_entry(list, struct slab, open));
+            cell = take_cell(CONTAINER_OF(list->next, struct slab, open));
         lock_release(&heap->lock);
     } while (UNLIKELY(!cell) && add_slab(heap, cell_bytes, patience));
     if (UNLIKELY(!cell))
@@ -236,9 +235,9 @@ void tally_release_cell(void *cell, void *unused)
     tally_cell_free(cell);
 }
 
-static bool any_is_locked(bool overdue)
+static bool any_is_locked(uint64_t waited)
 {
-    (void)overdue;
+    (void)waited;
     bool locked = false;
     for (const struct heap *heap = heaps; heap < end_of_heaps(); heap++)
         locked |= lock_is_held(&heap->lock);

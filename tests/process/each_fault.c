@@ -283,6 +283,15 @@ static void work(void)
     check_contents();
 }
 
+/* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a
+ * region of slabs. */
+static bool holds_just(uint64_t bytes)
+{
+    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64 };
+    const uint64_t spare = usage().bytes - bytes;
+    return spare == 0 || spare == REGION - LINE || spare == REGION - LINE - DIRECTORY;
+}
+
 /* A failure that kept any of a limit's allowance would show in the last add, or in the bytes. */
 static void recover(void)
 {
@@ -302,12 +311,8 @@ static void recover(void)
     const tally_statistics statistics = statistics_of(subject);
     require(statistics.literal_bytes == 0 && statistics.links == 0 && !statistics.stale);
     const uint64_t bytes = statistics.bytes + statistics.uncharged_bytes;
-    /* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a
-     * region of slabs. */
-    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64 };
-    const uint64_t spare = usage().bytes - bytes;
-    require(spare == REGION - LINE || spare == REGION - LINE - DIRECTORY ||
-            settled_bytes(bytes) == bytes);
+    await(holds_just(bytes) || usage().threads == 0);
+    require(holds_just(bytes));
 }
 
 static void live_through(enum subject_kind kind, uint64_t granted, uint64_t refused)
