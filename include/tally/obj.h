@@ -7,10 +7,11 @@
  * `match` runs only when the whole hash agrees, and a resize never touches an object. So a program
  * whose own locks already serialise all calls for a hash, lookups included, may free an object as
  * soon as it has removed it, provided that the table has no release function and that no walk, scan
- * or random pick is running. */
+ * or random pick follows a pointer without those locks: see tally_obj_scan_hashed(). */
 #ifndef TALLY_OBJ_H
 #define TALLY_OBJ_H
 
+#include <tally/loop.h>
 #include <tally/table.h>
 
 /* The options must have `match`. */
@@ -31,6 +32,8 @@ TALLY_API uint64_t tally_hash_u64(uint64_t number);
  * one, another thread's remove may free it at any moment. */
 TALLY_API void *tally_obj_get(const tally_table *table, const void *key);
 TALLY_API void *tally_obj_acquire(const tally_table *table, const void *key);
+
+TALLY_API void tally_obj_prefetch(const tally_table *table, const void *key);
 
 /* Sets every objects[i], and returns the number that are not NULL. */
 TALLY_API size_t tally_obj_get_many(const tally_table *table, const void *const *keys, size_t count,
@@ -66,6 +69,10 @@ TALLY_API bool tally_obj_remove_exact(tally_table *table, const void *key, const
 
 /* ---- Walking ---- */
 
+/* Declares `object` as void *. */
+#define tally_obj_for_each(table, object) \
+    TALLY_LOOP_OVER_OBJECTS(table, void, object, tally_hash_of_##object)
+
 typedef bool tally_obj_visit_fn(void *object, void *context);
 
 TALLY_API tally_status tally_obj_each(const tally_table *table, tally_obj_visit_fn *visit,
@@ -80,6 +87,7 @@ TALLY_API void *tally_obj_random(const tally_table *table);
 
 TALLY_API void *tally_obj_get_hashed(const tally_table *table, uint64_t hash, const void *key);
 TALLY_API void *tally_obj_acquire_hashed(const tally_table *table, uint64_t hash, const void *key);
+TALLY_API void tally_obj_prefetch_hashed(const tally_table *table, uint64_t hash);
 TALLY_API tally_status tally_obj_add_hashed(tally_table *table, uint64_t hash, const void *key,
                                             void *object, void **existing);
 TALLY_API tally_status tally_obj_put_hashed(tally_table *table, uint64_t hash, const void *key,
@@ -89,5 +97,15 @@ TALLY_API tally_status tally_obj_update_hashed(tally_table *table, uint64_t hash
 TALLY_API void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key);
 TALLY_API void *tally_obj_steal_hashed(tally_table *table, uint64_t hash, const void *key);
 TALLY_API bool tally_obj_remove_exact_hashed(tally_table *table, uint64_t hash, const void *object);
+
+/* Walks that also give each object's hash, as a uint64_t. They do not read the object, so a program
+ * that picks its own locks by hash can take the right one, and see that the object is still in the
+ * table, before it does. */
+typedef bool tally_obj_hashed_visit_fn(void *object, uint64_t hash, void *context);
+
+#define tally_obj_for_each_hashed(table, object, hash) \
+    TALLY_LOOP_OVER_OBJECTS(table, void, object, hash)
+TALLY_API tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *cursor,
+                                             tally_obj_hashed_visit_fn *visit, void *context);
 
 #endif

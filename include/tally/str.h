@@ -1,12 +1,13 @@
 /* Tables from a string of any bytes to any 64-bit value. The table copies the key.
  *
  * Each call has the contract of its namesake in u64.h. A key may be empty, and then NULL. One
- * longer than TALLY_MAX_KEY_LENGTH is never present, and add, put and update refuse it with
+ * longer than TALLY_MAX_KEY_LENGTH is never present, and a call that would store it refuses it with
  * TALLY_INVALID. Keys that the table hands out have a NUL after their last byte. */
 #ifndef TALLY_STR_H
 #define TALLY_STR_H
 
 #include <string.h>
+#include <tally/loop.h>
 #include <tally/table.h>
 
 TALLY_API tally_table *tally_str_new(const tally_options *options);
@@ -20,7 +21,9 @@ TALLY_API bool tally_str_get(const tally_table *table, const void *key, size_t l
 TALLY_API bool tally_str_acquire(const tally_table *table, const void *key, size_t length,
                                  uint64_t *value);
 
-/* With `lengths` NULL, the keys are C strings. */
+TALLY_API void tally_str_prefetch(const tally_table *table, const void *key, size_t length);
+
+/* With `lengths` NULL, here and in the other batches, the keys are C strings. */
 TALLY_API size_t tally_str_get_many(const tally_table *table, const char *const *keys,
                                     const size_t *lengths, size_t count, uint64_t *values,
                                     bool *found);
@@ -31,6 +34,14 @@ TALLY_API tally_status tally_str_add(tally_table *table, const void *key, size_t
                                      uint64_t value, uint64_t *existing);
 TALLY_API tally_status tally_str_put(tally_table *table, const void *key, size_t length,
                                      uint64_t value, uint64_t *previous);
+TALLY_API tally_status tally_str_increment(tally_table *table, const void *key, size_t length,
+                                           int64_t amount, uint64_t *result);
+TALLY_API tally_status tally_str_put_many(tally_table *table, const char *const *keys,
+                                          const size_t *lengths, const uint64_t *values,
+                                          size_t count, size_t *done);
+TALLY_API tally_status tally_str_increment_many(tally_table *table, const char *const *keys,
+                                                const size_t *lengths, const int64_t *amounts,
+                                                size_t count, size_t *done);
 TALLY_API tally_status tally_str_update(tally_table *table, const void *key, size_t length,
                                         tally_update_fn *function, void *context);
 TALLY_API bool tally_str_remove(tally_table *table, const void *key, size_t length,
@@ -44,6 +55,14 @@ TALLY_API bool tally_str_remove_exact(tally_table *table, const void *key, size_
  *
  * A key that these hand out is borrowed. It is good until the visit returns or, if the caller has a
  * read section open, until that ends; and never after tally_free(). */
+
+/* Declares `key` as const char *, `length` as size_t and `value` as uint64_t. */
+#define tally_str_for_each(table, key, length, value)                                              \
+    TALLY_LOOP(key, table, TALLY_STR)                                                              \
+    TALLY_LOOP_WITH(key, const char *key = TALLY_LOOP_NULL)                                        \
+    TALLY_LOOP_WITH(key, size_t length = 0)                                                        \
+    for (uint64_t value = 0; tally_loop_next_string(&tally_state_##key, &tally_span_##key, &(key), \
+                                                    &(length), &(value));)
 
 typedef bool tally_str_visit_fn(const void *key, size_t length, uint64_t value, void *context);
 
@@ -70,6 +89,11 @@ static inline bool tally_cstr_acquire(const tally_table *table, const char *key,
     return tally_str_acquire(table, key, strlen(key), value);
 }
 
+static inline void tally_cstr_prefetch(const tally_table *table, const char *key)
+{
+    tally_str_prefetch(table, key, strlen(key));
+}
+
 static inline tally_status tally_cstr_add(tally_table *table, const char *key, uint64_t value,
                                           uint64_t *existing)
 {
@@ -80,6 +104,12 @@ static inline tally_status tally_cstr_put(tally_table *table, const char *key, u
                                           uint64_t *previous)
 {
     return tally_str_put(table, key, strlen(key), value, previous);
+}
+
+static inline tally_status tally_cstr_increment(tally_table *table, const char *key, int64_t amount,
+                                                uint64_t *result)
+{
+    return tally_str_increment(table, key, strlen(key), amount, result);
 }
 
 static inline tally_status tally_cstr_update(tally_table *table, const char *key,

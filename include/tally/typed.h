@@ -43,6 +43,12 @@
  * functions come from the declaration, so setting one here is EINVAL. */
 #define tally_typed_new(prefix, ...) prefix##_new_at((__VA_ARGS__), TALLY_CALLER)
 
+/* A loop over a PREFIX_table, as tally_u64_for_each(), which declares `object` with its own type.
+ */
+#define tally_typed_for_each(prefix, table, object)                              \
+    TALLY_LOOP_OVER_OBJECTS(prefix##_const_base(table), prefix##_object, object, \
+                            tally_hash_of_##object)
+
 /* Ready-made `hash` functions for keys of type const char * and uint64_t. */
 static inline uint64_t tally_typed_hash_cstr(const char *key, void *context)
 {
@@ -110,6 +116,11 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
     typedef key_type P##_key;                                                           \
     typedef tally_action P##_update_fn(bool found, P##_object **object, void *context); \
     typedef bool P##_visit_fn(P##_object *object, void *context);                       \
+    typedef bool P##_hashed_visit_fn(P##_object *object, uint64_t hash, void *context); \
+    struct P##_hashed_visitor {                                                         \
+        P##_hashed_visit_fn *visit;                                                     \
+        void *context;                                                                  \
+    };                                                                                  \
     struct P##_updater {                                                                \
         P##_update_fn *function;                                                        \
         void *context;                                                                  \
@@ -173,6 +184,12 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
         *object = typed;                                                                       \
         return action;                                                                         \
     }                                                                                          \
+    TALLY_TYPED_FN bool P##_call_hashed_visit(void *object, uint64_t hash, void *context)      \
+    {                                                                                          \
+        const struct P##_hashed_visitor *visitor =                                             \
+            TALLY_TYPED_CAST(struct P##_hashed_visitor *, context);                            \
+        return visitor->visit(P##_as_object(object), hash, visitor->context);                  \
+    }                                                                                          \
     TALLY_TYPED_FN bool P##_call_visit(void *object, void *context)                            \
     {                                                                                          \
         const struct P##_visitor *visitor = TALLY_TYPED_CAST(struct P##_visitor *, context);   \
@@ -230,6 +247,14 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
                                                   P##_key key)                                    \
     {                                                                                             \
         return P##_as_object(tally_obj_acquire_hashed(P##_const_base(table), hash, &key));        \
+    }                                                                                             \
+    TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                         \
+    {                                                                                             \
+        tally_obj_prefetch(P##_const_base(table), &key);                                          \
+    }                                                                                             \
+    TALLY_TYPED_FN void P##_prefetch_hashed(const P##_table *table, uint64_t hash)                \
+    {                                                                                             \
+        tally_obj_prefetch_hashed(P##_const_base(table), hash);                                   \
     }                                                                                             \
     TALLY_TYPED_FN size_t P##_get_many(const P##_table *table, const P##_key *keys, size_t count, \
                                        P##_object **objects)                                      \
@@ -325,6 +350,13 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
     {                                                                                              \
         struct P##_visitor visitor = {visit, context};                                             \
         return tally_obj_scan(P##_const_base(table), cursor, P##_call_visit, &visitor);            \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_status P##_scan_hashed(const P##_table *table, tally_cursor *cursor,      \
+                                                P##_hashed_visit_fn *visit, void *context)         \
+    {                                                                                              \
+        struct P##_hashed_visitor visitor = {visit, context};                                      \
+        return tally_obj_scan_hashed(P##_const_base(table), cursor, P##_call_hashed_visit,         \
+                                     &visitor);                                                    \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_remove_if(P##_table *table, P##_visit_fn *pick, void *context, \
                                               size_t *removed)                                     \

@@ -2,6 +2,7 @@
 #ifndef TALLY_U64_H
 #define TALLY_U64_H
 
+#include <tally/loop.h>
 #include <tally/table.h>
 
 /* A new table, or NULL and errno as for tally_new_at(). The function is for callers that cannot use
@@ -24,11 +25,15 @@ TALLY_API bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_
 TALLY_API size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t count,
                                     uint64_t *values, bool *found);
 
+/* A hint that a call on this key is coming. On a table larger than the caches, a hint a dozen or
+ * two calls ahead lets their cache misses overlap, as those of a batch do. */
+TALLY_API void tally_u64_prefetch(const tally_table *table, uint64_t key);
+
 /* ---- Writing ----
  *
- * add, put and update return TALLY_OK if the key was absent and TALLY_EXISTS if it was present, or
- * fail with TALLY_NO_MEMORY, TALLY_FULL or TALLY_TOO_BIG. A value that was not stored stays the
- * caller's. */
+ * add, put, increment and update return TALLY_OK if the key was absent and TALLY_EXISTS if it was
+ * present, or fail with TALLY_NO_MEMORY, TALLY_FULL or TALLY_TOO_BIG. A value that was not stored
+ * stays the caller's. */
 
 /* Stores the value unless the key is present, in which case it sets *existing. */
 TALLY_API tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value,
@@ -38,6 +43,20 @@ TALLY_API tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t 
  * very value being stored. */
 TALLY_API tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t value,
                                      uint64_t *previous);
+
+/* Adds to the value as one atomic step, wrapping round, and sets *result to the sum. An absent key
+ * starts from 0. Statistics count it as an update. On a table with a release or size function,
+ * whose values are pointers, it stops the program. */
+TALLY_API tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount,
+                                           uint64_t *result);
+
+/* A put or an increment of each key, in order, with the cache misses overlapped. With `amounts`
+ * NULL each is 1. They return TALLY_OK, or stop at the first failure and return that, and set *done
+ * to the number carried out. Each write is atomic; the batch is not. */
+TALLY_API tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys,
+                                          const uint64_t *values, size_t count, size_t *done);
+TALLY_API tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
+                                                const int64_t *amounts, size_t count, size_t *done);
 
 /* Calls `function` once and does as it says, all as one atomic step. For an absent key it secures
  * room first, so it fails before the function runs or not at all. The `size` of what the function
@@ -60,6 +79,19 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
  * The order differs from one walk to the next. The function runs in a read section with no lock
  * held, and may be shown an entry that was removed a moment before. A walk fails, with
  * TALLY_NO_MEMORY, only if more than 64 entries share one whole hash and it cannot copy them. */
+
+/* A loop over every entry, which declares `key` and `value` as uint64_t:
+ *
+ *     tally_u64_for_each (table, key, value)
+ *         sum += value;
+ *
+ * The body runs as a visiting function does, and what it borrows is good until that pass of the
+ * body ends. break, continue, return and goto all work, longjmp does not, and loops nest. Each
+ * takes 5 KiB of stack. Where a walk would fail, a loop stops the program with a message. */
+#define tally_u64_for_each(table, key, value) \
+    TALLY_LOOP(key, table, TALLY_U64)         \
+    for (uint64_t key = 0, value = 0;         \
+         tally_loop_next_pair(&tally_state_##key, &tally_span_##key, &(key), &(value));)
 
 typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
 

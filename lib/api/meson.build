@@ -1,5 +1,6 @@
 lib_sources += files(
   'freeing.c',
+  'loop.c',
   'obj.c',
   'str.c',
   'table.c',

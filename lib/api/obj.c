@@ -97,33 +97,43 @@ static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *
 size_t tally_obj_get_many(const tally_table *table, const void *const *keys, size_t count,
                           void **objects)
 {
-    table_check_kind(table, TALLY_OBJ, __func__);
-    const struct key_batch batch = {TALLY_OBJ, BY_MATCH, batch_key, keys, .objects = objects};
-    return lookup_many(table, batch, count, __func__);
+    const struct key_batch batch = {GET_MANY,  TALLY_OBJ, BY_MATCH,          __func__,
+                                    batch_key, keys,      .objects = objects};
+    return lookup_many(table, batch, count);
+}
+
+void tally_obj_prefetch(const tally_table *table, const void *key)
+{
+    prefetch_key(table, obj_key(hash_of(table, key, __func__), key, __func__));
+}
+
+void tally_obj_prefetch_hashed(const tally_table *table, uint64_t hash)
+{
+    prefetch_key(table, obj_key(hash, NULL, __func__));
 }
 
 /* ---- Writing ---- */
 
 static ALWAYS_INLINE tally_status add(tally_table *table, uint64_t hash, const void *data,
-                                      void *object, void **winner, const char *name)
+                                      void *object, void **existing, const char *name)
 {
-    uint64_t existing = 0;
+    uint64_t present = 0;
     const tally_status status =
-        object ? write_add(table, obj_key(hash, data, name), as_bits(object), &existing)
+        object ? write_add(table, obj_key(hash, data, name), as_bits(object), &present)
                : TALLY_INVALID;
-    set_object_if_wanted(winner, status == TALLY_OK ? as_bits(object) : existing);
+    set_object_if_wanted(existing, status == TALLY_OK ? as_bits(object) : present);
     return status;
 }
 
-tally_status tally_obj_add(tally_table *table, const void *key, void *object, void **winner)
+tally_status tally_obj_add(tally_table *table, const void *key, void *object, void **existing)
 {
-    return add(table, hash_of(table, key, __func__), key, object, winner, __func__);
+    return add(table, hash_of(table, key, __func__), key, object, existing, __func__);
 }
 
 tally_status tally_obj_add_hashed(tally_table *table, uint64_t hash, const void *key, void *object,
-                                  void **winner)
+                                  void **existing)
 {
-    return add(table, hash, key, object, winner, __func__);
+    return add(table, hash, key, object, existing, __func__);
 }
 
 static tally_status put(tally_table *table, uint64_t hash, const void *data, void *object,
@@ -263,6 +273,29 @@ tally_status tally_obj_scan(const tally_table *table, tally_cursor *cursor,
 {
     table_check_kind(table, TALLY_OBJ, __func__);
     return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+}
+
+struct hashed_visitor {
+    tally_obj_hashed_visit_fn *visit;
+    void *context;
+};
+
+static bool show_hashed(const struct entry *entries, size_t count, void *context)
+{
+    const struct hashed_visitor *visitor = context;
+    size_t shown = 0;
+    while (shown < count && visitor->visit(as_pointer(entries[shown].payload), entries[shown].word,
+                                           visitor->context))
+        shown++;
+    return shown == count;
+}
+
+tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *cursor,
+                                   tally_obj_hashed_visit_fn *visit, void *context)
+{
+    table_check_kind(table, TALLY_OBJ, __func__);
+    return tally_walk_scan(table, cursor, show_hashed, &(struct hashed_visitor){visit, context},
+                           __func__);
 }
 
 tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, void *context,

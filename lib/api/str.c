@@ -72,10 +72,15 @@ static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *
 size_t tally_str_get_many(const tally_table *table, const char *const *keys, const size_t *lengths,
                           size_t count, uint64_t *values, bool *found)
 {
-    table_check_kind(table, TALLY_STR, __func__);
     const struct strings strings = {keys, lengths};
-    const struct key_batch batch = {TALLY_STR, BY_BYTES, batch_key, &strings, values, found, NULL};
-    return lookup_many(table, batch, count, __func__);
+    const struct key_batch batch = {GET_MANY,  TALLY_STR, BY_BYTES,         __func__,
+                                    batch_key, &strings,  .values = values, .found = found};
+    return lookup_many(table, batch, count);
+}
+
+void tally_str_prefetch(const tally_table *table, const void *key, size_t length)
+{
+    prefetch_key(table, str_key(table, key, length, __func__));
 }
 
 /* ---- Writing ---- */
@@ -94,6 +99,38 @@ tally_status tally_str_put(tally_table *table, const void *key, size_t length, u
     if (is_too_long(length))
         return TALLY_INVALID;
     return write_put(table, str_key(table, key, length, __func__), value, previous);
+}
+
+tally_status tally_str_increment(tally_table *table, const void *key, size_t length, int64_t amount,
+                                 uint64_t *result)
+{
+    if (is_too_long(length))
+        return TALLY_INVALID;
+    return write_increment(table, str_key(table, key, length, __func__), (uint64_t)amount, result);
+}
+
+tally_status tally_str_put_many(tally_table *table, const char *const *keys, const size_t *lengths,
+                                const uint64_t *values, size_t count, size_t *done)
+{
+    const struct strings strings = {keys, lengths};
+    const struct key_batch batch = {PUT_MANY,  TALLY_STR, BY_BYTES,          __func__,
+                                    batch_key, &strings,  .operands = values};
+    return write_many(table, batch, count, done);
+}
+
+tally_status tally_str_increment_many(tally_table *table, const char *const *keys,
+                                      const size_t *lengths, const int64_t *amounts, size_t count,
+                                      size_t *done)
+{
+    const struct strings strings = {keys, lengths};
+    const struct key_batch batch = {INCREMENT_MANY,
+                                    TALLY_STR,
+                                    BY_BYTES,
+                                    __func__,
+                                    batch_key,
+                                    &strings,
+                                    .operands = (const uint64_t *)amounts};
+    return write_many(table, batch, count, done);
 }
 
 tally_status tally_str_update(tally_table *table, const void *key, size_t length,

@@ -18,10 +18,37 @@ static OUT_OF_LINE bool get_slow(const tally_table *table, uint64_t key, uint64_
     return attempt_get(SLOW_PATH, table, u64_key(key, "tally_u64_get"), value) == FOUND;
 }
 
+/* The rest of a get that has been past the head, apart so that the first part needs no stack frame.
+ * Should the table have another array by now, the head has moved and the search fails at once. */
+static OUT_OF_LINE bool get_from_overflow(const tally_table *table, uint64_t word, uint64_t *value,
+                                          struct bucket *head, bucket_version version,
+                                          struct counter_line *line)
+{
+    const struct call call = {table_to_count(table), line, .fast = true,
+                              .section = {tally_self.counter}};
+    struct key key = u64_key(word, NULL);
+    key.hash = hash_mix(word, table->seed);
+    struct place place = {.array = table_array(table), .head = head, .version = version};
+    const enum search_result result =
+        get_end(call, &key, &place, search_overflow(table, &key, &place), value);
+    if (LIKELY(result != RETRY))
+        return result == FOUND;
+    call_end(call);
+    return get_slow(table, word, value);
+}
+
 bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value)
 {
-    const enum search_result result = attempt_get(FAST_PATH, table, u64_key(key, __func__), value);
-    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, value);
+    struct key wanted = u64_key(key, __func__);
+    struct call call;
+    struct place place;
+    const enum search_result result =
+        attempt_begin(HEAD_ONLY, table, &wanted, LOOKS, &call, &place);
+    if (UNLIKELY(result == GO_ON))
+        return get_from_overflow(table, key, value, place.head, place.version, call.line);
+    if (UNLIKELY(result == RETRY))
+        return get_slow(table, key, value);
+    return get_end(call, &wanted, &place, result, value) == FOUND;
 }
 
 bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_t *value)
@@ -38,9 +65,14 @@ static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *
 size_t tally_u64_get_many(const tally_table *table, const uint64_t *keys, size_t count,
                           uint64_t *values, bool *found)
 {
-    table_check_kind(table, TALLY_U64, __func__);
-    const struct key_batch batch = {TALLY_U64, BY_WORD, batch_key, keys, values, found, NULL};
-    return lookup_many(table, batch, count, __func__);
+    const struct key_batch batch = {GET_MANY,  TALLY_U64, BY_WORD,          __func__,
+                                    batch_key, keys,      .values = values, .found = found};
+    return lookup_many(table, batch, count);
+}
+
+void tally_u64_prefetch(const tally_table *table, uint64_t key)
+{
+    prefetch_key(table, u64_key(key, __func__));
 }
 
 /* ---- Writing ---- */
@@ -53,6 +85,32 @@ tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uin
 tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t value, uint64_t *previous)
 {
     return write_put(table, u64_key(key, __func__), value, previous);
+}
+
+tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount, uint64_t *result)
+{
+    return write_increment(table, u64_key(key, __func__), (uint64_t)amount, result);
+}
+
+tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys, const uint64_t *values,
+                                size_t count, size_t *done)
+{
+    const struct key_batch batch = {PUT_MANY,  TALLY_U64, BY_WORD,           __func__,
+                                    batch_key, keys,      .operands = values};
+    return write_many(table, batch, count, done);
+}
+
+tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
+                                      const int64_t *amounts, size_t count, size_t *done)
+{
+    const struct key_batch batch = {INCREMENT_MANY,
+                                    TALLY_U64,
+                                    BY_WORD,
+                                    __func__,
+                                    batch_key,
+                                    keys,
+                                    .operands = (const uint64_t *)amounts};
+    return write_many(table, batch, count, done);
 }
 
 tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,

@@ -1,31 +1,40 @@
-/* get_many, for any kind of key.
+/* get_many, put_many, increment_many and prefetch, for any kind of key.
  *
  * Keys go through three stages, a block at a time, so that the memory each stage needs was sent for
  * by the one before:
  *
- *   send    hash, and fetch the first cache line of the head
- *   sift    settle the keys that its tags rule out; for the rest, fetch the line with their slot
- *   finish  find() each of the rest
+ *   send    hash, and fetch the head
+ *   sift    read its tags, and fetch the overflow bucket if the key may be there. A lookup also
+ *           settles the keys that the tags rule out
+ *   finish  make the call for each of the rest
  *
- * Sifting takes no branch on the data, and what it leaves is nearly always present, so a mixture of
- * hits and misses costs no mispredictions. */
+ * Sifting takes no branch on the data, and what it leaves of a lookup is nearly always present, so
+ * a mixture of hits and misses costs no mispredictions. */
 #ifndef TALLY_LIB_OPS_BATCH_H
 #define TALLY_LIB_OPS_BATCH_H
 
-#include "ops/lookup.h"
+#include "ops/write.h"
+#include <string.h>
 
-/* A batch leaves its read section after each run, so that a long one holds up no grace period. */
+/* A lookup leaves its read section after each run, so that a long one holds up no grace period. */
 enum { BLOCK_KEYS = 16, RUN_KEYS = 1024, STAGES = 3, BLOCKS = 4 };
+
+enum batch_purpose { GET_MANY, PUT_MANY, INCREMENT_MANY };
 
 /* All but the pointers to the program's arrays are constants, which specialise the loops. */
 struct key_batch {
+    enum batch_purpose purpose;
     tally_kind kind;
     enum rule rule;
+    const char *caller;
     struct key (*key_at)(const tally_table *table, const void *keys, size_t i);
     const void *keys;
+    /* What a lookup fills in. */
     uint64_t *values;
     bool *found;
     void **objects;
+    /* The values or amounts of a write. */
+    const uint64_t *operands;
 };
 
 struct key_block {
@@ -34,16 +43,44 @@ struct key_block {
         uint64_t word, hash;
         const void *data;
         size_t length;
-        const struct bucket *head;
     } keys[BLOCK_KEYS];
     size_t open_count;
-    uint8_t open[BLOCK_KEYS]; /* the keys that sifting left */
+    uint8_t open[BLOCK_KEYS]; /* the keys of a lookup that sifting left */
 };
+
+struct batch_progress {
+    size_t hits, in_overflow; /* of a lookup */
+    size_t done;              /* of a write, like `status` */
+    tally_status status;
+};
+
+static ALWAYS_INLINE struct key block_key(struct key_batch batch, const struct key_block *block,
+                                          size_t i)
+{
+    const bool has_data = batch.rule != BY_WORD;
+    struct key key =
+        key_make(batch.kind, batch.rule, block->keys[i].word, has_data ? block->keys[i].data : NULL,
+                 has_data ? block->keys[i].length : 0, batch.caller);
+    key.hash = block->keys[i].hash;
+    return key;
+}
+
+/* ---- The stages. The first two need a read section. ---- */
+
+/* During a resize, nothing short of the head itself says which array it is in. */
+static ALWAYS_INLINE void send_for_head(const struct array *array, const struct array *successor,
+                                        uint64_t hash, enum intent intent)
+{
+    head_prefetch(array_head(array, hash), intent);
+    if (UNLIKELY(successor))
+        head_prefetch(array_head(successor, hash), intent);
+}
 
 static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch batch,
                                      struct key_block *block)
 {
     const struct array *array = table_array(table);
+    const struct array *successor = array_successor(array);
     for (size_t i = 0; i < block->count; i++) {
         const struct key key = batch.key_at(table, batch.keys, block->first + i);
         block->keys[i].word = key.word;
@@ -52,50 +89,64 @@ static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch 
             block->keys[i].data = key.data;
             block->keys[i].length = key.length;
         }
-        block->keys[i].head = array_head(array, block->keys[i].hash);
-        __builtin_prefetch(block->keys[i].head);
+        /* A lookup that misses never needs the head's second cache line. */
+        if (batch.purpose == GET_MANY && LIKELY(!successor))
+            __builtin_prefetch(array_head(array, block->keys[i].hash));
+        else
+            send_for_head(array, successor, block->keys[i].hash,
+                          batch.purpose == GET_MANY ? LOOKS : WILL_WRITE);
     }
 }
 
-static ALWAYS_INLINE void block_sift(struct key_block *block)
+static ALWAYS_INLINE void block_sift(const tally_table *table, struct key_batch batch,
+                                     struct key_block *block)
 {
-    size_t open_count = 0;
+    const struct array *array = table_array(table);
+    uint32_t overflow[BLOCK_KEYS];
+    size_t open_count = 0, overflow_count = 0;
     for (size_t i = 0, count = block->count; i < count; i++) {
-        const struct bucket *head = block->keys[i].head;
         const uint64_t hash = block->keys[i].hash;
+        const struct bucket *head = array_head(array, hash);
         const bucket_version version = bucket_read_version(head);
         const uint64_t tags = bucket_tags(head);
         const slot_set slots = tags_matching(tags, tag_pattern_of(hash));
+        const bool spilled = tags_may_have_spilled(tags, hash);
+        overflow[overflow_count] = bucket_next(head);
+        /* An insertion goes to the end of the chain, whatever the filter says. */
+        overflow_count += (overflow[overflow_count] != NO_OVERFLOW) & (slots == 0) &
+                          (spilled | (batch.purpose != GET_MANY));
+        if (batch.purpose != GET_MANY)
+            continue;
         __builtin_prefetch(
             (const char *)head +
             (slots >= (slot_set)1 << OVERFLOW_SLOTS * SLOT_SET_STRIDE ? CACHE_LINE : 0));
+        const bool open = (slots != 0) | spilled;
         block->open[open_count] = (uint8_t)i;
-        open_count += (slots | (tags & filter_bit((uint8_t)hash))) != 0;
+        open_count += open;
         if (UNLIKELY(!bucket_unchanged(head, version)))
-            open_count += (slots | (tags & filter_bit((uint8_t)hash))) == 0;
+            open_count += !open;
     }
     block->open_count = open_count;
+    for (size_t i = 0; i < overflow_count; i++)
+        __builtin_prefetch(overflow_at(&array->overflow, overflow[i]));
 }
 
-struct batch_hits {
-    size_t all, in_overflow;
-};
-
-static ALWAYS_INLINE void block_finish(struct call call, struct key_batch batch,
-                                       const struct key_block *block, struct batch_hits *hits)
+static ALWAYS_INLINE void block_look_up(struct call call, struct key_batch batch,
+                                        const struct key_block *block,
+                                        struct batch_progress *progress)
 {
+    if (batch.found)
+        memset(batch.found + block->first, false, block->count);
+    for (size_t i = 0; batch.objects && i < block->count; i++)
+        batch.objects[block->first + i] = NULL;
     for (size_t n = 0; n < block->open_count; n++) {
         const size_t i = block->open[n];
-        const bool has_data = batch.rule != BY_WORD;
-        struct key key = key_make(batch.kind, batch.rule, block->keys[i].word,
-                                  has_data ? block->keys[i].data : NULL,
-                                  has_data ? block->keys[i].length : 0, NULL);
-        key.hash = block->keys[i].hash;
+        const struct key key = block_key(batch, block, i);
         struct place place;
         if (UNLIKELY(!find(call.table, &key, &place)))
             continue;
-        hits->all++;
-        hits->in_overflow += place.bucket != place.head;
+        progress->hits++;
+        progress->in_overflow += place.bucket != place.head;
         const uint64_t value = found_value(call, &key, &place);
         if (batch.found)
             batch.found[block->first + i] = true;
@@ -106,44 +157,96 @@ static ALWAYS_INLINE void block_finish(struct call call, struct key_batch batch,
     }
 }
 
-static ALWAYS_INLINE size_t lookup_run(struct call call, struct key_batch batch, size_t first,
-                                       size_t count)
+/* Each write has a read section of its own, so that it can settle as a single call would. */
+static ALWAYS_INLINE void block_write(tally_table *table, struct key_batch batch,
+                                      const struct key_block *block,
+                                      struct batch_progress *progress)
+{
+    for (size_t i = 0; i < block->count; i++) {
+        const struct key key = block_key(batch, block, i);
+        const uint64_t operand =
+            batch.purpose == PUT_MANY || batch.operands ? batch.operands[block->first + i] : 1;
+        const tally_status status = key.length > TALLY_MAX_KEY_LENGTH ? TALLY_INVALID
+                                    : batch.purpose == PUT_MANY
+                                        ? write_put(table, key, operand, NULL)
+                                        : write_increment(table, key, operand, NULL);
+        if (UNLIKELY(status < 0)) {
+            progress->status = status;
+            progress->done = block->first + i;
+            return;
+        }
+    }
+}
+
+/* ---- The pipeline ---- */
+
+/* A lookup's caller has a read section open, and a write's has none. */
+static ALWAYS_INLINE struct batch_progress batch_run(struct call call, struct key_batch batch,
+                                                     size_t first, size_t count)
 {
     struct key_block blocks[BLOCKS];
-    struct batch_hits hits = {0};
+    struct batch_progress progress = {.done = first + count};
     const size_t block_count = divide_up(count, BLOCK_KEYS);
-    for (size_t b = 0; b < block_count + STAGES - 1; b++) {
+    for (size_t b = 0; b < block_count + STAGES - 1 && progress.status == TALLY_OK; b++) {
+        if (batch.purpose != GET_MANY)
+            section_enter();
         if (b < block_count) {
             struct key_block *block = &blocks[b % BLOCKS];
             block->first = first + b * BLOCK_KEYS;
             block->count = min_u64(BLOCK_KEYS, count - b * BLOCK_KEYS);
             block_send(call.table, batch, block);
-            if (batch.found)
-                memset(batch.found + block->first, false, block->count);
-            for (size_t i = 0; batch.objects && i < block->count; i++)
-                batch.objects[block->first + i] = NULL;
         }
         if (b >= 1 && b <= block_count)
-            block_sift(&blocks[(b - 1) % BLOCKS]);
-        if (b >= 2)
-            block_finish(call, batch, &blocks[(b - 2) % BLOCKS], &hits);
+            block_sift(call.table, batch, &blocks[(b - 1) % BLOCKS]);
+        if (batch.purpose != GET_MANY)
+            section_leave();
+        if (b >= 2 && batch.purpose == GET_MANY)
+            block_look_up(call, batch, &blocks[(b - 2) % BLOCKS], &progress);
+        else if (b >= 2)
+            block_write(call.table, batch, &blocks[(b - 2) % BLOCKS], &progress);
     }
-    call_count(call, GET_HIT_HEAD, hits.all - hits.in_overflow);
-    call_count(call, GET_HIT_OVERFLOW, hits.in_overflow);
-    call_count(call, GET_MISSED, count - hits.all);
-    return hits.all;
+    return progress;
 }
 
 static ALWAYS_INLINE size_t lookup_many(const tally_table *table, struct key_batch batch,
-                                        size_t count, const char *name)
+                                        size_t count)
 {
+    table_check_kind(table, batch.kind, batch.caller);
     size_t hits = 0;
     for (size_t first = 0; first < count; first += RUN_KEYS) {
-        const struct call call = call_begin(table, READS, name);
-        hits += lookup_run(call, batch, first, min_u64(RUN_KEYS, count - first));
+        const size_t run = min_u64(RUN_KEYS, count - first);
+        const struct call call = call_begin(table, READS, batch.caller);
+        const struct batch_progress progress = batch_run(call, batch, first, run);
+        call_count(call, GET_HIT_HEAD, progress.hits - progress.in_overflow);
+        call_count(call, GET_HIT_OVERFLOW, progress.in_overflow);
+        call_count(call, GET_MISSED, run - progress.hits);
         call_end(call);
+        hits += progress.hits;
     }
     return hits;
+}
+
+static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batch batch,
+                                             size_t count, size_t *done)
+{
+    table_check_kind(table, batch.kind, batch.caller);
+    thread_admit(WRITES, batch.caller);
+    const struct batch_progress progress =
+        batch_run((struct call){.table = table}, batch, 0, count);
+    if (done)
+        *done = progress.done;
+    return progress.status;
+}
+
+/* The first stage alone. */
+static ALWAYS_INLINE void prefetch_key(const tally_table *table, struct key key)
+{
+    table_check_kind(table, key.kind, key.caller);
+    thread_admit(READS, key.caller);
+    section_enter();
+    const struct array *array = table_array(table);
+    send_for_head(array, array_successor(array), hash_mix(key.word, table->seed), LOOKS);
+    section_leave();
 }
 
 #endif

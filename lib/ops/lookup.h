@@ -18,16 +18,14 @@ static ALWAYS_INLINE enum counter hit_outcome(const struct place *place)
     return place->bucket == place->head ? GET_HIT_HEAD : GET_HIT_OVERFLOW;
 }
 
-/* Each kind of key makes both attempts itself, so that the fast one needs no stack frame. */
-static ALWAYS_INLINE enum search_result attempt_get(enum mode mode, const tally_table *table,
-                                                    struct key key, uint64_t *out)
+/* Ends the call if the search has settled it. */
+static ALWAYS_INLINE enum search_result get_end(struct call call, const struct key *key,
+                                                const struct place *place,
+                                                enum search_result result, uint64_t *out)
 {
-    struct call call;
-    struct place place;
-    const enum search_result result = attempt_begin(mode, table, &key, LOOKS, &call, &place);
     if (result == FOUND) {
-        const uint64_t value = found_value(call, &key, &place);
-        call_count(call, hit_outcome(&place), 1);
+        const uint64_t value = found_value(call, key, place);
+        call_count(call, hit_outcome(place), 1);
         call_end(call);
         set_if_wanted(out, value);
     } else if (result == ABSENT) {
@@ -35,6 +33,16 @@ static ALWAYS_INLINE enum search_result attempt_get(enum mode mode, const tally_
         call_end(call);
     }
     return result;
+}
+
+/* Each kind of key makes its attempts itself, so that the first needs no stack frame. */
+static ALWAYS_INLINE enum search_result attempt_get(enum mode mode, const tally_table *table,
+                                                    struct key key, uint64_t *out)
+{
+    struct call call;
+    struct place place;
+    const enum search_result result = attempt_begin(mode, table, &key, LOOKS, &call, &place);
+    return get_end(call, &key, &place, result, out);
 }
 
 bool tally_lookup_acquire(const tally_table *table, struct key key, uint64_t *value);

@@ -172,6 +172,14 @@ enum intent {
     WILL_WRITE, /* so it asks for the cache lines outright, rather than share them first */
 };
 
+static ALWAYS_INLINE void head_prefetch(const struct bucket *head, enum intent intent)
+{
+    if (intent == WILL_WRITE)
+        bucket_prefetch_to_write(head);
+    else
+        bucket_prefetch(head);
+}
+
 static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *table,
                                                          const struct key *key, enum intent intent,
                                                          struct place *place)
@@ -186,7 +194,7 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
     SYNC_POINT(AFTER_TAGS_READ);
     if (!slots) {
         if (UNLIKELY(tags_may_have_spilled(bucket_tags(head), key->hash)))
-            return RETRY;
+            return GO_ON;
         return LIKELY(bucket_state_is(head, state)) ? ABSENT : RETRY;
     }
     place->bucket = head;
@@ -205,8 +213,9 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
 
 /* Begins a call and searches. If the result is RETRY, the call has not begun. */
 static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, struct key *key,
-                                                    bool nested, enum intent intent,
-                                                    struct call *call, struct place *place)
+                                                    bool nested, bool stops_at_head,
+                                                    enum intent intent, struct call *call,
+                                                    struct place *place)
 {
     *call = (struct call){.table = table_to_count(table), .fast = true, .nested = nested};
     *place = (struct place){0};
@@ -218,16 +227,14 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     key->hash = hash_mix(key->word, table->seed);
     place->array = table_array(table);
     place->head = array_head(place->array, key->hash);
-    if (intent == WILL_WRITE)
-        bucket_prefetch_to_write(place->head);
-    else
-        bucket_prefetch(place->head);
+    head_prefetch(place->head, intent);
 
     const bool suits = (intent == LOOKS ? table->kind
                                         : atomic_load_explicit(&table->plain_kind,
                                                                memory_order_relaxed)) == key->kind;
-    const enum search_result result =
-        LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
+    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
+    if (UNLIKELY(result == GO_ON) && !stops_at_head)
+        result = search_overflow(table, key, place);
     SYNC_POINT(AFTER_FIND);
     if (UNLIKELY(result == RETRY))
         call_end(*call);
@@ -238,6 +245,8 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
 enum mode {
     FAST_PATH,
     NESTED_FAST_PATH, /* quickly, in a read section that is known to be open */
+    HEAD_ONLY, /* the fast path, but it returns GO_ON, with the call still open, at an overflow
+                  bucket */
     SLOW_PATH,
 };
 
@@ -247,7 +256,8 @@ static ALWAYS_INLINE enum search_result attempt_begin(enum mode mode, const tall
                                                       struct call *call, struct place *place)
 {
     if (mode != SLOW_PATH)
-        return search_fast(table, key, mode == NESTED_FAST_PATH, intent, call, place);
+        return search_fast(table, key, mode == NESTED_FAST_PATH, mode == HEAD_ONLY, intent, call,
+                           place);
     table_check_kind(table, key->kind, key->caller);
     *call = call_begin(table, intent == LOOKS ? READS : WRITES, key->caller);
     key->hash = hash_mix(key->word, table->seed);

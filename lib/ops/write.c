@@ -20,6 +20,17 @@ tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, 
     return status;
 }
 
+tally_status tally_increment_slow(tally_table *table, struct key key, uint64_t amount,
+                                  uint64_t *result)
+{
+    tally_status status;
+    do
+        status = attempt_increment(SLOW_PATH, table, key, amount, result);
+    while (status == START_AGAIN);
+    tally_chain_lock_done();
+    return status;
+}
+
 tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater)
 {
     tally_status status;

@@ -1,4 +1,4 @@
-/* add, put, update and remove, for any kind of key.
+/* add, put, increment, update and remove, for any kind of key.
  *
  * An attempt searches without a lock and then locks the chain at the version that it searched. If
  * that version has gone, it has done nothing and the call starts again. The first attempt is a
@@ -129,6 +129,36 @@ static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table
     if (old != value)
         value_retire(table, old, old_bytes);
     return TALLY_EXISTS;
+}
+
+/* ---- increment, which counts as an update ---- */
+
+static ALWAYS_INLINE tally_status attempt_increment(enum mode mode, tally_table *table,
+                                                    struct key key, uint64_t amount,
+                                                    uint64_t *result)
+{
+    if (UNLIKELY(table->policy->release) || (mode == SLOW_PATH && table->policy->size))
+        tally_misuse(key.caller,
+                     "the table has a release or size function, so its values are pointers");
+    struct call call;
+    struct place place;
+    const enum search_result found = attempt_begin(mode, table, &key, WILL_WRITE, &call, &place);
+    if (UNLIKELY(found == RETRY))
+        return START_AGAIN;
+    if (found == ABSENT) {
+        const tally_status status =
+            store_absent(call, &key, &place, amount, UPDATE_ADDED, UPDATE_FAILED);
+        if (status == TALLY_OK)
+            set_if_wanted(result, amount);
+        return status;
+    }
+    if (!place_lock(call, &place))
+        return attempt_end(call, START_AGAIN);
+    const uint64_t value = locked_value(&key, &place) + amount;
+    overwrite_and_unlock(&key, &place, value);
+    call_count(call, UPDATE_REPLACED, 1);
+    set_if_wanted(result, value);
+    return attempt_end(call, TALLY_EXISTS);
 }
 
 /* ---- update ---- */
@@ -275,6 +305,8 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
 
 tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, uint64_t *existing);
 tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, uint64_t *previous);
+tally_status tally_increment_slow(tally_table *table, struct key key, uint64_t amount,
+                                  uint64_t *result);
 tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater);
 tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
                                uint64_t *previous);
@@ -293,6 +325,15 @@ static ALWAYS_INLINE tally_status write_put(tally_table *table, struct key key, 
     const tally_status status = attempt_put(FAST_PATH, table, key_copy(&key), value, previous);
     return LIKELY(status != START_AGAIN) ? status
                                          : tally_put_slow(table, key_copy(&key), value, previous);
+}
+
+static ALWAYS_INLINE tally_status write_increment(tally_table *table, struct key key,
+                                                  uint64_t amount, uint64_t *result)
+{
+    const tally_status status = attempt_increment(FAST_PATH, table, key_copy(&key), amount, result);
+    return LIKELY(status != START_AGAIN)
+               ? status
+               : tally_increment_slow(table, key_copy(&key), amount, result);
 }
 
 static ALWAYS_INLINE tally_status write_update(tally_table *table, struct key key,

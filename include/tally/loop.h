@@ -1,0 +1,93 @@
+/* What the for_each loops are made of. A program needs nothing from here: see tally_u64_for_each().
+ */
+#ifndef TALLY_LOOP_H
+#define TALLY_LOOP_H
+
+#include <tally/table.h>
+
+typedef struct tally_loop {
+    uint64_t opaque[640];
+} tally_loop;
+
+/* Entries that are ready to be visited. One of an integer table is its key and its value; of an
+ * object table, its hash and its object; of a string table, its key, its length and its value. */
+typedef struct tally_loop_span {
+    const uint64_t *next, *end;
+} tally_loop_span;
+
+/* Returns `loop`. Once it has begun it must be ended, however far it has got. */
+TALLY_API tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *table, tally_kind kind);
+TALLY_API void tally_loop_end(tally_loop *loop);
+
+/* The next entries, which are none only at the end. */
+TALLY_API tally_loop_span tally_loop_refill(tally_loop *loop);
+
+#define TALLY_LOOP_FN static inline __attribute__((unused, always_inline))
+
+/* Sets *entry to the next, which has so many words. */
+TALLY_LOOP_FN bool tally_loop_next(tally_loop *loop, tally_loop_span *span, size_t words,
+                                   const uint64_t **entry)
+{
+    if (__builtin_expect(span->next == span->end, 0)) {
+        *span = tally_loop_refill(loop);
+        if (span->next == span->end)
+            return false;
+    }
+    *entry = span->next;
+    span->next += words;
+    return true;
+}
+
+/* `second` is the address of a value, or of a pointer of any type. */
+TALLY_LOOP_FN bool tally_loop_next_pair(tally_loop *loop, tally_loop_span *span, uint64_t *first,
+                                        void *second)
+{
+    const uint64_t *entry;
+    if (!tally_loop_next(loop, span, 2, &entry))
+        return false;
+    *first = entry[0];
+    __builtin_memcpy(second, &entry[1], sizeof entry[1]);
+    return true;
+}
+
+TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_span *span, const char **key,
+                                          size_t *length, uint64_t *value)
+{
+    const uint64_t *entry;
+    if (!tally_loop_next(loop, span, 3, &entry))
+        return false;
+    __builtin_memcpy(key, &entry[0], sizeof entry[0]);
+    *length = entry[1];
+    *value = entry[2];
+    return true;
+}
+
+#ifdef __cplusplus
+#define TALLY_LOOP_NULL nullptr
+#else
+#define TALLY_LOOP_NULL NULL
+#endif
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations and parts of names.
+ *
+ * C declares variables of only one type in a `for`, so a loop is a nest of them. All but the
+ * innermost run once, which is how a `break` gets out. Their names come from one of the loop's own
+ * variables, so loops that nest shadow nothing. */
+#define TALLY_LOOP_WITH(name, declaration) \
+    for (declaration; tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)
+
+#define TALLY_LOOP(name, table, kind)                                               \
+    for (tally_loop tally_state_##name __attribute__((cleanup(tally_loop_end))),    \
+         *tally_once_##name = tally_loop_begin(&tally_state_##name, (table), kind); \
+         tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)                    \
+    TALLY_LOOP_WITH(name,                                                           \
+                    tally_loop_span tally_span_##name = tally_loop_refill(&tally_state_##name))
+
+#define TALLY_LOOP_OVER_OBJECTS(table, object_type, object, hash) \
+    TALLY_LOOP(object, table, TALLY_OBJ)                          \
+    TALLY_LOOP_WITH(object, uint64_t hash = 0)                    \
+    for (object_type *object = TALLY_LOOP_NULL;                   \
+         tally_loop_next_pair(&tally_state_##object, &tally_span_##object, &hash, &object);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif
