@@ -83,58 +83,83 @@ void tally_overflow_free(struct overflow_pool *pool)
     }
 }
 
-/* ---- Carving, under the pool's lock ---- */
+/* ---- Segments ---- */
 
-static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
+/* NULL for lack of memory. The entries of a directory never change once they are set. */
+static struct overflow_directory *directory_new(struct overflow_directory *old, uint32_t capacity)
 {
-    struct budget *budget = taker == FOR_WRITER ? pool->budget : NULL;
-    struct overflow_directory *old = atomic_load_explicit(&pool->directory, memory_order_relaxed);
-    const bool outgrown = !old || pool->segments == old->capacity;
-    const uint32_t capacity = old ? 2 * old->capacity : FIRST_DIRECTORY;
-    const size_t directory_bytes = outgrown ? directory_bytes_for(capacity) : 0;
-    const size_t bytes = tally_block_bytes(segment_bytes(pool)) + directory_bytes;
-
-    if (((uint64_t)pool->segments + 1) << pool->segment_shift > UINT32_MAX)
-        return TALLY_NO_MEMORY;
-    if (!budget_take_bytes(budget, bytes))
-        return TALLY_FULL;
-
-    struct overflow_directory *directory = outgrown ? malloc(directory_bytes) : old;
-    char *segment = directory ? tally_block_new(segment_bytes(pool)) : NULL;
-    if (!segment) {
-        if (outgrown)
-            free(directory);
-        budget_return_bytes(budget, bytes);
-        return TALLY_NO_MEMORY;
-    }
-    if (outgrown) {
+    struct overflow_directory *directory = malloc(directory_bytes_for(capacity));
+    if (directory) {
         directory->outgrown = old;
         directory->capacity = capacity;
-        for (uint32_t i = 0; old && i < pool->segments; i++)
+        for (uint32_t i = 0; old && i < old->capacity; i++)
             directory->segments[i] = old->segments[i];
     }
-    directory->segments[pool->segments++] = segment;
-    atomic_store_explicit(&pool->directory, directory, memory_order_release);
-    atomic_fetch_add(&pool->bytes, bytes);
-    if (taker == FOR_MOVER)
-        atomic_fetch_add(&pool->movers_bytes, bytes);
-    return TALLY_OK;
+    return directory;
 }
 
-static tally_status carve(struct overflow_pool *pool, struct overflow_shard *shard,
-                          enum taker taker)
+/* False if another thread has added one since the pool had `segments`. */
+static bool install(struct overflow_pool *pool, uint32_t segments,
+                    struct overflow_directory *directory, char *segment)
 {
-    tally_status status = TALLY_OK;
     spin_lock(&pool->lock);
-    if (pool->carved == overflow_capacity(pool))
-        status = add_segment(pool, taker);
-    if (status == TALLY_OK) {
+    const bool first = pool->segments == segments;
+    if (first) {
+        directory->segments[pool->segments++] = segment;
+        atomic_store_explicit(&pool->directory, directory, memory_order_release);
+    }
+    spin_unlock(&pool->lock);
+    return first;
+}
+
+/* It allocates with no lock of the pool's held. Of threads that do so at once, one is of use. */
+static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
+{
+    spin_lock(&pool->lock);
+    const bool exhausted = pool->carved == overflow_capacity(pool);
+    const uint32_t segments = pool->segments;
+    struct overflow_directory *old = atomic_load_explicit(&pool->directory, memory_order_relaxed);
+    spin_unlock(&pool->lock);
+    if (!exhausted)
+        return TALLY_OK;
+    if (((uint64_t)segments + 1) << pool->segment_shift > UINT32_MAX)
+        return TALLY_NO_MEMORY;
+
+    struct budget *budget = taker == FOR_WRITER ? pool->budget : NULL;
+    const bool outgrown = !old || segments == old->capacity;
+    const uint32_t capacity = old ? 2 * old->capacity : FIRST_DIRECTORY;
+    const size_t bytes =
+        tally_block_bytes(segment_bytes(pool)) + (outgrown ? directory_bytes_for(capacity) : 0);
+    if (!budget_take_bytes(budget, bytes))
+        return TALLY_FULL;
+    struct overflow_directory *directory = outgrown ? directory_new(old, capacity) : old;
+    char *segment = directory ? tally_block_new(segment_bytes(pool)) : NULL;
+    if (segment && install(pool, segments, directory, segment)) {
+        atomic_fetch_add(&pool->bytes, bytes);
+        if (taker == FOR_MOVER)
+            atomic_fetch_add(&pool->movers_bytes, bytes);
+        return TALLY_OK;
+    }
+    if (segment)
+        tally_block_free(segment, segment_bytes(pool));
+    if (outgrown)
+        free(directory);
+    budget_return_bytes(budget, bytes);
+    return segment ? TALLY_OK : TALLY_NO_MEMORY;
+}
+
+/* Under the shard's lock. False if the segments are used up. */
+static bool carve(struct overflow_pool *pool, struct overflow_shard *shard)
+{
+    spin_lock(&pool->lock);
+    const bool has_room = pool->carved < overflow_capacity(pool);
+    if (has_room) {
         shard->fresh = pool->carved + 1;
         shard->fresh_count = carving_of(pool->segment_shift);
         pool->carved += shard->fresh_count;
     }
     spin_unlock(&pool->lock);
-    return status;
+    return has_room;
 }
 
 /* ---- Shards ---- */
@@ -151,28 +176,32 @@ static uint32_t adjust_used(struct overflow_shard *shard, uint32_t change)
     return used;
 }
 
+/* NO_OVERFLOW if the pool needs another segment. */
+static uint32_t take_from_shard(struct overflow_pool *pool, struct overflow_shard *shard)
+{
+    spin_lock(&shard->lock);
+    uint32_t overflow = shard->free_list;
+    if (overflow != NO_OVERFLOW) {
+        shard->free_list = bucket_next(overflow_at(pool, overflow));
+    } else if (shard->fresh_count > 0 || carve(pool, shard)) {
+        overflow = shard->fresh++;
+        if (--shard->fresh_count > 0)
+            __builtin_prefetch(overflow_at(pool, shard->fresh), 1);
+    }
+    adjust_used(shard, overflow != NO_OVERFLOW);
+    spin_unlock(&shard->lock);
+    return overflow;
+}
+
 tally_status tally_overflow_take(struct overflow_pool *pool, uint64_t head_index, enum taker taker,
                                  uint32_t *overflow)
 {
     struct overflow_shard *shard = tally_overflow_shard(pool, head_index);
-    tally_status status = TALLY_OK;
-    spin_lock(&shard->lock);
-    if (shard->free_list != NO_OVERFLOW) {
-        *overflow = shard->free_list;
-        shard->free_list = bucket_next(overflow_at(pool, *overflow));
-    } else {
-        if (shard->fresh_count == 0)
-            status = carve(pool, shard, taker);
-        if (status != TALLY_OK) {
-            spin_unlock(&shard->lock);
+    while ((*overflow = take_from_shard(pool, shard)) == NO_OVERFLOW) {
+        const tally_status status = add_segment(pool, taker);
+        if (status != TALLY_OK)
             return status;
-        }
-        *overflow = shard->fresh++;
-        if (--shard->fresh_count > 0)
-            __builtin_prefetch(overflow_at(pool, shard->fresh), 1);
     }
-    adjust_used(shard, 1);
-    spin_unlock(&shard->lock);
     bucket_reset(overflow_at(pool, *overflow));
     return TALLY_OK;
 }
@@ -198,10 +227,9 @@ uint64_t tally_overflow_used(const struct overflow_pool *pool)
     return used;
 }
 
-/* The pool's own lock is taken only under a shard's. */
 bool tally_overflow_is_locked(const struct overflow_pool *pool)
 {
-    bool locked = false;
+    bool locked = atomic_load(&pool->lock.held);
     for (uint32_t i = 0; i < pool->shard_count; i++)
         locked |= atomic_load(&pool->shards[i].lock.held);
     return locked;
