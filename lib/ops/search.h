@@ -160,11 +160,11 @@ static inline void set_if_wanted(uint64_t *out, uint64_t value)
         *out = value;
 }
 
-/* The fast way to search: one look at the key's head, which settles nine calls in ten.
+/* The fast way to search: one look at the key's chain, which settles some 97 calls in 100.
  *
  * It is find() for the case where nothing is out of the ordinary, and gives up on anything else: a
- * thread or table that is not warmed up, a second tag that matches, an overflow bucket, a state
- * that changed in any way. The call then starts again in full. */
+ * thread or table that is not warmed up, a second tag that matches in the head, a state that
+ * changed in any way. The call then starts again on the slow path. */
 
 enum intent {
     LOOKS,
@@ -241,10 +241,10 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     return result;
 }
 
-/* Each call is written once, as an attempt that is compiled in each manner that it uses. */
+/* Each call is written once, as an attempt that is compiled in each mode that it uses. */
 enum mode {
     FAST_PATH,
-    NESTED_FAST_PATH, /* quickly, in a read section that is known to be open */
+    NESTED_FAST_PATH, /* in a read section that is known to be open */
     HEAD_ONLY, /* the fast path, but it returns GO_ON, with the call still open, at an overflow
                   bucket */
     SLOW_PATH,
