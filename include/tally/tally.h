@@ -22,20 +22,22 @@
  *    wrote before it stored a value is visible to any thread that then reads the value.
  * C. Lookups never wait, wherever a writer is suspended. Once a table is in steady use they write
  *    no cache line that another thread writes.
- * D. No call on a key waits for a whole resize. A lookup never waits for memory to be freed. A
- * write does only when its own table has as much waiting as it may, and stops once a reader or a
- * release has made no progress for 250 ms. The exception is the last resort in tally_defer(). E. A
- * walk visits each key that is present throughout exactly once, and no key twice, however the table
- * resizes. It holds no lock while it visits, so the visitor may read and write any table. F. Counts
- * are exact whenever writers pause, and never negative. G. A call that fails changes no entry. Lack
- * of memory is a status. remove, clear and free succeed without memory; tally_defer() describes
- * their last resort. H. Misuse stops the program with a message that names the call: the wrong kind
- * of key, a write from inside an update function, a barrier that could never end, a call that needs
- * a function which the options left out, an unlock with no section open. I. Each table hashes with
- * its own random seed. No report holds a key, a value or a seed. The library handles no signal and
- * opens no file unless asked. J. Memory follows the contents, down as well as up, even if the
- * program makes no further call. What waits to be freed is bounded for each table: docs/process.md
- * has the bounds.
+ * D. No call on a key waits for a whole resize, unless an empty table needs the bytes that the
+ *    resize holds to stay within max_bytes. A lookup never waits for memory to be freed. A write
+ *    does only when its own table has as much waiting as it may, and stops once a reader or a
+ *    release has made no progress for 250 ms. tally_defer() describes its one last resort.
+ * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
+ *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
+ * F. Counts are exact whenever writers pause, and never negative.
+ * G. A call that fails changes no entry. Lack of memory is a status. remove, clear and free succeed
+ *    without memory, by that same last resort.
+ * H. Misuse stops the program with a message that names the call: the wrong kind of key, a write
+ *    from inside an update function, a barrier that could never end, a call that needs a function
+ *    which the options left out, an unlock with no section open.
+ * I. Each table hashes with its own random seed. No report holds a key, a value or a seed. The
+ *    library handles no signal and opens no file unless asked.
+ * J. Memory follows the contents, down as well as up, even if the program makes no further call.
+ *    What waits to be freed is bounded for each table: docs/process.md has the bounds.
  *
  * liburcu makes one exception to C and G: a thread's first call takes its registry lock, and waits
  * for a fork that is under way. It aborts if it cannot map memory for the registry.

@@ -1,4 +1,4 @@
-/* Small atomic steps, and among them some that x86-64 does in one instruction, but for which compilers emit two or three.
+/* Small atomic steps. x86-64 does some in one instruction, where compilers emit two or three.
  *
  * On a table larger than the caches, speed is the number of calls whose misses the processor can
  * overlap, and that is set by the instructions in each. Every load on x86-64 is an acquire and

@@ -1,5 +1,4 @@
-/* Memory for buckets, overflow buckets and counters: small blocks from malloc, large ones from the
- * kernel. */
+/* Memory for buckets: small blocks from malloc, large ones from the kernel. */
 #ifndef TALLY_LIB_BASE_PAGES_H
 #define TALLY_LIB_BASE_PAGES_H
 

@@ -160,7 +160,7 @@ static inline void set_if_wanted(uint64_t *out, uint64_t value)
         *out = value;
 }
 
-/* The fast way to search: one look at the key's chain, which settles some 97 calls in 100.
+/* The fast way to search: one look at the key's chain, which settles nearly every call.
  *
  * It is find() for the case where nothing is out of the ordinary, and gives up on anything else: a
  * thread or table that is not warmed up, a second tag that matches in the head, a state that
@@ -245,8 +245,7 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
 enum mode {
     FAST_PATH,
     NESTED_FAST_PATH, /* in a read section that is known to be open */
-    HEAD_ONLY, /* the fast path, but it returns GO_ON, with the call still open, at an overflow
-                  bucket */
+    HEAD_ONLY,        /* the fast path, but past the head it returns GO_ON with the call open */
     SLOW_PATH,
 };
 

@@ -2,9 +2,7 @@
  *
  * An attempt searches without a lock and then locks the chain at the version that it searched. If
  * that version has gone, it has done nothing and the call starts again. The first attempt is a
- * fast one, inlined and specialised for the kind of key. Any others are made in full, by
- * ops/write.c.
- */
+ * fast one, inlined and specialised for the kind of key. ops/write.c makes any others. */
 #ifndef TALLY_LIB_OPS_WRITE_H
 #define TALLY_LIB_OPS_WRITE_H
 

@@ -1,17 +1,17 @@
 /* The bucket, and every atomic access to one. docs/design.md argues the protocol.
  *
- *   slot    a word (see hash.h) and a payload: the value, the object, or a string's record
- *   head    a bucket of the array: 128 bytes, 7 slots, and the state of its whole chain
- *   overflow bucket    a bucket that extends a full chain: 64 bytes, 3 slots, named by a 32-bit
- * number chain   a head and its overflow buckets. Whenever it is unlocked, only its last bucket has
- * a free slot, and no overflow bucket is empty.
+ *   slot       a word (see hash.h) and a payload: the value, the object, or a string's record
+ *   head       a bucket of the array: 128 bytes, 7 slots, and the state of its whole chain
+ *   overflow   a bucket that extends a full chain: 64 bytes, 3 slots, named by a 32-bit number
+ *   chain      a head and its overflow buckets. Whenever it is unlocked, only its last bucket has
+ *              a free slot, and no overflow bucket is empty.
  *
  *   0          8         12       16                 64                       128
  *   | tags     | state   | next   | slots 0 to 2     | slots 3 to 6 (head)    |
  *
- * Writers hold the head's lock. Readers note the state, read, and believe what they read only if
- * the version in the state is still the same. Every store is a release and every load an acquire,
- * so a reader that sees any store made after a version advanced also sees the advance. */
+ * The state is a seqlock whose readers ignore the lock. They note the state, read, and believe what
+ * they read only if the version is still the same. Every store is a release and every load an
+ * acquire, so a reader that sees any store made after a version advanced also sees the advance. */
 #ifndef TALLY_LIB_STORAGE_BUCKET_H
 #define TALLY_LIB_STORAGE_BUCKET_H
 
@@ -41,7 +41,7 @@ struct bucket {
 
 enum { HEAD_SLOTS = 7, OVERFLOW_SLOTS = 3, HEAD_BYTES = 128, OVERFLOW_BYTES = 64, NO_OVERFLOW = 0 };
 
-_Static_assert(offsetof(struct bucket, state) == 8, "as in the assembly below: see machine.h");
+_Static_assert(offsetof(struct bucket, state) == 8, "as in the assembly below: see base/atomics.h");
 _Static_assert(sizeof(struct bucket) + HEAD_SLOTS * sizeof(struct slot) == HEAD_BYTES, "layout");
 _Static_assert(sizeof(struct bucket) + OVERFLOW_SLOTS * sizeof(struct slot) == OVERFLOW_BYTES,
                "layout");

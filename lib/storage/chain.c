@@ -59,16 +59,14 @@ static void rebuild_filter(const struct array *array, struct bucket *head)
     bucket_set_tags(head, (bucket_tags(head) & ~FILTER_BITS) | filter);
 }
 
-/* Fills a hole with an entry of the last overflow bucket, so that churn cannot leave chains strung
- * out.
+/* Fills a hole with an entry of the last bucket, so that churn cannot leave chains strung out.
  *
- *   remover                          a reader looking for the entry that is pulled
- *   advance the version              (one that had matched the hole's old tag starts again)
- *                                    passes the hole, still empty
+ *   remover                     a reader looking for the entry that is pulled
+ *   advance the version         (one that had matched the hole's old tag starts again)
+ *                               passes the hole, still empty
  *   fill the hole
  *   advance the version
- *   vacate the original              finds nothing in the last overflow bucket, but the version has
- * changed */
+ *   vacate the original         finds nothing in the last bucket, but the version has changed */
 static bucket_version pull_forward(struct bucket *head, bucket_version version, struct bucket *hole,
                                    size_t hole_index, struct bucket *last)
 {

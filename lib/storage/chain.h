@@ -10,9 +10,8 @@
 struct vacancy {
     struct bucket *bucket;
     size_t index;
-    uint32_t new_overflow; /* if not NO_OVERFLOW, `bucket` is this overflow bucket, and is not yet
-                              attached */
-    struct bucket *last;   /* to this one */
+    uint32_t new_overflow; /* the number of `bucket`, if it has yet to be attached */
+    struct bucket *last;   /* what it is to be attached to */
     unsigned depth;        /* overflow buckets that a search follows to reach `bucket` */
 };
 

@@ -151,7 +151,7 @@ START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
     const struct subject subject = counting_subject((unsigned)_i, &releases);
     fill(subject, 0, KEYS);
     tally_barrier();
-    /* Just enough memory for the resize to start, and so too little for its links. */
+    /* Just enough memory for the resize to start, and so too little for its overflow buckets. */
     const size_t capacity = 5 * statistics_of(subject).buckets;
     uint64_t granted = 0;
     do

@@ -6,8 +6,8 @@
  * tell apart is a step of its own.
  *
  * There are four keys, and a bucket has one slot. The old array has two heads, with two keys
- * each, which move as one group to NEW_HEADS heads: 1 or 3. Each array has a pool of links. The
- * table starts with keys 0, 1 and 2, so one chain has a link and the other is about to need one.
+ * each, which move as one group to NEW_HEADS heads: 1 or 3. Each array has an overflow pool. The
+ * table starts with keys 0, 1 and 2, so one chain has overflowed and the other is about to.
  * The reader gets any key, and each writer puts or removes any key. An add is a put that finds
  * no key, or else a get.
  *
@@ -33,11 +33,11 @@
 #define NEW 1
 
 /* Buckets go by number. */
-#define NO_LINK 0
+#define NO_OVERFLOW 0
 #define OLD_HEAD 1
 #define NEW_HEAD 3
-#define OLD_LINKS 6
-#define NEW_LINKS 9
+#define OLD_OVERFLOW 6
+#define NEW_OVERFLOW 9
 #define BUCKETS 13
 #define array_head(array, key) \
     (array == OLD -> OLD_HEAD + (key) / 2 : NEW_HEAD + (NEW_HEADS == 1 -> 0 : ((key) + 1) / 2))
@@ -57,7 +57,7 @@ typedef bucket {
 }
 
 bucket buckets[BUCKETS];
-byte state[OLD_LINKS];
+byte state[OLD_OVERFLOW];
 byte free_list[2];
 bit table_array = OLD;
 
@@ -66,7 +66,7 @@ byte watched[CALLERS];  /* the key of each caller's search */
 byte possible[CALLERS]; /* the set of values that it has had, or 0 outside a search */
 
 /* Scratch, within one step. */
-hidden byte i, k, at, target, spare, links;
+hidden byte i, k, at, target, spare, overflows;
 
 /* ---- The specification ---- */
 
@@ -86,7 +86,7 @@ inline chain_last(first, result)
 {
     result = first;
     do
-    :: buckets[result].next != NO_LINK -> result = buckets[result].next
+    :: buckets[result].next != NO_OVERFLOW -> result = buckets[result].next
     :: else -> break
     od;
     skip
@@ -96,20 +96,20 @@ inline bucket_reset(which)
 {
     buckets[which].tag = 0;
     buckets[which].filter = 0;
-    buckets[which].next = NO_LINK
+    buckets[which].next = NO_OVERFLOW
 }
 
-inline link_take(array, link)
+inline overflow_take(array, overflow)
 {
-    link = free_list[array];
-    assert(link != NO_LINK);
-    free_list[array] = buckets[link].next
+    overflow = free_list[array];
+    assert(overflow != NO_OVERFLOW);
+    free_list[array] = buckets[overflow].next
 }
 
-inline link_give_back(array, link)
+inline overflow_give_back(array, overflow)
 {
-    buckets[link].next = free_list[array];
-    free_list[array] = link
+    buckets[overflow].next = free_list[array];
+    free_list[array] = overflow
 }
 
 /* A whole add, to a chain that no other thread can reach. */
@@ -120,7 +120,7 @@ inline add_unseen(array, key, value)
     :: buckets[target].tag != 0 ->
         buckets[target].filter = buckets[target].filter | tag_of(key);
         chain_last(target, target);
-        link_take(array, spare);
+        overflow_take(array, spare);
         bucket_reset(spare);
         buckets[target].next = spare;
         target = spare
@@ -131,7 +131,7 @@ inline add_unseen(array, key, value)
     buckets[target].tag = tag_of(key)
 }
 
-/* ---- find.h ---- */
+/* ---- ops/search.h ---- */
 
 mtype = { START, READ_STATE, READ_TAGS, READ_FILTER, READ_WORD, READ_PAYLOAD, CHECK_HIT, CHECK_MISS,
           READ_NEXT, CHECK_NEXT, CHANGED, FOUND, ABSENT, REMOVING, OVERWRITING, INSERTING };
@@ -153,7 +153,7 @@ inline find_step()
         go_on = place != head || (buckets[head].filter & tag_of(key)) != 0;
         step = (buckets[place].tag == tag_of(key) -> READ_WORD :
                    (place == head -> READ_FILTER : READ_NEXT)) }
-    :: d_step { step == READ_FILTER -> /* glance.h reads it apart from the tags */
+    :: d_step { step == READ_FILTER -> /* the fast path reads it apart from the tags */
         go_on = false;
         step = (buckets[head].filter & tag_of(key) -> READ_NEXT : CHECK_MISS) }
     :: d_step { step == READ_WORD ->
@@ -172,7 +172,7 @@ inline find_step()
         step = CHECK_NEXT }
     :: d_step { step == CHECK_NEXT ->
         step = (bucket_unchanged || FAULT == FAULT_NEXT_UNCHECKED ->
-                   (place == NO_LINK -> ABSENT : READ_TAGS) : CHANGED) }
+                   (place == NO_OVERFLOW -> ABSENT : READ_TAGS) : CHANGED) }
     :: d_step { step == CHANGED ->
         assert(array == OLD || state[head] != MOVED);
         array = (state[head] == MOVED -> NEW : array);
@@ -181,7 +181,7 @@ inline find_step()
     fi
 }
 
-/* ---- bucket.h, chain.c and change.h ---- */
+/* ---- storage/bucket.h, storage/chain.c and ops/write.h ---- */
 
 #define needs_lock ((step == FOUND && call != GET) || (step == ABSENT && call == PUT))
 
@@ -235,7 +235,7 @@ inline insert_and_unlock()
         d_step { buckets[place].tag = tag_of(key); take_effect(key, NOTHING, own_value) }
     :: d_step { step == INSERTING && buckets[head].tag != 0 ->
             chain_last(head, last);
-            link_take(array, place) };
+            overflow_take(array, place) };
         d_step { bucket_reset(place) };
         buckets[head].filter = buckets[head].filter | (FAULT == FAULT_NO_FILTER -> 0 : tag_of(key));
         bucket_fill_slot(key, own_value);
@@ -276,7 +276,7 @@ inline detach_last_link()
         :: buckets[at].next != last -> at = buckets[at].next
         :: else -> break
         od;
-        buckets[at].next = NO_LINK
+        buckets[at].next = NO_OVERFLOW
     }
 }
 
@@ -286,7 +286,7 @@ inline rebuild_filter()
         buckets[head].filter = 0;
         at = buckets[head].next;
         do
-        :: at != NO_LINK ->
+        :: at != NO_OVERFLOW ->
             buckets[head].filter = buckets[head].filter | buckets[at].tag;
             at = buckets[at].next
         :: else -> break
@@ -312,11 +312,11 @@ inline remove_and_unlock()
         detach_last_link();
         rebuild_filter();
 #if FAULT == FAULT_LINK_GIVEN_BACK_EARLY
-        d_step { link_give_back(array, last) };
+        d_step { overflow_give_back(array, last) };
         bucket_unlock_changed(FAULT_REMOVE_KEEPS_VERSION)
 #else
         bucket_unlock_changed(FAULT_REMOVE_KEEPS_VERSION);
-        d_step { link_give_back(array, last) }
+        d_step { overflow_give_back(array, last) }
 #endif
     fi
 }
@@ -364,7 +364,7 @@ inline copy_chain(head)
 {
     at = head;
     do
-    :: at != NO_LINK && buckets[at].tag != 0 ->
+    :: at != NO_OVERFLOW && buckets[at].tag != 0 ->
         add_unseen(NEW, buckets[at].word, buckets[at].payload);
         at = buckets[at].next
     :: else -> break
@@ -383,11 +383,11 @@ inline chains_discard()
 {
     for (k : NEW_HEAD .. NEW_HEAD + NEW_HEADS - 1) {
         do
-        :: buckets[k].next != NO_LINK && FAULT != FAULT_BACK_OUT_KEEPS_LINKS ->
+        :: buckets[k].next != NO_OVERFLOW && FAULT != FAULT_BACK_OUT_KEEPS_LINKS ->
             at = buckets[k].next;
             buckets[k].next = buckets[at].next;
             bucket_zero(at);
-            link_give_back(NEW, at)
+            overflow_give_back(NEW, at)
         :: else -> break
         od;
         bucket_zero(k)
@@ -431,22 +431,22 @@ proctype mover()
 
 /* ---- The beginning and the end ---- */
 
-/* The new array holds the truth, once each and unlocked, and has lost no link. */
+/* The new array holds the truth, once each and unlocked, and has lost no bucket. */
 inline check_contents()
 {
-    links = 0;
+    overflows = 0;
     for (k : 0 .. KEYS - 1) {
         target = array_head(NEW, k);
         assert(state[target] % VERSION == LIVE);
         spare = NOTHING;
         at = target;
         do
-        :: at != NO_LINK ->
+        :: at != NO_OVERFLOW ->
             if
             :: buckets[at].tag == tag_of(k) && buckets[at].word == k ->
                 assert(spare == NOTHING && (at == target || buckets[target].filter & tag_of(k)));
                 spare = buckets[at].payload;
-                links = links + (at != target)
+                overflows = overflows + (at != target)
             :: else
             fi;
             at = buckets[at].next
@@ -456,10 +456,10 @@ inline check_contents()
     };
     at = free_list[NEW];
     do
-    :: at != NO_LINK -> links++; at = buckets[at].next
+    :: at != NO_OVERFLOW -> overflows++; at = buckets[at].next
     :: else -> break
     od;
-    assert(links == BUCKETS - NEW_LINKS)
+    assert(overflows == BUCKETS - NEW_OVERFLOW)
 }
 
 /* A write is its call times KEYS, plus its key. */
@@ -467,8 +467,8 @@ init
 {
     byte first, second;
     atomic {
-        for (k : OLD_HEAD .. OLD_LINKS - 1) { state[k] = LIVE };
-        for (k : OLD_LINKS .. BUCKETS - 1) { link_give_back((k < NEW_LINKS -> OLD : NEW), k) };
+        for (k : OLD_HEAD .. OLD_OVERFLOW - 1) { state[k] = LIVE };
+        for (k : OLD_OVERFLOW .. BUCKETS - 1) { overflow_give_back((k < NEW_OVERFLOW -> OLD : NEW), k) };
         for (k : 0 .. KEYS - 2) { truth[k] = 1 + k; add_unseen(OLD, k, 1 + k) };
 #ifdef FIRST
         first = FIRST;

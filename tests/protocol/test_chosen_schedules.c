@@ -59,13 +59,13 @@ static const struct scene scenes[] = {
      .lead = {{PUT, 2}}, .rival = {{REMOVE_IF, 2}}},
     {"a put races an update", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND), ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{UPDATE_STORING, 2}}},
-    {"a chain gains its first link", IDENTITY_HASH, HEADS_8, FIRST(7), CHANGING, ANYWHERE,
+    {"a chain overflows", IDENTITY_HASH, HEADS_8, FIRST(7), CHANGING, ANYWHERE,
      .lead = {{ADD, 7}}, .rival = {{GET, 7}}},
-    {"a link gains an entry", IDENTITY_HASH, HEADS_2, FIRST(8), CHANGING, ANYWHERE,
+    {"an overflow bucket gains an entry", IDENTITY_HASH, HEADS_2, FIRST(8), CHANGING, ANYWHERE,
      .lead = {{ADD, 8}}, .rival = {{WALK, 0}, {GET, 8}}},
     {"an entry is pulled into the head", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 2}}, .rival = {{GET, 7}}},
-    {"an entry is pulled into a link", IDENTITY_HASH, HEADS_8, FIRST(12), CHANGING, ANYWHERE,
+    {"an entry is pulled into an overflow bucket", IDENTITY_HASH, HEADS_8, FIRST(12), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 8}}, .rival = {{GET, 10}}},
     {"an entry is pulled over the one sought", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 2}}, .rival = {{GET, 2}}},
@@ -77,7 +77,7 @@ static const struct scene scenes[] = {
     {"an entry is pulled from under a put", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
      AT(AFTER_FIND),
      .lead = {{REMOVE, 2}}, .rival = {{PUT, 7}}},
-    {"a link goes to another chain", ORDERED_HASH, HEADS_8, FIRST(15), CHANGING, ANYWHERE,
+    {"a bucket changes chains", ORDERED_HASH, HEADS_8, FIRST(15), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 7}}, .rival = {{GET, 7}}, .bystander = {{ADD, 15}}},
     {"a table grows under a lookup", ORDERED_HASH, HEADS_2, FIRST(8) | KEY(40), MOVING, ANYWHERE,
      .lead = {{RESERVE, HEADS_3}}, .rival = {{GET, 7}}, .bystander = {{PUT, 7}}},
@@ -117,7 +117,7 @@ static const struct scene scenes[] = {
 
 enum { SCENES = sizeof scenes / sizeof *scenes };
 
-/* One for each body of code: the glance, and the full calls for each kind of key. */
+/* One for each body of code: the fast path, and the slow one for each kind of key. */
 static const struct setting casts[] = {
     {.kind = INTEGERS, .busy = true},
     {.kind = STRINGS, .owning = true},
