@@ -24,8 +24,8 @@
  *    no cache line that another thread writes.
  * D. No call on a key waits for a whole resize, unless an empty table needs the bytes that the
  *    resize holds to stay within max_bytes. A lookup never waits for memory to be freed. A write
- *    does only when its own table has as much waiting as it may, and stops once a reader or a
- *    release has made no progress for 250 ms. tally_defer() describes its one last resort.
+ *    does only when its own table, or thread, has as much waiting as it may, and stops once a
+ *    reader or a release has made no progress for 250 ms. tally_defer() has its one last resort.
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
  *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
  * F. Counts are exact whenever writers pause, and never negative.

@@ -14,13 +14,13 @@
 static OUT_OF_LINE void lock_slowly(void)
 {
     thread_admit(READS, "tally_read_lock");
-    long_section_enter();
+    section_enter();
 }
 
 void tally_read_lock(void)
 {
     if (thread_is_fast())
-        long_section_enter();
+        section_enter();
     else
         lock_slowly();
 }
@@ -29,14 +29,14 @@ static OUT_OF_LINE void unlock_slowly(void)
 {
     if (!tally_self.reader || !section_is_open())
         tally_misuse("tally_read_unlock", "no read section is open");
-    long_section_leave();
+    section_leave();
     settle_if_due();
 }
 
 void tally_read_unlock(void)
 {
     if (thread_is_fast() && LIKELY(!tally_self.must_settle && section_is_open()))
-        long_section_leave();
+        section_leave();
     else
         unlock_slowly();
 }

@@ -42,7 +42,7 @@ static void end_step(struct loop *loop)
     if (!loop->in_step)
         return;
     loop->in_step = false;
-    long_section_leave();
+    section_leave();
     tally_walk_step_end(&loop->step);
     settle_if_due();
 }
@@ -73,7 +73,7 @@ tally_loop_span tally_loop_refill(tally_loop *opaque)
         end_step(loop);
         if (loop->status == TALLY_OK)
             return (tally_loop_span){NULL, NULL};
-        long_section_enter();
+        section_enter();
         loop->in_step = true;
         loop->handed_out = 0;
         loop->status = tally_walk_step(loop->table, &loop->cursor, &loop->step);

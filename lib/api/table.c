@@ -190,10 +190,20 @@ tally_table *(tally_obj_new)(const tally_options *options)
 
 /* ---- Freeing ---- */
 
-static void destroy(void *doomed, void *unused)
+static struct load weight_of(const tally_table *table)
 {
-    (void)unused;
-    tally_table *table = doomed;
+    const struct backlog *backlog = atomic_load(&table->backlog);
+    const struct load waiting = backlog ? backlog_load(backlog) : (struct load){0};
+    section_enter();
+    const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
+    section_leave();
+    return (struct load){
+        1 + tally_count(table) + waiting.items,
+        min_u64(bytes + tally_table_literal_bytes(table) + waiting.bytes, HEAVIEST_ITEM)};
+}
+
+static void destroy(tally_table *table)
+{
     tally_dispose_of_entries(table);
     if (table_profile(table))
         tally_registry_release(table_profile(table));
@@ -201,13 +211,24 @@ static void destroy(void *doomed, void *unused)
         tally_dispose_of_table(table);
 }
 
-static struct load weight_of(const tally_table *table)
+/* What left the table earlier is released first, so that the thread which freed it is charged until
+ * all is gone, and its release function never runs on two threads. */
+static void destroy_later(void *doomed, void *unused)
 {
-    section_enter();
-    const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
-    section_leave();
-    return (struct load){1 + tally_count(table),
-                         min_u64(bytes + tally_table_literal_bytes(table), HEAVIEST_ITEM)};
+    tally_table *table = doomed;
+    struct backlog *backlog = atomic_load(&table->backlog);
+    if (!backlog || tally_release_rest(backlog))
+        destroy(table);
+    else
+        tally_retire_for_thread(&(struct retired){destroy_later, table, unused}, weight_of(table));
+}
+
+/* Likewise for the keys that left a string table which is itself destroyed at once. */
+static void release_rest(void *backlog, void *unused)
+{
+    (void)unused;
+    tally_release_rest(backlog);
+    tally_backlog_drop(backlog);
 }
 
 void tally_free(tally_table *table)
@@ -222,10 +243,17 @@ void tally_free(tally_table *table)
         tally_registry_end(table_profile(table));
     }
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
-    if (helper_inside || table->policy->release)
-        tally_retire_for_thread(&(struct retired){destroy, table, NULL}, weight_of(table));
-    else
-        destroy(table, NULL);
+    if (helper_inside || table->policy->release) {
+        tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, weight_of(table));
+    } else {
+        struct backlog *backlog = atomic_load(&table->backlog);
+        const struct load waiting = backlog ? backlog_load(backlog) : (struct load){0};
+        if (waiting.items > 0) {
+            tally_backlog_hold(backlog);
+            tally_retire_for_thread(&(struct retired){release_rest, backlog, NULL}, waiting);
+        }
+        destroy(table);
+    }
     settle_if_due();
 }
 

@@ -1,5 +1,6 @@
 #include "ops/chain_lock.h"
 
+#include "base/lock.h"
 #include "table/profile.h"
 #include "table/write_statistics.h"
 
@@ -78,6 +79,15 @@ static uint32_t turn_of_another(const tally_table *table, const struct bucket *h
     const uint32_t ticket = atomic_load(&turn->ticket);
     return ticket != own.ticket && atomic_load(&turn->head) == head ? ticket : 0;
 }
+
+/* Their owners are gone, and a lower ticket would keep every new one out. */
+static void forget_turns(void)
+{
+    for (struct turn *turn = turns; turn < turns + WAIT_QUEUES; turn++)
+        atomic_store(&turn->ticket, 0);
+}
+
+FORK_GUARD(guard, .in_child = forget_turns);
 
 /* ---- Waiting ---- */
 

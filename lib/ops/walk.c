@@ -229,11 +229,11 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
 {
     thread_admit(READS, name);
     struct walk_step step;
-    long_section_enter();
+    section_enter();
     tally_status status = tally_walk_step(table, cursor, &step);
     if (!visit(step.entries, step.count, visitor))
         status = TALLY_OK;
-    long_section_leave();
+    section_leave();
     tally_walk_step_end(&step);
     if (status == TALLY_OK)
         *cursor = (tally_cursor){{0}};

@@ -235,6 +235,7 @@ static ALWAYS_INLINE tally_status update_present(struct call call, const struct 
         call_count(call, action == TALLY_STORE ? UPDATE_REPLACED : UPDATE_PRESENT, 1);
         call_end(call);
     }
+    settle_if_due(); /* the function may have called tally_defer() */
     return TALLY_EXISTS;
 }
 

@@ -48,9 +48,11 @@ static THREAD_LOCAL struct backlog *being_released;
 
 struct backlog *tally_backlog_new(bool any_thread_may_release)
 {
+    static _Atomic uint32_t serials;
     struct backlog *backlog = malloc(sizeof *backlog);
     if (backlog)
-        *backlog = (struct backlog){.any_thread_may_release = any_thread_may_release};
+        *backlog = (struct backlog){.serial = atomic_fetch_add(&serials, 1),
+                                    .any_thread_may_release = any_thread_may_release};
     return backlog;
 }
 
@@ -173,13 +175,17 @@ static void queue_if_ripe(struct backlog *backlog)
     }
 }
 
+/* After the batches of earlier generations, of which there are hardly ever any. */
 static void put_first(struct batch *batch)
 {
     struct backlog *backlog = batch->backlog;
-    batch->next = backlog->first;
-    if (!backlog->first)
+    struct batch **place = &backlog->first;
+    while (*place && (*place)->generation < batch->generation)
+        place = &(*place)->next;
+    batch->next = *place;
+    if (!batch->next)
         backlog->last = batch;
-    backlog->first = batch;
+    *place = batch;
 }
 
 /* A batch that a barrier is waiting for goes ahead of later ones. */
@@ -282,6 +288,8 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
         if (batch->done + LEAD <= batch->count && item[LEAD].context != RELEASE_DOES_NOT_TOUCH)
             prefetch_to_write(item[LEAD].object);
         release_add(&batch->backlog->progress, 1);
+        if (UNLIKELY(being_released != batch->backlog))
+            tally_release_progress();
         item->release(item->object, item->context);
         SYNC_POINT(AFTER_RELEASE);
     }
@@ -350,6 +358,27 @@ bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _At
     put_back(batch->backlog);
     lock_release(&lock);
     return false;
+}
+
+bool tally_release_rest(struct backlog *backlog)
+{
+    static const _Atomic bool never = false;
+    ASSERT(tally_self.releasing && being_released != backlog);
+    uint64_t progress = relaxed_load(&backlog->progress);
+    for (unsigned round = 0; atomic_load(&backlog->state) != BACKLOG_UNRIPE;) {
+        struct batch *batch = take_from(backlog);
+        if (batch) {
+            run_items(batch, &never);
+            finish_batch(batch);
+            continue;
+        }
+        tally_back_off(round++);
+        if (relaxed_load(&backlog->progress) != progress)
+            tally_release_progress();
+        progress = relaxed_load(&backlog->progress);
+    }
+    race_checker_observe(unreleased);
+    return backlog_load(backlog).items == 0;
 }
 
 void tally_release_progress(void)

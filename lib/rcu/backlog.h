@@ -75,6 +75,14 @@ static inline struct retired *batch_items(struct batch *batch)
     return (void *)(batch + 1);
 }
 
+/* The batch that one lane is filling for one backlog: see lanes.c. */
+struct opening {
+    struct batch *batch; /* good only until the lane is next gathered, when `round` advances */
+    uint64_t round;
+    uint32_t serial; /* the backlog's */
+    uint16_t room;
+};
+
 /* All zeros is an empty one. */
 struct backlog {
     struct shared_load charged, released; /* ever */
@@ -83,7 +91,11 @@ struct backlog {
     _Atomic uint64_t last_stall;          /* see throttle.c, like the next three */
     _Atomic uint32_t stretch, waiters, wakeups;
     _Atomic uint32_t references; /* besides its owner's */
+    uint32_t serial;
     bool any_thread_may_release; /* because that runs no code of the program's */
+
+    _Atomic uint8_t home; /* one more than the first lane to retire to it, whose opening this is */
+    struct opening opening;
 
     /* Under the lock in backlog.c. */
     _Atomic enum { BACKLOG_UNRIPE, BACKLOG_QUEUED, BACKLOG_RELEASING } state;
@@ -146,6 +158,10 @@ bool tally_generation_is_released(uint64_t generation);
 /* Releases a ripe batch of this backlog, or for NULL of the next in turn that has one no later than
  * `generation`. Stops early once *stop is set. False if there was none to be had. */
 bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _Atomic bool *stop);
+
+/* For a release of the library's own: sees out the ripe batches of a backlog that gets no more.
+ * False if some are still waiting for their grace period. */
+bool tally_release_rest(struct backlog *backlog);
 
 /* Whether some thread has yet to free a batch that it has just released. */
 bool tally_batches_are_being_freed(void);

@@ -65,7 +65,7 @@ enum collecting tally_collect(enum collector_step step)
     }
     const uint64_t began = tally_now() - tally_grace_age();
     const bool ended = tally_grace_poll() || (step == MAY_BLOCK && !liburcu_is_waiting &&
-                                              tally_grace_is_stuck() && wait_in_liburcu());
+                                              tally_grace_needs_liburcu() && wait_in_liburcu());
     if (ended) {
         tally_batches_ripen(waiting, atomic_load(&oldest_waiting));
         waiting = NULL;
@@ -75,7 +75,8 @@ enum collecting tally_collect(enum collector_step step)
     if (!ended)
         return COLLECTING;
     SYNC_POINT(AFTER_GRACE_PERIOD);
-    tally_pause_record(&tally_grace_periods, TALLY_PAUSE_GRACE_PERIOD, NULL, NULL, time_since(began));
+    tally_pause_record(&tally_grace_periods, TALLY_PAUSE_GRACE_PERIOD, NULL, NULL,
+                       time_since(began));
     return COLLECTED;
 }
 

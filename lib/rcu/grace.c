@@ -8,16 +8,14 @@
 #include <unistd.h>
 #include <urcu/arch.h>
 
-/* Several turns of the scheduler, even with many more threads than cores. */
-#define WATCHING_PATIENCE (100 * MILLISECOND)
-
 /* A reader that is running leaves a call within this many looks. */
 enum { LOOKS = 8 };
 
 /* The readers that have not been seen to get past. */
 static struct holdout {
     const struct reader *reader;
-    uint64_t long_sections;
+    uint32_t epoch;
+
 } holdouts[MOST_THREADS];
 static uint32_t holdout_count;
 
@@ -47,9 +45,9 @@ void tally_grace_begin(void)
     holdout_count = 0;
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         const struct reader *reader = tally_reader(number);
-        if (tally_reader_is_in_section(reader))
-            holdouts[holdout_count++] =
-                (struct holdout){reader, atomic_load(&reader->long_sections)};
+        const uint64_t counter = tally_reader_look(reader);
+        if (nesting_of(counter) != 0)
+            holdouts[holdout_count++] = (struct holdout){reader, epoch_of(counter)};
     }
     const uint64_t now = tally_now();
     atomic_store(&progressed, now);
@@ -58,8 +56,9 @@ void tally_grace_begin(void)
 
 static bool is_past(struct holdout holdout)
 {
-    return atomic_load(&holdout.reader->long_sections) != holdout.long_sections ||
-           !tally_reader_is_in_section(holdout.reader);
+    tally_readers_leave_epoch(holdout.epoch);
+    const uint64_t counter = tally_reader_look(holdout.reader);
+    return nesting_of(counter) == 0 || epoch_of(counter) != holdout.epoch;
 }
 
 bool tally_grace_poll(void)
@@ -82,15 +81,9 @@ bool tally_grace_poll(void)
     return true;
 }
 
-/* The end of a long section cannot be missed, and may be a long time coming. */
-bool tally_grace_is_stuck(void)
+bool tally_grace_needs_liburcu(void)
 {
-    for (uint32_t i = 0; i < holdout_count; i++) {
-        if (holdouts[i].long_sections % 2 == 1)
-            return false;
-    }
-    return tally_readers_can_synchronize() &&
-           (holdout_count == 0 || tally_grace_standstill() >= WATCHING_PATIENCE);
+    return holdout_count == 0 && tally_readers_can_synchronize();
 }
 
 void tally_grace_end(void)

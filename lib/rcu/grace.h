@@ -1,10 +1,9 @@
 /* Grace periods: knowing when every read section that was open at some moment has ended.
  *
  * liburcu's own wait has no deadline, sleeps in steps of 10 ms, and holds locks that a fork must
- * not copy. A writer can afford none of that. So a grace period is first watched from outside: a
- * reader is past it once liburcu's counter shows it in no section, or once it has counted the end
- * of a long one. Watching can go on missing a thread that runs from one call to the next. That is
- * when a thread that may block hands the wait to liburcu.
+ * not copy. A writer can afford none of that. So a grace period is watched from outside: a reader
+ * is past it once liburcu's counter shows it in no section, or in one of a later epoch. The wait is
+ * left to liburcu only while there are threads with no number, which cannot be watched.
  *
  * One grace period runs at a time, and the caller keeps two threads from beginning or polling. */
 #ifndef TALLY_LIB_RCU_GRACE_H
@@ -18,8 +17,8 @@ void tally_grace_begin(void);
 /* Whether it has ended. Never blocks. */
 bool tally_grace_poll(void);
 
-/* Whether watching has got nowhere for so long that tally_grace_wait() is worth its price. */
-bool tally_grace_is_stuck(void);
+/* After a poll that failed: whether only tally_grace_wait() can end it. */
+bool tally_grace_needs_liburcu(void);
 
 /* Ends it, after a tally_grace_wait() that began later than it did. */
 void tally_grace_end(void);

@@ -123,7 +123,8 @@ static bool try_to_end(void)
     lock_acquire(&lock);
     own->alive = false;
     count_helpers();
-    const bool stays = !atomic_load(&own->dismissed) && atomic_load(&serving) == 0 && atomic_load(&wanted);
+    const bool stays =
+        !atomic_load(&own->dismissed) && atomic_load(&serving) == 0 && atomic_load(&wanted);
     own->alive = stays;
     count_helpers();
     atomic_fetch_sub(&asleep, !stays);
@@ -267,13 +268,26 @@ static void start_helper(enum reason reason)
     lock_release(&lock);
 }
 
+/* Asking the system is slow, so a thread that has found it does not waits a while to ask again. */
+static bool outranks(int priority)
+{
+    static THREAD_LOCAL uint64_t next_look;
+    const uint64_t now = tally_now();
+    if (now < next_look)
+        return false;
+    if (tally_priority() > priority)
+        return true;
+    next_look = now + HELPER_TICK;
+    return false;
+}
+
 static void see_to_a_helper(void)
 {
     const int lowest = atomic_load(&lowest_priority);
     if (LIKELY(atomic_load(&serving) > 0 && lowest >= usual_priority))
         return;
     const int saved = errno;
-    if (may_start() && (atomic_load(&serving) == 0 || tally_priority() > lowest))
+    if (may_start() && (atomic_load(&serving) == 0 || outranks(lowest)))
         start_helper(FOR_A_REQUEST);
     if (atomic_load(&serving) == 0)
         tally_self.must_settle = true;
@@ -310,7 +324,8 @@ bool tally_helper_is_unavailable(void)
     if (atomic_load(&serving) > 0 || atomic_load(&exiting))
         return false;
     const uint64_t failing = atomic_load(&failing_since);
-    return atomic_load(&tally_threads_are_forbidden) || (failing != 0 && time_since(failing) >= STALL);
+    return atomic_load(&tally_threads_are_forbidden) ||
+           (failing != 0 && time_since(failing) >= STALL);
 }
 
 bool tally_helper_stand_in(void)

@@ -3,8 +3,8 @@
 #include "base/lock.h"
 
 enum {
-    /* Backlogs that a lane can be filling batches for at once. */
-    OPEN_BATCHES = 16,
+    /* A lane's openings for backlogs whose home is another lane. */
+    OPENINGS = 1024,
     /* A lane's batches for a backlog start small and double, so a quiet table costs little. */
     SMALLEST_BATCH = 2,
     LARGEST_BATCH = 256,
@@ -17,17 +17,23 @@ static struct lane {
     struct load retired;
     struct batch *first, *last;
     uint64_t first_opened;
-    struct opening {
-        const struct backlog *backlog; /* only to compare with: it may have been freed */
-        struct batch *batch;           /* NULL once it has been gathered */
-        uint16_t room;
-    } open[OPEN_BATCHES];
+    uint64_t round;
 } lanes[LANES];
 
-static struct opening *opening_for(struct lane *lane, const struct backlog *backlog)
-{
+/* Under their lane's lock. Apart, so that the lanes lie on a few pages. */
+static struct opening openings[LANES][OPENINGS];
 
-    return &lane->open[(as_bits(backlog) * GOLDEN_RATIO >> 32) % OPEN_BATCHES];
+/* Most tables are written by one thread, and then no number of them can crowd a lane. The shards of
+ * one that all threads write are made in a row, so their serials do not collide. */
+static struct opening *opening_for(uint32_t lane, struct backlog *backlog)
+{
+    return atomic_load(&backlog->home) == lane + 1 ? &backlog->opening
+                                                   : &openings[lane][backlog->serial % OPENINGS];
+}
+
+static struct batch *open_batch_of(const struct lane *lane, const struct opening *opening)
+{
+    return opening->round == lane->round ? opening->batch : NULL;
 }
 
 static void append(struct lane *lane, struct batch *batch, const struct retired *item,
@@ -43,9 +49,9 @@ static void append(struct lane *lane, struct batch *batch, const struct retired 
 bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct load weight)
 {
     struct lane *lane = &lanes[own_lane()];
-    const struct opening *opening = opening_for(lane, backlog);
+    const struct opening *opening = opening_for(own_lane(), backlog);
     lock_acquire(&lane->lock);
-    struct batch *batch = opening->batch;
+    struct batch *batch = open_batch_of(lane, opening);
     const bool fits = batch && batch->backlog == backlog && batch->count < batch->room &&
                       !load_exceeds(weight, batch->unspent) &&
                       batch->generation == own_generation();
@@ -55,13 +61,13 @@ bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct 
     return fits;
 }
 
-static uint16_t room_wanted(struct lane *lane, const struct backlog *backlog)
+static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t serial)
 {
-    struct opening *opening = opening_for(lane, backlog);
     lock_acquire(&lane->lock);
-    if (opening->backlog != backlog)
-        *opening = (struct opening){.backlog = backlog, .room = SMALLEST_BATCH};
-    else if (opening->batch && opening->batch->count == opening->room)
+    const struct batch *batch = open_batch_of(lane, opening);
+    if (opening->serial != serial || opening->room == 0)
+        *opening = (struct opening){.serial = serial, .room = SMALLEST_BATCH};
+    else if (batch && batch->count == opening->room)
         opening->room = (uint16_t)min_u64(2 * opening->room, LARGEST_BATCH);
     const uint16_t room = opening->room;
     lock_release(&lane->lock);
@@ -72,9 +78,14 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
                      struct load share, struct batch *batch, struct load *charged)
 {
     struct lane *lane = &lanes[own_lane()];
+    uint8_t homeless = 0;
+    if (atomic_load(&backlog->home) == homeless)
+        atomic_compare_exchange_strong(&backlog->home, &homeless, (uint8_t)(own_lane() + 1));
+    struct opening *opening = opening_for(own_lane(), backlog);
     if (!batch) {
         const uint64_t affordable = max_u64(share.items / weight.items, 1);
-        batch = tally_batch_new((uint16_t)min_u64(room_wanted(lane, backlog), affordable));
+        batch = tally_batch_new(
+            (uint16_t)min_u64(room_wanted(lane, opening, backlog->serial), affordable));
         if (!batch)
             return false;
     }
@@ -86,7 +97,8 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
     lock_acquire(&lane->lock);
     *charged = tally_batch_open(batch, backlog, charge);
     append(lane, batch, item, weight);
-    opening_for(lane, backlog)->batch = batch;
+    opening->batch = batch;
+    opening->round = lane->round;
     if (lane->first) {
         lane->last->next = batch;
     } else {
@@ -98,12 +110,6 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
     return true;
 }
 
-static void close_batches(struct lane *lane)
-{
-    for (size_t i = 0; i < OPEN_BATCHES; i++)
-        lane->open[i].batch = NULL;
-}
-
 struct gathering tally_lanes_gather(void)
 {
     struct gathering all = {NULL, UINT64_MAX};
@@ -113,7 +119,7 @@ struct gathering tally_lanes_gather(void)
             lane->last->next = all.list;
             all = (struct gathering){lane->first, min_u64(all.oldest, lane->first_opened)};
             lane->first = lane->last = NULL;
-            close_batches(lane);
+            lane->round++;
         }
         lock_release(&lane->lock);
     }
@@ -147,7 +153,7 @@ static bool any_is_locked(uint64_t waited)
 static void close_all(void)
 {
     for (uint32_t i = 0; i < lanes_used(); i++)
-        close_batches(&lanes[i]);
+        lanes[i].round++;
 }
 
 FORK_GUARD(guard, .is_busy = any_is_locked, .in_child = close_all);

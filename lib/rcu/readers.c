@@ -6,11 +6,12 @@
 #include <pthread.h>
 #include <signal.h>
 
-/* For the layout of a reader's record. None of the header's code is used. */
+/* For the layout of the counters. None of the header's code is used. */
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <urcu/urcu-bp.h>
 
 _Static_assert(URCU_BP_GP_CTR_NEST_MASK == UINT32_MAX, "see nesting_of()");
+_Static_assert(URCU_BP_GP_CTR_PHASE == UINT64_C(1) << 32, "see epoch_of()");
 _Static_assert(offsetof(struct urcu_bp_reader, ctr) == 0, "a record begins with its counter");
 
 static struct reader readers[MOST_THREADS + 1];
@@ -31,10 +32,19 @@ uint64_t tally_thread_turnover(void)
     return atomic_load(&turnover);
 }
 
-bool tally_reader_is_in_section(const struct reader *reader)
+uint64_t tally_reader_look(const struct reader *reader)
 {
     const _Atomic uint64_t *counter = atomic_load(&reader->counter);
-    return counter && nesting_of(atomic_load(counter)) != 0;
+    return counter ? atomic_load(counter) : 0;
+}
+
+/* Of the epoch, liburcu uses only the lowest bit, and carries the others along. This counts in
+ * those. A flip of liburcu's at the same moment can undo that, so callers keep asking. */
+void tally_readers_leave_epoch(uint32_t epoch)
+{
+    _Atomic uint64_t *global = as_pointer(as_bits(&urcu_bp_gp.ctr));
+    if (epoch_of(atomic_load(global)) == epoch)
+        atomic_fetch_add(global, 2 * URCU_BP_GP_CTR_PHASE);
 }
 
 bool tally_readers_are_unnumbered(void)
@@ -65,7 +75,7 @@ void tally_reader_return_number(uint32_t number)
     struct reader *reader = &readers[number];
     atomic_store(&reader->counter, NULL);
     atomic_store(&reader->whereabouts, OUTSIDE_LIBURCU);
-    atomic_store(&reader->long_sections, (atomic_load(&reader->long_sections) | 1) + 1);
+
     race_checker_publish(readers);
     atomic_store(&reader->taken, false);
     atomic_fetch_add(&turnover, 1);

@@ -21,20 +21,26 @@ enum whereabouts {
 };
 
 struct reader {
-    /* Advances as the thread enters and as it leaves an outermost section whose length is up to the
-     * program, so it is odd inside one. Only the thread writes it. */
-    _Alignas(2 * CACHE_LINE) _Atomic uint64_t long_sections;
     /* liburcu's counter for the thread, or NULL. liburcu never unmaps one. */
     _Atomic(_Atomic uint64_t *) counter;
     _Atomic(enum whereabouts) whereabouts;
     _Atomic bool taken;
 };
 
-/* The low half of liburcu's counter is the number of sections that are open. */
+/* The low half of liburcu's counter is the number of sections that are open. The high half is the
+ * epoch: a copy of that of liburcu's global counter, made as the outermost section began. */
 static inline uint32_t nesting_of(uint64_t counter)
 {
     return (uint32_t)counter;
 }
+
+static inline uint32_t epoch_of(uint64_t counter)
+{
+    return (uint32_t)(counter >> 32);
+}
+
+/* Sees to it that sections which begin from now on have another epoch than this one. */
+void tally_readers_leave_epoch(uint32_t epoch);
 
 struct reader *tally_reader(uint32_t number);
 
@@ -45,7 +51,8 @@ uint32_t tally_thread_numbers(void);
  */
 uint64_t tally_thread_turnover(void);
 
-bool tally_reader_is_in_section(const struct reader *reader);
+/* The value of its counter, or 0 if it has none. */
+uint64_t tally_reader_look(const struct reader *reader);
 
 /* Whether some thread has no number, so that only liburcu knows what it is doing. */
 bool tally_readers_are_unnumbered(void);

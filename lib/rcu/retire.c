@@ -79,32 +79,36 @@ bool tally_retire(struct backlog *backlog, struct load bound, const struct retir
     return true;
 }
 
-/* The threads that have anything waiting divide the floor between them. */
+/* The calling thread's part of the floor, which is divided among those with anything waiting. */
+static struct load own_share(const struct backlog backlogs[LANES])
+{
+    uint64_t threads = 1;
+    for (uint32_t lane = 0; lane < lanes_used(); lane++)
+        threads += lane != own_lane() && backlog_load(&backlogs[lane]).items > 0;
+    return (struct load){BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
+}
+
 bool tally_retire_for_thread(const struct retired *item, struct load weight)
 {
     static struct backlog backlogs[LANES];
     struct backlog *own = &backlogs[own_lane()];
-    if (retire_if_room(own, item, weight))
-        return true;
-    uint64_t threads = 1;
-    for (const struct backlog *other = backlogs; other < backlogs + lanes_used(); other++)
-        threads += other != own && backlog_load(other).items > 0;
-    const struct load bound = {BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
-    return tally_retire(own, bound, item, weight);
+    return retire_if_room(own, item, weight) ||
+           tally_retire(own, own_share(backlogs), item, weight);
 }
 
-/* Old arrays share one backlog. One array, however large, is well within its bound, so the write
- * that ends a resize has no grace period to wait for. */
+/* Old arrays are charged to the thread too, but apart, so that no slow release holds them up. One
+ * array, however large, is within the bound, so a resize ends without a grace period to wait for.
+ */
 void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
 {
     enum { BYTES_AN_ITEM = 1024 };
-    static struct backlog blocks;
+    static struct backlog backlogs[LANES];
     const struct retired item = block->item;
-    const struct load weight = {min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / 64),
+    const struct load weight = {min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2),
                                 bytes};
     block->batch.room = 1;
-    open_batch(&blocks, (struct load){BACKLOG_FLOOR.items, UINT64_MAX}, &item, weight,
-               &block->batch);
+    open_batch(&backlogs[own_lane()], (struct load){own_share(backlogs).items, UINT64_MAX}, &item,
+               weight, &block->batch);
 }
 
 void tally_retire_hurry(void)

@@ -24,8 +24,6 @@
 void tally_section_enter(void);
 void tally_section_leave(void);
 uint32_t tally_section_depth(void);
-void tally_long_section_enter(void);
-void tally_long_section_leave(void);
 
 /* ---- On the fast paths ----
  *
@@ -89,31 +87,6 @@ static inline void section_leave(void)
         fast_section_leave((struct fast_section){tally_self.counter});
     else
         tally_section_leave();
-}
-
-/* A section that lasts as long as the program likes: its own, or one around its visitor. A thread
- * that runs from one to the next is hardly ever seen outside, so it counts them: see grace.h. */
-static ALWAYS_INLINE void long_section_enter(void)
-{
-    if (!SECTIONS_ARE_INLINE || !thread_is_fast()) {
-        tally_long_section_enter();
-        return;
-    }
-    if (LIKELY(section_depth() == 0))
-        release_add(&tally_self.reader->long_sections, 1);
-    fast_section_enter();
-}
-
-static ALWAYS_INLINE void long_section_leave(void)
-{
-    if (!SECTIONS_ARE_INLINE || !thread_is_fast()) {
-        tally_long_section_leave();
-        return;
-    }
-    const struct fast_section section = {.counter = tally_self.counter};
-    if (LIKELY(section_depth() == 1))
-        release_add(&tally_self.reader->long_sections, 1);
-    fast_section_leave(section);
 }
 
 #endif

@@ -44,7 +44,8 @@ static void after_fork_in_child(void)
     if (why_unusable)
         return;
     const bool sound = tally_guards_in_child();
-    if (tally_self.releasing || (tally_self.reader && tally_reader_is_in_section(tally_self.reader)))
+    if (tally_self.releasing ||
+        (tally_self.reader && nesting_of(tally_reader_look(tally_self.reader)) != 0))
         why_unusable = "this process was forked inside a read section or a release function, "
                        "so it may only exec or _exit";
     else if (!sound)

@@ -31,12 +31,15 @@ static THREAD_LOCAL struct debt *debts;
  * A writer may hold a lock of the program's that a release function or a reader needs. Each wait
  * then ends in a stall, and each stall ends as soon as the writer goes on, so the writer would do
  * little but wait. Stalls that follow one another therefore stretch the mark, four times over for
- * each. It halves again with each second that passes without one. */
+ * each. It halves again with each calm spell that passes without one. */
+
+#define CALM_SPELL (4 * SECOND)
 
 static uint32_t stretch_of(const struct backlog *backlog)
 {
     const uint32_t stretch = atomic_load(&backlog->stretch);
-    const uint64_t calm = stretch == 0 ? 0 : time_since(atomic_load(&backlog->last_stall)) / SECOND;
+    const uint64_t calm =
+        stretch == 0 ? 0 : time_since(atomic_load(&backlog->last_stall)) / CALM_SPELL;
     return stretch - (uint32_t)min_u64(stretch, calm);
 }
 
@@ -47,7 +50,7 @@ static void note_stall(struct backlog *backlog, uint64_t standstill)
     const uint64_t previous = atomic_exchange(&backlog->last_stall, now);
     const uint64_t began = now - standstill;
     const bool is_new = previous != 0 && previous < began;
-    const bool follows = is_new && (stretch > 0 || began - previous < STALL);
+    const bool follows = is_new && (stretch > 0 || began - previous < CALM_SPELL);
     atomic_store(&backlog->stretch, (uint32_t)min_u64(stretch + 2 * follows, MOST_STRETCH));
 }
 

@@ -274,6 +274,41 @@ static void build_and_free_tables(unsigned index, void *context)
     }
 }
 
+static tally_action store_and_defer(bool found, uint64_t *value, void *context)
+{
+    (void)found, (void)context;
+    require(tally_defer(release_deferred, NULL) == TALLY_OK);
+    return (*value)++ % 4 < 2 ? TALLY_STORE : TALLY_KEEP;
+}
+
+static void defer_from_updates(unsigned index, void *context)
+{
+    (void)index, (void)context;
+    const struct subject own = subject_new(INTEGERS, (tally_options){0});
+    for (unsigned i = 0; i < 3 * FLOOR_ITEMS; i++) {
+        require(subject_update(own, 0, store_and_defer, NULL) >= 0);
+        note_retired(1);
+    }
+    tally_free(own.table);
+}
+
+/* No table's own backlog comes near its bound. */
+static void empty_and_free_tables(unsigned index, void *context)
+{
+    (void)index, (void)context;
+    enum { ENTRIES = FLOOR_ITEMS / 8 };
+    for (unsigned i = 0; i < 3 * FLOOR_ITEMS / ENTRIES; i++) {
+        const struct subject own =
+            subject_new(INTEGERS, (tally_options){.release = release_slowly});
+        fill(own, 0, ENTRIES);
+        drain(own, 0, ENTRIES);
+        tally_free(own.table);
+        note_retired(ENTRIES);
+    }
+}
+
+static thread_fn *const roles[] = {defer_calls, defer_from_updates, build_and_free_tables,
+                                   empty_and_free_tables};
 static thread_fn *role;
 
 static void race_two_threads(void)
@@ -284,8 +319,31 @@ static void race_two_threads(void)
 /* The first thread may have the whole floor before the second comes for its half. */
 START_TEST(threads_share_the_floor_for_deferred_calls_and_freed_tables)
 {
-    role = _i ? defer_calls : build_and_free_tables;
+    role = roles[_i];
     require_bound(race_two_threads, 3 * FLOOR_ITEMS / 2);
+}
+END_TEST
+
+static void release_alone(void *object, void *context)
+{
+    static _Atomic unsigned inside;
+    require(++inside == 1);
+    release_slowly(object, context);
+    inside--;
+}
+
+/* The barrier and the helper each take whatever is ripe. */
+START_TEST(a_tables_releases_never_overlap_even_as_it_is_freed)
+{
+    enum { ROUNDS = 10, ENTRIES = FLOOR_ITEMS / 2 };
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        subject = subject_new(INTEGERS, (tally_options){.release = release_alone});
+        fill(subject, 0, ENTRIES);
+        drain(subject, 0, ENTRIES / 2);
+        tally_free(subject.table);
+        tally_barrier();
+    }
+    ck_assert_int_eq(released, ROUNDS * ENTRIES);
 }
 END_TEST
 
@@ -453,6 +511,48 @@ START_TEST(nothing_is_released_while_a_call_stands_still)
 }
 END_TEST
 
+static tally_action dawdle(bool found, uint64_t *value, void *context)
+{
+    (void)found, (void)value, (void)context;
+    nap();
+    return TALLY_KEEP;
+}
+
+static void *call_without_a_gap(void *table)
+{
+    while (!may_go)
+        require(tally_u64_update(table, 0, dawdle, NULL) >= 0);
+    return NULL;
+}
+
+static void release_anywhere(void *object, void *context)
+{
+    (void)object, (void)context;
+    released++;
+}
+
+static void write_alone(void)
+{
+    subject = subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_anywhere});
+    fill(subject, 0, 1);
+    replace_values(0, NULL);
+    free_subject();
+}
+
+/* With no helper, a writer that took such a reader for stalled would run past the bound. */
+START_TEST(a_reader_that_runs_from_call_to_call_is_seen_to_move)
+{
+    tally_set_helper_thread(false);
+    tally_table *table = subject_new(INTEGERS, (tally_options){0}).table;
+    const pthread_t caller = start_thread(call_without_a_gap, table);
+    plan = (struct plan){INTEGERS, {0}, 1, 20 * LEAST_UNDER_MAX_ENTRIES, 0};
+    require_bound(write_alone, LEAST_UNDER_MAX_ENTRIES);
+    may_go = true;
+    pthread_join(caller, NULL);
+    tally_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, under_max_entries_half_the_limit_waits_or_512, 0, 2 * KEY_KINDS);
@@ -464,11 +564,14 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_table_keeps_to_the_floor, 0, KEY_KINDS);
     tcase_add_test(tests, a_large_table_keeps_to_half_of_what_it_holds);
     tcase_add_loop_test(tests, emptying_a_table_keeps_to_the_floor, 0, 2 * WAYS);
-    tcase_add_loop_test(tests, threads_share_the_floor_for_deferred_calls_and_freed_tables, 0, 2);
+    tcase_add_loop_test(tests, threads_share_the_floor_for_deferred_calls_and_freed_tables, 0,
+                        sizeof roles / sizeof *roles);
+    tcase_add_test(tests, a_tables_releases_never_overlap_even_as_it_is_freed);
     tcase_add_test(tests, what_releases_retire_is_bounded_too);
     tcase_add_test(tests, a_blocked_release_holds_up_no_other_table);
     tcase_add_loop_test(tests, writers_go_on_past_a_stall_and_keep_to_the_bound_after_it, 0, 2);
     tcase_add_test(tests, a_writer_that_holds_its_releases_lock_soon_stops_waiting);
     tcase_add_test(tests, a_barrier_waits_for_descendants_and_for_nothing_retired_later);
     tcase_add_test(tests, nothing_is_released_while_a_call_stands_still);
+    tcase_add_test(tests, a_reader_that_runs_from_call_to_call_is_seen_to_move);
 }

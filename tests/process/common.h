@@ -57,8 +57,7 @@ void stall_updater(struct stalled_reader *reader, tally_table *table);
 
 void resume_reader(struct stalled_reader *reader);
 
-/* Whether one has lasted well past the point at which, if a call holds it up, liburcu takes over.
- */
+/* Whether one has lasted well past the point at which a reader counts as stalled. */
 bool grace_period_is_old(void);
 
 #endif

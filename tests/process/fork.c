@@ -262,19 +262,19 @@ START_TEST(a_call_in_such_a_child_stops_it_with_a_message)
 }
 END_TEST
 
-/* The helper is then inside liburcu, with its locks, for as long as the update function likes. */
-START_TEST(a_fork_gives_up_on_a_stuck_grace_period_and_its_child_is_told)
+START_TEST(a_child_works_although_a_call_was_holding_up_a_grace_period)
 {
-    ck_assert_int_eq(pipe(errors), 0);
     subject = subject_new(INTEGERS, (tally_options){0});
     struct stalled_reader updater;
     stall_updater(&updater, subject.table);
     ck_assert_int_eq(tally_defer(count_call, &releases), TALLY_OK);
     await(grace_period_is_old());
     const pid_t child = spawn();
-    if (child == 0)
-        look_up();
-    require_stopped_with_a_message(reap(child));
+    if (child == 0) {
+        tally_barrier();
+        _exit(releases == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    require_success(child);
     resume_reader(&updater);
     await(releases == 1);
     tally_free(subject.table);
@@ -289,7 +289,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_child_does_not_wait_for_a_reader_that_it_lost, 0, 2);
     tcase_add_test(tests, a_child_is_not_held_by_a_resize_that_can_never_end);
     tcase_add_test(tests, the_programs_own_fork_handlers_may_call_the_library);
-    tcase_add_test(tests, a_fork_gives_up_on_a_stuck_grace_period_and_its_child_is_told);
+    tcase_add_test(tests, a_child_works_although_a_call_was_holding_up_a_grace_period);
     tcase_add_loop_test(tests, a_child_forked_inside_a_section_or_callback_may_exit_or_exec, 0,
                         ENDINGS * PLACES);
     /* The child of an update function is bound by the same rule, but is not always caught. */

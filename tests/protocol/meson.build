@@ -24,7 +24,7 @@ protocol_harness = static_library(
 )
 
 stage_wraps = []
-foreach call : ['tally_futex_wait', 'tally_grace_is_stuck', 'tally_join', 'tally_spawn']
+foreach call : ['tally_futex_wait',  'tally_join', 'tally_spawn']
   stage_wraps += '-Wl,--wrap=' + call
 endforeach
 

@@ -1,7 +1,6 @@
 #include "stage.h"
 
 #include "base/spawn.h"
-#include "rcu/grace.h"
 #include "suite.h"
 #include "table/table.h"
 
@@ -104,7 +103,6 @@ void stumble_from_now_on(uint64_t seed)
 __typeof__(tally_spawn) __real_tally_spawn, __wrap_tally_spawn;
 __typeof__(tally_futex_wait) __real_tally_futex_wait, __wrap_tally_futex_wait;
 __typeof__(tally_join) __real_tally_join, __wrap_tally_join;
-__typeof__(tally_grace_is_stuck) __real_tally_grace_is_stuck, __wrap_tally_grace_is_stuck;
 
 /* Nobody stands in for a helper that seems to have started. */
 bool __wrap_tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument)
@@ -125,12 +123,6 @@ bool __wrap_tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64
         return __real_tally_futex_wait(word, seen, nanoseconds);
     pass(WHILE_WAITING);
     return atomic_load(word) != seen;
-}
-
-/* An actor that waited inside liburcu could not give up its turn. */
-bool __wrap_tally_grace_is_stuck(void)
-{
-    return !without_helper && __real_tally_grace_is_stuck();
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
