@@ -2,6 +2,7 @@
 #ifndef TALLY_LIB_BASE_WAIT_H
 #define TALLY_LIB_BASE_WAIT_H
 
+#include "base/misuse.h"
 #include "base/sanitizers.h"
 
 #include <stdatomic.h>
@@ -69,6 +70,7 @@ static inline void spin_lock(struct spinlock *lock)
 
 static inline void spin_unlock(struct spinlock *lock)
 {
+    ASSERT(atomic_load(&lock->held));
     race_checker_publish(lock);
     atomic_store_explicit(&lock->held, false, memory_order_release);
 }

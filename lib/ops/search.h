@@ -139,6 +139,7 @@ static ALWAYS_INLINE enum search_result search_overflow(const tally_table *table
 /* Call it in a read section. It tries again only after a writer has completed a step. */
 static ALWAYS_INLINE bool find(const tally_table *table, const struct key *key, struct place *place)
 {
+    ASSERT(section_is_open());
     *place = (struct place){.array = table_array(table)};
     for (;;) {
         enum search_result result = search_head(table, key, place);

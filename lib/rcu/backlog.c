@@ -314,6 +314,7 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
 static void finish_batch(struct batch *batch)
 {
     struct backlog *backlog = batch->backlog;
+    ASSERT(backlog->releasing == batch && !load_exceeds(batch->charge, backlog_load(backlog)));
     lock_acquire(&lock);
     load_add(&backlog->released, batch->charge);
     released_ever.items += batch->count;

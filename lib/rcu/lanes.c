@@ -39,6 +39,7 @@ static struct batch *open_batch_of(const struct lane *lane, const struct opening
 static void append(struct lane *lane, struct batch *batch, const struct retired *item,
                    struct load weight)
 {
+    ASSERT(batch->count < batch->room && !load_exceeds(weight, batch->unspent));
     batch_items(batch)[batch->count++] = *item;
     batch->unspent.items -= weight.items;
     batch->unspent.bytes -= weight.bytes;

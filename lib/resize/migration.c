@@ -33,6 +33,7 @@ static void finish_move(struct resize *resize)
 {
     tally_table *table = resize->table;
     struct array *to = resize->rehash.to;
+    ASSERT(atomic_load(&table->resizing) && table_array(table) == resize->rehash.from);
     const uint64_t old_bytes = tally_array_bytes(resize->rehash.from);
     const uint64_t paid =
         old_bytes + resize->deposit + atomic_load(&resize->rehash.from->overflow.tolls);
@@ -139,6 +140,7 @@ static void survey_heads(struct resize *survey, uint64_t first, uint64_t end)
  * thread has listed it. One that is over in a single chunk never touches the list. */
 static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starting)
 {
+    ASSERT(section_is_open() && atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED);
     SYNC_POINT(AFTER_CHUNK_CLAIMED);
     const uint64_t first = chunk * resize->chunk_groups;
     const uint64_t end = min_u64(first + resize->chunk_groups, resize->rehash.groups);
@@ -209,7 +211,7 @@ static bool is_unattended(const struct pending *pending)
         return false;
     const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
     for (uint64_t i = unmoved; i < rehash->from->size; i++) {
-        if (bucket_state(array_at(rehash->from, i)) & STATE_LOCKED)
+        if (bucket_is_locked(array_at(rehash->from, i)))
             return false;
     }
     return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
@@ -249,6 +251,7 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     const uint64_t began = tally_pause_clock(table);
     struct budget *budget = table_budget(table);
     struct array *from = table_array(table);
+    ASSERT(atomic_load(&table->resizing) && !array_resize(from) && size == size_round_up(size));
     atomic_store(&from->is_shrinking, size < from->size);
     const uint64_t deposit = tally_plan_deposit(from, size);
     if (deposit > 0 && !budget_take_bytes(budget, deposit))

@@ -8,6 +8,7 @@ enum { LEAD = 8 };
 
 struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t seed)
 {
+    ASSERT(from->size > 0 && to->size > 0);
     uint64_t divisor = from->size;
     for (uint64_t other = to->size; other != 0;) {
         const uint64_t remainder = divisor % other;

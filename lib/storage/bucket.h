@@ -15,6 +15,7 @@
 #ifndef TALLY_LIB_STORAGE_BUCKET_H
 #define TALLY_LIB_STORAGE_BUCKET_H
 
+#include "base/misuse.h"
 #include "base/parking.h"
 #include "base/sync_point.h"
 #include "storage/tags.h"
@@ -63,6 +64,11 @@ static inline uint32_t bucket_state(const struct bucket *head)
 static inline bool bucket_is_moved(const struct bucket *head)
 {
     return bucket_state(head) == STATE_MOVED;
+}
+
+static inline bool bucket_is_locked(const struct bucket *head)
+{
+    return (bucket_state(head) & STATE_LOCKED) != 0;
 }
 
 /* Begins a reading. Sequentially consistent: pairs with the store in bucket_unlock_written(). */
@@ -194,6 +200,7 @@ static inline bool bucket_try_lock(struct bucket *head, bucket_version version)
 /* For a holder that wrote nothing. */
 static inline void bucket_unlock(struct bucket *head, bucket_version version)
 {
+    ASSERT(bucket_is_locked(head));
     bucket_set_state(head, version - STATE_LOCKED);
     unpark_all(head);
     SYNC_POINT(AFTER_UNLOCK);
@@ -204,6 +211,7 @@ static inline void bucket_unlock(struct bucket *head, bucket_version version)
  * look for the other's could both miss. */
 static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
 {
+    ASSERT(bucket_is_locked(head));
     atomic_store(&head->state, version - STATE_LOCKED);
     unpark_all(head);
     SYNC_POINT(AFTER_UNLOCK);
@@ -218,6 +226,7 @@ static inline void bucket_unlock_changed(struct bucket *head, bucket_version ver
 /* Advances the version and keeps the lock. */
 static inline bucket_version bucket_advance(struct bucket *head, bucket_version version)
 {
+    ASSERT(bucket_state(head) == version);
     bucket_set_state(head, version + STATE_VERSION);
     SYNC_POINT(AFTER_VERSION_ADVANCED);
     return version + STATE_VERSION;
@@ -257,6 +266,7 @@ static inline void bucket_reset(struct bucket *bucket)
 static inline void bucket_fill(struct bucket *bucket, size_t index, uint8_t tag, uint64_t word,
                                uint64_t payload)
 {
+    ASSERT(tag != 0 && index < HEAD_SLOTS && tags_at(bucket_tags(bucket), index) == 0);
     const uint64_t tags = tags_with(bucket_tags(bucket), index, tag);
     slot_set_word(&bucket->slots[index], word);
     SYNC_POINT(AFTER_WORD_WRITE);
@@ -269,6 +279,7 @@ static inline void bucket_fill(struct bucket *bucket, size_t index, uint8_t tag,
 /* The version must advance before the slot is filled again. Returns the tags that remain. */
 static inline uint64_t bucket_vacate(struct bucket *bucket, size_t index)
 {
+    ASSERT(tags_at(bucket_tags(bucket), index) != 0);
     const uint64_t tags = tags_without(bucket_tags(bucket), index);
     bucket_set_tags(bucket, tags);
     SYNC_POINT(AFTER_TAG_CLEARED);

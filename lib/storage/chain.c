@@ -5,6 +5,7 @@
 tally_status tally_chain_extend(struct array *array, struct bucket *head, enum taker taker,
                                 struct vacancy *vacancy)
 {
+    ASSERT(!tags_free(bucket_tags(head)));
     *vacancy = (struct vacancy){.last = head};
     for (struct bucket *overflow; (overflow = array_follow(array, vacancy->last)); vacancy->depth++)
         vacancy->last = overflow;
@@ -71,6 +72,7 @@ static bucket_version pull_forward(struct bucket *head, bucket_version version, 
                                    size_t hole_index, struct bucket *last)
 {
     const uint64_t tags = bucket_tags(last);
+    ASSERT(tags != 0);
     const size_t index = slots_first(tags_used(tags));
     const struct slot *slot = &last->slots[index];
     version = bucket_advance(head, version);

@@ -37,10 +37,12 @@ static inline const void *figure_in(const struct figure *figure, const void *sna
  * The other figures are those of the table with the most findings, and then the most bytes. */
 void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended);
 
-extern const char *const tally_kind_names[],
-    *const tally_operation_names[], *const tally_outcome_names[],
-                                        *const tally_cause_names[], *const tally_phase_names[],
-                                                                        *const tally_fault_names[];
+extern const char *const tally_kind_names[];
+extern const char *const tally_operation_names[];
+extern const char *const tally_outcome_names[];
+extern const char *const tally_cause_names[];
+extern const char *const tally_phase_names[];
+extern const char *const tally_fault_names[];
 
 /* The faults that a table can have come first. */
 enum { TABLE_FAULTS = TALLY_STALLED_READER };
