@@ -53,7 +53,6 @@ libtally = both_libraries(
   gnu_symbol_visibility: 'hidden',
   link_args: stay_loaded + ['-Wl,--version-script=' + version_script, '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,
-  version: meson.project_version(),
-  soversion: '0',
+    soversion: '1',
   install: true,
 )
