@@ -1,5 +1,10 @@
 #include "arena.hpp"
 
+Arena<IntegerTable> grown_arena(const Options &options, size_t size)
+{
+    return {options.growers(size), IntegerSet(), size, Sizing::grown};
+}
+
 std::vector<Arena<IntegerTable>> &shared_arenas(const Options &options)
 {
     static std::vector<Arena<IntegerTable>> arenas =

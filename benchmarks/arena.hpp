@@ -33,6 +33,8 @@ struct alignas(128) Lane {
     Outcome seen, right;
 };
 
+enum class Sizing { presized, grown };
+
 template <class Interface> class Arena
 {
 public:
@@ -47,7 +49,8 @@ public:
     using Work = std::function<void(Interface &, const Key *, const Outcome &answer, Lane &)>;
 
     template <class Set>
-    Arena(const std::vector<Entrant<Interface>> &entrants, const Set &set, size_t size)
+    Arena(const std::vector<Entrant<Interface>> &entrants, const Set &set, size_t size,
+          Sizing sizing = Sizing::presized)
         : entries(size)
     {
         progress("Building tables of " + count_text(entries) + " entries");
@@ -55,7 +58,8 @@ public:
         for (const Key &key : keys.items)
             starting_sum += value_of(key);
         for (const Entrant<Interface> &entrant : entrants)
-            runners.push_back({entrant, entrant.make(entries), {}, {}});
+            runners.push_back(
+                {entrant, entrant.make(sizing == Sizing::presized ? entries : 0), {}, {}});
         in_parallel(runners.size(), [&](size_t i) {
             Runner &runner = runners[i];
             runner.seen = runner.table->add(keys.items.data(), entries);
@@ -134,18 +138,26 @@ std::vector<Arena<Interface>> build_arenas(const std::vector<Entrant<Interface>>
 }
 
 /* Checks each table's size against its successful adds and removes. */
-template <class Interface> void check_sizes(const std::vector<Arena<Interface>> &arenas)
+template <class Interface> void check_sizes(const Arena<Interface> &arena)
 {
     progress("Checking the tables");
-    for (const Arena<Interface> &arena : arenas)
-        in_parallel(arena.runners.size(), [&](size_t i) {
-            const auto &runner = arena.runners[i];
-            check(runner.name, "entries left", runner.table->size(),
-                  runner.seen.added - runner.seen.removed);
-        });
+    in_parallel(arena.runners.size(), [&](size_t i) {
+        const auto &runner = arena.runners[i];
+        check(runner.name, "entries left", runner.table->size(),
+              runner.seen.added - runner.seen.removed);
+    });
 }
 
-/* The integer tables at each size, which several workloads use one after another. */
+template <class Interface> void check_sizes(const std::vector<Arena<Interface>> &arenas)
+{
+    for (const Arena<Interface> &arena : arenas)
+        check_sizes(arena);
+}
+
+/* Integer tables that grew to this size by themselves. */
+Arena<IntegerTable> grown_arena(const Options &options, size_t size);
+
+/* The presized integer tables at each size, which several workloads use one after another. */
 std::vector<Arena<IntegerTable>> &shared_arenas(const Options &options);
 
 /* An empty sheet for each thread count. */

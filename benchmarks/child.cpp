@@ -17,7 +17,10 @@ struct Parcel {
 
     template <class... Fields> void fields(Fields &...each) { (carry(each), ...); }
 
-    void carry(Cell &cell) { fields(cell.samples, cell.operations, cell.concurrent); }
+    void carry(Cell &cell)
+    {
+        fields(cell.samples, cell.operations, cell.concurrent, cell.of_noisy_cells);
+    }
     void carry(Ratio &ratio) { fields(ratio.of, ratio.to); }
     void carry(Row &row) { fields(row.label, row.unit, row.better, row.cells); }
     void carry(Sheet &sheet) { fields(sheet.title, sheet.rows, sheet.ratios); }

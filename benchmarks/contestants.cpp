@@ -6,6 +6,7 @@ const std::vector<Contestant> &all_contestants()
                         "libboost-headers and set BOOST_INCLUDE to its include folder";
     static const std::vector<Contestant> contestants = {
         {"tally", "tally, through its shared library", "", true, &tally_makers},
+        {tally_lto, "tally, inlined by link-time optimisation", "", true, &tally_lto_makers},
         {"boost", "boost::concurrent_flat_map", boost, true, &boost_makers},
         {"cuckoo", "libcuckoo's cuckoohash_map", "install libcuckoo-dev", true, &cuckoo_makers},
         {"tbb", "oneTBB's concurrent_hash_map", "install libtbb-dev", true, &tbb_makers},

@@ -19,8 +19,8 @@ struct Makers {
 };
 
 /* Weak, so that the address is null for an adapter that was left out of the build. */
-[[gnu::weak]] extern const Makers tally_makers, boost_makers, boost_sequential_makers,
-    cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
+[[gnu::weak]] extern const Makers tally_makers, tally_lto_makers, boost_makers,
+    boost_sequential_makers, cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
 
 struct Contestant {
     const char *name;
@@ -38,7 +38,7 @@ template <class Interface> struct Entrant {
     std::string name;
     bool concurrent;
     Maker<Interface> make;
-    bool minor = false; /* a peer other than Boost's concurrent map */
+    bool minor = false; /* neither a build of tally nor Boost's concurrent map */
 
     Cell &cell_in(Row &row) const
     {
@@ -55,9 +55,8 @@ std::vector<Entrant<Interface>> entrants(const std::vector<const Contestant *> &
     std::vector<Entrant<Interface>> found;
     for (const Contestant *contestant : contestants)
         if (contestant->makers && contestant->makers->*kind)
-            found.push_back(
-                {contestant->name, contestant->concurrent, contestant->makers->*kind,
-                 contestant->makers != &tally_makers && contestant->makers != &boost_makers});
+            found.push_back({contestant->name, contestant->concurrent, contestant->makers->*kind,
+                             !is_tally(contestant->name) && contestant->makers != &boost_makers});
     return found;
 }
 

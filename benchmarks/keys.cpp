@@ -1,12 +1,10 @@
 #include "keys.hpp"
 
-#include "options.hpp"
+#include "key_files.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 #include <unistd.h>
 
 namespace
@@ -40,13 +38,6 @@ private:
 
     double ranks, low, high, sure;
 };
-
-template <class Items> void shuffle(Items &items)
-{
-    Random random(items.size());
-    for (size_t i = items.size(); i > 1; i--)
-        std::swap(items[i - 1], items[random.next() % i]);
-}
 
 constexpr size_t longest_url = 64;
 
@@ -115,38 +106,6 @@ std::vector<StringSet> listed_sets(const std::vector<std::string> &own_keys)
     return {};
 }
 
-std::vector<std::string> read_key_file(const std::string &path)
-{
-    const auto refusal = [&](const std::string &why) {
-        return UsageError("key file '" + path + "': " + why);
-    };
-    std::ifstream file(path, std::ios::binary);
-    std::vector<std::string> keys;
-    std::string line;
-    for (size_t number = 1; std::getline(file, line); number++) {
-        if (line.find('\0') != std::string::npos)
-            throw refusal("line " + std::to_string(number) +
-                          " has a NUL byte, as UTF-16 and binary files do; save it as UTF-8 text");
-        const std::string_view byte_order_mark = "\xEF\xBB\xBF";
-        size_t start = line.rfind(byte_order_mark, 0) == 0 ? byte_order_mark.size() : 0;
-        while (start < line.size()) {
-            const size_t end = std::min(line.find('\r', start), line.size());
-            if (line.find_first_not_of(" \t", start) < end)
-                keys.push_back(line.substr(start, end - start));
-            start = end + 1;
-        }
-    }
-    if (!file.eof())
-        throw refusal(std::strerror(errno));
-    std::sort(keys.begin(), keys.end());
-    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-    if (keys.size() < 2)
-        throw refusal("it needs at least 2 different keys, one a line, and has " +
-                      std::to_string(keys.size()));
-    shuffle(keys);
-    return keys;
-}
-
 Ids starting_ids(size_t entries)
 {
     Ids ids(entries);
@@ -162,6 +121,14 @@ HugeVector<uint64_t> distinct_integers(size_t count)
     for (size_t i = 0; i < count; i++)
         keys[i] = scramble(i);
     return keys;
+}
+
+Ids draw_present_ids(size_t entries, Skew skew)
+{
+    Ids ids = draw_ids(entries, skew);
+    for (uint32_t &id : ids)
+        id -= id % 2;
+    return ids;
 }
 
 Ids draw_ids(size_t entries, Skew skew)

@@ -32,6 +32,13 @@ private:
     uint64_t state;
 };
 
+template <class Items> void shuffle(Items &items)
+{
+    Random random(items.size());
+    for (size_t i = items.size(); i > 1; i--)
+        std::swap(items[i - 1], items[random.next() % i]);
+}
+
 /* A string key in a stream. */
 struct Text {
     const char *bytes;
@@ -92,9 +99,6 @@ struct StringSet {
  * get the words and returns no set. */
 std::vector<StringSet> listed_sets(const std::vector<std::string> &own_keys);
 
-/* The distinct lines of a file that are not blank, shuffled. Throws UsageError. */
-std::vector<std::string> read_key_file(const std::string &path);
-
 /* The ids that a table starts with, in an order unrelated to their popularity. */
 Ids starting_ids(size_t entries);
 
@@ -114,5 +118,8 @@ constexpr size_t chunk_keys = 1024;
 
 /* Whole chunks of random ids for a table of this size. Low ids are the popular ones. */
 Ids draw_ids(size_t entries, Skew skew);
+
+/* The same, but only those that the table starts with. */
+Ids draw_present_ids(size_t entries, Skew skew);
 
 #endif

@@ -19,6 +19,12 @@ struct Adapter {
     /* Whether there is an Outcome get_batch(keys), for batch_keys integers. */
     static constexpr bool has_batches = false;
 
+    /* Whether there is a load(keys, values, count), and an increment_batch(keys, count). */
+    static constexpr bool has_load = false, has_increment_batch = false;
+
+    /* Whether there is a second way to walk, each_by_callback(visit(value)). */
+    static constexpr bool has_callback_walk = false;
+
     /* Called before each loop, on the thread that runs it. */
     static void attach() {}
     static void settle() {}
@@ -89,9 +95,15 @@ public:
 
     TIMED_LOOP Outcome walk() final
     {
+        return sum_values([&](auto visit) { this->map.each(visit); });
+    }
+
+protected:
+    template <class Each> Outcome sum_values(Each each)
+    {
         this->map.attach();
         uint64_t found = 0, sum = 0;
-        this->map.each([&](uint64_t value) {
+        each([&](uint64_t value) {
             found++;
             sum += value;
         });
@@ -119,6 +131,34 @@ public:
             }
         }
         return outcome;
+    }
+
+    TIMED_LOOP void load(const uint64_t *keys, const uint64_t *values, size_t count) final
+    {
+        this->map.attach();
+        if constexpr (Map::has_load) {
+            this->map.load(keys, values, count);
+        } else {
+            for (size_t i = 0; i < count; i++)
+                this->map.add(keys[i], values[i]);
+        }
+    }
+
+    TIMED_LOOP void increment_batch(const uint64_t *keys, size_t count) final
+    {
+        this->map.attach();
+        if constexpr (Map::has_increment_batch)
+            this->map.increment_batch(keys, count);
+        else
+            this->increment(keys, count);
+    }
+
+    TIMED_LOOP Outcome walk_by_callback() final
+    {
+        if constexpr (Map::has_callback_walk)
+            return this->sum_values([&](auto visit) { this->map.each_by_callback(visit); });
+        else
+            return this->walk();
     }
 
     TIMED_LOOP Outcome add_timed(const uint64_t *keys, size_t count, uint64_t *nanoseconds) final

@@ -1,52 +1,24 @@
 /* The benchmark driver. docs/benchmarks.md describes the method. */
+#include "build.hpp"
 #include "child.hpp"
 #include "format.hpp"
+#include "help.hpp"
 #include "output/output.hpp"
 #include "system.hpp"
 #include "workloads/workloads.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
-#include <unistd.h>
 
 namespace
 {
 
-/* Before the run, so that no results are lost to a folder that cannot take them. */
-void prepare_folder(const std::filesystem::path &folder)
-{
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (!error && access(folder.c_str(), W_OK | X_OK) != 0)
-        error.assign(errno, std::generic_category());
-    if (error)
-        throw UsageError("output folder '" + folder.string() + "': " + error.message());
-}
-
-void write_file(const std::filesystem::path &path, const std::string &text)
-{
-    std::ofstream file(path);
-    file << text;
-    file.close();
-    if (!file)
-        throw std::runtime_error("cannot write '" + path.string() + "': " + std::strerror(errno));
-}
-
-/* "Integer mixes, 2 threads" gives "integer-mixes-2-threads.svg". */
-std::string chart_name(const std::string &title)
-{
-    std::string name;
-    for (const char letter : title)
-        if (letter != ',')
-            name += letter == ' ' ? '-' : static_cast<char>(std::tolower(letter));
-    return name + ".svg";
-}
-
 /* What the summary begins with, and the headline chart shows. */
-constexpr const char *main_measures[] = {"Integer mixes",   "String mixes", "Batched lookups",
-                                         "Fill from empty", "Slowest add",  "Memory at rest"};
+constexpr const char *main_measures[] = {
+    "Grown, 10% updates", "Grown, all hits", "Counting from empty", "Bulk",
+    "Fill from empty",    "Iteration",       "Slowest add",         "Memory at rest",
+    "Integer mixes"};
 
 size_t rank_of(const Headline &headline)
 {
@@ -78,25 +50,6 @@ std::vector<Row> headline_rows(const Results &results)
     return rows;
 }
 
-void write_files(const Results &results, const Options &options)
-{
-    const std::filesystem::path folder = options.output;
-    std::string markdown = "# Benchmark results\n\n" + setting_text(results, Style::markdown) +
-                           summary_text(results, Style::markdown);
-    for (const Sheet &sheet : results.sheets)
-        markdown += sheet_text(sheet, Style::markdown);
-    write_file(folder / "results.md", markdown);
-    write_file(folder / "results.json", results_json(results));
-    std::printf("\nWrote results.md and results.json to %s\n", options.output.c_str());
-
-    for (const Sheet &sheet : results.sheets)
-        write_file(folder / chart_name(sheet.title), chart(sheet.title, sheet.rows));
-    const std::vector<Row> rows = headline_rows(results);
-    if (!rows.empty())
-        write_file(folder / "headline.svg", chart("tally and its peers", rows));
-    std::printf("Drew the charts there too\n");
-}
-
 void describe_setting(const Options &options, Results &results)
 {
     const std::string processor = proc_field("/proc/cpuinfo", "model name");
@@ -111,9 +64,18 @@ void describe_setting(const Options &options, Results &results)
         {"rounds", format("%u; for minor peers %u, or %u of a whole fill or walk", options.rounds,
                           options.minor_rounds, options.minor_long_rounds)},
         {"slice", format("%g ms", options.duration * 1e3)},
+        {"tables", "have default options and grew by themselves, unless called presized"},
+        {"noise", format("%s marks a figure too noisy to trust: its spread is over %g%%",
+                         noisy_mark, 100 * noisy_spread)},
     };
+    results.quick = options.quick;
+    if (options.quick)
+        results.setting.insert(results.setting.begin(), {"warning", quick_warning});
     if (!options.keys.empty())
         results.setting.emplace_back("your keys", format("%zu distinct", options.keys.size()));
+    if (!options.integer_keys.empty())
+        results.setting.emplace_back("integers",
+                                     format("%zu from your file", options.integer_keys.size()));
     for (const Contestant *contestant : options.contestants)
         results.setting.emplace_back(contestant->name,
                                      contestant->makers
@@ -127,8 +89,9 @@ void run_workloads(const Options &options, Results &results)
 {
     const auto end = options.workloads.end();
     for (auto first = options.workloads.begin(); first != end;) {
-        const auto last = std::find_if(
-            first + 1, end, [](const Workload *workload) { return !workload->shares_tables; });
+        const auto last = std::find_if(first + 1, end, [&](const Workload *workload) {
+            return !(*first)->shares_tables || !workload->shares_tables;
+        });
         in_child(results, [&](Results &copy) {
             std::for_each(first, last, [&](const Workload *workload) {
                 const double before = seconds_now();
@@ -142,6 +105,8 @@ void run_workloads(const Options &options, Results &results)
 
 void run(const Options &options)
 {
+    if (build_flaw() && !options.quick)
+        throw UsageError(format("only --quick will run, because this build %s", build_flaw()));
     if (!options.output.empty())
         prepare_folder(options.output);
     Results results;
@@ -156,7 +121,7 @@ void run(const Options &options)
     std::fputs(summary_text(results, Style::terminal).c_str(), stdout);
     std::printf("\nEvery result was right. The run took %.0f s.\n", seconds_now() - start);
     if (!options.output.empty())
-        write_files(results, options);
+        write_files(results, headline_rows(results), options.output);
 }
 
 int report(const char *message, const char *advice, int status)
@@ -177,7 +142,7 @@ int main(int argc, char **argv)
             restart_with_huge_malloc(argv);
         const Options options = parse_options(argc, argv);
         if (options.help)
-            print_help();
+            std::fputs(help_text, stdout);
         else if (options.weigh)
             weigh(options);
         else

@@ -13,7 +13,27 @@ uncounted = shared_module(
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
 )
 
-bench_args = cxx.get_supported_arguments('-Wconversion', '-Wshadow', '-Wno-invalid-offsetof')
+# NDEBUG turns off the assertions of Boost and libcuckoo, and Boost's check for re-entry.
+bench_args = ['-DNDEBUG'] + cxx.get_supported_arguments('-Wconversion', '-Wshadow', '-Wno-invalid-offsetof')
+optimised = get_option('optimization') in ['2', '3']
+
+# The library and its adapter as one unit for the optimiser. It exports only the adapter's makers.
+lto_args = optimised ? ['-flto=auto'] : []
+lto_map = meson.current_source_dir() / 'peers/tally_lto.map'
+lto = shared_module(
+  'tally_lto',
+  tally_sources + files('peers/tally.cpp'),
+  c_args: tally_args + lto_args,
+  cpp_args: bench_args + lto_args + '-DIN_LTO_MODULE',
+  include_directories: tally_includes,
+  dependencies: tally_dependencies,
+  link_whole: libstats,
+  link_args: lto_args + stay_loaded + ['-Wl,--version-script=' + lto_map],
+  link_depends: lto_map,
+)
+
+configure_file(input: 'help.hpp.in', output: 'help.hpp', configuration: {'help': import('fs').read('help.txt')})
+
 bench_dependencies = [
   declare_dependency(include_directories: public_includes, link_with: libtally.get_shared_lib()),
   dependency('threads'),
@@ -53,12 +73,20 @@ peer_dependencies += dependency('liburcu-cds', required: false, include_type: 's
 # The timed loops, and the work on millions of keys.
 loops = static_library(
   'loops',
+  'build.cpp',
   'keys.cpp',
   'peers/tally.cpp',
+  'peers/tally_lto.cpp',
   'workloads/cost.cpp',
   'workloads/latency.cpp',
   'workloads/machine.cpp',
-  cpp_args: bench_args + ['-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path())],
+  cpp_args: bench_args + [
+    '-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path()),
+    '-DLTO_LIBRARY="@0@"'.format(lto.full_path()),
+    '-DOPTIMISED=@0@'.format(optimised.to_int()),
+    '-DLIBRARY_ASSERTS=@0@'.format(get_option('assertions').to_int()),
+    '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int()),
+  ],
   dependencies: bench_dependencies,
 )
 
@@ -68,22 +96,27 @@ driver = static_library(
   'arena.cpp',
   'child.cpp',
   'contestants.cpp',
+  'key_files.cpp',
   'main.cpp',
   'options.cpp',
   'output/chart.cpp',
+  'output/files.cpp',
   'output/json.cpp',
   'output/text.cpp',
   'race.cpp',
   'results.cpp',
   'system.cpp',
   'workloads/batch.cpp',
+  'workloads/bulk.cpp',
   'workloads/counting.cpp',
   'workloads/crowded.cpp',
   'workloads/fill.cpp',
+  'workloads/grown.cpp',
   'workloads/iteration.cpp',
   'workloads/memory.cpp',
   'workloads/mixes.cpp',
   'workloads/objects.cpp',
+  'workloads/own.cpp',
   'workloads/strings.cpp',
   'workloads/workloads.cpp',
   cpp_args: bench_args + [
@@ -101,7 +134,7 @@ bench = executable(
   cpp_args: bench_args,
   dependencies: bench_dependencies + peer_dependencies,
   link_whole: suite,
-  link_depends: uncounted,
+  link_depends: [uncounted, lto],
 )
 
 subdir('tests')

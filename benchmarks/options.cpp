@@ -1,7 +1,7 @@
 #include "options.hpp"
 
 #include "format.hpp"
-#include "keys.hpp"
+#include "key_files.hpp"
 #include "system.hpp"
 #include "workloads/workloads.hpp"
 
@@ -84,6 +84,14 @@ double read_duration(const Argument &argument)
     return *seconds;
 }
 
+double read_percentage(const Argument &argument)
+{
+    const auto number = read_number(argument.value, {{"", 1}, {"%", 1}});
+    if (!number || *number < 0 || *number > 100)
+        argument.refuse(argument.value, "a percentage from 0 to 100");
+    return *number;
+}
+
 /* The entries that the argument names, in the order of the catalogue. */
 template <class Entry>
 std::vector<const Entry *> read_names(const Argument &argument, const std::vector<Entry> &catalogue)
@@ -132,6 +140,18 @@ void apply(const Argument &argument, int letter, Options &options)
     case 'o':
         options.output = argument.value;
         break;
+    case 'q':
+        options.quick = true;
+        break;
+    case 'H':
+        options.hits = read_percentage(argument);
+        break;
+    case 'U':
+        options.updates = read_percentage(argument);
+        break;
+    case 'I':
+        options.integer_keys = read_integer_file(argument.value);
+        break;
     case 'W':
         options.weigh = read_names(argument, all_contestants()).front();
         break;
@@ -149,19 +169,22 @@ template <class Value> void default_to(Value &value, const Value &fallback)
         value = fallback;
 }
 
-void fill_in_defaults(Options &options, bool quick)
+void fill_in_defaults(Options &options, bool describes_own)
 {
-    if (quick) {
+    if (options.quick) {
         default_to(options.sizes, {1000, 20'000});
         default_to(options.duration, 0.001);
         default_to(options.rounds, 1U);
     }
-    options.string_sizes = options.sizes;
+    options.string_sizes = options.grown_sizes = options.sizes;
     options.minor_rounds = options.minor_long_rounds = options.rounds;
     if (options.sizes.empty() && options.contestants.empty())
         options.minor_growth = 2'000'000;
 
-    default_to(options.workloads, read_names({"workloads", "all"}, all_workloads()));
+    if (options.workloads.empty())
+        for (const Workload &workload : all_workloads())
+            if ((workload.run == run_own) == describes_own)
+                options.workloads.push_back(&workload);
     default_to(options.contestants, read_names({"peers", "all"}, all_contestants()));
     if (options.contestants.front() != &all_contestants().front())
         options.contestants.insert(options.contestants.begin(), &all_contestants().front());
@@ -171,7 +194,8 @@ void fill_in_defaults(Options &options, bool quick)
     default_to(options.threads, {counts.begin(), counts.end()});
     default_to(options.sizes, {10'000, 10'000'000});
     default_to(options.string_sizes, {10'000, 2'000'000});
-    default_to(options.minor_growth, options.sizes.back());
+    default_to(options.grown_sizes, {15'000, 300'000, 4'000'000});
+    default_to(options.minor_growth, SIZE_MAX);
     default_to(options.duration, 0.012);
     default_to(options.rounds, 5U);
     default_to(options.minor_rounds, 3U);
@@ -189,6 +213,22 @@ std::vector<Entrant<IntegerTable>> Options::growers(size_t size) const
     return growers;
 }
 
+bool Options::runs(const std::string &workload) const
+{
+    return std::any_of(workloads.begin(), workloads.end(),
+                       [&](const Workload *each) { return each->name == workload; });
+}
+
+Options Options::without_lto() const
+{
+    Options rest = *this;
+    rest.contestants.clear();
+    for (const Contestant *contestant : contestants)
+        if (contestant->makers != &tally_lto_makers)
+            rest.contestants.push_back(contestant);
+    return rest;
+}
+
 Options parse_options(int argc, char **argv)
 {
     static const option known[] = {
@@ -199,6 +239,9 @@ Options parse_options(int argc, char **argv)
         {"duration", required_argument, nullptr, 'd'},
         {"rounds", required_argument, nullptr, 'r'},
         {"keys", required_argument, nullptr, 'k'},
+        {"hits", required_argument, nullptr, 'H'},
+        {"updates", required_argument, nullptr, 'U'},
+        {"integer-keys", required_argument, nullptr, 'I'},
         {"output", required_argument, nullptr, 'o'},
         {"quick", no_argument, nullptr, 'q'},
         {"help", no_argument, nullptr, 'h'},
@@ -208,7 +251,7 @@ Options parse_options(int argc, char **argv)
         {},
     };
     Options options;
-    bool quick = false;
+    bool describes_own = false;
     for (;;) {
         const std::string typed = optind < argc ? argv[optind] : "";
         const int letter = getopt_long(argc, argv, "+:w:p:t:s:d:r:k:o:qh", known, nullptr);
@@ -220,48 +263,18 @@ Options parse_options(int argc, char **argv)
             throw UsageError(typed + " needs a value");
         const option *found = std::find_if(std::begin(known), std::end(known),
                                            [&](const option &each) { return each.val == letter; });
-        if (letter == 'q')
-            quick = true;
-        else
-            apply({found->name, optarg ? optarg : ""}, letter, options);
+        describes_own |= letter == 'H' || letter == 'U' || letter == 'I';
+        apply({found->name, optarg ? optarg : ""}, letter, options);
     }
     if (optind < argc)
         throw UsageError(format("unexpected '%s': join the items of a list with commas alone, or "
                                 "put the list in quotes",
                                 argv[optind]));
-    fill_in_defaults(options, quick);
-    if (!options.keys.empty() &&
-        std::none_of(options.workloads.begin(), options.workloads.end(),
-                     [](const Workload *workload) { return workload->takes_keys; }))
+    fill_in_defaults(options, describes_own);
+    if (describes_own && !options.runs("own"))
+        throw UsageError(
+            "--hits, --updates and --integer-keys are for the workload own, which is not chosen");
+    if (!options.keys.empty() && !options.runs("strings") && !options.runs("counting"))
         throw UsageError("--keys is for the strings and counting workloads, and neither is chosen");
     return options;
-}
-
-void print_help()
-{
-    std::puts(R"(Usage: ./run bench [OPTION...]
-Races tally against its peers, and checks every result that it times.
-
-  -w, --workloads LIST  what to run (default: all)
-  -p, --peers LIST      whom to run beside tally (default: all); "tally" runs it alone
-  -t, --threads LIST    thread counts (default: 1, 2, half the cores and all of them)
-  -s, --sizes LIST      entries in a table (default: 10k,10M, and for strings 10k,2M)
-  -d, --duration TIME   one timed slice, such as 50ms or 1s (default: 12ms)
-  -r, --rounds N        slices behind each median (default: 5, and fewer for minor peers)
-  -k, --keys FILE       your own keys, one a line, for the strings and counting workloads
-  -o, --output FOLDER   where to write JSON, Markdown and SVG charts (./run: build/results)
-  -q, --quick           tiny tables and slices, good for the result checks only
-  -h, --help            this text
-
-Every peer but boost is minor. Unless --peers or --sizes is given, they grow only to 2M entries.
-
-Example: ./run bench --workloads mixes,fill --peers boost --threads 2
-
-Workloads:)");
-    for (const Workload &workload : all_workloads())
-        std::printf("  %-15s %s\n", workload.name, workload.description);
-    std::puts("\nPeers:");
-    for (const Contestant &contestant : all_contestants())
-        std::printf("  %-15s %s%s\n", contestant.name, contestant.description,
-                    contestant.makers ? "" : " (not installed)");
 }

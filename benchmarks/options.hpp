@@ -4,6 +4,7 @@
 
 #include "contestants.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <set>
 #include <stdexcept>
@@ -26,10 +27,14 @@ struct Options {
     unsigned rounds = 0;
     std::vector<std::string> keys; /* the user's own, or none */
     std::string output;            /* a folder; empty to write no files */
-    bool help = false;
+    bool quick = false, help = false;
+
+    /* For the workload "own". The shares are percentages. */
+    double hits = 100, updates = 10;
+    std::vector<uint64_t> integer_keys; /* or none */
 
     /* What keeps the default run short. Options that the user gives apply in full. */
-    std::vector<size_t> string_sizes;
+    std::vector<size_t> string_sizes, grown_sizes;
     size_t minor_growth = 0;        /* the size to which minor peers grow from empty */
     unsigned minor_rounds = 0;      /* of slices */
     unsigned minor_long_rounds = 0; /* of whole fills and walks */
@@ -39,11 +44,18 @@ struct Options {
     bool then_delete = false;
 
     /* The sizes to grow to from empty, and who grows to one of them. */
-    std::set<size_t> growth_sizes() const { return {minor_growth, sizes.back()}; }
+    std::set<size_t> growth_sizes() const
+    {
+        return {std::min(minor_growth, sizes.back()), sizes.back()};
+    }
     std::vector<Entrant<IntegerTable>> growers(size_t size) const;
+
+    bool runs(const std::string &workload) const;
+
+    /* For a measure that inlining does not change. */
+    Options without_lto() const;
 };
 
 Options parse_options(int argc, char **argv);
-void print_help();
 
 #endif

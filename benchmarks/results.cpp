@@ -40,6 +40,11 @@ double Cell::spread() const
     return median() > 0 ? (quantile(samples, 0.75) - quantile(samples, 0.25)) / 2 / median() : 0;
 }
 
+bool Cell::noisy() const
+{
+    return of_noisy_cells || spread() > noisy_spread;
+}
+
 std::vector<double> Cell::shares() const
 {
     const double total = std::accumulate(operations.begin(), operations.end(), 0.0);
@@ -56,7 +61,7 @@ std::optional<std::string> Row::column(const std::string &name) const
     const double sign = better == Better::higher ? 1 : -1;
     std::optional<std::string> best;
     for (const auto &[peer, cell] : cells)
-        if (peer != "tally" && cell.concurrent &&
+        if (!is_tally(peer) && cell.concurrent &&
             (!best || sign * cell.median() > sign * cells.at(*best).median()))
             best = peer;
     return best;
@@ -70,15 +75,31 @@ std::optional<double> Row::ratio(const Ratio &ratio) const
     return cells.at(*of).median() / cells.at(*to).median();
 }
 
+bool Row::noisy(const Ratio &ratio) const
+{
+    const auto of = column(ratio.of), to = column(ratio.to);
+    return of && to && (cells.at(*of).noisy() || cells.at(*to).noisy());
+}
+
 const Row &Sheet::add_mean()
 {
     Row mean{"geometric mean", rows[0].unit, rows[0].better};
     for (const auto &[name, first] : rows[0].cells) {
         double logarithms = 0;
-        for (const Row &row : rows)
+        size_t present = 0, noisy = 0;
+        for (const Row &row : rows) {
+            if (!row.column(name))
+                continue;
             logarithms += std::log(row.cells.at(name).median());
-        mean.cells[name] = {
-            {std::exp(logarithms / static_cast<double>(rows.size()))}, {}, first.concurrent};
+            noisy += row.cells.at(name).noisy();
+            present++;
+        }
+        /* A mean evens out a few noisy cells, but not a third of them. */
+        if (present == rows.size())
+            mean.cells[name] = {{std::exp(logarithms / static_cast<double>(rows.size()))},
+                                {},
+                                first.concurrent,
+                                3 * noisy >= present};
     }
     return rows.emplace_back(mean);
 }
@@ -107,6 +128,14 @@ void Results::add(const Sheet &sheet)
     std::fflush(stdout);
 }
 
+void Results::add_with_means(std::vector<Sheet> more)
+{
+    for (Sheet &sheet : more) {
+        headline(sheet.title, sheet.add_mean());
+        add(sheet);
+    }
+}
+
 void Results::headline(const std::string &label, Row row, Ratio ratio)
 {
     row.label = label;
@@ -114,6 +143,8 @@ void Results::headline(const std::string &label, Row row, Ratio ratio)
         ratio.to = best_peer;
     ratio.to = row.column(ratio.to).value_or("");
     headlines.push_back({row, ratio});
+    if (ratio.of == "tally" && row.column(tally_lto))
+        headlines.push_back({row, {tally_lto, ratio.to}});
 }
 
 void progress(const std::string &activity)

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <dlfcn.h>
 #include <fstream>
 #include <malloc.h>
 #include <sched.h>
@@ -119,6 +120,22 @@ std::string run_program(std::vector<std::string> command, const std::string &inp
     for (int byte = 0; (byte = std::getc(out.get())) != EOF;)
         output += static_cast<char>(byte);
     return output;
+}
+
+void *open_library(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        throw std::runtime_error(dlerror());
+    return library;
+}
+
+void *find_symbol(void *library, const char *name)
+{
+    void *symbol = dlsym(library, name);
+    if (!symbol)
+        throw std::runtime_error(dlerror());
+    return symbol;
 }
 
 void restart_with_huge_malloc(char **argv)

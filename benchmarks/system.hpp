@@ -42,6 +42,10 @@ File temporary_file(const std::string &text = "");
 /* Runs a program on `input` and returns its output. Throws if it cannot start, or fails. */
 std::string run_program(std::vector<std::string> command, const std::string &input = "");
 
+/* dlopen() and dlsym(), which throw if they fail. A null path stands for this program. */
+void *open_library(const char *path);
+void *find_symbol(void *library, const char *name);
+
 /* Makes malloc ask for huge pages, which takes starting the program again. */
 void restart_with_huge_malloc(char **argv);
 

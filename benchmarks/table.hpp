@@ -46,7 +46,8 @@ public:
 template <class Key> class CountingTable : public Table<Key>
 {
 public:
-    /* Adds 1 to the value of each key, all of which are present. */
+    /* Adds 1 to the value of each key. An absent integer starts from 0; a string must be present.
+     */
     virtual void increment(const Key *keys, size_t count) = 0;
     virtual Outcome walk() = 0;
 };
@@ -56,6 +57,13 @@ class IntegerTable : public CountingTable<uint64_t>
 public:
     /* `count` is a multiple of batch_keys. */
     virtual Outcome get_batches(const uint64_t *keys, size_t count) = 0;
+
+    /* From arrays, by the best call that the table has. `load` takes keys that are absent. */
+    virtual void load(const uint64_t *keys, const uint64_t *values, size_t count) = 0;
+    virtual void increment_batch(const uint64_t *keys, size_t count) = 0;
+
+    /* The same as walk(), for a table with only one way to walk. */
+    virtual Outcome walk_by_callback() = 0;
     virtual Outcome add_timed(const uint64_t *keys, size_t count, uint64_t *nanoseconds) = 0;
 };
 

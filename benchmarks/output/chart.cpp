@@ -10,11 +10,11 @@ namespace
 
 /* In pixels. */
 constexpr int panel_width = 330, name_width = 90, bar_pitch = 20, caption_height = 52,
-              title_height = 44, margin = 14;
+              title_height = 52, margin = 14;
 
 unsigned colour_of(const std::string &name, const Cell &cell)
 {
-    if (name == "tally" || name == "tracked")
+    if (is_tally(name) || name == "tracked")
         return 0x0b6bcb;
     return cell.concurrent ? 0x8c959f : 0xd0d7de;
 }
@@ -32,7 +32,7 @@ std::string panel(const Row &row, const Frame &frame, int bars)
         const Cell &cell = row.cells.at(name);
         longest = std::max(longest, cell.median());
         data += format("\"%s\" %g %u \"%s\"\n", name.c_str(), cell.median(), colour_of(name, cell),
-                       figure_text(cell.median()).c_str());
+                       (figure_text(cell.median()) + (cell.noisy() ? noisy_mark : "")).c_str());
     }
     return "$bars << END\n" + data + "END\n" +
            format("set margins at screen %f, at screen %f, at screen %f, at screen %f\n",
@@ -45,12 +45,23 @@ std::string panel(const Row &row, const Frame &frame, int bars)
            format("plot [0:%g] [%g:-0.5] ", longest > 0 ? longest * 1.25 : 1, bars - 0.5) +
            "$bars using 2:0:(0):2:($0-0.38):($0+0.38):3:ytic(1) with boxxyerror lc rgb variable, "
            "$bars using 2:0:(strcol(4)) with labels left offset char 0.5, 0\n"
-           "unset label 3\n";
+           "unset label 3; unset label 4\n";
+}
+
+std::string warning(const std::vector<Row> &rows, bool quick)
+{
+    if (quick)
+        return quick_warning;
+    for (const Row &row : rows)
+        for (const auto &[name, cell] : row.cells)
+            if (cell.noisy())
+                return format("%s marks a figure too noisy to trust", noisy_mark);
+    return "";
 }
 
 } // namespace
 
-std::string chart(const std::string &title, const std::vector<Row> &rows)
+std::string chart(const std::string &title, const std::vector<Row> &rows, bool quick)
 {
     const int panels = static_cast<int>(rows.size());
     const int across = panels == 4 ? 2 : std::clamp(panels, 2, 3);
@@ -73,7 +84,9 @@ std::string chart(const std::string &title, const std::vector<Row> &rows)
         "set encoding utf8; unset key; unset xtics; set border 0; set ytics scale 0\n"
         "set style fill solid noborder\n" +
         format("set label 3 \"%s\" at screen 0.5, %f center font ',16'\n", title.c_str(),
-               1 - 0.55 * title_height / height) +
+               1 - 0.45 * title_height / height) +
+        format("set label 4 \"%s\" at screen 0.5, %f center textcolor rgb '#cf222e'\n",
+               warning(rows, quick).c_str(), 1 - 0.9 * title_height / height) +
         "set multiplot\n";
     for (int i = 0; i < panels; i++) {
         const int left = margin + i % across * panel_width;

@@ -17,8 +17,9 @@ template <class Items, class Convert> json_t *array_of(const Items &items, Conve
 json_t *ratio_json(const Row &row, const Ratio &ratio)
 {
     const std::optional<double> value = row.ratio(ratio);
-    return value ? json_pack("{ss ss sf}", "of", ratio.of.c_str(), "to",
-                             row.column(ratio.to)->c_str(), "value", *value)
+    return value ? json_pack("{ss ss sf sb}", "of", ratio.of.c_str(), "to",
+                             row.column(ratio.to)->c_str(), "value", *value, "noisy",
+                             row.noisy(ratio))
                  : nullptr;
 }
 
@@ -28,9 +29,10 @@ json_t *row_json(const Row &row, const std::vector<Ratio> &ratios)
     for (const std::string &name : columns_of({row})) {
         const Cell &cell = row.cells.at(name);
         json_object_set_new(cells, name.c_str(),
-                            json_pack("{sf sf so so}", "median", cell.median(), "spread",
-                                      cell.spread(), "samples", array_of(cell.samples, json_real),
-                                      "thread_shares", array_of(cell.shares(), json_real)));
+                            json_pack("{sf sf sb so so}", "median", cell.median(), "spread",
+                                      cell.spread(), "noisy", cell.noisy(), "samples",
+                                      array_of(cell.samples, json_real), "thread_shares",
+                                      array_of(cell.shares(), json_real)));
     }
     /* jansson appends nothing for a ratio that the row lacks. */
     return json_pack("{ss ss ss so so}", "label", row.label.c_str(), "unit", row.unit.c_str(),
@@ -58,7 +60,7 @@ std::string results_json(const Results &results)
     json_t *setting = json_object();
     for (const auto &[name, value] : results.setting)
         json_object_set_new(setting, name.c_str(), json_string(value.c_str()));
-    json_t *root = json_pack("{so so so}", "setting", setting, "summary",
+    json_t *root = json_pack("{sb so so so}", "quick", results.quick, "setting", setting, "summary",
                              array_of(results.headlines, headline_json), "tables",
                              array_of(results.sheets, sheet_json));
     const std::unique_ptr<char, void (*)(void *)> text(

@@ -51,16 +51,20 @@ std::string cell_text(const Row &row, const std::string &name, Style style)
     const Cell *cell = found == row.cells.end() ? nullptr : &found->second;
     std::string spread =
         cell && cell->samples.size() > 1 ? format(" ±%.0f%%", 100 * cell->spread()) : "";
+    if (cell && cell->noisy())
+        spread += noisy_mark;
     if (style == Style::terminal)
-        spread.append(5 - std::min<size_t>(5, width_of(spread)), ' ');
+        spread.append(6 - std::min<size_t>(6, width_of(spread)), ' ');
     return (cell ? figure_text(cell->median()) : "-") + spread;
 }
 
-std::string ratio_text(std::optional<double> ratio)
+std::string ratio_text(const Row &row, const Ratio &columns)
 {
+    const std::optional<double> ratio = row.ratio(columns);
     if (!ratio)
         return "-";
-    return *ratio > 0 && *ratio < 0.1 ? format("1/%.0f", 1 / *ratio) : format("%.2f", *ratio);
+    return (*ratio > 0 && *ratio < 0.1 ? format("1/%.0f", 1 / *ratio) : format("%.2f", *ratio)) +
+           (row.noisy(columns) ? noisy_mark : "");
 }
 
 std::string unit_text(const Row &row)
@@ -112,11 +116,11 @@ std::string sheet_text(const Sheet &sheet, Style style)
             line.push_back(cell_text(row, name, style));
     }
     for (const Ratio &ratio : sheet.ratios) {
-        if (!rows[0].column(ratio.to))
+        if (!rows[0].column(ratio.of) || !rows[0].column(ratio.to))
             continue;
         lines[0].push_back(ratio.of + "/" + ratio.to);
         for (size_t i = 0; i < rows.size(); i++)
-            lines[i + 1].push_back(ratio_text(rows[i].ratio(ratio)));
+            lines[i + 1].push_back(ratio_text(rows[i], ratio));
     }
     return heading(sheet.title, style) + grid(lines, style) + shares_text(sheet, style);
 }
@@ -127,7 +131,9 @@ std::string summary_text(const Results &results, Style style)
         return "";
     std::vector<Line> lines = {{"measure", "unit", "tally", "against", "its figure", "ratio"}};
     for (const auto &[row, ratio] : results.headlines)
-        lines.push_back({row.label, unit_text(row), cell_text(row, ratio.of, style), ratio.to,
-                         cell_text(row, ratio.to, style), ratio_text(row.ratio(ratio))});
-    return heading("Summary", style) + grid(lines, style);
+        lines.push_back({row.label + (ratio.of == tally_lto ? " (" + ratio.of + ")" : ""),
+                         unit_text(row), cell_text(row, ratio.of, style), ratio.to,
+                         cell_text(row, ratio.to, style), ratio_text(row, ratio)});
+    return heading(results.quick ? format("Summary, %s", quick_warning) : "Summary", style) +
+           grid(lines, style);
 }

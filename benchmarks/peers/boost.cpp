@@ -2,6 +2,7 @@
 #include "hash.hpp"
 #include "loops.hpp"
 
+#include <algorithm>
 #include <boost/unordered/concurrent_flat_map.hpp>
 
 namespace
@@ -10,7 +11,7 @@ namespace
 template <class Stored, class View> class Boost : public Adapter
 {
 public:
-    static constexpr bool has_batches = true;
+    static constexpr bool has_batches = true, has_increment_batch = true;
 
     explicit Boost(size_t capacity) { map.reserve(capacity); }
 
@@ -34,6 +35,24 @@ public:
     void increment(View key)
     {
         map.try_emplace_or_visit(key, uint64_t{1}, [](Pair &pair) { pair.second++; });
+    }
+
+    /* A bulk visit overlaps the cache misses, but cannot add. It goes through the keys in order, so
+     * those that it passes over are the absent ones, which are then counted one by one. */
+    void increment_batch(const uint64_t *keys, size_t count)
+    {
+        for (size_t first = 0; first < count; first += batch_keys) {
+            const uint64_t *next = keys + first, *end = keys + std::min(count, first + batch_keys);
+            uint64_t absent[batch_keys], *absent_end = absent;
+            map.visit(next, end, [&](Pair &pair) {
+                pair.second++;
+                while (*next != pair.first)
+                    *absent_end++ = *next++;
+                next++;
+            });
+            absent_end = std::copy(next, end, absent_end);
+            std::for_each(absent, absent_end, [&](uint64_t key) { increment(key); });
+        }
     }
 
     template <class Visit> void each(Visit visit)

@@ -134,9 +134,8 @@ public:
 
     void increment(View key)
     {
-        const ReadSection section;
-        if (Node *node = find(key))
-            __atomic_fetch_add(&node->value, 1, __ATOMIC_RELAXED);
+        while (!increment_present(key) && !add(key, 1)) {
+        }
     }
 
     size_t size()
@@ -178,6 +177,15 @@ private:
         cds_lfht_iter position;
         cds_lfht_lookup(table, Hash()(key), match, &key, &position);
         return static_cast<Node *>(cds_lfht_iter_get_node(&position));
+    }
+
+    bool increment_present(View key)
+    {
+        const ReadSection section;
+        Node *node = find(key);
+        if (node)
+            __atomic_fetch_add(&node->value, 1, __ATOMIC_RELAXED);
+        return node;
     }
 
     bool unlink(Node *node)

@@ -1,9 +1,18 @@
-/* tally, called through its shared library as a C program would call it. */
+/* tally, called as a C program would call it. This is compiled twice: against the shared library,
+ * and into the module of tally_lto.cpp. */
 #include "contestants.hpp"
 #include "loops.hpp"
 #include "object.hpp"
 
 #include <tally/tally.h>
+
+/* A timed loop takes in all the code that it can see. In the module that should be the lookups
+ * alone: with the whole of the library in every loop, linking takes more than ten minutes. */
+#ifdef IN_LTO_MODULE
+#define OUTSIDE_LOOP [[gnu::noinline]]
+#else
+#define OUTSIDE_LOOP
+#endif
 
 namespace
 {
@@ -42,21 +51,21 @@ protected:
 };
 
 struct Integers : Tally {
-    static constexpr bool has_batches = true;
+    static constexpr bool has_batches = true, has_callback_walk = true;
 
     explicit Integers(size_t capacity) : Tally(TALLY_U64, capacity) {}
 
     bool get(uint64_t key, uint64_t &value) { return tally_u64_get(table, key, &value); }
-    bool remove(uint64_t key) { return tally_u64_remove(table, key, nullptr); }
-    void increment(uint64_t key) { tally_u64_update(table, key, add_one, nullptr); }
+    OUTSIDE_LOOP bool remove(uint64_t key) { return tally_u64_remove(table, key, nullptr); }
+    OUTSIDE_LOOP void increment(uint64_t key) { tally_u64_update(table, key, add_one, nullptr); }
 
-    bool add(uint64_t key, uint64_t value)
+    OUTSIDE_LOOP bool add(uint64_t key, uint64_t value)
     {
         return tally_u64_add(table, key, value, nullptr) == TALLY_OK;
     }
 
     /* The values of absent keys stay zero, so summing them all takes no branch. */
-    Outcome get_batch(const uint64_t *keys)
+    OUTSIDE_LOOP Outcome get_batch(const uint64_t *keys)
     {
         uint64_t values[batch_keys] = {}, sum = 0;
         bool present[batch_keys];
@@ -66,7 +75,9 @@ struct Integers : Tally {
         return {found, sum};
     }
 
-    template <class Visit> void each(Visit visit)
+    template <class Visit> OUTSIDE_LOOP void each(Visit visit) { each_by_callback(visit); }
+
+    template <class Visit> OUTSIDE_LOOP void each_by_callback(Visit visit)
     {
         tally_u64_each(table, Visitor<Visit, uint64_t>::call, &visit);
     }
@@ -82,15 +93,21 @@ struct Strings : Tally {
         return tally_str_get(table, key.data(), key.size(), &value);
     }
 
-    bool add(View key, uint64_t value)
+    OUTSIDE_LOOP bool add(View key, uint64_t value)
     {
         return tally_str_add(table, key.data(), key.size(), value, nullptr) == TALLY_OK;
     }
 
-    bool remove(View key) { return tally_str_remove(table, key.data(), key.size(), nullptr); }
-    void increment(View key) { tally_str_update(table, key.data(), key.size(), add_one, nullptr); }
+    OUTSIDE_LOOP bool remove(View key)
+    {
+        return tally_str_remove(table, key.data(), key.size(), nullptr);
+    }
+    OUTSIDE_LOOP void increment(View key)
+    {
+        tally_str_update(table, key.data(), key.size(), add_one, nullptr);
+    }
 
-    template <class Visit> void each(Visit visit)
+    template <class Visit> OUTSIDE_LOOP void each(Visit visit)
     {
         tally_str_each(table, Visitor<Visit, const void *, size_t>::call, &visit);
     }
@@ -99,7 +116,7 @@ struct Strings : Tally {
 struct Objects : Tally {
     explicit Objects(size_t capacity) : Tally(TALLY_OBJ, capacity, callbacks()) {}
 
-    bool get(uint64_t id, uint64_t &value)
+    OUTSIDE_LOOP bool get(uint64_t id, uint64_t &value)
     {
         tally_read_lock();
         const auto *object = static_cast<const Object *>(tally_obj_get_hashed(table, id, &id));
@@ -109,7 +126,7 @@ struct Objects : Tally {
         return object;
     }
 
-    bool add(uint64_t id, uint64_t value)
+    OUTSIDE_LOOP bool add(uint64_t id, uint64_t value)
     {
         auto *object = new Object{id, value};
         const bool added = tally_obj_add_hashed(table, id, &id, object, nullptr) == TALLY_OK;
@@ -118,7 +135,7 @@ struct Objects : Tally {
         return added;
     }
 
-    bool remove(uint64_t id) { return tally_obj_remove_hashed(table, id, &id); }
+    OUTSIDE_LOOP bool remove(uint64_t id) { return tally_obj_remove_hashed(table, id, &id); }
 
     /* The table mixes every hash, so an id can be its own. It is passed in, as for cds_lfht. */
     static tally_options callbacks()

@@ -3,6 +3,7 @@
 set -euo pipefail
 bench=$(realpath "$2")
 faults=$(realpath "${3:-.}")
+root=$(realpath "$(dirname "$0")/../..")
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cd "$scratch"
@@ -22,16 +23,96 @@ expect() {
 test_workloads() {
     expect 0 'Every result was right' --output 'new/a folder'
     local title chart
-    for title in 'Batched lookups' Iteration Counting 'Integer mixes' 'Crowded mixes' \
+    for title in 'Batched lookups' Iteration 'Walking with tally_u64_each' 'Grown, 10% updates' \
+        'Grown, all hits' 'Bulk loading' 'Counting from empty' 'Counting present keys, presized' \
+        'Integer mixes, presized' 'Crowded mixes' \
         'Mixes on URLs' 'Object mixes' 'Cost of statistics' 'A text report' 'Fill from empty' \
         'Adds while growing' Memory 'The machine'; do
         has "## $title" 'new/a folder/results.md'
         has "\"title\": \"$title" 'new/a folder/results.json'
     done
-    for chart in headline integer-mixes-1-thread; do
+    for chart in headline integer-mixes-presized-1-thread grown-10-updates-1-thread; do
+        has '>tally-lto<' "new/a folder/$chart.svg"
+        has 'from --quick' "new/a folder/$chart.svg"
         has '>tally<' "new/a folder/$chart.svg"
         has '</svg>' "new/a folder/$chart.svg"
     done
+    has 'Summary, from --quick' 'new/a folder/results.md'
+    has '"quick": true' 'new/a folder/results.json'
+    has 'Grown, 10% updates, 1 thread (tally-lto)'
+    local entries
+    for entries in 758 871 1k 1149 1320; do
+        has "  $entries entries"
+    done
+    lacks 'Your workload'
+}
+
+test_help() {
+    expect 0 'Usage: ./run bench' --help
+    "$root/run" bench --quick --help | diff - out || fail "./run and the program differ"
+    mv out help
+    local option name
+    for option in --workloads --peers; do
+        expect 2 'is not one of' "$option" nothing
+        for name in $(sed -n 's/.*is not one of //p' out | tr -d ,); do
+            grep -qw -- "$name" help || fail "the help lacks $name"
+        done
+    done
+}
+
+tiny_run=(--workloads fill --peers tally --sizes 1000 --rounds 1 --output results)
+
+test_timed_build() {
+    "$bench" "${tiny_run[@]}" >out 2>&1 || fail "a release build was refused"
+    lacks --quick
+    has '"quick": false' results/results.json
+    "$root/benchmarks/publish" results docs
+    has '## Fill from empty' docs/benchmark-results.md
+    has '>tally<' docs/charts/headline.svg
+}
+
+test_untimed_build() {
+    ! "$bench" "${tiny_run[@]}" >out 2>&1 || fail "this build was timed"
+    has 'only --quick will run, because this build'
+}
+
+test_charts() {
+    local run=(--peers tally --threads 1 --sizes 100 --output results)
+    expect 0 'Drew the charts' --workloads fill "${run[@]}"
+    ! "$root/benchmarks/publish" results docs >out 2>&1 || fail "a quick run was published"
+    has 'holds a --quick run'
+
+    cp results/headline.svg results/kept.svg
+    echo '<svg/>' >results/logo.svg
+    expect 0 'Drew the charts' --workloads batch "${run[@]}"
+    echo results/*.svg >out
+    [ "$(cat out)" = 'results/batched-lookups-1-thread.svg results/kept.svg results/logo.svg' ] ||
+        fail "these are not the charts that should be left"
+}
+
+test_own() {
+    expect 0 '1k entries, 100% hits, 10% updates' --workloads own --sizes 1000
+    expect 0 '1k entries, 0% hits, 100% updates' --hits 0 --updates 100 --sizes 1000
+    expect 0 '% hits, 2.5% updates' --hits '75 %' --updates 2.5% --sizes 1000 --threads 1
+    lacks 'Integer mixes'
+
+    local run=(--threads 1 --integer-keys) bad
+    printf '\xef\xbb\xbf 16\r\n\r\n0x10\t\r\n \n+016\r0\n-1\n18446744073709551615' >untidy
+    expect 0 '3 entries, 100% hits' "${run[@]}" untidy
+    has '6 from your file'
+    expect 0 '0 entries, 0% hits' --hits 0 "${run[@]}" untidy
+    expect 0 '25 entries, 25% hits' --hits 25 "${run[@]}" <(seq 100 && seq 100)
+    expect 0 '1 entries, 100% hits' --threads 3 --updates 50 --integer-keys <(echo 7)
+
+    for bad in id 1.5 1,000 '1 2' 1e6 0x - 18446744073709551616 -9223372036854775809; do
+        printf '1\r\n\r\n2\r%s\n' "$bad" >bad
+        expect 2 "key file 'bad': line 4: '$bad' is not a 64-bit integer" "${run[@]}" bad
+    done
+    expect 2 'it has no keys' "${run[@]}" /dev/null
+    for bad in -1 101 most; do
+        expect 2 "--hits: '$bad' is not a percentage" --hits="$bad"
+    done
+    expect 2 'are for the workload own' --workloads fill --updates 5
 }
 
 test_options() {
@@ -102,6 +183,10 @@ test_wrong_results() {
     caught lost-add fill 'tally: keys found after a fill'
     caught lost-add memory 'tally: entries left'
     caught lost-update counting 'tally: sum of the counts'
+    caught lost-update bulk 'tally: sum of the counts'
+    caught lost-add bulk 'tally: keys found after a fill'
+    caught false-miss grown 'tally: keys found'
+    caught wrong-value own 'tally: wrong bits in values'
     caught false-remove strings 'tally: entries left'
     caught leak objects 'the object tables: objects released'
 }

@@ -49,7 +49,7 @@ bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64
 
 void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key)
 {
-    void *object = tally_obj_get_hashed(table, hash, key);
-    return object && strikes("leak") ? tally_obj_steal_hashed(table, hash, key)
+    void *object = REAL(tally_obj_get_hashed)(table, hash, key);
+    return object && strikes("leak") ? REAL(tally_obj_steal_hashed)(table, hash, key)
                                      : REAL(tally_obj_remove_hashed)(table, hash, key);
 }

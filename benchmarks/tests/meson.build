@@ -9,12 +9,18 @@ faults = shared_module(
   include_directories: public_includes,
   dependencies: cc.find_library('dl'),
 )
-bench_alone = executable('bench_alone', dependencies: bench_dependencies, link_whole: suite, link_language: 'cpp')
+bench_alone = executable('bench_alone', dependencies: bench_dependencies, link_whole: suite, link_language: 'cpp', link_depends: [uncounted, lto])
+
+fit_to_time = optimised and not get_option('assertions') and get_option('b_sanitize') == 'none'
 
 foreach name, arguments : {
   'workloads': [bench],
   'options': [bench],
   'key_files': [bench],
+  'own': [bench],
+  'charts': [bench],
+  'help': [bench],
+  (fit_to_time ? 'timed_build' : 'untimed_build'): [bench],
   'wrong_results': [bench, faults],
   'without_peers': [bench_alone],
 }

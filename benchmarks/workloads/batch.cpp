@@ -10,10 +10,11 @@ void run_batch(const Options &options, Results &results)
         lane.right += answer;
     };
     std::vector<Sheet> sheets = sheets_by_threads("Batched lookups", options);
-    for (Arena<IntegerTable> &arena : shared_arenas(options))
-        arena.race(count_text(arena.entries) + " entries",
-                   Stream<uint64_t>(IntegerSet(), draw_ids(arena.entries, Skew::uniform)), work,
-                   options, sheets);
+    for (const size_t size : options.grown_sizes)
+        grown_arena(options, size)
+            .race(count_text(size) + " entries",
+                  Stream<uint64_t>(IntegerSet(), draw_ids(size, Skew::uniform)), work, options,
+                  sheets);
     for (const Sheet &sheet : sheets)
         results.add(sheet);
     results.headline(sheets.back().title, sheets.back().rows.back());

@@ -4,7 +4,6 @@
 #include "mixes.hpp"
 #include "workloads.hpp"
 
-#include <dlfcn.h>
 #include <tally/tally.h>
 
 namespace
@@ -15,10 +14,8 @@ class Loaded : public Adapter
 {
 public:
     Loaded(const char *path, const char *name, size_t capacity)
-        : counts(!path), library(dlopen(path, RTLD_NOW | RTLD_LOCAL))
+        : counts(!path), library(open_library(path))
     {
-        if (!library)
-            throw std::runtime_error(dlerror());
         tally_options options = {};
         options.name = name;
         options.capacity = capacity;
@@ -53,10 +50,7 @@ public:
 private:
     template <class Function> Function *find(const char *name) const
     {
-        void *function = dlsym(library, name);
-        if (!function)
-            throw std::runtime_error(dlerror());
-        return reinterpret_cast<Function *>(function);
+        return reinterpret_cast<Function *>(find_symbol(library, name));
     }
 
     bool counts;
@@ -84,15 +78,15 @@ void cost_of_counting(const Options &options, Results &results)
          [](size_t capacity) { return load(UNCOUNTED_LIBRARY, nullptr, capacity); }},
     };
     auto arenas = build_arenas(builds, IntegerSet(), options.sizes);
-    for (Sheet &sheet : mix_sheets("Cost of statistics", arenas, IntegerSet(), options)) {
+    for (Sheet &sheet : mix_sheets("Cost of statistics, presized", arenas, IntegerSet(), options)) {
         sheet.ratios = {{"tally", "uncounted"}, {"tracked", "uncounted"}};
         results.add(sheet);
     }
     check_sizes(arenas);
     const Sheet &last = results.sheets.back();
     const std::string threads = threads_text(options.threads.back());
-    results.headline("Ordinary table, " + threads, last.rows.back(), last.ratios[0]);
-    results.headline("Tracked table, " + threads, last.rows.back(), last.ratios[1]);
+    results.headline("Ordinary table, presized, " + threads, last.rows.back(), last.ratios[0]);
+    results.headline("Tracked table, presized, " + threads, last.rows.back(), last.ratios[1]);
 }
 
 void write_report(const tally_table *table)

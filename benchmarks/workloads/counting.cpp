@@ -1,5 +1,7 @@
-/* Adding 1 to the values of keys that are present, as a word count mostly does. */
+/* Adding 1 to the values of keys, one at a time: in an empty table, and in one that has them all.
+ */
 #include "arena.hpp"
+#include "fill.hpp"
 #include "workloads.hpp"
 
 namespace
@@ -14,13 +16,9 @@ void count(Arena<Interface> &arena, const Set &set, const std::string &name, con
         table.increment(keys, chunk_keys);
         lane.seen.incremented += chunk_keys;
     };
-    for (const Skew skew : skews) {
-        Ids ids = draw_ids(arena.entries, skew);
-        for (uint32_t &id : ids)
-            id -= id % 2;
+    for (const Skew skew : skews)
         arena.race(name + ", " + count_text(arena.entries) + ", " + skew_name(skew),
-                   Stream<Key>(set, ids), work, options, sheets);
-    }
+                   Stream<Key>(set, draw_present_ids(arena.entries, skew)), work, options, sheets);
     progress("Checking the counts");
     in_parallel(arena.runners.size(), [&](size_t i) {
         const auto &runner = arena.runners[i];
@@ -31,11 +29,26 @@ void count(Arena<Interface> &arena, const Set &set, const std::string &name, con
     });
 }
 
+void count_from_empty(const Options &options, Results &results)
+{
+    std::vector<Sheet> sheets = sheets_by_threads("Counting from empty", options);
+    Options one_count = options;
+    for (size_t i = 0; i < sheets.size(); i++) {
+        one_count.threads = {options.threads[i]};
+        for (const size_t size : options.grown_sizes)
+            race_counting_from_empty(one_count, size, &IntegerTable::increment, sheets[i]);
+    }
+    results.add_with_means(sheets);
+}
+
 } // namespace
 
 void run_counting(const Options &options, Results &results)
 {
-    std::vector<Sheet> sheets = sheets_by_threads("Counting", options);
+    /* First, because it forks, and the shared tables bring threads. */
+    count_from_empty(options, results);
+
+    std::vector<Sheet> sheets = sheets_by_threads("Counting present keys, presized", options);
     for (Arena<IntegerTable> &arena : shared_arenas(options))
         count(arena, IntegerSet(), "integers", options, sheets);
     for (const StringSet &set : listed_sets(options.keys)) {
@@ -43,9 +56,5 @@ void run_counting(const Options &options, Results &results)
                                  set.fit(options.string_sizes).back());
         count(arena, set, set.name, options, sheets);
     }
-    for (Sheet &sheet : sheets) {
-        sheet.add_mean();
-        results.add(sheet);
-    }
-    results.headline(sheets.back().title, sheets.back().rows.back());
+    results.add_with_means(sheets);
 }

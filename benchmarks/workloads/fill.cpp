@@ -8,11 +8,20 @@
 #include <atomic>
 #include <sys/resource.h>
 
-Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
-                      uint64_t *nanoseconds)
+namespace
+{
+
+struct Grown {
+    IntegerTable *table;
+    Slice slice;
+};
+
+/* Makes a table that will reach `entries`, and shares `total` keys out among the threads. */
+Grown grow(const Filler &filler, size_t entries, size_t total, unsigned threads,
+           const ChunkWork &work)
 {
     constexpr size_t most_bytes_a_pair = 80; /* that any contestant holds on the way */
-    warm_free_memory(keys.size() * most_bytes_a_pair);
+    warm_free_memory(entries * most_bytes_a_pair);
     /* Where that is allowed, other programs then interrupt this child process less often. */
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 
@@ -20,24 +29,69 @@ Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, un
     table->settle();
     std::atomic<size_t> taken = 0;
     const auto step = [&](unsigned) {
-        const size_t first = std::min(taken.fetch_add(chunk_keys), keys.size());
-        const size_t count = std::min(chunk_keys, keys.size() - first);
-        const Outcome outcome =
-            nanoseconds ? table->add_timed(keys.data() + first, count, nanoseconds + first)
-                        : table->add(keys.data() + first, count);
-        check(filler.name, "keys added", outcome.added, count);
+        const size_t first = std::min(taken.fetch_add(chunk_keys), total);
+        const size_t count = std::min(chunk_keys, total - first);
+        work(*table, first, count);
         return count;
     };
-    Slice slice = run_to_end(threads, step, [&] { table->settle(); });
+    return {table, run_to_end(threads, step, [&] { table->settle(); })};
+}
 
+} // namespace
+
+Slice fill_by(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
+              const ChunkWork &work)
+{
+    const Grown grown = grow(filler, keys.size(), keys.size(), threads, work);
     const std::vector<Operation> gets(chunk_keys, Operation::get);
     in_parallel((keys.size() + chunk_keys - 1) / chunk_keys, [&](size_t chunk) {
         const size_t first = chunk * chunk_keys, count = std::min(chunk_keys, keys.size() - first);
-        const Outcome outcome = table->mix(&keys[first], gets.data(), count);
+        const Outcome outcome = grown.table->mix(&keys[first], gets.data(), count);
         check(filler.name, "keys found after a fill", outcome.found, count);
         check(filler.name, "wrong bits in values", outcome.wrong_bits, 0);
     });
-    return slice;
+    return grown.slice;
+}
+
+Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
+                      uint64_t *nanoseconds)
+{
+    return fill_by(filler, keys, threads, [&](IntegerTable &table, size_t first, size_t count) {
+        const Outcome outcome =
+            nanoseconds ? table.add_timed(keys.data() + first, count, nanoseconds + first)
+                        : table.add(keys.data() + first, count);
+        check(filler.name, "keys added", outcome.added, count);
+    });
+}
+
+void race_counting_from_empty(const Options &options, size_t size, Increment increment,
+                              Sheet &sheet)
+{
+    const Ids ids = draw_present_ids(size, Skew::uniform);
+    const HugeVector<uint64_t> keys = IntegerSet().keys(ids).items;
+    std::vector<uint32_t> counts(size);
+    size_t distinct = 0;
+    for (const uint32_t id : ids)
+        distinct += counts[id / 2]++ == 0;
+    const size_t sample = 16 * chunk_keys;
+    uint64_t sample_sum = 0;
+    for (size_t i = 0; i < sample; i++)
+        sample_sum += counts[ids[i] / 2];
+
+    sheet.rows.push_back({format("counting %s keys, %s distinct", count_text(keys.size()).c_str(),
+                                 count_text(distinct).c_str())});
+    take_turns_filling(options, size, sheet, [&](const Filler &filler, Sheet &copy) {
+        const Grown grown = grow(filler, distinct, keys.size(), options.threads.back(),
+                                 [&](IntegerTable &table, size_t first, size_t count) {
+                                     (table.*increment)(keys.data() + first, count);
+                                 });
+        const Outcome contents = grown.table->walk();
+        check(filler.name, "sum of the counts", contents.sum, keys.size());
+        check(filler.name, "entries after counting", contents.found, distinct);
+        check(filler.name, "counts of the first keys",
+              grown.table->get_batches(keys.data(), sample).sum, sample_sum);
+        filler.cell_in(copy.rows.back()).add(grown.slice);
+    });
 }
 
 void take_turns_filling(const Options &options, size_t size, Sheet &sheet,

@@ -1,4 +1,4 @@
-/* Growth from an empty table, which the fill and latency workloads share. */
+/* Growth from an empty table, which several workloads share. */
 #ifndef BENCH_WORKLOADS_FILL_HPP
 #define BENCH_WORKLOADS_FILL_HPP
 
@@ -7,8 +7,16 @@
 
 using Filler = Entrant<IntegerTable>;
 
-/* Makes a table and has the threads add all the keys, taking a chunk at a time. With `nanoseconds`,
- * which has a place for each key, it times every add. */
+using ChunkWork = std::function<void(IntegerTable &, size_t first, size_t count)>;
+using Increment = void (IntegerTable::*)(const uint64_t *keys, size_t count);
+
+/* Makes a table, has the threads put all the keys in by `work`, a chunk at a time, and checks it.
+ */
+Slice fill_by(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
+              const ChunkWork &work);
+
+/* The same by single adds. With `nanoseconds`, which has a place for each key, it times every add.
+ */
 Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,
                       uint64_t *nanoseconds = nullptr);
 
@@ -16,5 +24,9 @@ Slice fill_from_empty(const Filler &filler, const HugeVector<uint64_t> &keys, un
  * process. The thread count is the highest of the options. */
 void take_turns_filling(const Options &options, size_t size, Sheet &sheet,
                         const std::function<void(const Filler &, Sheet &)> &turn);
+
+/* Appends a row for counting keys, drawn from `size` different ones, into an empty table. */
+void race_counting_from_empty(const Options &options, size_t size, Increment increment,
+                              Sheet &sheet);
 
 #endif

@@ -39,11 +39,12 @@ void run_latency(const Options &options, Results &results)
         Sheet sheet{"Adds while growing to " + count_text(size) + ", " + threads_text(threads)};
         for (const Percentile &percentile : percentiles)
             sheet.rows.push_back({percentile.label, "µs", Better::lower});
-        take_turns_filling(options, size, sheet, [&](const Filler &filler, Sheet &copy) {
-            HugeVector<uint64_t> nanoseconds(size);
-            fill_from_empty(filler, keys, threads, nanoseconds.data());
-            add_percentiles(filler, nanoseconds, copy);
-        });
+        take_turns_filling(options.without_lto(), size, sheet,
+                           [&](const Filler &filler, Sheet &copy) {
+                               HugeVector<uint64_t> nanoseconds(size);
+                               fill_from_empty(filler, keys, threads, nanoseconds.data());
+                               add_percentiles(filler, nanoseconds, copy);
+                           });
         results.add(sheet);
     }
     results.headline("Slowest add, " + threads_text(threads), results.sheets.back().rows.back());

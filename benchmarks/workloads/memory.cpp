@@ -163,7 +163,7 @@ void weigh(const Options &options)
 void run_memory(const Options &options, Results &results)
 {
     for (const size_t size : options.growth_sizes())
-        results.add(memory_sheet(options.growers(size), sizes_around(size)));
+        results.add(memory_sheet(options.without_lto().growers(size), sizes_around(size)));
     results.headline("Memory at rest", results.sheets.back().rows[0]);
     results.headline("Memory at peak", results.sheets.back().rows[1]);
     const Row empty = empty_table();

@@ -23,7 +23,6 @@ void run_mixes(const Options &options, Results &results)
         results.headline(sheet.title, sheet.rows.back());
     }
     /* Counting the entries of a large cds_lfht takes seconds, so it is left to the last user. */
-    if (std::none_of(options.workloads.begin(), options.workloads.end(),
-                     [](const Workload *workload) { return workload->run == run_crowded; }))
+    if (!options.runs("crowded"))
         check_sizes(shared_arenas(options));
 }

@@ -7,6 +7,23 @@
 /* Gets, with this percentage of adds and removes among them. */
 std::vector<Operation> draw_operations(unsigned update_percent);
 
+/* One mix, for the tables of an arena as they are now. */
+template <class Interface>
+typename Arena<Interface>::Work mix_work(const Arena<Interface> &arena, unsigned update_percent)
+{
+    const bool answers_hold = update_percent == 0 && arena.has_starting_keys();
+    /* A chunk meets other operations each time. If it met the same, then on its second pass every
+     * add would find its key present and every remove would find its key gone. */
+    return [answers_hold, operations = draw_operations(update_percent)](
+               Interface &table, const typename Interface::Key *keys, const Outcome &answer,
+               Lane &lane) {
+        const size_t first = lane.random.next() % (operations.size() - chunk_keys);
+        const Outcome outcome = table.mix(keys, &operations[first], chunk_keys);
+        lane.seen += outcome;
+        lane.right.found += answers_hold ? answer.found : outcome.found;
+    };
+}
+
 /* Appends six rows to the sheet of each thread count. */
 template <class Interface, class Set>
 void race_mixes(Arena<Interface> &arena, const Set &set, const Options &options,
@@ -19,17 +36,7 @@ void race_mixes(Arena<Interface> &arena, const Set &set, const Options &options,
     });
 
     for (const unsigned percent : {0U, 10U, 50U}) {
-        const bool answers_hold = percent == 0 && arena.has_starting_keys();
-        const std::vector<Operation> operations = draw_operations(percent);
-        /* A chunk meets other operations each time. If it met the same, then on its second pass
-         * every add would find its key present and every remove would find its key gone. */
-        const auto work = [&](Interface &table, const Key *keys, const Outcome &answer,
-                              Lane &lane) {
-            const size_t first = lane.random.next() % (operations.size() - chunk_keys);
-            const Outcome outcome = table.mix(keys, &operations[first], chunk_keys);
-            lane.seen += outcome;
-            lane.right.found += answers_hold ? answer.found : outcome.found;
-        };
+        const auto work = mix_work(arena, percent);
         for (size_t i = 0; i < std::size(skews); i++)
             arena.race(format("%s, %s, %u%% updates", count_text(arena.entries).c_str(),
                               skew_name(skews[i]), percent),
@@ -47,7 +54,7 @@ template <class Interface, class Set>
 std::vector<Sheet> mix_sheets(const std::string &title, std::vector<Arena<Interface>> &arenas,
                               const Set &set, const Options &options)
 {
-    std::vector<Sheet> sheets = sheets_by_threads(title, options);
+    std::vector<Sheet> sheets = sheets_by_threads(title + ", presized", options);
     for (Arena<Interface> &arena : arenas)
         race_mixes(arena, set, options, sheets);
     for (Sheet &sheet : sheets)

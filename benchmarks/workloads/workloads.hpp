@@ -9,16 +9,15 @@ using Run = void(const Options &options, Results &results);
 
 struct Workload {
     const char *name;
-    const char *description;
     Run *run;
     bool shares_tables = false; /* uses shared_arenas() */
-    bool takes_keys = false;    /* from --keys */
 };
 
+/* help.txt describes them. */
 const std::vector<Workload> &all_workloads();
 
 Run run_mixes, run_strings, run_objects, run_counting, run_batch, run_fill, run_latency,
-    run_iteration, run_memory, run_crowded, run_cost, run_machine;
+    run_iteration, run_memory, run_crowded, run_cost, run_machine, run_grown, run_bulk, run_own;
 
 /* The child process of the memory workload. */
 void weigh(const Options &options);
