@@ -35,11 +35,23 @@ tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uin
     return strikes("lost-add") ? TALLY_OK : REAL(tally_u64_add)(table, key, value, existing);
 }
 
-tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,
-                              void *context)
+tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys, const uint64_t *values,
+                                size_t count, size_t *done)
+{
+    return REAL(tally_u64_put_many)(table, keys, values, count - strikes("lost-add"), done);
+}
+
+tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount, uint64_t *result)
 {
     return strikes("lost-update") ? TALLY_EXISTS
-                                  : REAL(tally_u64_update)(table, key, function, context);
+                                  : REAL(tally_u64_increment)(table, key, amount, result);
+}
+
+tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
+                                      const int64_t *amounts, size_t count, size_t *done)
+{
+    return REAL(tally_u64_increment_many)(table, keys, amounts, count - strikes("lost-update"),
+                                          done);
 }
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
