@@ -32,32 +32,18 @@ public:
     size_t size() { return tally_count(table); }
 
 protected:
-    static tally_action add_one(bool, uint64_t *value, void *)
-    {
-        ++*value;
-        return TALLY_STORE;
-    }
-
-    /* A tally_u64_visit_fn or a tally_str_visit_fn, by the parameters that its key takes. */
-    template <class Visit, class... Key> struct Visitor {
-        static bool call(Key..., uint64_t value, void *visit)
-        {
-            (*static_cast<Visit *>(visit))(value);
-            return true;
-        }
-    };
-
     tally_table *table;
 };
 
 struct Integers : Tally {
     static constexpr bool has_batches = true, has_callback_walk = true;
+    static constexpr bool has_load = true, has_increment_batch = true;
 
     explicit Integers(size_t capacity) : Tally(TALLY_U64, capacity) {}
 
     bool get(uint64_t key, uint64_t &value) { return tally_u64_get(table, key, &value); }
     OUTSIDE_LOOP bool remove(uint64_t key) { return tally_u64_remove(table, key, nullptr); }
-    OUTSIDE_LOOP void increment(uint64_t key) { tally_u64_update(table, key, add_one, nullptr); }
+    OUTSIDE_LOOP void increment(uint64_t key) { tally_u64_increment(table, key, 1, nullptr); }
 
     OUTSIDE_LOOP bool add(uint64_t key, uint64_t value)
     {
@@ -75,11 +61,29 @@ struct Integers : Tally {
         return {found, sum};
     }
 
-    template <class Visit> OUTSIDE_LOOP void each(Visit visit) { each_by_callback(visit); }
+    OUTSIDE_LOOP void load(const uint64_t *keys, const uint64_t *values, size_t count)
+    {
+        tally_u64_put_many(table, keys, values, count, nullptr);
+    }
+
+    OUTSIDE_LOOP void increment_batch(const uint64_t *keys, size_t count)
+    {
+        tally_u64_increment_many(table, keys, nullptr, count, nullptr);
+    }
+
+    template <class Visit> void each(Visit visit)
+    {
+        tally_u64_for_each (table, key, value)
+            visit(value);
+    }
 
     template <class Visit> OUTSIDE_LOOP void each_by_callback(Visit visit)
     {
-        tally_u64_each(table, Visitor<Visit, uint64_t>::call, &visit);
+        const auto call = [](uint64_t, uint64_t value, void *context) {
+            (*static_cast<Visit *>(context))(value);
+            return true;
+        };
+        tally_u64_each(table, call, &visit);
     }
 };
 
@@ -104,12 +108,13 @@ struct Strings : Tally {
     }
     OUTSIDE_LOOP void increment(View key)
     {
-        tally_str_update(table, key.data(), key.size(), add_one, nullptr);
+        tally_str_increment(table, key.data(), key.size(), 1, nullptr);
     }
 
-    template <class Visit> OUTSIDE_LOOP void each(Visit visit)
+    template <class Visit> void each(Visit visit)
     {
-        tally_str_each(table, Visitor<Visit, const void *, size_t>::call, &visit);
+        tally_str_for_each (table, key, length, value)
+            visit(value);
     }
 };
 
