@@ -178,21 +178,24 @@ END_TEST
 
 /* ---- Many entries at once ---- */
 
+enum { TABLES = 4 };
+
+/* The last table is hardly past its bound, so settling with that one does little for the others. */
 static void write_to_many_tables_in_one_section(void)
 {
-    enum { TABLES = 40 };
     struct subject subjects[TABLES];
     for (unsigned i = 0; i < TABLES; i++) {
         make_subject();
         subjects[i] = subject;
     }
     tally_read_lock();
-    for (unsigned i = 0; i < TABLES * plan.writes_each; i++) {
-        subject = subjects[i % TABLES];
+    const uint64_t writes = (TABLES - 1) * plan.writes_each + LEAST_UNDER_MAX_ENTRIES;
+    for (uint64_t i = 0; i < writes; i++) {
+        subject = subjects[i / plan.writes_each];
         replace(0);
     }
     tally_read_unlock();
-    note_retired(TABLES * (int64_t)plan.writes_each);
+    note_retired((int64_t)writes);
     for (unsigned i = 0; i < TABLES; i++) {
         subject = subjects[i];
         free_subject();
@@ -201,8 +204,8 @@ static void write_to_many_tables_in_one_section(void)
 
 START_TEST(a_section_settles_with_every_table_that_it_wrote)
 {
-    plan = (struct plan){INTEGERS, {.max_entries = KEYS}, 1, 3 * LEAST_UNDER_MAX_ENTRIES, 0};
-    require_bound(write_to_many_tables_in_one_section, 40 * LEAST_UNDER_MAX_ENTRIES);
+    plan = (struct plan){INTEGERS, {.max_entries = KEYS}, 1, 30 * LEAST_UNDER_MAX_ENTRIES, 0};
+    require_bound(write_to_many_tables_in_one_section, TABLES * LEAST_UNDER_MAX_ENTRIES);
 }
 END_TEST
 
@@ -392,6 +395,7 @@ static void race_writers_and_unblock(void)
     make_subject();
     run_threads(WRITERS, replace_values, NULL);
     free_subject();
+    await(released > 0);
     may_go = true;
 }
 
@@ -494,7 +498,25 @@ START_TEST(a_barrier_waits_for_descendants_and_for_nothing_retired_later)
 }
 END_TEST
 
-/* ---- A reader that is never seen outside a call ---- */
+/* ---- Grace periods ---- */
+
+START_TEST(what_is_retired_during_a_grace_period_waits_for_the_next)
+{
+    static _Atomic uint64_t early_calls, late_calls;
+    struct stalled_reader early, late;
+    stall_reader(&early);
+    ck_assert_int_eq(tally_defer(count_call, &early_calls), TALLY_OK);
+    await(grace_period_is_old());
+    stall_reader(&late);
+    ck_assert_int_eq(tally_defer(count_call, &late_calls), TALLY_OK);
+    resume_reader(&early);
+    await(early_calls == 1);
+    await(late_calls > 0 || grace_period_is_old());
+    ck_assert_uint_eq(late_calls, 0);
+    resume_reader(&late);
+    await(late_calls == 1);
+}
+END_TEST
 
 START_TEST(nothing_is_released_while_a_call_stands_still)
 {
@@ -572,6 +594,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, writers_go_on_past_a_stall_and_keep_to_the_bound_after_it, 0, 2);
     tcase_add_test(tests, a_writer_that_holds_its_releases_lock_soon_stops_waiting);
     tcase_add_test(tests, a_barrier_waits_for_descendants_and_for_nothing_retired_later);
+    tcase_add_test(tests, what_is_retired_during_a_grace_period_waits_for_the_next);
     tcase_add_test(tests, nothing_is_released_while_a_call_stands_still);
     tcase_add_test(tests, a_reader_that_runs_from_call_to_call_is_seen_to_move);
 }
