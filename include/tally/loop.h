@@ -1,5 +1,4 @@
-/* What the for_each loops are made of. A program needs nothing from here: see tally_u64_for_each().
- */
+/* What the for_each loops are made of. Programs use only the loops: see tally_u64_for_each(). */
 #ifndef TALLY_LOOP_H
 #define TALLY_LOOP_H
 

@@ -20,8 +20,7 @@ TALLY_API tally_table *tally_obj_new(const tally_options *options);
     tally_new_at(TALLY_OBJ, (__VA_ARGS__), sizeof(tally_options), TALLY_CALLER)
 
 /* Hashes for your `hash` function, keyed with a secret, so they differ from one run of the program
- * to the next. They are not cryptographic, but no way is known to choose keys that crowd a chain.
- */
+ * to the next. They are not cryptographic, but no way is known to pick keys that crowd a chain. */
 TALLY_API uint64_t tally_hash_bytes(const void *bytes, size_t length);
 TALLY_API uint64_t tally_hash_cstr(const char *string);
 TALLY_API uint64_t tally_hash_u64(uint64_t number);

@@ -43,8 +43,7 @@
  * functions come from the declaration, so setting one here is EINVAL. */
 #define tally_typed_new(prefix, ...) prefix##_new_at((__VA_ARGS__), TALLY_CALLER)
 
-/* A loop over a PREFIX_table, as tally_u64_for_each(), which declares `object` with its own type.
- */
+/* A loop over a PREFIX_table, as tally_u64_for_each(), where `object` has its own type. */
 #define tally_typed_for_each(prefix, table, object)                              \
     TALLY_LOOP_OVER_OBJECTS(prefix##_const_base(table), prefix##_object, object, \
                             tally_hash_of_##object)

@@ -102,8 +102,7 @@ TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_
 /* The same walk, at most 16 buckets (some 50 entries) a call. Returns TALLY_MORE until the walk
  * ends or `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. To pause,
  * just stop calling. What is left of a scan takes calls in proportion to the table's present size.
- * After a failure the cursor resumes where it was. One that was never zeroed may be TALLY_INVALID.
- */
+ * After a failure the cursor resumes where it was. One never zeroed may be TALLY_INVALID. */
 TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                                       tally_u64_visit_fn *visit, void *context);
 

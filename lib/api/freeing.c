@@ -57,7 +57,7 @@ tally_status tally_defer(void (*function)(void *pointer), void *pointer)
         return TALLY_INVALID;
     struct retired item = {.release = call_deferred, .object = pointer};
     memcpy(&item.context, &function, sizeof function);
-    const bool retired = tally_retire_for_thread(&item, (struct load){.items = 1});
+    const bool retired = tally_retire_for_thread(&item, (struct weight){.items = 1});
     settle_if_due();
     return retired ? TALLY_OK : TALLY_NO_MEMORY;
 }

@@ -190,14 +190,14 @@ tally_table *(tally_obj_new)(const tally_options *options)
 
 /* ---- Freeing ---- */
 
-static struct load weight_of(const tally_table *table)
+static struct weight weight_of(const tally_table *table)
 {
     const struct backlog *backlog = atomic_load(&table->backlog);
-    const struct load waiting = backlog ? backlog_load(backlog) : (struct load){0};
+    const struct weight waiting = backlog ? backlog_weight(backlog) : (struct weight){0};
     section_enter();
     const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
     section_leave();
-    return (struct load){
+    return (struct weight){
         1 + tally_count(table) + waiting.items,
         min_u64(bytes + tally_table_literal_bytes(table) + waiting.bytes, HEAVIEST_ITEM)};
 }
@@ -247,7 +247,7 @@ void tally_free(tally_table *table)
         tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, weight_of(table));
     } else {
         struct backlog *backlog = atomic_load(&table->backlog);
-        const struct load waiting = backlog ? backlog_load(backlog) : (struct load){0};
+        const struct weight waiting = backlog ? backlog_weight(backlog) : (struct weight){0};
         if (waiting.items > 0) {
             tally_backlog_hold(backlog);
             tally_retire_for_thread(&(struct retired){release_rest, backlog, NULL}, waiting);

@@ -15,7 +15,7 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* With glibc a thread-local is then one load, where any other model makes a call and costs a lookup
- * a tenth of its speed or more. glibc keeps room for these even in a library that dlopen() loads.
+ * up to a fifth of its speed. glibc keeps room for these even in a library that dlopen() loads.
  * The model is named variable by variable, since it must not apply to liburcu's. */
 #ifdef __GLIBC__
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))

@@ -13,14 +13,21 @@ enum { SMALLEST_STACK = 2 << 20 };
 
 _Atomic bool tally_threads_are_forbidden;
 
+bool tally_signal_is_a_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGTRAP || signal == SIGSYS || signal == SIGABRT;
+}
+
 /* A fault whose signal is blocked kills the process without a word from any handler. */
 bool tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
     sigset_t blocked, before;
     sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
+    for (int signal = 1; signal < SIGRTMIN; signal++) {
+        if (tally_signal_is_a_fault(signal))
+            sigdelset(&blocked, signal);
+    }
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_attr_t attributes;
     size_t stack_bytes;
@@ -59,5 +66,6 @@ int tally_priority(void)
 {
     enum { IDLE = -100 };
     const long policy = syscall(SYS_sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK;
-    return policy == SCHED_IDLE ? IDLE : -2 * getpriority(PRIO_PROCESS, 0) - (policy == SCHED_BATCH);
+    return policy == SCHED_IDLE ? IDLE
+                                : -2 * getpriority(PRIO_PROCESS, 0) - (policy == SCHED_BATCH);
 }

@@ -22,4 +22,7 @@ void tally_join(pthread_t thread, uint64_t nanoseconds);
 /* The calling thread's claim on the processor, by policy and nice value. More is better. */
 int tally_priority(void);
 
+/* Whether a thread raises this signal on itself when it crashes. */
+bool tally_signal_is_a_fault(int signal);
+
 #endif

@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <urcu/arch.h>
 
+const _Atomic bool tally_never_stop = false;
+
 enum { YIELD_ROUNDS = 8, LONGEST_SPIN = 8 };
 
 uint64_t tally_now(void)

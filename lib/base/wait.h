@@ -45,6 +45,9 @@ enum { SPIN_ROUNDS = 32 };
  * For short or rare waits, which polling spares the other thread from having to end. */
 void tally_back_off(unsigned round);
 
+/* For work that takes a flag to stop it, and must not be stopped. */
+extern INTERNAL const _Atomic bool tally_never_stop;
+
 /* For a few instructions' work inside one table. Zero is unlocked. State of the whole process needs
  * the lock of lock.h instead, which fork() knows about. */
 struct spinlock {

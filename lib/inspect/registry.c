@@ -87,7 +87,8 @@ uint64_t tally_registry_count(void)
 static void unlist(struct profile *profile)
 {
     struct profile *next = atomic_load(&profile->next);
-    atomic_store(profile->previous ? &profile->previous->next : &list_of(profile->family)->live, next);
+    atomic_store(profile->previous ? &profile->previous->next : &list_of(profile->family)->live,
+                 next);
     if (next)
         next->previous = profile->previous;
     listed_count--;
@@ -146,7 +147,8 @@ static void take_last_snapshot(const struct profile *profile, tally_snapshot *la
 
 static void retire_from_list(struct profile *profile, const tally_snapshot *last)
 {
-    struct freed_summary *spare = atomic_load(&stock_used) == STOCK ? calloc(1, sizeof *spare) : NULL;
+    struct freed_summary *spare =
+        atomic_load(&stock_used) == STOCK ? calloc(1, sizeof *spare) : NULL;
     lock_acquire(&lock);
     if (frozen) {
         atomic_fetch_add(&profile->references, 1);

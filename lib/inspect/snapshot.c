@@ -2,13 +2,13 @@
  * reading a table whose entries tally_free() has already released. */
 #include <tally/snapshot.h>
 
+#include "base/sized.h"
 #include "model/diagnosis.h"
 #include "model/figures.h"
 #include "storage/chain.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 #include "table/resize_log.h"
-#include "base/sized.h"
 #include "table/write_statistics.h"
 
 #include <pthread.h>
@@ -104,11 +104,8 @@ static void examine_chain(const tally_table *table, uint64_t hash, tally_snapsho
 {
     struct entry entries[COMPARED_ENTRIES];
     const size_t room = table->kind == TALLY_OBJ ? COMPARED_ENTRIES : 0;
-    size_t length;
-    do {
-        const struct array *array = array_holding(table_array(table), hash);
-        length = tally_chain_read(array, array_head(array, hash), 0, entries, room);
-    } while (length == CHAIN_MOVED);
+    const struct array *array = table_array(table);
+    const size_t length = chain_read_for(&array, hash, entries, room);
     out->longest_bucket = max_u64(out->longest_bucket, length);
     count_repeats(entries, min_u64(length, room), out);
 }
@@ -236,4 +233,3 @@ tally_status tally_snapshot_get_sized(const tally_table *table, unsigned flags, 
     memset(out, 0, size);
     return size < sizeof *out ? fill_part(table, flags, out, size) : fill(table, flags, out);
 }
-

@@ -100,7 +100,7 @@ static void copy_summary(tally_statistics *to, const tally_statistics *from)
     to->estimated = from->estimated;
 }
 
-/* The resize lock is tried, never taken: an observer that is preempted must hold nobody up. A walk
+/* The resize lock is only read: an observer that is preempted must hold nobody up. A walk
  * that finds the size it began with is as good as one that met no resize at all. */
 static bool walk_batch(const tally_table *table, tally_statistics *out, uint64_t first)
 {
@@ -142,11 +142,7 @@ static void walk_some(const tally_table *table, tally_statistics *out)
         const struct array *array = table_array(table);
         __builtin_prefetch(array_head(array, hash + PREFETCH_LEAD * stride));
         array_prefetch_overflow(array, hash_part(hash + PREFETCH_LEAD / 2 * stride, array->size));
-        size_t length;
-        while ((length = tally_chain_read(array, array_head(array, hash), 0, NULL, 0)) ==
-               CHAIN_MOVED)
-            array = array_successor(array);
-        add_chain(out, length);
+        add_chain(out, chain_read_for(&array, hash, NULL, 0));
         out->estimated |= array->size != samples;
     }
     section_leave();

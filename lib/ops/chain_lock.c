@@ -12,7 +12,7 @@ enum { SETBACKS_FOR_A_TURN = 24, SETBACKS_IN_A_SLEEP = 8 };
 
 /* Chains that share a wait queue also share the right to one turn, which goes to the lowest ticket.
  * Tickets are drawn in order, and are never 0. */
-static struct turn {
+static struct lock_turn {
     _Alignas(CACHE_LINE) _Atomic uint32_t ticket;
     _Atomic(const struct bucket *) head;
 } turns[WAIT_QUEUES];
@@ -28,7 +28,7 @@ static THREAD_LOCAL struct {
 
 /* ---- Turns ---- */
 
-static void end_turn(struct turn *turn, uint32_t ticket)
+static void end_turn(struct lock_turn *turn, uint32_t ticket)
 {
     if (atomic_compare_exchange_strong(&turn->ticket, &ticket, 0))
         unpark_all(turn);
@@ -75,7 +75,7 @@ static uint32_t turn_of_another(const tally_table *table, const struct bucket *h
 {
     if (LIKELY(atomic_load(&table->plain_kind) < ONE_STARVING_WRITER))
         return 0;
-    const struct turn *turn = &turns[wait_queue_of(head)];
+    const struct lock_turn *turn = &turns[wait_queue_of(head)];
     const uint32_t ticket = atomic_load(&turn->ticket);
     return ticket != own.ticket && atomic_load(&turn->head) == head ? ticket : 0;
 }
@@ -83,7 +83,7 @@ static uint32_t turn_of_another(const tally_table *table, const struct bucket *h
 /* Their owners are gone, and a lower ticket would keep every new one out. */
 static void forget_turns(void)
 {
-    for (struct turn *turn = turns; turn < turns + WAIT_QUEUES; turn++)
+    for (struct lock_turn *turn = turns; turn < turns + WAIT_QUEUES; turn++)
         atomic_store(&turn->ticket, 0);
 }
 
@@ -98,7 +98,7 @@ static void suffer(unsigned setbacks)
 
 static void sleep_through_turn(const struct bucket *head, uint32_t ticket)
 {
-    struct turn *turn = &turns[wait_queue_of(head)];
+    struct lock_turn *turn = &turns[wait_queue_of(head)];
     if (!tally_park(turn, &turn->ticket, ticket, LONGEST_TURN))
         end_turn(turn, ticket);
     tally_unpark(turn);

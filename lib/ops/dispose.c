@@ -23,8 +23,9 @@ static void dispose_of_chain(const tally_table *table, const struct array *array
  * the new array that the others were moved to. */
 void tally_dispose_of_entries(const tally_table *table)
 {
-    if (table_array(table) == &tally_no_array || (table->kind != TALLY_STR && !table->policy->release))
- return;
+    if (table_array(table) == &tally_no_array ||
+        (table->kind != TALLY_STR && !table->policy->release))
+        return;
     uint64_t hash = 0;
     do {
         const struct array *array = array_holding(table_array(table), hash);

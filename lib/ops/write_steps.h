@@ -13,8 +13,6 @@
 #include "storage/record.h"
 #include "table/write_statistics.h"
 
-/* What goes with an entry as it enters and leaves a table: its bytes, its limits and its owner. */
-
 /* The bytes that a value owns. It may call the program, so no lock may be held. */
 static ALWAYS_INLINE size_t value_bytes(struct call call, uint64_t value)
 {

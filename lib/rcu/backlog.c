@@ -21,7 +21,7 @@ static struct lock lock;
 static CDS_LIST_HEAD(queued_backlogs);
 static CDS_LIST_HEAD(releasing_backlogs);
 static uint64_t queued_count, turns_taken;
-static struct load released_ever;
+static struct weight released_ever;
 static struct {
     struct batch_of_one batches[RESERVE_BATCHES];
     struct batch *returned;
@@ -70,10 +70,10 @@ void tally_backlog_drop(struct backlog *backlog)
     }
 }
 
-static struct load load_add(struct shared_load *load, struct load more)
+static struct weight weight_add(struct shared_weight *total, struct weight more)
 {
-    return (struct load){atomic_fetch_add(&load->items, more.items) + more.items,
-                         atomic_fetch_add(&load->bytes, more.bytes) + more.bytes};
+    return (struct weight){atomic_fetch_add(&total->items, more.items) + more.items,
+                           atomic_fetch_add(&total->bytes, more.bytes) + more.bytes};
 }
 
 /* ---- Generations ---- */
@@ -152,7 +152,7 @@ static void batch_free(struct batch *batch)
     lock_release(&lock);
 }
 
-struct load tally_batch_open(struct batch *batch, struct backlog *backlog, struct load charge)
+struct weight tally_batch_open(struct batch *batch, struct backlog *backlog, struct weight charge)
 {
     *batch = (struct batch){.backlog = backlog,
                             .charge = charge,
@@ -161,7 +161,7 @@ struct load tally_batch_open(struct batch *batch, struct backlog *backlog, struc
                             .room = batch->room};
     tally_backlog_hold(backlog);
     atomic_fetch_add(&unreleased[batch->generation % GENERATIONS], 1);
-    return load_add(&backlog->charged, charge);
+    return weight_add(&backlog->charged, charge);
 }
 
 /* ---- The queues, under the lock ---- */
@@ -314,9 +314,9 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
 static void finish_batch(struct batch *batch)
 {
     struct backlog *backlog = batch->backlog;
-    ASSERT(backlog->releasing == batch && !load_exceeds(batch->charge, backlog_load(backlog)));
+    ASSERT(backlog->releasing == batch && !weight_exceeds(batch->charge, backlog_weight(backlog)));
     lock_acquire(&lock);
-    load_add(&backlog->released, batch->charge);
+    weight_add(&backlog->released, batch->charge);
     released_ever.items += batch->count;
     released_ever.bytes += batch->charge.bytes - batch->unspent.bytes;
     age_classes[batch->age_class].batches--;
@@ -363,13 +363,12 @@ bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _At
 
 bool tally_release_rest(struct backlog *backlog)
 {
-    static const _Atomic bool never = false;
     ASSERT(tally_self.releasing && being_released != backlog);
     uint64_t progress = relaxed_load(&backlog->progress);
     for (unsigned round = 0; atomic_load(&backlog->state) != BACKLOG_UNRIPE;) {
         struct batch *batch = take_from(backlog);
         if (batch) {
-            run_items(batch, &never);
+            run_items(batch, &tally_never_stop);
             finish_batch(batch);
             continue;
         }
@@ -379,7 +378,7 @@ bool tally_release_rest(struct backlog *backlog)
         progress = relaxed_load(&backlog->progress);
     }
     race_checker_observe(unreleased);
-    return backlog_load(backlog).items == 0;
+    return backlog_weight(backlog).items == 0;
 }
 
 void tally_release_progress(void)

@@ -18,32 +18,32 @@
 #include <urcu/list.h>
 
 /* The two measures in which a backlog is bounded. */
-struct load {
+struct weight {
     uint64_t items, bytes;
 };
 
 /* What an item weighs at most, so that sums over the life of a process hardly ever wrap. */
 #define HEAVIEST_ITEM (UINT64_C(1) << 36)
 
-struct shared_load {
+struct shared_weight {
     _Atomic uint64_t items, bytes;
 };
 
-static inline struct load load_read(const struct shared_load *load)
+static inline struct weight weight_read(const struct shared_weight *total)
 {
-    return (struct load){atomic_load(&load->items), atomic_load(&load->bytes)};
+    return (struct weight){atomic_load(&total->items), atomic_load(&total->bytes)};
 }
 
-static inline bool load_exceeds(struct load load, struct load limit)
+static inline bool weight_exceeds(struct weight total, struct weight limit)
 {
-    return load.items > limit.items || load.bytes > limit.bytes;
+    return total.items > limit.items || total.bytes > limit.bytes;
 }
 
 /* Stops at 0. */
-static inline struct load load_less(struct load load, struct load taken)
+static inline struct weight weight_less(struct weight total, struct weight taken)
 {
-    return (struct load){load.items - min_u64(load.items, taken.items),
-                         load.bytes - min_u64(load.bytes, taken.bytes)};
+    return (struct weight){total.items - min_u64(total.items, taken.items),
+                           total.bytes - min_u64(total.bytes, taken.bytes)};
 }
 
 struct retired {
@@ -59,7 +59,7 @@ struct retired {
 struct batch {
     struct batch *next;
     struct backlog *backlog; /* with a reference */
-    struct load charge, unspent;
+    struct weight charge, unspent;
     uint64_t generation; /* see below */
     uint16_t room, count, done;
     uint8_t age_class;
@@ -85,10 +85,10 @@ struct opening {
 
 /* All zeros is an empty one. */
 struct backlog {
-    struct shared_load charged, released; /* ever */
-    _Atomic uint64_t lanes;               /* a bit for each lane that has retired to it */
-    _Atomic uint64_t progress;            /* advances as its items are released */
-    _Atomic uint64_t last_stall;          /* see throttle.c, like the next three */
+    struct shared_weight charged, released; /* ever */
+    _Atomic uint64_t lanes;                 /* a bit for each lane that has retired to it */
+    _Atomic uint64_t progress;              /* advances as its items are released */
+    _Atomic uint64_t last_stall;            /* see throttle.c, like the next three */
     _Atomic uint32_t stretch, waiters, wakeups;
     _Atomic uint32_t references; /* besides its owner's */
     uint32_t serial;
@@ -109,10 +109,10 @@ struct backlog *tally_backlog_new(bool any_thread_may_release);
 void tally_backlog_hold(struct backlog *backlog);
 void tally_backlog_drop(struct backlog *backlog);
 
-static inline struct load backlog_load(const struct backlog *backlog)
+static inline struct weight backlog_weight(const struct backlog *backlog)
 {
-    const struct load released = load_read(&backlog->released);
-    return load_less(load_read(&backlog->charged), released);
+    const struct weight released = weight_read(&backlog->released);
+    return weight_less(weight_read(&backlog->charged), released);
 }
 
 /* ---- Batches ---- */
@@ -124,7 +124,7 @@ struct batch *tally_batch_new(uint16_t room);
 bool tally_batch_reserve_is_ample(void);
 
 /* Charges an empty batch to a backlog. Returns all that the backlog has ever been charged. */
-struct load tally_batch_open(struct batch *batch, struct backlog *backlog, struct load charge);
+struct weight tally_batch_open(struct batch *batch, struct backlog *backlog, struct weight charge);
 
 /* Queues a list of batches whose grace period has ended. None was opened before `oldest`. */
 void tally_batches_ripen(struct batch *list, uint64_t oldest);
@@ -174,7 +174,7 @@ void tally_release_progress(void);
 uint64_t tally_release_standstill(struct backlog *backlog);
 
 struct release_totals {
-    struct load released; /* items and their bytes, ever, without what was charged in advance */
+    struct weight released; /* items and their bytes, ever, without what was charged in advance */
     uint64_t oldest; /* no ripe batch was opened before this time; UINT64_MAX if there is none */
 };
 

@@ -8,7 +8,7 @@
 static pause_buckets grace_period_buckets;
 struct pause_histogram tally_grace_periods = {.buckets = grace_period_buckets};
 
-/* An outer lock. It is only ever tried, so it holds up no writer. */
+/* An outer lock. Writers only ever try it. */
 static struct lock lock;
 
 /* Under the lock. */
@@ -86,10 +86,10 @@ struct backlog_totals tally_backlog_totals(void)
     const struct release_totals ripe = tally_release_totals();
     const uint64_t in_grace_period = atomic_load(&oldest_waiting);
     const struct lane_totals lanes = tally_lane_totals();
-    const struct load load = load_less(lanes.retired, ripe.released);
+    const struct weight total = weight_less(lanes.retired, ripe.released);
     const uint64_t oldest = min_u64(min_u64(ripe.oldest, in_grace_period), lanes.oldest);
-    return (struct backlog_totals){load.items, load.bytes,
-                                   load.items > 0 ? max_u64(time_since(oldest), 1) : 0};
+    return (struct backlog_totals){total.items, total.bytes,
+                                   total.items > 0 ? max_u64(time_since(oldest), 1) : 0};
 }
 
 static void forget_waiter(void)

@@ -29,7 +29,7 @@ static struct helper {
 static bool has_exit_hook;
 static uint64_t next_try;
 
-/* Set under the lock. */
+/* `serving` and `failing_since` are set under the lock. */
 static _Atomic uint32_t serving; /* helpers that are alive and not dismissed */
 static _Atomic(struct job *) jobs;
 static _Atomic bool exiting;
@@ -145,8 +145,7 @@ static void *helper_main(void *helper)
 
 const _Atomic bool *tally_helper_stop_flag(void)
 {
-    static const _Atomic bool never = false;
-    return own ? &own->dismissed : &never;
+    return own ? &own->dismissed : &tally_never_stop;
 }
 
 /* ---- Stopping ---- */
@@ -268,7 +267,7 @@ static void start_helper(enum reason reason)
     lock_release(&lock);
 }
 
-/* Asking the system is slow, so a thread that has found it does not waits a while to ask again. */
+/* Asking the system is slow, so after a no the thread waits a tick before asking again. */
 static bool outranks(int priority)
 {
     static THREAD_LOCAL uint64_t next_look;

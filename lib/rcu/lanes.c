@@ -14,7 +14,7 @@ enum {
 
 static struct lane {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct load retired;
+    struct weight retired;
     struct batch *first, *last;
     uint64_t first_opened;
     uint64_t round;
@@ -23,8 +23,8 @@ static struct lane {
 /* Under their lane's lock. Apart, so that the lanes lie on a few pages. */
 static struct opening openings[LANES][OPENINGS];
 
-/* Most tables are written by one thread, and then no number of them can crowd a lane. The shards of
- * one that all threads write are made in a row, so their serials do not collide. */
+/* A backlog's first lane uses the backlog's own opening, so one thread can write any number of
+ * tables. Other lanes go by its serial, so tables that were made in a row do not collide. */
 static struct opening *opening_for(uint32_t lane, struct backlog *backlog)
 {
     return atomic_load(&backlog->home) == lane + 1 ? &backlog->opening
@@ -37,9 +37,9 @@ static struct batch *open_batch_of(const struct lane *lane, const struct opening
 }
 
 static void append(struct lane *lane, struct batch *batch, const struct retired *item,
-                   struct load weight)
+                   struct weight weight)
 {
-    ASSERT(batch->count < batch->room && !load_exceeds(weight, batch->unspent));
+    ASSERT(batch->count < batch->room && !weight_exceeds(weight, batch->unspent));
     batch_items(batch)[batch->count++] = *item;
     batch->unspent.items -= weight.items;
     batch->unspent.bytes -= weight.bytes;
@@ -47,14 +47,14 @@ static void append(struct lane *lane, struct batch *batch, const struct retired 
     lane->retired.bytes += weight.bytes;
 }
 
-bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct load weight)
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight)
 {
     struct lane *lane = &lanes[own_lane()];
     const struct opening *opening = opening_for(own_lane(), backlog);
     lock_acquire(&lane->lock);
     struct batch *batch = open_batch_of(lane, opening);
     const bool fits = batch && batch->backlog == backlog && batch->count < batch->room &&
-                      !load_exceeds(weight, batch->unspent) &&
+                      !weight_exceeds(weight, batch->unspent) &&
                       batch->generation == own_generation();
     if (LIKELY(fits))
         append(lane, batch, item, weight);
@@ -75,8 +75,8 @@ static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t
     return room;
 }
 
-bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct load weight,
-                     struct load share, struct batch *batch, struct load *charged)
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
+                     struct weight share, struct batch *batch, struct weight *charged)
 {
     struct lane *lane = &lanes[own_lane()];
     uint8_t homeless = 0;
@@ -91,7 +91,7 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
             return false;
     }
     const uint64_t bytes_to_come = (batch->room - 1U) * max_u64(2 * weight.bytes, USUAL_BYTES);
-    const struct load charge = {
+    const struct weight charge = {
         batch->room * weight.items,
         max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
 

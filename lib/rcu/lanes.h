@@ -20,12 +20,12 @@ static inline uint32_t lanes_used(void)
 }
 
 /* Adds an item to the lane's open batch for this backlog. False if there is none with room. */
-bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct load weight);
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight);
 
 /* Opens a batch with the item in it, and charges `share` at most for the room that is left. Takes
  * `batch` if it is not NULL. Sets *charged as tally_batch_open() does. False for lack of memory. */
-bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct load weight,
-                     struct load share, struct batch *batch, struct load *charged);
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
+                     struct weight share, struct batch *batch, struct weight *charged);
 
 struct gathering {
     struct batch *list;
@@ -36,8 +36,8 @@ struct gathering {
 struct gathering tally_lanes_gather(void);
 
 struct lane_totals {
-    struct load retired; /* ever */
-    uint64_t oldest;     /* when the oldest batch in a lane was opened, or UINT64_MAX */
+    struct weight retired; /* ever */
+    uint64_t oldest;       /* when the oldest batch in a lane was opened, or UINT64_MAX */
 };
 
 struct lane_totals tally_lane_totals(void);

@@ -9,7 +9,7 @@
 
 #include "base/atomics.h"
 
-/* Threads past this many at once have no number, and share what the others have to themselves. */
+/* Threads past this many at once have no number, and use each table's shared counters. */
 enum { MOST_THREADS = 1 << 14, NO_NUMBER = MOST_THREADS };
 
 enum whereabouts {
@@ -47,8 +47,7 @@ struct reader *tally_reader(uint32_t number);
 /* One more than the highest number ever given out. */
 uint32_t tally_thread_numbers(void);
 
-/* Advances whenever a number is taken, after its owner can be seen, and whenever one is returned.
- */
+/* Advances just after a number is taken, and just after one is returned. */
 uint64_t tally_thread_turnover(void);
 
 /* The value of its counter, or 0 if it has none. */

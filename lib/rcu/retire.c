@@ -9,7 +9,7 @@
 
 /* ---- In the background ---- */
 
-/* A grace period begins once a tick, or once a writer that is getting near its mark asks. */
+/* A grace period begins once a tick, or once a writer that is getting near its threshold asks. */
 static uint64_t release_in_background(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_tick;
@@ -38,34 +38,34 @@ static struct job release_job = {.run = release_in_background};
 
 /* ---- Retiring ---- */
 
-/* Open batches take up a quarter of the mark at most. The read section holds the item back until
- * it is settled which helper will release it. */
-static bool open_batch(struct backlog *backlog, struct load bound, const struct retired *item,
-                       struct load weight, struct batch *batch)
+/* Open batches take up a quarter of the threshold at most. The read section holds the item back
+ * until it is settled which helper will release it. */
+static bool open_batch(struct backlog *backlog, struct weight bound, const struct retired *item,
+                       struct weight weight, struct batch *batch)
 {
     const uint64_t lane = UINT64_C(1) << own_lane();
     if (!(atomic_load(&backlog->lanes) & lane))
         atomic_fetch_or(&backlog->lanes, lane);
     const uint64_t lanes = (uint64_t)__builtin_popcountll(atomic_load(&backlog->lanes));
-    const struct load mark =
-        tally_throttle_mark(backlog, bound, weight, lanes < LANES ? lanes : tally_thread_numbers());
-    const struct load share = {mark.items / 4 / lanes, mark.bytes / 4 / lanes};
+    const struct weight threshold = tally_throttle_threshold(
+        backlog, bound, weight, lanes < LANES ? lanes : tally_thread_numbers());
+    const struct weight share = {threshold.items / 4 / lanes, threshold.bytes / 4 / lanes};
 
     const int saved = errno;
-    struct load ticket;
+    struct weight ticket;
     section_enter();
     const bool opened = tally_lane_open(backlog, item, weight, share, batch, &ticket);
     tally_job_request(&release_job);
     section_leave();
     if (opened)
-        tally_throttle_note(backlog, ticket, mark);
+        tally_throttle_note(backlog, ticket, threshold);
     errno = saved;
     SYNC_POINT(AFTER_RETIRE);
     return opened;
 }
 
-bool tally_retire(struct backlog *backlog, struct load bound, const struct retired *item,
-                  struct load weight)
+bool tally_retire(struct backlog *backlog, struct weight bound, const struct retired *item,
+                  struct weight weight)
 {
     if (LIKELY(open_batch(backlog, bound, item, weight, NULL)))
         return true;
@@ -80,15 +80,15 @@ bool tally_retire(struct backlog *backlog, struct load bound, const struct retir
 }
 
 /* The calling thread's part of the floor, which is divided among those with anything waiting. */
-static struct load own_share(const struct backlog backlogs[LANES])
+static struct weight own_share(const struct backlog backlogs[LANES])
 {
     uint64_t threads = 1;
     for (uint32_t lane = 0; lane < lanes_used(); lane++)
-        threads += lane != own_lane() && backlog_load(&backlogs[lane]).items > 0;
-    return (struct load){BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
+        threads += lane != own_lane() && backlog_weight(&backlogs[lane]).items > 0;
+    return (struct weight){BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
 }
 
-bool tally_retire_for_thread(const struct retired *item, struct load weight)
+bool tally_retire_for_thread(const struct retired *item, struct weight weight)
 {
     static struct backlog backlogs[LANES];
     struct backlog *own = &backlogs[own_lane()];
@@ -97,17 +97,16 @@ bool tally_retire_for_thread(const struct retired *item, struct load weight)
 }
 
 /* Old arrays are charged to the thread too, but apart, so that no slow release holds them up. One
- * array, however large, is within the bound, so a resize ends without a grace period to wait for.
- */
+ * array, however large, is within the bound, so ending a resize waits for no reader. */
 void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
 {
     enum { BYTES_AN_ITEM = 1024 };
     static struct backlog backlogs[LANES];
     const struct retired item = block->item;
-    const struct load weight = {min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2),
-                                bytes};
+    const struct weight weight = {
+        min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2), bytes};
     block->batch.room = 1;
-    open_batch(&backlogs[own_lane()], (struct load){own_share(backlogs).items, UINT64_MAX}, &item,
+    open_batch(&backlogs[own_lane()], (struct weight){own_share(backlogs).items, UINT64_MAX}, &item,
                weight, &block->batch);
 }
 
@@ -121,12 +120,11 @@ void tally_retire_hurry(void)
 
 static void await_generation(uint64_t generation)
 {
-    static const _Atomic bool never = false;
     for (unsigned round = 0; !tally_generation_is_released(generation);) {
-        if (tally_release_batch(NULL, generation, &never))
+        if (tally_release_batch(NULL, generation, &tally_never_stop))
             round = 0;
         else if (tally_collect(MAY_BLOCK) != COLLECTED ||
-                 !tally_release_batch(NULL, generation, &never))
+                 !tally_release_batch(NULL, generation, &tally_never_stop))
             tally_back_off(round++);
     }
 }

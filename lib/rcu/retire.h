@@ -1,8 +1,8 @@
 /* Retiring: having something released once no read section can still see it.
  *
- * Call these with no chain locked, and follow them with settle_if_due() once the library's own read
- * section has ended. An item's `weight` is what it counts for in its backlog: at least one item,
- * and as many bytes as are known. */
+ * Except on behalf of tally_defer(), call these with no chain locked. Follow them with
+ * settle_if_due() once the library's own read section has ended. An item's `weight` is what it
+ * counts for in its backlog: at least one item, and as many bytes as are known. */
 #ifndef TALLY_LIB_RCU_RETIRE_H
 #define TALLY_LIB_RCU_RETIRE_H
 
@@ -12,11 +12,11 @@
 
 /* The least bound of a backlog that has no limit to go by. It is enough for the threads to share
  * each grace period among thousands of items, and little enough for them to stay in the caches. */
-#define BACKLOG_FLOOR ((struct load){16384, 8 << 20})
+#define BACKLOG_FLOOR ((struct weight){16384, 8 << 20})
 
 /* The usual case, which needs no bound. If it returns false, call tally_retire(). */
 static inline bool retire_if_room(struct backlog *backlog, const struct retired *item,
-                                  struct load weight)
+                                  struct weight weight)
 {
     if (UNLIKELY(!tally_lane_add(backlog, item, weight)))
         return false;
@@ -25,11 +25,11 @@ static inline bool retire_if_room(struct backlog *backlog, const struct retired 
 }
 
 /* False means that the item could not be kept and never will be released: see tally_defer(). */
-bool tally_retire(struct backlog *backlog, struct load bound, const struct retired *item,
-                  struct load weight);
+bool tally_retire(struct backlog *backlog, struct weight bound, const struct retired *item,
+                  struct weight weight);
 
 /* The same for what belongs to no live table. It is charged to the calling thread. */
-bool tally_retire_for_thread(const struct retired *item, struct load weight);
+bool tally_retire_for_thread(const struct retired *item, struct weight weight);
 
 /* For the library's own memory, and cannot fail. `block` is the start of a block from malloc(),
  * with its item filled in, and is freed after that has been released. */

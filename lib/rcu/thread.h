@@ -27,7 +27,7 @@ struct thread {
     enum thread_stage stage;
     uint8_t shared_calls[2]; /* by `access`: advances with each call on a table's shared counters */
     bool releasing;          /* a release function is running */
-    bool must_settle;        /* see retire.h */
+    bool must_settle;        /* see throttle.h */
 };
 
 extern INTERNAL THREAD_LOCAL struct thread tally_self;

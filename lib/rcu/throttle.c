@@ -21,7 +21,7 @@ struct pause_histogram tally_throttling = {.buckets = throttling_buckets};
 struct debt {
     struct debt *next;
     struct backlog *backlog; /* with a reference */
-    struct load due;         /* what the backlog must have released, ever */
+    struct weight due;       /* what the backlog must have released, ever */
 };
 
 static THREAD_LOCAL struct debt *debts;
@@ -30,8 +30,8 @@ static THREAD_LOCAL struct debt *debts;
  *
  * A writer may hold a lock of the program's that a release function or a reader needs. Each wait
  * then ends in a stall, and each stall ends as soon as the writer goes on, so the writer would do
- * little but wait. Stalls that follow one another therefore stretch the mark, four times over for
- * each. It halves again with each calm spell that passes without one. */
+ * little but wait. Stalls that follow one another therefore stretch the threshold, four times over
+ * for each. It halves again with each calm spell that passes without one. */
 
 #define CALM_SPELL (4 * SECOND)
 
@@ -66,23 +66,24 @@ static bool has_stalled(struct backlog *backlog)
 
 /* ---- Running up a debt ---- */
 
-struct load tally_throttle_mark(const struct backlog *backlog, struct load bound,
-                                struct load weight, uint64_t writers)
+struct weight tally_throttle_threshold(const struct backlog *backlog, struct weight bound,
+                                       struct weight weight, uint64_t writers)
 {
-    const struct load margin = {bound.items / 4, max_u64(bound.bytes / 8, writers * weight.bytes)};
-    const struct load mark = load_less(bound, margin);
+    const struct weight margin = {bound.items / 4,
+                                  max_u64(bound.bytes / 8, writers * weight.bytes)};
+    const struct weight threshold = weight_less(bound, margin);
     const uint32_t stretch = stretch_of(backlog);
     const uint64_t most = UINT64_MAX >> (MOST_STRETCH + 1);
     const uint64_t least_bytes = stretch == 0 ? 0 : weight.bytes;
-    return (struct load){min_u64(mark.items, most) << stretch,
-                         min_u64(max_u64(mark.bytes, least_bytes), most) << stretch};
+    return (struct weight){min_u64(threshold.items, most) << stretch,
+                           min_u64(max_u64(threshold.bytes, least_bytes), most) << stretch};
 }
 
 /* Without memory for the debt the thread goes free, but then it can hardly be allocating either. */
-void tally_throttle_note(struct backlog *backlog, struct load ticket, struct load mark)
+void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold)
 {
-    const struct load waiting = load_less(ticket, load_read(&backlog->released));
-    if (!load_exceeds(waiting, (struct load){mark.items / 2, mark.bytes / 2}))
+    const struct weight waiting = weight_less(ticket, weight_read(&backlog->released));
+    if (!weight_exceeds(waiting, (struct weight){threshold.items / 2, threshold.bytes / 2}))
         return;
     if (!debts || debts->backlog != backlog) {
         struct debt *debt = malloc(sizeof *debt);
@@ -92,7 +93,7 @@ void tally_throttle_note(struct backlog *backlog, struct load ticket, struct loa
         *debt = (struct debt){.next = debts, .backlog = backlog};
         debts = debt;
     }
-    debts->due = load_less(ticket, mark);
+    debts->due = weight_less(ticket, threshold);
     tally_self.must_settle = true;
     tally_self.at_exit = tally_throttle_forgive;
 }
@@ -101,7 +102,7 @@ void tally_throttle_note(struct backlog *backlog, struct load ticket, struct loa
 
 static bool is_paid(const struct debt *debt)
 {
-    return !load_exceeds(debt->due, load_read(&debt->backlog->released));
+    return !weight_exceeds(debt->due, weight_read(&debt->backlog->released));
 }
 
 /* One step towards a smaller backlog. Returns whether it released anything. A grace period begins

@@ -1,10 +1,10 @@
 /* Keeping each backlog within its bound.
  *
  * A thread that opens a batch takes a ticket: all that the backlog has been charged so far. Once it
- * is outside any read section it settles, by waiting until no more than the backlog's mark of that
- * is unreleased. So the mark holds for any number of writers and any speed of release, give or take
- * the one item with which each writer went over, and nobody else is slowed. Meanwhile the thread
- * does what it can to help. It gives up on a reader or a release that has stalled. */
+ * is outside any read section it settles, by waiting until no more than the backlog's threshold of
+ * that is unreleased. So the threshold holds for any number of writers and any speed of release,
+ * give or take the one item with which each writer went over, and nobody else is slowed. Meanwhile
+ * the thread does what it can to help. It gives up on a reader or a release that has stalled. */
 #ifndef TALLY_LIB_RCU_THROTTLE_H
 #define TALLY_LIB_RCU_THROTTLE_H
 
@@ -12,12 +12,14 @@
 #include "rcu/pauses.h"
 #include "rcu/thread.h"
 
-/* The mark that keeps a backlog within `bound`, when each of `writers` may add one `weight`. */
-struct load tally_throttle_mark(const struct backlog *backlog, struct load bound,
-                                struct load weight, uint64_t writers);
+/* The threshold that keeps a backlog within `bound`, when each of `writers` may add one `weight`.
+ */
+struct weight tally_throttle_threshold(const struct backlog *backlog, struct weight bound,
+                                       struct weight weight, uint64_t writers);
 
-/* After opening a batch. The thread will have to settle if the backlog is past half its mark. */
-void tally_throttle_note(struct backlog *backlog, struct load ticket, struct load mark);
+/* After opening a batch. The thread will have to settle if the backlog is past half its threshold.
+ */
+void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold);
 
 /* Does nothing inside a read section or a release function. */
 void tally_settle(void);
@@ -29,7 +31,7 @@ static inline void settle_if_due(void)
         tally_settle();
 }
 
-/* For what release functions have retired on the helper, which must keep to the marks too. */
+/* For what release functions have retired on the helper, which must keep to the thresholds too. */
 void tally_settle_on_helper(void);
 
 /* For a thread that has no need to settle, because it is ending or has just waited for it all. */

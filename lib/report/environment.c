@@ -1,6 +1,7 @@
 /* Values are read without regard to letter case, the locale, or white space around them. */
 #include "report/environment.h"
 
+#include "base/spawn.h"
 #include "inspect/sampler.h"
 
 #include <errno.h>
@@ -105,12 +106,8 @@ static int64_t read_sample_rate(void)
 
 bool tally_signal_is_free(int signal)
 {
-    static const int fatal[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE,
-                                SIGILL,  SIGABRT, SIGTRAP, SIGSYS};
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
-        if (signal == fatal[i])
-            return false;
-    }
+    if (signal == SIGKILL || signal == SIGSTOP || tally_signal_is_a_fault(signal))
+        return false;
     struct sigaction action;
     return sigaction(signal, NULL, &action) == 0 &&
            (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
@@ -183,7 +180,8 @@ static void read_schedule(struct settings *settings)
     if (has_file)
         schedule->path = memcpy(settings->path, file.text, strlen(file.text) + 1);
     else
-        tally_complain_of_reports("TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
+        tally_complain_of_reports(
+            "TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
 }
 
 void tally_settings_read(struct settings *settings)

@@ -1,12 +1,12 @@
 /* Reports have a thread of their own, since a slow disk must not hold up the helper. */
 #include "report/reporter.h"
 
+#include "base/lock.h"
 #include "base/sized.h"
+#include "base/spawn.h"
 #include "format/formats.h"
 #include "rcu/thread.h"
 #include "report/environment.h"
-#include "base/lock.h"
-#include "base/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 /* A write may never end. */
 #define LONGEST_JOIN (5 * SECOND)
 
-struct plan {
+struct report_plan {
     tally_schedule when; /* without its path */
     char path[PATH_MAX]; /* absolute, with %p still in it; empty for no plan */
     bool has_pid;
@@ -34,7 +34,7 @@ static struct lock lock;
 
 /* Under `changing`. */
 static struct {
-    struct plan plan;
+    struct report_plan plan;
     struct sigaction displaced; /* by the handler for plan.when.signal */
     pthread_t thread;
     bool running, hooked, exiting;
@@ -87,7 +87,7 @@ static bool expand(const char *pattern, char *path, bool *has_pid)
     return length < PATH_MAX - 16;
 }
 
-static void write_report(struct plan *plan, unsigned flags)
+static void write_report(struct report_plan *plan, unsigned flags)
 {
     char path[PATH_MAX];
     expand(plan->path, path, &plan->has_pid);
@@ -100,7 +100,7 @@ static void write_report(struct plan *plan, unsigned flags)
 
 /* ---- The thread ---- */
 
-static bool is_current(struct plan *plan)
+static bool is_current(struct report_plan *plan)
 {
     spin_lock(&changing);
     const bool current = reporter.running && pthread_equal(reporter.thread, pthread_self());
@@ -126,7 +126,7 @@ static bool is_last_thread(void)
 static void *reporter_main(void *unused)
 {
     tally_spawned("tally-reporter");
-    struct plan plan;
+    struct report_plan plan;
     for (uint64_t last = tally_now();;) {
         const uint32_t seen = atomic_load(&wakeups);
         if (!is_current(&plan) || is_last_thread())
@@ -150,7 +150,7 @@ static bool takes_a_thread(const tally_schedule *when)
 }
 
 /* While `changing`, for which the new thread then waits. */
-static tally_status put_in_force(const struct plan *plan)
+static tally_status put_in_force(const struct report_plan *plan)
 {
     pthread_t thread = reporter.thread;
     const bool wanted = takes_a_thread(&plan->when) && !reporter.exiting;
@@ -162,8 +162,9 @@ static tally_status put_in_force(const struct plan *plan)
     reporter.thread = thread;
     reporter.running = wanted;
     if (plan != &reporter.plan) {
-move_handler(reporter.plan.when.signal, plan->when.signal);
- reporter.plan = *plan;}
+        move_handler(reporter.plan.when.signal, plan->when.signal);
+        reporter.plan = *plan;
+    }
     lock_release(&lock);
     atomic_store(&interrupted_by_fork, false);
     atomic_store(&failing, false);
@@ -184,7 +185,7 @@ static void report_at_exit(void)
     if (tally_process_is_unusable())
         return;
     spin_lock(&changing);
-    struct plan plan = reporter.plan;
+    struct report_plan plan = reporter.plan;
     const pthread_t thread = reporter.thread;
     const bool running = reporter.running;
     reporter.running = false;
@@ -233,7 +234,7 @@ static tally_status make_absolute(const char *path, char *out)
     return (size_t)wanted < room ? TALLY_OK : TALLY_INVALID;
 }
 
-static tally_status make_plan(const tally_schedule *given, struct plan *plan)
+static tally_status make_plan(const tally_schedule *given, struct report_plan *plan)
 {
     const bool timed = given->interval >= SHORTEST_INTERVAL && given->interval <= LONGEST_INTERVAL;
     if (!given->path || !*given->path || (!timed && given->interval != 0) ||
@@ -252,7 +253,7 @@ static tally_status make_plan(const tally_schedule *given, struct plan *plan)
 static tally_status set_schedule(const tally_schedule *schedule)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct plan plan = {0};
+    struct report_plan plan = {0};
     if (schedule) {
         const tally_status status = make_plan(schedule, &plan);
         if (status != TALLY_OK)
@@ -277,13 +278,16 @@ static void follow_environment(void)
     const tally_schedule *schedule = &tally_settings()->schedule;
     const tally_status status = schedule->path ? set_schedule(schedule) : TALLY_OK;
     if (status == TALLY_UNSUPPORTED && tally_format_check(schedule->format, 0) == TALLY_OK)
-        tally_complain_of_reports("this program allows no thread, which a signal or an interval needs; TALLY_REPORT_AT_EXIT needs none");
+        tally_complain_of_reports("this program allows no thread, which a signal or an interval "
+                                  "needs; TALLY_REPORT_AT_EXIT needs none");
     else if (status == TALLY_UNSUPPORTED)
-        tally_complain_of_reports("this build leaves out that format; TALLY_REPORT_FORMAT takes text or prometheus");
+        tally_complain_of_reports(
+            "this build leaves out that format; TALLY_REPORT_FORMAT takes text or prometheus");
     else if (status == TALLY_INVALID)
         tally_complain_of_reports("TALLY_REPORT_FILE takes a path of under 4000 bytes");
     else if (status == TALLY_IO_ERROR)
-        tally_complain_of_reports("TALLY_REPORT_FILE takes an absolute path while the working directory is unknown");
+        tally_complain_of_reports(
+            "TALLY_REPORT_FILE takes an absolute path while the working directory is unknown");
     else if (status != TALLY_OK)
         tally_complain_of_reports(tally_status_message(status));
     errno = saved;

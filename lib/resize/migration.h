@@ -5,8 +5,7 @@
  * the last chunk switches the table over.
  *
  * The survey before a shrink is shared out in the same way, as a resize with no new array whose
- * chunks only read. So no call surveys a large array alone, and the helper finishes what is left.
- */
+ * chunks only read. So no call surveys a large array alone, and the helper finishes the rest. */
 #ifndef TALLY_LIB_RESIZE_MIGRATION_H
 #define TALLY_LIB_RESIZE_MIGRATION_H
 

@@ -125,7 +125,7 @@ static inline uint64_t bucket_tags(const struct bucket *bucket)
     return atomic_load_explicit(&bucket->tags, memory_order_acquire);
 }
 
-/* The slots that have a tag. On x86-64 the load can go straight to a vector register. */
+/* The slots whose tag matches. On x86-64 the load can go straight to a vector register. */
 static inline slot_set bucket_match(const struct bucket *bucket, tag_pattern pattern)
 {
 #if X86_ASSEMBLY

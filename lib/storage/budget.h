@@ -47,7 +47,7 @@ static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
     return true;
 }
 
-/* Adds whatever the limit says. The sum wraps, so a negated amount subtracts. */
+/* Adds regardless of the limit. The sum wraps, so a negated amount subtracts. */
 static inline void allowance_adjust(struct allowance *allowance, uint64_t amount)
 {
     if (allowance->limit != 0 && amount != 0)

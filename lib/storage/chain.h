@@ -88,6 +88,17 @@ void tally_chain_discard(struct array *array, struct bucket *head);
 size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
                         struct entry *out, size_t room);
 
+/* The same for the chain that has this hash, in *array or, if it has moved, in a successor. */
+static inline size_t chain_read_for(const struct array **array, uint64_t hash, struct entry *out,
+                                    size_t room)
+{
+    size_t length;
+    while ((length = tally_chain_read(*array, array_head(*array, hash), 0, out, room)) ==
+           CHAIN_MOVED)
+        *array = array_successor(*array);
+    return length;
+}
+
 struct hash_range {
     uint64_t first, last;
 };
@@ -97,8 +108,7 @@ size_t tally_chain_read_range(const struct array *array, const struct bucket *he
                               struct hash_range range, struct entry *out, size_t room);
 
 /* How many different words the chain has, which is how far a larger array could split it. It looks
- * at the first 64 entries of a chain with overflow buckets, and just counts those of a lone head.
- */
+ * at the first 64 entries of a long chain, and just counts those of a lone head. */
 size_t tally_chain_words(const struct array *array, const struct bucket *head);
 
 /* Overflow buckets that a search follows to reach the entry at `position`, counted from 0. */

@@ -10,8 +10,7 @@ static ALWAYS_INLINE size_t enqueue(uint32_t *queue, size_t length, uint32_t ove
     return length + (overflow != NO_OVERFLOW);
 }
 
-/* Byte i sums the sizes of those of slots 0 to i that are in use, so it is where slot i + 1 goes.
- */
+/* Byte i sums the sizes of those of slots 0 to i that are in use, which is where the next goes. */
 static ALWAYS_INLINE uint64_t offsets_of(const struct bucket *bucket)
 {
     const uint64_t used = tags_used_bytes(bucket_tags(bucket));

@@ -9,8 +9,7 @@ enum {
     /* A resize moves this many neighbouring heads at a time, so movers keep to separate shards. */
     HEADS_PER_RUN = 256,
     MOST_SHARDS = 256,
-    /* A segment has an overflow bucket for every 8 to 16 heads. A table at its fullest needs a
-       handful. */
+    /* A segment has a bucket for every 8 to 16 heads, so a full table needs a handful. */
     HEADS_PER_SEGMENT_BUCKET = 8,
     BUCKETS_PER_CARVING = 16,
     FIRST_DIRECTORY = 6,
@@ -112,7 +111,8 @@ static bool install(struct overflow_pool *pool, uint32_t segments,
     return first;
 }
 
-/* It allocates with no lock of the pool's held. Of threads that do so at once, one is of use. */
+/* Allocates with no lock held. If threads race, one installs its segment and the rest free theirs.
+ */
 static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
 {
     spin_lock(&pool->lock);

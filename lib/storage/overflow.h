@@ -1,6 +1,6 @@
 /* An array's pool of overflow buckets.
  *
- * An overflow bucket's memory stays an overflow bucket until the whole array is freed, so one that
+ * The pool's memory holds nothing but buckets until the whole array is freed, so one that
  * leaves a chain can be reused at once: a reader still on it is turned back by the version of the
  * chain that it left. Overflow buckets are carved from equal segments, which a directory finds by
  * number. Runs of heads share a shard, with its own lock and free list, so that writers to a large
@@ -82,8 +82,7 @@ static inline uint64_t overflow_estimate(const struct overflow_pool *pool, uint6
     return (uint64_t)atomic_load_explicit(&shard->used, memory_order_relaxed) * pool->shard_count;
 }
 
-/* Whoever published the overflow bucket's number had already published a directory that covers it.
- */
+/* Whoever published the number had already published a directory that covers it. */
 static inline struct bucket *overflow_at(const struct overflow_pool *pool, uint32_t overflow)
 {
     const struct overflow_directory *directory =

@@ -1,7 +1,7 @@
 /* How many heads a table should have. Load is entries for each head.
  *
  * A table is sized for a load of 4.5, where 9% of chains have an overflow bucket, and doubles
- * at 7.5, where half do. Over that range a pair takes from 35 bytes down to 22. Growing by half
+ * at 7.5, where half do. Over that range an entry takes from 35 bytes down to 22. Growing by half
  * instead, at 6.5, takes as much memory on average and moves each entry 2.5 times rather than 1.4.
  * A table shrinks below 1.5, far enough from both loads that no workload bounces between sizes. */
 #ifndef TALLY_LIB_STORAGE_SIZING_H
@@ -26,10 +26,9 @@ enum {
 
 /* The load says how long chains are only while entries are spread evenly, and removing what a walk
  * meets can leave them in clumps. These bound the different words in a chain whatever the load.
- * Evenly spread entries reach LONG_CHAIN in one chain of 10^10 at the load where a table doubles.
- */
+ * Evenly spread entries reach LONG_CHAIN in one chain of 10^10 at the highest load. */
 enum {
-    MERGED_CHAIN = 24,  /* no shrink makes a chain longer */
+    MERGED_CHAIN = 24,  /* no shrink of LONG_CHAIN entries or more makes a chain longer */
     LONG_CHAIN = 32,    /* an add that makes one this long doubles the table */
     LONGEST_CHAIN = 37, /* if max_bytes forbids that, one this long takes no new key */
     /* Whoever knows the seed can make a chain that no doubling splits, so doubling stops here. */

@@ -45,8 +45,6 @@ static inline bool short_keys_are_equal(const char *a, const char *b, size_t len
     return difference == 0;
 }
 
-/* The word of a string key: see hash.h. */
-
 /* The analyzer would go through all of xxHash again for each caller. */
 #ifndef __clang_analyzer__
 #define XXH_INLINE_ALL
@@ -60,6 +58,7 @@ static inline __attribute__((flatten)) uint64_t short_key_hash(const struct secr
     return XXH3_64bits_withSecret(&key, sizeof key, secret, sizeof *secret);
 }
 
+/* The word of a string key: see hash.h. */
 static ALWAYS_INLINE uint64_t string_word(const struct secret *secret, const void *key,
                                           size_t length)
 {

@@ -56,7 +56,8 @@ struct write_statistics {
 
 /* A thread's line is aligned to 128, since processors fetch cache lines in pairs. */
 enum { COUNTER_LINE_BYTES = 256 };
-_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) < COUNTER_LINE_BYTES, "layout");
+_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) < COUNTER_LINE_BYTES,
+               "layout");
 
 struct line_slot {
     _Atomic uint32_t owner; /* a thread's number times FAST_NUMBER_STEP; set after `line` */
@@ -97,7 +98,8 @@ static inline struct line_directory *counters_directory(const struct counters *c
     return atomic_load_explicit(&counters->directory, memory_order_acquire);
 }
 
-static inline struct line_slot *line_slot_for(const struct line_directory *directory, uint32_t owner)
+static inline struct line_slot *line_slot_for(const struct line_directory *directory,
+                                              uint32_t owner)
 {
     return as_pointer(as_bits(directory + 1) + (owner & directory->mask));
 }

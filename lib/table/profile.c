@@ -1,6 +1,5 @@
 #include "table/profile.h"
 
-
 #include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
@@ -55,7 +54,7 @@ bool tally_profile_attach(tally_table *table, uint64_t weight, uintptr_t caller)
         .policy = *table->policy,
         .untracked_policy = table->policy,
         .table = table,
-.weight = weight,
+        .weight = weight,
         .stack_depth = stack.depth,
         .references = 1,
         .bytes = bytes,
@@ -106,7 +105,9 @@ static void record(tally_pause_kind kind, const tally_table *table, uint64_t nan
 {
     struct profile *profile = table_profile(table);
     struct pause_histogram *histogram =
-        profile ? with_buckets(profile, kind == TALLY_PAUSE_LOCK ? &profile->lock_waits : &profile->resize_pauses) : NULL;
+        profile ? with_buckets(profile, kind == TALLY_PAUSE_LOCK ? &profile->lock_waits
+                                                                 : &profile->resize_pauses)
+                : NULL;
     tally_pause_record(histogram, kind, table, table->policy->name, nanoseconds);
 }
 

@@ -1,4 +1,4 @@
-/* What a tracked table has besides. Its `policy` is the copy in its profile, which points here.
+/* The extra figures of a tracked table. Its `policy` is the copy in its profile, which points here.
  * None of it counts towards max_bytes: watching a table must not change what it can hold. */
 #ifndef TALLY_LIB_TABLE_PROFILE_H
 #define TALLY_LIB_TABLE_PROFILE_H
@@ -60,7 +60,8 @@ static inline void profile_note_reservation(const tally_table *table, uint64_t c
 /* The time; or 0, without reading the clock, if nobody wants this table's pauses timed. */
 uint64_t tally_pause_clock(const tally_table *table);
 
-/* Records a wait for a chain, unless `began` is 0. It may call the program, so no lock may be held. */
+/* Records a wait for a chain, unless `began` is 0. It may call the program, so no lock may be held.
+ */
 void tally_pause_end_lock_wait(const tally_table *table, uint64_t began);
 
 /* Nanoseconds of resizing that the thread has done in its current call. */

@@ -1,7 +1,7 @@
 #include "table/resize_log.h"
 
-#include "math/phases.h"
 #include "base/lock.h"
+#include "math/phases.h"
 
 #include <stdlib.h>
 
@@ -92,7 +92,7 @@ static struct resize_log *log_new(struct profile *profile, struct resize_plan pl
     const uint64_t places = min_u64(movers + 1, MOST_WORKERS);
     struct resize_log *log = calloc(1, log_bytes(places));
     if (log) {
- atomic_fetch_add(&profile->bytes, log_bytes(places));
+        atomic_fetch_add(&profile->bytes, log_bytes(places));
         log->plan = plan;
         log->began = began;
         log->references = 2;

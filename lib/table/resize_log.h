@@ -8,8 +8,6 @@
 
 #include "table/profile.h"
 
-
-
 /* The part of a resize that belongs here. All zeros to begin with. */
 struct resize_notes {
     struct resize_log *log; /* NULL if the table is untracked or short of memory */

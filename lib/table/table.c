@@ -44,11 +44,11 @@ void tally_release_with_free(void *object, void *unused)
 
 /* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
  * it only when the floor is near. */
-static struct load backlog_bound(const tally_table *table, const struct backlog *backlog)
+static struct weight backlog_bound(const tally_table *table, const struct backlog *backlog)
 {
     enum { LEAST_UNDER_MAX_ENTRIES = 512 };
-    struct load bound = BACKLOG_FLOOR;
-    const struct load waiting = backlog_load(backlog);
+    struct weight bound = BACKLOG_FLOOR;
+    const struct weight waiting = backlog_weight(backlog);
     if (waiting.items > bound.items / 4)
         bound.items =
             max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
@@ -78,7 +78,7 @@ static struct backlog *add_backlog(tally_table *table)
 }
 
 static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *item,
-                                      struct load weight)
+                                      struct weight weight)
 {
     struct backlog *backlog = atomic_load(&table->backlog);
     if (!backlog)
@@ -92,7 +92,7 @@ static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *
 
 void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes)
 {
-    const struct load weight = {1, min_u64(bytes, HEAVIEST_ITEM)};
+    const struct weight weight = {1, min_u64(bytes, HEAVIEST_ITEM)};
     struct backlog *backlog = atomic_load_explicit(&table->backlog, memory_order_acquire);
     if (!backlog || !retire_if_room(backlog, &item, weight))
         retire_slowly(table, &item, weight);

@@ -43,9 +43,12 @@ struct tally_table {
     _Atomic uint32_t sweeps; /* see ops/sweep_watch.h */
 };
 
-enum { NOT_PLAIN = 3, ONE_STARVING_WRITER = 4 };
+/* NOT_PLAIN follows the last kind. */
+enum { NOT_PLAIN = TALLY_OBJ + 1, ONE_STARVING_WRITER = 4 };
 
-/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.h. */
+_Static_assert(NOT_PLAIN < ONE_STARVING_WRITER, "a kind must fit below the count");
+
+/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c. */
 enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4 };
 
 _Static_assert(sizeof(struct tally_table) <= 232, "with malloc's header, an empty table takes 240");
@@ -67,8 +70,7 @@ static inline tally_table *table_to_count(const tally_table *table)
 }
 
 /* The census to show the program. Its upper bound can count both an entry and the one that took its
- * place, so a limited table gives the lower bound, which no more passes the limit than the table.
- */
+ * place, so a limited table gives the lower bound, which never exceeds the limit. */
 static inline struct census table_census(const tally_table *table)
 {
     struct census census = tally_counters_census(&table->counters);

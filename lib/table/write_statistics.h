@@ -1,6 +1,5 @@
 /* What writers note beside their counts. Each thread's write statistics follow its counters in its
- * line. A thread without a line shares those in the profile, and on an untracked table leaves none.
- */
+ * line. A thread without a line shares those in the profile, or if there is none, notes nothing. */
 #ifndef TALLY_LIB_TABLE_WRITE_STATISTICS_H
 #define TALLY_LIB_TABLE_WRITE_STATISTICS_H
 
@@ -29,7 +28,7 @@ void tally_note_insert(const tally_table *table, struct counter_line *line, uint
                        uint64_t hash);
 void tally_note_erase(const tally_table *table, struct counter_line *line, uint64_t hash);
 
-/* The entry took a new overflow bucket, `depth` overflow buckets from its head. */
+/* The entry took a new overflow bucket, at `depth` in its chain. */
 void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
                          unsigned depth);
 

@@ -117,7 +117,7 @@ static void fork_repeatedly(unsigned index, void *style)
 /* The thread that forks has never called the library or liburcu. */
 START_TEST(a_program_may_call_the_fork_hooks_itself)
 {
-    
+
     if (_i == INSTALLED_BEFORE_FIRST_CALL)
         install_hooks();
     load_start();

@@ -81,6 +81,7 @@ START_TEST(the_count_stays_exact_as_threads_come_and_go)
     pthread_barrier_init(&everyone, NULL, CROWD);
     for (uint64_t wave = 0; wave < 4; wave++) {
         run_threads(CROWD, add_a_few, &wave);
+        make_busy(subject); /* a new line, at first, and so new sums */
         ck_assert_uint_eq(tally_count(subject.table), (wave + 1) * CROWD * KEPT);
         ck_assert_uint_eq(figures(subject.table).removes, (wave + 1) * CROWD * CHURN);
     }
