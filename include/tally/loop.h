@@ -71,16 +71,18 @@ TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_span *spa
  *
  * C declares variables of only one type in a `for`, so a loop is a nest of them. All but the
  * innermost run once, which is how a `break` gets out. Their names come from one of the loop's own
- * variables, so loops that nest shadow nothing. */
+ * variables, so loops that nest shadow nothing. The table's expression comes before the state, so
+ * that if it throws there is nothing to clean up. */
 #define TALLY_LOOP_WITH(name, declaration) \
     for (declaration; tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)
 
-#define TALLY_LOOP(name, table, kind)                                               \
-    for (tally_loop tally_state_##name __attribute__((cleanup(tally_loop_end))),    \
-         *tally_once_##name = tally_loop_begin(&tally_state_##name, (table), kind); \
-         tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)                    \
-    TALLY_LOOP_WITH(name,                                                           \
-                    tally_loop_span tally_span_##name = tally_loop_refill(&tally_state_##name))
+#define TALLY_LOOP(name, table, kind)                                                              \
+    for (const tally_table *tally_over_##name = (table), **tally_once_##name = &tally_over_##name; \
+         tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)                                   \
+        TALLY_LOOP_WITH(name,                                                                      \
+                        tally_loop tally_state_##name __attribute__((cleanup(tally_loop_end))))    \
+    TALLY_LOOP_WITH(name, tally_loop_span tally_span_##name = tally_loop_refill(                   \
+                              tally_loop_begin(&tally_state_##name, tally_over_##name, kind)))
 
 #define TALLY_LOOP_OVER_OBJECTS(table, object_type, object, hash) \
     TALLY_LOOP(object, table, TALLY_OBJ)                          \

@@ -86,8 +86,9 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
  *         sum += value;
  *
  * The body runs as a visiting function does, and what it borrows is good until that pass of the
- * body ends. break, continue, return and goto all work, longjmp does not, and loops nest. Each
- * takes 5 KiB of stack. Where a walk would fail, a loop stops the program with a message. */
+ * body ends. break, continue, return, goto and C++ exceptions all work, longjmp does not, and loops
+ * nest. Each takes 5 KiB of stack. `table` is evaluated once. Where a walk would fail, a loop stops
+ * the program with a message. */
 #define tally_u64_for_each(table, key, value) \
     TALLY_LOOP(key, table, TALLY_U64)         \
     for (uint64_t key = 0, value = 0;         \

@@ -39,6 +39,56 @@ extern int table, key, count;
 TALLY_TYPED(users, struct user, const char *, tally_typed_hash_cstr, USER_MATCH, NULL, NULL, NULL);
 TALLY_TYPED(groups, struct group, uint64_t, tally_typed_hash_u64, has_id, NULL, NULL, NULL);
 
+/* ---- Loops, in the shapes that draw warnings from a careless macro ---- */
+
+static unsigned evaluations;
+
+static const tally_table *counted(const tally_table *evaluated)
+{
+    evaluations++;
+    return evaluated;
+}
+
+/* Some variables go unused. */
+static unsigned count_nested(const tally_table *numbers, const tally_table *strings,
+                             const tally_table *objects)
+{
+    unsigned passes = 0;
+    tally_u64_for_each (counted(numbers), outer, outer_value)
+        tally_u64_for_each (counted(numbers), inner, inner_value)
+            tally_str_for_each (counted(strings), string, length, value)
+                tally_obj_for_each (counted(objects), object)
+                    tally_obj_for_each_hashed (counted(objects), other, hash)
+                        passes++;
+    return passes;
+}
+
+/* The `else` belongs to the `if`, and a table may be named as its type's prefix is. */
+static const char *first_name(const users_table *users, bool wanted)
+{
+    if (wanted)
+        tally_typed_for_each (users, users, user)
+            return user->name;
+    else
+        return "unwanted";
+    return "nobody";
+}
+
+/* Two loops in one block may use the same names. */
+static uint64_t sum_twice(const tally_table *number_table)
+{
+    uint64_t sum = 0;
+    tally_u64_for_each (number_table, number, value)
+        sum += value;
+    tally_u64_for_each (number_table, number, value) {
+        sum += value;
+        goto out;
+    }
+    sum = 0;
+out:
+    return sum;
+}
+
 int main(void)
 {
     users_table *users = tally_typed_new(users, NULL);
@@ -59,6 +109,9 @@ int main(void)
                        tally_statistics_get(strings, NULL, &statistics) >= 0 &&
                        tally_number_seq_max(&statistics.bucket_length) > 0 &&
                        tally_report(strings, TALLY_TEXT, stdout) >= 0;
+    const bool loops = count_nested(numbers, strings, users_base(users)) == 1 && evaluations == 5 &&
+                       first_name(users, true) == ada.name &&
+                       strcmp(first_name(users, false), "unwanted") == 0 && sum_twice(numbers) == 4;
 #ifdef MISTAKE
     MISTAKE;
 #endif
@@ -67,5 +120,5 @@ int main(void)
     tally_free(numbers);
     tally_free(strings);
     tally_barrier();
-    return works ? 0 : 1;
+    return works && loops ? 0 : 1;
 }

@@ -15,6 +15,37 @@ done
 "${cpp[@]}" "${strict[@]}" "$here/consumer.c"
 "${cpp[@]}" "${strict[@]}" -Wold-style-cast -Wzero-as-null-pointer-constant ./*.c
 
+# An exception from the body ends the loop. One from the table's expression comes before it begins.
+cat >throwing.cpp <<'END'
+#include <tally/tally.h>
+static int begun, ended;
+static const uint64_t entry[2] = {};
+tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *, tally_kind) { return begun++, loop; }
+tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + 2}; }
+void tally_loop_end(tally_loop *) { ended++; }
+static tally_table *table(bool throws) { return throws ? throw 1 : nullptr; }
+int main()
+{
+    for (int throws = 0; throws < 2; throws++) {
+        try {
+            tally_u64_for_each (table(throws), key, value)
+                throw 2;
+        } catch (int) {
+        }
+    }
+    return begun == 1 && ended == 1 ? 0 : 1;
+}
+END
+
+# Some warnings come only from the optimiser.
+for level in 0 2; do
+    build=(-I "$root/include" "${strict[@]}" "-O$level")
+    "$1" "${build[@]}" -std=c99 -c "$here/consumer.c"
+    "$2" "${build[@]}" -std=c++17 -x c++ -c "$here/consumer.c"
+    "$2" "${build[@]}" -std=c++17 throwing.cpp -o throwing
+    ./throwing || fail "an exception leaves a loop's begin and end unpaired"
+done
+
 if grep -E '^ *# *include' "$root"/include/tally/*.h |
     grep -vE '<(tally/[a-z0-9_]+|errno|stdbool|stddef|stdint|stdio|string)\.h>'; then
     fail 'a header includes something other than standard C'
@@ -68,4 +99,8 @@ MISTAKE=groups_get(groups, "ada")
 MISTAKE=struct group *found = users_get(users, "ada")
 MISTAKE=struct group *existing; users_add(users, "ada", &ada, &existing)
 MISTAKE=users_each(users, count_group, NULL)
+MISTAKE=tally_typed_for_each (users, groups, user) total++
+MISTAKE=tally_typed_for_each (users, numbers, user) total++
+MISTAKE=tally_typed_for_each (users, users, user) count_group(user, &total)
+MISTAKE=tally_obj_for_each (users, object) total++
 END

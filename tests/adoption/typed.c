@@ -213,6 +213,32 @@ START_TEST(updates_and_walks)
 }
 END_TEST
 
+static bool check_hash(struct user *user, uint64_t hash, void *visits)
+{
+    require(hash == tally_hash_cstr(user->name));
+    ++*(size_t *)visits;
+    return true;
+}
+
+START_TEST(loops_hashed_scans_and_hints)
+{
+    users_table *users = all_users();
+    size_t looped = 0, scanned = 0;
+    tally_typed_for_each (users, users, user) {
+        users_prefetch(users, user->name);
+        users_prefetch_hashed(users, tally_hash_cstr(user->name));
+        looped += user == &all[user->id];
+    }
+    tally_cursor cursor = {0};
+    while (users_scan_hashed(users, &cursor, check_hash, &scanned) == TALLY_MORE)
+        continue;
+    ck_assert_uint_eq(looped, USERS);
+    ck_assert_uint_eq(scanned, USERS);
+    users_free(users);
+    tally_barrier();
+}
+END_TEST
+
 START_TEST(options_are_passed_on_or_refused)
 {
     ids_table *ids = tally_typed_new(ids, &(tally_options){.name = "ids", .max_entries = 1});
@@ -249,6 +275,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, integer_keys_in_batches);
     tcase_add_test(tests, struct_keys_with_given_hashes);
     tcase_add_test(tests, updates_and_walks);
+    tcase_add_test(tests, loops_hashed_scans_and_hints);
     tcase_add_test(tests, options_are_passed_on_or_refused);
     tcase_add_test(tests, the_constructor_records_its_caller);
 }
