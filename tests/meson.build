@@ -18,6 +18,7 @@ support_includes = include_directories('support')
 support = declare_dependency(
   link_with: static_library(
     'support',
+    'support/aborts.c',
     'support/heap.c',
     'support/main.c',
     'support/subject.c',

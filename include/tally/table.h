@@ -168,7 +168,7 @@ TALLY_API tally_status tally_defer(void (*function)(void *pointer), void *pointe
 /* Returns once everything retired or deferred so far has been released, along with whatever those
  * releases retire in turn, and waits for nothing that is retired later. It also finishes resizes
  * that writers have left. Call it after the last tally_free() for a clean leak check. Inside a read
- * section, or a release, update, match or visiting function, it stops the program. */
+ * section, a loop, or a release, update, match or visiting function, it stops the program. */
 TALLY_API void tally_barrier(void);
 
 /* With false, tally never starts a thread in this process. Call it before making a table. Backlogs

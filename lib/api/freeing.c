@@ -69,7 +69,7 @@ void tally_barrier(void)
         tally_misuse(__func__, "called from a release function, which it would wait for");
     if (section_is_open())
         tally_misuse(__func__,
-                     "called inside a read section or a callback, which it would wait for");
+                     "called inside a read section, a loop or a callback, which it would wait for");
     tally_retire_barrier();
 }
 

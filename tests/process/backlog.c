@@ -18,13 +18,17 @@ static _Atomic int64_t retired, released, most_waiting;
 static _Atomic unsigned stalls;
 static _Thread_local bool writing;
 
-static void note_retired(int64_t count)
+static void note_waiting(int64_t waiting)
 {
-    const int64_t total = retired += count;
-    const int64_t waiting = total - released;
     for (int64_t most = most_waiting;
          waiting > most && !atomic_compare_exchange_weak(&most_waiting, &most, waiting);) {
     }
+}
+
+static void note_retired(int64_t count)
+{
+    const int64_t total = retired += count;
+    note_waiting(total - released);
 }
 
 /* Many times slower than a write, under any sanitizer. */
@@ -177,6 +181,43 @@ START_TEST(writes_in_a_section_are_settled_at_its_end)
 END_TEST
 
 /* ---- Many entries at once ---- */
+
+/* The value of key 0 is the number of values that the batch has replaced so far. */
+static void release_and_note_progress(void *object, void *context)
+{
+    uint64_t replaced = 0;
+    require(subject_get(subject, 0, &replaced));
+    note_waiting((int64_t)replaced - released);
+    release_slowly(object, context);
+}
+
+static void put_one_long_batch(void)
+{
+    const size_t count = plan.writes_each;
+    uint64_t *keys = calloc(2 * count, sizeof *keys), *values = keys + count;
+    require(keys);
+    for (size_t i = 0; i < count; i++)
+        values[i] = i + 1;
+    plan.options.release = release_and_note_progress;
+    subject = subject_new(plan.kind, plan.options);
+    fill(subject, 0, 1);
+    require(subject_put_many(subject, keys, values, count, NULL) == TALLY_OK);
+    retired += (int64_t)count;
+    tally_barrier();
+    require(subject_steal(subject, 0, NULL));
+    tally_free(subject.table);
+    free(keys);
+}
+
+START_TEST(a_batch_keeps_to_the_bound_as_it_goes)
+{
+    const bool limited = _i >= OBJECTS;
+    const int64_t bound = limited ? LEAST_UNDER_MAX_ENTRIES : FLOOR_ITEMS;
+    plan = (struct plan){
+        (unsigned)_i % OBJECTS, {.max_entries = limited ? KEYS : 0}, 1, 3 * (uint64_t)bound, 0};
+    require_bound(put_one_long_batch, bound);
+}
+END_TEST
 
 enum { TABLES = 4 };
 
@@ -582,6 +623,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, of_huge_values_one_waits_for_each_writer);
     tcase_add_loop_test(tests, size_tightens_the_floor, 0, KEY_KINDS);
     tcase_add_loop_test(tests, writes_in_a_section_are_settled_at_its_end, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_batch_keeps_to_the_bound_as_it_goes, 0, 2 * OBJECTS);
     tcase_add_test(tests, a_section_settles_with_every_table_that_it_wrote);
     tcase_add_loop_test(tests, any_table_keeps_to_the_floor, 0, KEY_KINDS);
     tcase_add_test(tests, a_large_table_keeps_to_half_of_what_it_holds);

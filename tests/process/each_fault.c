@@ -95,6 +95,28 @@ static void put(uint64_t key)
     }
 }
 
+static bool can_increment(void)
+{
+    return subject.kind < OBJECTS && !options.release;
+}
+
+/* Takes the key to a new value, as a put does. */
+static void increment_or_put(uint64_t key)
+{
+    if (!can_increment()) {
+        put(key);
+        return;
+    }
+    uint64_t sum = ABSENT;
+    const int64_t amount = (int64_t)(++last_value - values[key]);
+    const tally_status status = subject_increment(subject, key, amount, &sum);
+    require(sum == (succeeded(status) ? last_value : ABSENT));
+    if (sum != ABSENT) {
+        require(status == presence(key));
+        note_stored(key, sum);
+    }
+}
+
 struct update {
     uint64_t key;
     tally_action action;
@@ -135,6 +157,25 @@ static void take_out(uint64_t key, bool stealing)
 
 /* ---- Calls on the whole table ---- */
 
+/* Gives every key a new value, or those before the first failure. */
+static void write_many(bool increments)
+{
+    static uint64_t keys[MOST_KEYS], new_values[MOST_KEYS];
+    static int64_t amounts[MOST_KEYS];
+    for (uint64_t key = 0; key < key_count; key++) {
+        keys[key] = key;
+        new_values[key] = ++last_value;
+        amounts[key] = (int64_t)(last_value - values[key]);
+    }
+    size_t done = SIZE_MAX;
+    const tally_status status =
+        increments ? subject_increment_many(subject, keys, amounts, key_count, &done)
+                   : subject_put_many(subject, keys, new_values, key_count, &done);
+    require(succeeded(status) ? done == key_count : done < key_count);
+    for (uint64_t key = 0; key < done; key++)
+        note_stored(key, new_values[key]);
+}
+
 static bool visit(uint64_t key, uint64_t value, void *visits)
 {
     require(value == values[key]);
@@ -158,6 +199,12 @@ static void check_contents(void)
     require(subject_random(subject, &key, &value) ? value == values[key] : count == 0);
     if (succeeded(subject_each(subject, visit, &visits)))
         require(visits == count);
+    /* Only a long chain of equal hashes needs memory, and scarcity.c refuses that to a loop. */
+    if (subject.kind != OBJECTS_CONSTANT_HASH) {
+        visits = 0;
+        subject_loop(subject, visit, &visits);
+        require(visits == count);
+    }
 }
 
 static void look_up_many(void)
@@ -252,10 +299,13 @@ static void clear(void)
 static void work(void)
 {
     for (uint64_t key = 0; key < key_count; key++) {
-        if (key % 3 == 0)
+        subject_prefetch(subject, key);
+        if (key % 4 == 0)
             add(key);
-        else if (key % 3 == 1)
+        else if (key % 4 == 1)
             put(key);
+        else if (key % 4 == 2)
+            increment_or_put(key);
         else
             update(key, TALLY_STORE);
     }
@@ -281,6 +331,12 @@ static void work(void)
     check_contents();
     clear();
     check_contents();
+
+    for (int round = 0; round < (subject.kind < OBJECTS) + can_increment(); round++) {
+        write_many(round == 1);
+        check_contents();
+        clear();
+    }
 }
 
 /* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a

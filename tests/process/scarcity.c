@@ -1,4 +1,5 @@
 /* Promises G and J with no memory or no helper thread, and the bytes that a table reports. */
+#include "aborts.h"
 #include "common.h"
 #include "resources.h"
 
@@ -56,6 +57,32 @@ END_TEST
 START_TEST(free_needs_no_memory)
 {
     free_and_require_all_released(starved_subject((unsigned)_i));
+}
+END_TEST
+
+static bool count_visit(uint64_t key, uint64_t value, void *visits)
+{
+    require(value == key);
+    ++*(uint64_t *)visits;
+    return true;
+}
+
+static void loop_over_equal_hashes(const void *count)
+{
+    const struct subject subject = subject_new(OBJECTS_CONSTANT_HASH, (tally_options){0});
+    uint64_t visits = 0;
+    fill(subject, 0, *(const uint64_t *)count);
+    refuse(EVERYTHING, 0, FOR_EVER);
+    subject_loop(subject, count_visit, &visits);
+    require(visits == *(const uint64_t *)count);
+    tally_free(subject.table);
+}
+
+START_TEST(a_loop_needs_memory_only_for_over_64_equal_hashes)
+{
+    require_abort(loop_over_equal_hashes, &(uint64_t){1000}, "tally_obj_for_each", "no memory");
+    loop_over_equal_hashes(&(uint64_t){64});
+    require_nothing_held();
 }
 END_TEST
 
@@ -257,6 +284,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, remove_needs_no_memory, 0, KEY_KINDS);
     tcase_add_loop_test(tests, clear_needs_no_memory, 0, KEY_KINDS);
     tcase_add_loop_test(tests, free_needs_no_memory, 0, KEY_KINDS);
+    tcase_add_test(tests, a_loop_needs_memory_only_for_over_64_equal_hashes);
     tcase_add_test(tests, the_reserve_holds_1024_items_and_is_used_again);
     tcase_add_test(tests, the_last_resort_waits_for_readers);
     tcase_add_test(tests,

@@ -32,14 +32,19 @@ static void add_state(struct sweep *sweep, struct state state)
     sweep->states[sweep->count++] = state;
 }
 
+static uint32_t value_after(const struct event *event, uint32_t before)
+{
+    return event->writes ? event->left + (event->adds ? before : 0) : before;
+}
+
 static void add_successors(struct sweep *sweep, struct state state)
 {
     for (uint32_t thread = 0; thread < HISTORY_THREADS; thread++) {
         const struct event *event = sweep->running[thread];
         if (event && !(state.done >> thread & 1) &&
             (event->seen == state.value) != event->saw_other)
-            add_state(sweep, (struct state){event->writes ? event->left : state.value,
-                                            state.done | 1U << thread});
+            add_state(sweep,
+                      (struct state){value_after(event, state.value), state.done | 1U << thread});
     }
 }
 
@@ -162,7 +167,7 @@ void history_explain(const struct event *events, size_t count, const struct even
                 event == culprit ? '>' : ' ', event->start, event->end, event->thread, event->call,
                 event->saw_other ? "other than " : "", event->seen);
         if (event->writes)
-            fprintf(stderr, ", left %" PRIu32, event->left);
+            fprintf(stderr, ", %s %" PRIu32, event->adds ? "added" : "left", event->left);
         fputc('\n', stderr);
     }
 }

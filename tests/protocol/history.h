@@ -20,6 +20,7 @@ struct event {
     uint32_t seen;
     bool saw_other; /* all that it learned is that the value was not `seen` */
     bool writes;
+    bool adds;     /* it leaves the sum of `left` and what was there */
     uint32_t left; /* if it writes */
     const char *call;
 };

@@ -16,6 +16,12 @@ enum { MOST_EVENTS = 6 };
         .left = (new)                                                                 \
     }
 
+#define ADD_BLINDLY(who, from, to, amount)                                                    \
+    {                                                                                         \
+        .thread = (who), .start = (from), .end = (to), .seen = UINT32_MAX, .saw_other = true, \
+        .writes = true, .adds = true, .left = (amount)                                        \
+    }
+
 struct example {
     const char *name;
     bool good;
@@ -31,6 +37,8 @@ static const struct example examples[] = {
       READ(1, 6, 7, 7)}},
     {"keys are independent", true,
      {WRITE(0, 1, 2, NOTHING, 7), {.key = 1, .start = 3, .end = 4, .seen = NOTHING}}},
+    {"increments add up", true, {ADD_BLINDLY(0, 1, 3, 7), ADD_BLINDLY(1, 2, 4, 1), READ(0, 5, 6, 8)}},
+    {"a lost increment", false, {ADD_BLINDLY(0, 1, 3, 7), ADD_BLINDLY(1, 2, 4, 1), READ(0, 5, 6, 7)}},
     {"a lost add", false, {WRITE(0, 1, 2, NOTHING, 7), READ(1, 3, 4, NOTHING)}},
     {"a value from nowhere", false, {READ(0, 1, 2, 7)}},
     {"a value from the future", false, {READ(1, 1, 2, 7), WRITE(0, 3, 4, NOTHING, 7)}},

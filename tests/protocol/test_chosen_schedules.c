@@ -59,6 +59,12 @@ static const struct scene scenes[] = {
      .lead = {{PUT, 2}}, .rival = {{REMOVE_IF, 2}}},
     {"a put races an update", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND), ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{UPDATE_STORING, 2}}},
+    {"two threads increment one key", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND),
+     CHANGING | AT(AFTER_FIND),
+     .lead = {{INCREMENT, 2}}, .rival = {{INCREMENT, 2}}},
+    {"an increment races a batch for a new key", IDENTITY_HASH, HEADS_2, FIRST(1),
+     CHANGING | AT(AFTER_FIND), AT(AFTER_FIND),
+     .lead = {{INCREMENT, 1}}, .rival = {{INCREMENT_MANY, 0}}},
     {"a chain overflows", IDENTITY_HASH, HEADS_8, FIRST(7), CHANGING, ANYWHERE,
      .lead = {{ADD, 7}}, .rival = {{GET, 7}}},
     {"an overflow bucket gains an entry", IDENTITY_HASH, HEADS_2, FIRST(8), CHANGING, ANYWHERE,
@@ -77,6 +83,9 @@ static const struct scene scenes[] = {
     {"an entry is pulled from under a put", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
      AT(AFTER_FIND),
      .lead = {{REMOVE, 2}}, .rival = {{PUT, 7}}},
+    {"an entry is pulled from under an increment", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
+     AT(AFTER_NEXT_READ) | AT(AFTER_FIND),
+     .lead = {{REMOVE, 2}}, .rival = {{INCREMENT, 7}}},
     {"a bucket changes chains", ORDERED_HASH, HEADS_8, FIRST(15), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 7}}, .rival = {{GET, 7}}, .bystander = {{ADD, 15}}},
     {"a table grows under a lookup", ORDERED_HASH, HEADS_2, FIRST(8) | KEY(40), MOVING, ANYWHERE,
@@ -87,6 +96,9 @@ static const struct scene scenes[] = {
     {"a table grows under a walk", ORDERED_HASH, HEADS_2, KEY(1) | KEY(30) | KEY(33) | KEY(50),
      MOVING, ANYWHERE,
      .lead = {{RESERVE, HEADS_3}}, .rival = {{WALK, 0}}},
+    {"a table grows under a batch of puts", ORDERED_HASH, HEADS_2, KEY(1) | KEY(31), MOVING,
+     AT(AFTER_FIND),
+     .lead = {{RESERVE, HEADS_3}}, .rival = {{PUT_MANY, 30}}},
     {"an add makes the table grow", GOOD_HASH, 0, FIRST(7), MOVING, AT(AFTER_FIND) | AT(AFTER_LOCK),
      .lead = {{ADD, 7}}, .rival = {{REMOVE, 1}, {ADD, 8}}},
     {"a table shrinks under a walk", ORDERED_HASH, HEADS_10,
@@ -97,6 +109,8 @@ static const struct scene scenes[] = {
      .lead = {{RESERVE, HEADS_3}, {BARRIER, 0}}, .rival = {{GET, 7}}},
     {"a value is released", IDENTITY_HASH, HEADS_2, FIRST(3), COLLECTING, ANYWHERE,
      .lead = {{REMOVE, 2}, {BARRIER, 0}}, .rival = {{ACQUIRE, 2}}},
+    {"a value is released under a loop", IDENTITY_HASH, HEADS_2, FIRST(3), COLLECTING, ANYWHERE,
+     .lead = {{REMOVE, 2}, {BARRIER, 0}}, .rival = {{LOOP, 0}}},
     {"a value is retired during a grace period", IDENTITY_HASH, HEADS_2, FIRST(3), COLLECTING,
      ANYWHERE,
      .lead = {{REMOVE, 1}, {BARRIER, 0}}, .rival = {{PUT, 2}}},
@@ -164,6 +178,7 @@ static void set_scene(const struct scene *scene, struct setting setting, const c
 static void read_everything(uint32_t keys)
 {
     trial_do(DIRECTOR, (struct order){WALK, 0});
+    trial_do(DIRECTOR, (struct order){LOOP, 0});
     for (uint32_t key = 0; key < keys; key++)
         trial_do(DIRECTOR, (struct order){key % 2 ? GET : GET_MANY, key});
     trial_do(DIRECTOR, (struct order){PICK_AT_RANDOM, 0});

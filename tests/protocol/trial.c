@@ -10,7 +10,12 @@
 
 enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX, MOST_ASKS = 4 };
 
-/* What a value stands for. No two calls store the same value. */
+/* What an increment adds. The bits below it go on naming the value's cell, or none if the key began
+ * with an increment. */
+enum { UNIT = 1 << 15 };
+_Static_assert(HISTORY_THREADS *VALUES_PER_THREAD < UNIT, "a cell's number fits below UNIT");
+
+/* What a value stands for. No two calls store the same value, other than by incrementing. */
 struct cell {
     uint32_t key; /* plain, so that ThreadSanitizer sees whether the table publishes it */
     bool stored;
@@ -94,9 +99,10 @@ static uint32_t new_value(unsigned thread, uint32_t key)
 
 static struct cell *cell_of(uint64_t value)
 {
-    insist(value != NOTHING && value < value_number(HISTORY_THREADS, 0),
+    insist(value != NOTHING && value < NEVER_STORED &&
+               value % UNIT < value_number(HISTORY_THREADS, 0),
            "the table gave a value that was never stored");
-    return &trial.cells[value];
+    return &trial.cells[value % UNIT];
 }
 
 static void release(void *object, void *unused)
@@ -146,16 +152,24 @@ static struct event *append(struct log *log, struct event event)
 /* The caller of trial_do() fills in the rest. */
 static struct event *saw(unsigned thread, uint64_t key, bool found, uint64_t value)
 {
-    insist(!found || cell_of(value)->key == key, "the table gave the value of another key");
+    insist(!found || cell_of(value) == trial.cells || cell_of(value)->key == key,
+           "the table gave the value of another key");
     return append(&trial.logs[thread],
                   (struct event){.key = (uint32_t)key, .seen = found ? (uint32_t)value : NOTHING});
+}
+
+/* For a write that does not tell what it found. */
+static struct event *saw_anything(unsigned thread, uint64_t key)
+{
+    return append(&trial.logs[thread],
+                  (struct event){.key = (uint32_t)key, .seen = NEVER_STORED, .saw_other = true});
 }
 
 static void left(struct event *event, uint32_t value)
 {
     event->writes = true;
     event->left = value;
-    if (value != NOTHING)
+    if (value != NOTHING && value < UNIT)
         trial.cells[value].stored = true;
 }
 
@@ -169,13 +183,18 @@ static void do_get(unsigned thread, struct order order)
     saw(thread, order.argument, found, value);
 }
 
+static void batch_keys(struct order order, uint64_t keys[BATCH])
+{
+    for (uint32_t i = 0; i < BATCH; i++)
+        keys[i] = (order.argument + i) % trial.setting.keys;
+}
+
 static void do_get_many(unsigned thread, struct order order)
 {
     uint64_t keys[BATCH];
     uint64_t values[BATCH] = {0};
     bool found[BATCH];
-    for (uint32_t i = 0; i < BATCH; i++)
-        keys[i] = (order.argument + i) % trial.setting.keys;
+    batch_keys(order, keys);
     subject_get_many(trial.subject, keys, BATCH, values, found);
     for (uint32_t i = 0; i < BATCH; i++)
         saw(thread, keys[i], found[i], values[i]);
@@ -192,9 +211,11 @@ static bool visit(uint64_t key, uint64_t value, void *context)
 
 static void do_walk(unsigned thread, struct order order)
 {
-    (void)order;
     uint64_t visited[TRIAL_KEYS] = {NOTHING};
-    require(subject_each(trial.subject, visit, visited) == TALLY_OK);
+    if (order.verb == LOOP)
+        subject_loop(trial.subject, visit, visited);
+    else
+        require(subject_each(trial.subject, visit, visited) == TALLY_OK);
     for (uint32_t key = 0; key < trial.setting.keys; key++)
         saw(thread, key, visited[key] != NOTHING, visited[key]);
 }
@@ -228,6 +249,50 @@ static void do_store(unsigned thread, struct order order)
     struct event *event = saw(thread, order.argument, status == TALLY_EXISTS, old);
     if (order.verb == PUT || status == TALLY_OK)
         left(event, value);
+}
+
+static void do_put_many(unsigned thread, struct order order)
+{
+    uint64_t keys[BATCH], values[BATCH];
+    batch_keys(order, keys);
+    for (size_t i = 0; i < BATCH; i++)
+        values[i] = new_value(thread, (uint32_t)keys[i]);
+    size_t done;
+    const tally_status status = subject_put_many(trial.subject, keys, values, BATCH, &done);
+    require(done <= BATCH && (status == TALLY_OK) == (done == BATCH));
+    for (size_t i = 0; i < done; i++)
+        left(saw_anything(thread, keys[i]), (uint32_t)values[i]);
+    if (done < BATCH)
+        require(was_refused(thread, (uint32_t)keys[done], status));
+}
+
+static void do_increment(unsigned thread, struct order order)
+{
+    uint64_t sum = 0;
+    const tally_status status = subject_increment(trial.subject, order.argument, UNIT, &sum);
+    insist(status == (sum == UNIT ? TALLY_OK : TALLY_EXISTS), "an increment gave the wrong status");
+    left(saw(thread, order.argument, status == TALLY_EXISTS, sum - UNIT), (uint32_t)sum);
+}
+
+static void do_increment_many(unsigned thread, struct order order)
+{
+    static const int64_t amounts[BATCH] = {UNIT, UNIT, UNIT};
+    uint64_t keys[BATCH];
+    batch_keys(order, keys);
+    require(subject_increment_many(trial.subject, keys, amounts, BATCH, NULL) == TALLY_OK);
+    for (size_t i = 0; i < BATCH; i++) {
+        struct event *event = saw_anything(thread, keys[i]);
+        left(event, UNIT);
+        event->adds = true;
+    }
+}
+
+/* Under a limit, history_most_present() needs values that are never stored twice. */
+static enum verb verb_for_setting(enum verb verb)
+{
+    if (trial.setting.kind < OBJECTS && !trial.setting.owning && trial.setting.max_entries == 0)
+        return verb;
+    return verb == INCREMENT ? PUT : verb == INCREMENT_MANY ? PUT_MANY : verb;
 }
 
 struct update {
@@ -320,8 +385,7 @@ static void do_clear(unsigned thread, struct order order)
     (void)order;
     tally_clear(trial.subject.table);
     for (uint32_t key = 0; key < trial.setting.keys; key++)
-        append(&trial.logs[thread],
-               (struct event){.key = key, .seen = NEVER_STORED, .saw_other = true, .writes = true});
+        left(saw_anything(thread, key), NOTHING);
 }
 
 static void do_reserve(unsigned thread, struct order order)
@@ -345,9 +409,13 @@ static const struct {
     [ACQUIRE] = {"acquire", do_get},
     [GET_MANY] = {"get_many", do_get_many},
     [WALK] = {"each", do_walk},
+    [LOOP] = {"for_each", do_walk},
     [PICK_AT_RANDOM] = {"random", do_pick},
     [ADD] = {"add", do_store},
     [PUT] = {"put", do_store},
+    [PUT_MANY] = {"put_many", do_put_many},
+    [INCREMENT] = {"increment", do_increment},
+    [INCREMENT_MANY] = {"increment_many", do_increment_many},
     [UPDATE_KEEPING] = {"update", do_update},
     [UPDATE_STORING] = {"update", do_update},
     [UPDATE_REMOVING] = {"update", do_update},
@@ -365,13 +433,15 @@ static void end_borrowing(const struct log *log, size_t first)
     stage_sync_point();
     for (size_t i = first; i < log->count; i++) {
         const uint32_t value = log->events[i].seen;
-        insist(value == NOTHING || cell_of(value)->releases == 0, "a borrowed value was released");
+        insist(value == NOTHING || value == NEVER_STORED || cell_of(value)->releases == 0,
+               "a borrowed value was released");
     }
     tally_read_unlock();
 }
 
 void trial_do(unsigned thread, struct order order)
 {
+    order.verb = verb_for_setting(order.verb);
     struct log *log = &trial.logs[thread];
     const size_t first = log->count;
     const bool borrows = trial.setting.owning && order.verb < CLEAR;

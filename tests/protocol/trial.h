@@ -36,10 +36,14 @@ enum verb {
     ACQUIRE,
     GET_MANY, /* the key and the next two */
     WALK,
+    LOOP,
     PICK_AT_RANDOM,
-    /* These write one key. */
+    /* These write one key, or in a batch the key and the next two. */
     ADD,
     PUT,
+    PUT_MANY,
+    INCREMENT, /* these two are puts in a table of objects, an owning one or a limited one */
+    INCREMENT_MANY,
     UPDATE_KEEPING,
     UPDATE_STORING,
     UPDATE_REMOVING,

@@ -38,7 +38,7 @@ void fill_at_random(uint64_t *random, uint32_t keys)
 
 struct order random_order(uint64_t *random, uint32_t keys)
 {
-    /* Three keys in five are present in the long run. */
+    /* About three keys in five are present in the long run. */
     static const enum verb verbs[] = {
         GET,
         GET,
@@ -55,8 +55,14 @@ struct order random_order(uint64_t *random, uint32_t keys)
         PUT,
         PUT,
         PUT,
+        PUT_MANY,
+        INCREMENT,
+        INCREMENT_MANY,
         WALK,
-        WALK,
+        LOOP,
+        REMOVE,
+        REMOVE,
+        REMOVE,
         REMOVE_EXACT,
         REMOVE_IF,
         UPDATE_STORING,

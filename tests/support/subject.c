@@ -2,6 +2,7 @@
 
 #include "suite.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { KEY_BITS = 24, KEY_DIGITS = 6, LONGEST_TEXT = 64 };
@@ -30,6 +31,39 @@ static uint64_t key_of_text(const void *bytes, size_t length)
     const struct text text = text_of(key);
     require(length == text.length && memcmp(bytes, text.bytes, length + 1) == 0);
     return key;
+}
+
+/* The keys of a batch. */
+struct texts {
+    struct text *texts;
+    const char **strings;
+    size_t *lengths;
+};
+
+static void spell(struct texts out, const uint64_t *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        out.texts[i] = text_of(keys[i]);
+        out.strings[i] = out.texts[i].bytes;
+        out.lengths[i] = out.texts[i].length;
+    }
+}
+
+static struct texts texts_new(const uint64_t *keys, size_t count)
+{
+    const struct texts texts = {calloc(count + 1, sizeof *texts.texts),
+                                calloc(count + 1, sizeof *texts.strings),
+                                calloc(count + 1, sizeof *texts.lengths)};
+    require(texts.texts && texts.strings && texts.lengths);
+    spell(texts, keys, count);
+    return texts;
+}
+
+static void texts_free(struct texts texts)
+{
+    free(texts.texts);
+    free(texts.strings);
+    free(texts.lengths);
 }
 
 /* ---- Objects ---- */
@@ -215,6 +249,27 @@ tally_status subject_update(struct subject subject, uint64_t key, tally_update_f
     return tally_str_update(subject.table, text.bytes, text.length, function, context);
 }
 
+tally_status subject_increment(struct subject subject, uint64_t key, int64_t amount,
+                               uint64_t *result)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_increment(subject.table, key, amount, result);
+    const struct text text = text_of(key);
+    return tally_str_increment(subject.table, text.bytes, text.length, amount, result);
+}
+
+void subject_prefetch(struct subject subject, uint64_t key)
+{
+    if (subject.kind == INTEGERS) {
+        tally_u64_prefetch(subject.table, key);
+    } else if (subject.kind == STRINGS) {
+        const struct text text = text_of(key);
+        tally_str_prefetch(subject.table, text.bytes, text.length);
+    } else {
+        tally_obj_prefetch(subject.table, &key);
+    }
+}
+
 size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
                         uint64_t *values, bool *found)
 {
@@ -225,11 +280,7 @@ size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t cou
         struct text texts[SUBJECT_BATCH];
         const char *strings[SUBJECT_BATCH] = {0};
         size_t lengths[SUBJECT_BATCH] = {0};
-        for (size_t i = 0; i < count; i++) {
-            texts[i] = text_of(keys[i]);
-            strings[i] = texts[i].bytes;
-            lengths[i] = texts[i].length;
-        }
+        spell((struct texts){texts, strings, lengths}, keys, count);
         return tally_str_get_many(subject.table, strings, lengths, count, values, found);
     }
     const void *pointers[SUBJECT_BATCH] = {0};
@@ -240,6 +291,38 @@ size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t cou
     for (size_t i = 0; i < count; i++)
         found[i] = deliver(objects[i], &values[i]);
     return hits;
+}
+
+tally_status subject_put_many(struct subject subject, const uint64_t *keys, const uint64_t *values,
+                              size_t count, size_t *done)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_put_many(subject.table, keys, values, count, done);
+    if (subject.kind == STRINGS) {
+        const struct texts texts = texts_new(keys, count);
+        const tally_status status =
+            tally_str_put_many(subject.table, texts.strings, texts.lengths, values, count, done);
+        texts_free(texts);
+        return status;
+    }
+    for (*done = 0; *done < count; ++*done) {
+        const tally_status status = subject_put(subject, keys[*done], values[*done], NULL);
+        if (status < 0)
+            return status;
+    }
+    return TALLY_OK;
+}
+
+tally_status subject_increment_many(struct subject subject, const uint64_t *keys,
+                                    const int64_t *amounts, size_t count, size_t *done)
+{
+    if (subject.kind == INTEGERS)
+        return tally_u64_increment_many(subject.table, keys, amounts, count, done);
+    const struct texts texts = texts_new(keys, count);
+    const tally_status status =
+        tally_str_increment_many(subject.table, texts.strings, texts.lengths, amounts, count, done);
+    texts_free(texts);
+    return status;
 }
 
 struct visitor {
@@ -258,6 +341,27 @@ static bool visit_object(void *object, void *context)
     const struct visitor *visitor = context;
     return visitor->visit(key_of_object(object), subject_value_of(OBJECTS, object),
                           visitor->context);
+}
+
+void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *context)
+{
+    struct visitor visitor = {visit, context};
+    if (subject.kind == INTEGERS) {
+        tally_u64_for_each (subject.table, key, value) {
+            if (!visit(key, value, context))
+                break;
+        }
+    } else if (subject.kind == STRINGS) {
+        tally_str_for_each (subject.table, key, length, value) {
+            if (!visit_string(key, length, value, &visitor))
+                break;
+        }
+    } else {
+        tally_obj_for_each (subject.table, object) {
+            if (!visit_object(object, &visitor))
+                break;
+        }
+    }
 }
 
 tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context)

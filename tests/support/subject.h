@@ -38,10 +38,23 @@ bool subject_remove(struct subject subject, uint64_t key, uint64_t *previous);
 bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous);
 bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value);
 
+/* Only for the kinds below OBJECTS, like subject_increment_many(). */
+tally_status subject_increment(struct subject subject, uint64_t key, int64_t amount,
+                               uint64_t *result);
+void subject_prefetch(struct subject subject, uint64_t key);
+
 enum { SUBJECT_BATCH = 64 }; /* the most keys for subject_get_many() */
 size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
                         uint64_t *values, bool *found);
 
+/* An object table has no such call, and is given the puts one by one. */
+tally_status subject_put_many(struct subject subject, const uint64_t *keys, const uint64_t *values,
+                              size_t count, size_t *done);
+tally_status subject_increment_many(struct subject subject, const uint64_t *keys,
+                                    const int64_t *amounts, size_t count, size_t *done);
+
+/* A for_each loop, which breaks when `visit` returns false. */
+void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *context);
 tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context);
 tally_status subject_scan(struct subject subject, tally_cursor *cursor, tally_u64_visit_fn *visit,
                           void *context);

@@ -1,6 +1,5 @@
 table_fixtures = static_library(
   'table_fixtures',
-  'aborts.c',
   'fixtures.c',
   'items.c',
   'model.c',
@@ -9,9 +8,12 @@ table_fixtures = static_library(
 
 # Each program, with the suites that it is in besides `table`.
 table_programs = {
+  'batches': [],
   'chains': [],
   'counters': [],
+  'increments': [],
   'limits': [],
+  'loops': [],
   'memory': [],
   'misuse': [],
   'move': [],

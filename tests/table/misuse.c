@@ -27,6 +27,12 @@ static bool visit_object(void *visited, void *context)
     return true;
 }
 
+static bool visit_hashed(void *visited, uint64_t hash, void *context)
+{
+    (void)hash;
+    return visit_object(visited, context);
+}
+
 static tally_action store_null(bool found, void **stored, void *context)
 {
     (void)found, (void)context;
@@ -34,56 +40,67 @@ static tally_action store_null(bool found, void **stored, void *context)
     return TALLY_STORE;
 }
 
-#define CALLS(X)                                                                       \
-    X(INTEGERS, READS, tally_u64_get, (table, 1, NULL))                                \
-    X(INTEGERS, READS, tally_u64_acquire, (table, 1, NULL))                            \
-    X(INTEGERS, READS, tally_u64_get_many, (table, &number, 1, NULL, NULL))            \
-    X(INTEGERS, WRITES, tally_u64_add, (table, 1, 1, NULL))                            \
-    X(INTEGERS, WRITES, tally_u64_put, (table, 1, 1, NULL))                            \
-    X(INTEGERS, WRITES, tally_u64_update, (table, 1, increment, NULL))                 \
-    X(INTEGERS, WRITES, tally_u64_remove, (table, 1, NULL))                            \
-    X(INTEGERS, WRITES, tally_u64_steal, (table, 1, NULL))                             \
-    X(INTEGERS, READS, tally_u64_each, (table, always, NULL))                          \
-    X(INTEGERS, READS, tally_u64_scan, (table, &cursor, always, NULL))                 \
-    X(INTEGERS, WRITES, tally_u64_remove_if, (table, always, NULL, NULL))              \
-    X(INTEGERS, READS, tally_u64_random, (table, NULL, NULL))                          \
-    X(STRINGS, READS, tally_str_get, (table, "k", 1, NULL))                            \
-    X(STRINGS, READS, tally_str_acquire, (table, "k", 1, NULL))                        \
-    X(STRINGS, READS, tally_str_get_many, (table, &string, NULL, 1, NULL, NULL))       \
-    X(STRINGS, WRITES, tally_str_add, (table, "k", 1, 1, NULL))                        \
-    X(STRINGS, WRITES, tally_str_put, (table, "k", 1, 1, NULL))                        \
-    X(STRINGS, WRITES, tally_str_update, (table, "k", 1, increment, NULL))             \
-    X(STRINGS, WRITES, tally_str_remove, (table, "k", 1, NULL))                        \
-    X(STRINGS, WRITES, tally_str_steal, (table, "k", 1, NULL))                         \
-    X(STRINGS, READS, tally_str_each, (table, visit_string, NULL))                     \
-    X(STRINGS, READS, tally_str_scan, (table, &cursor, visit_string, NULL))            \
-    X(STRINGS, WRITES, tally_str_remove_if, (table, visit_string, NULL, NULL))         \
-    X(STRINGS, READS, tally_str_random, (table, NULL, NULL, NULL))                     \
-    X(OBJECTS, READS, tally_obj_get, (table, &number))                                 \
-    X(OBJECTS, READS, tally_obj_get_hashed, (table, 1, &number))                       \
-    X(OBJECTS, READS, tally_obj_acquire, (table, &number))                             \
-    X(OBJECTS, READS, tally_obj_acquire_hashed, (table, 1, &number))                   \
-    X(OBJECTS, WRITES, tally_obj_add, (table, &number, object, NULL))                  \
-    X(OBJECTS, WRITES, tally_obj_add_hashed, (table, 1, &number, object, NULL))        \
-    X(OBJECTS, WRITES, tally_obj_put, (table, &number, object, NULL))                  \
-    X(OBJECTS, WRITES, tally_obj_put_hashed, (table, 1, &number, object, NULL))        \
-    X(OBJECTS, WRITES, tally_obj_update, (table, &number, store_null, NULL))           \
-    X(OBJECTS, WRITES, tally_obj_update_hashed, (table, 1, &number, store_null, NULL)) \
-    X(OBJECTS, WRITES, tally_obj_remove, (table, &number))                             \
-    X(OBJECTS, WRITES, tally_obj_remove_hashed, (table, 1, &number))                   \
-    X(OBJECTS, WRITES, tally_obj_steal, (table, &number))                              \
-    X(OBJECTS, WRITES, tally_obj_steal_hashed, (table, 1, &number))                    \
-    X(OBJECTS, WRITES, tally_obj_remove_exact, (table, &number, object))               \
-    X(OBJECTS, WRITES, tally_obj_remove_exact_hashed, (table, 1, object))              \
-    X(OBJECTS, READS, tally_obj_get_many, (table, &key, 1, NULL))                      \
-    X(OBJECTS, READS, tally_obj_each, (table, visit_object, NULL))                     \
-    X(OBJECTS, READS, tally_obj_scan, (table, &cursor, visit_object, NULL))            \
-    X(OBJECTS, WRITES, tally_obj_remove_if, (table, visit_object, NULL, NULL))         \
-    X(OBJECTS, READS, tally_obj_random, (table))                                       \
-    X(ANY_KIND, READS, tally_count, (table))                                           \
-    X(ANY_KIND, WRITES, tally_clear, (table))                                          \
-    X(ANY_KIND, WRITES, tally_reserve, (table, 1))                                     \
-    X(ANY_KIND, WRITES, tally_move, (table, table, NULL))                              \
+#define CALLS(X)                                                                        \
+    X(INTEGERS, READS, tally_u64_get, (table, 1, NULL))                                 \
+    X(INTEGERS, READS, tally_u64_acquire, (table, 1, NULL))                             \
+    X(INTEGERS, READS, tally_u64_get_many, (table, &number, 1, NULL, NULL))             \
+    X(INTEGERS, READS, tally_u64_prefetch, (table, 1))                                  \
+    X(INTEGERS, WRITES, tally_u64_increment, (table, 1, 1, NULL))                       \
+    X(INTEGERS, WRITES, tally_u64_put_many, (table, &number, &number, 1, NULL))         \
+    X(INTEGERS, WRITES, tally_u64_increment_many, (table, &number, NULL, 1, NULL))      \
+    X(INTEGERS, WRITES, tally_u64_add, (table, 1, 1, NULL))                             \
+    X(INTEGERS, WRITES, tally_u64_put, (table, 1, 1, NULL))                             \
+    X(INTEGERS, WRITES, tally_u64_update, (table, 1, increment, NULL))                  \
+    X(INTEGERS, WRITES, tally_u64_remove, (table, 1, NULL))                             \
+    X(INTEGERS, WRITES, tally_u64_steal, (table, 1, NULL))                              \
+    X(INTEGERS, READS, tally_u64_each, (table, always, NULL))                           \
+    X(INTEGERS, READS, tally_u64_scan, (table, &cursor, always, NULL))                  \
+    X(INTEGERS, WRITES, tally_u64_remove_if, (table, always, NULL, NULL))               \
+    X(INTEGERS, READS, tally_u64_random, (table, NULL, NULL))                           \
+    X(STRINGS, READS, tally_str_get, (table, "k", 1, NULL))                             \
+    X(STRINGS, READS, tally_str_acquire, (table, "k", 1, NULL))                         \
+    X(STRINGS, READS, tally_str_get_many, (table, &string, NULL, 1, NULL, NULL))        \
+    X(STRINGS, READS, tally_str_prefetch, (table, "k", 1))                              \
+    X(STRINGS, WRITES, tally_str_increment, (table, "k", 1, 1, NULL))                   \
+    X(STRINGS, WRITES, tally_str_put_many, (table, &string, NULL, &number, 1, NULL))    \
+    X(STRINGS, WRITES, tally_str_increment_many, (table, &string, NULL, NULL, 1, NULL)) \
+    X(STRINGS, WRITES, tally_str_add, (table, "k", 1, 1, NULL))                         \
+    X(STRINGS, WRITES, tally_str_put, (table, "k", 1, 1, NULL))                         \
+    X(STRINGS, WRITES, tally_str_update, (table, "k", 1, increment, NULL))              \
+    X(STRINGS, WRITES, tally_str_remove, (table, "k", 1, NULL))                         \
+    X(STRINGS, WRITES, tally_str_steal, (table, "k", 1, NULL))                          \
+    X(STRINGS, READS, tally_str_each, (table, visit_string, NULL))                      \
+    X(STRINGS, READS, tally_str_scan, (table, &cursor, visit_string, NULL))             \
+    X(STRINGS, WRITES, tally_str_remove_if, (table, visit_string, NULL, NULL))          \
+    X(STRINGS, READS, tally_str_random, (table, NULL, NULL, NULL))                      \
+    X(OBJECTS, READS, tally_obj_get, (table, &number))                                  \
+    X(OBJECTS, READS, tally_obj_get_hashed, (table, 1, &number))                        \
+    X(OBJECTS, READS, tally_obj_acquire, (table, &number))                              \
+    X(OBJECTS, READS, tally_obj_acquire_hashed, (table, 1, &number))                    \
+    X(OBJECTS, READS, tally_obj_prefetch, (table, &number))                             \
+    X(OBJECTS, READS, tally_obj_prefetch_hashed, (table, 1))                            \
+    X(OBJECTS, WRITES, tally_obj_add, (table, &number, object, NULL))                   \
+    X(OBJECTS, WRITES, tally_obj_add_hashed, (table, 1, &number, object, NULL))         \
+    X(OBJECTS, WRITES, tally_obj_put, (table, &number, object, NULL))                   \
+    X(OBJECTS, WRITES, tally_obj_put_hashed, (table, 1, &number, object, NULL))         \
+    X(OBJECTS, WRITES, tally_obj_update, (table, &number, store_null, NULL))            \
+    X(OBJECTS, WRITES, tally_obj_update_hashed, (table, 1, &number, store_null, NULL))  \
+    X(OBJECTS, WRITES, tally_obj_remove, (table, &number))                              \
+    X(OBJECTS, WRITES, tally_obj_remove_hashed, (table, 1, &number))                    \
+    X(OBJECTS, WRITES, tally_obj_steal, (table, &number))                               \
+    X(OBJECTS, WRITES, tally_obj_steal_hashed, (table, 1, &number))                     \
+    X(OBJECTS, WRITES, tally_obj_remove_exact, (table, &number, object))                \
+    X(OBJECTS, WRITES, tally_obj_remove_exact_hashed, (table, 1, object))               \
+    X(OBJECTS, READS, tally_obj_get_many, (table, &key, 1, NULL))                       \
+    X(OBJECTS, READS, tally_obj_each, (table, visit_object, NULL))                      \
+    X(OBJECTS, READS, tally_obj_scan, (table, &cursor, visit_object, NULL))             \
+    X(OBJECTS, READS, tally_obj_scan_hashed, (table, &cursor, visit_hashed, NULL))      \
+    X(OBJECTS, WRITES, tally_obj_remove_if, (table, visit_object, NULL, NULL))          \
+    X(OBJECTS, READS, tally_obj_random, (table))                                        \
+    X(ANY_KIND, READS, tally_count, (table))                                            \
+    X(ANY_KIND, WRITES, tally_clear, (table))                                           \
+    X(ANY_KIND, WRITES, tally_reserve, (table, 1))                                      \
+    X(ANY_KIND, WRITES, tally_move, (table, table, NULL))                               \
     X(ANY_KIND, WRITES, tally_free, (table))
 
 #define DEFINE(kind, access, name, arguments)   \
@@ -93,13 +110,25 @@ static tally_action store_null(bool found, void **stored, void *context)
     }
 CALLS(DEFINE)
 
+#define LOOPS(X)                                                           \
+    X(INTEGERS, READS, tally_u64_for_each, (table, visited, value))        \
+    X(STRINGS, READS, tally_str_for_each, (table, visited, length, value)) \
+    X(OBJECTS, READS, tally_obj_for_each, (table, visited))
+
+#define DEFINE_LOOP(kind, access, name, arguments) \
+    static void call_##name(tally_table *table)    \
+    {                                              \
+        name arguments continue;                   \
+    }
+LOOPS(DEFINE_LOOP)
+
 #define DESCRIBE(kind, access, name, arguments) {#name, call_##name, kind, access},
 static const struct call {
     const char *name;
     void (*make)(tally_table *table);
     enum subject_kind kind;
     enum access access;
-} calls[] = {CALLS(DESCRIBE)};
+} calls[] = {CALLS(DESCRIBE) LOOPS(DESCRIBE)};
 
 /* A busy table lets calls take their fast paths, which must be as strict. */
 struct attempt {
@@ -130,6 +159,26 @@ START_TEST(a_call_for_another_kind_of_key_aborts)
         const struct attempt attempt = {call->make, _i / 2, .busy = _i % 2};
         if (call->kind != ANY_KIND && (int)call->kind != attempt.kind)
             require_abort(call_directly, &attempt, call->name, advice[attempt.kind]);
+    }
+}
+END_TEST
+
+static size_t weigh_nothing(const void *weighed, void *context)
+{
+    (void)weighed, (void)context;
+    return 0;
+}
+
+START_TEST(incrementing_a_pointer_aborts)
+{
+    static _Atomic uint64_t releases;
+    for (const struct call *call = calls; call < calls + LENGTH(calls); call++) {
+        if (!strstr(call->name, "increment"))
+            continue;
+        struct attempt attempt = {call->make, (int)call->kind, _i, {.size = weigh_nothing}};
+        require_abort(call_directly, &attempt, call->name, "values are pointers");
+        attempt.options = (tally_options){.release = count_release, .context = &releases};
+        require_abort(call_directly, &attempt, call->name, "values are pointers");
     }
 }
 END_TEST
@@ -279,6 +328,11 @@ static void barrier_in_a_visitor(const void *attempt)
     subject_each(table_for(attempt), visit_with_barrier, NULL);
 }
 
+static void barrier_in_a_loop(const void *attempt)
+{
+    subject_loop(table_for(attempt), visit_with_barrier, NULL);
+}
+
 static bool match_with_barrier(const void *candidate, const void *wanted, void *context)
 {
     tally_barrier();
@@ -309,6 +363,7 @@ START_TEST(a_barrier_that_could_never_end_aborts)
     struct attempt attempt = {barrier_on_table, _i / 2, .busy = _i % 2};
     require_abort(barrier_in_a_section, &attempt, "tally_barrier", "read section");
     require_abort(barrier_in_a_visitor, &attempt, "tally_barrier", "callback");
+    require_abort(barrier_in_a_loop, &attempt, "tally_barrier", "loop");
     require_abort(barrier_in_a_match, NULL, "tally_barrier", "callback");
     require_abort(call_from_an_update_of_another_table, &attempt, "tally_barrier", "callback");
     attempt.options.release = release_with_barrier;
@@ -334,6 +389,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_call_for_another_kind_of_key_aborts, 0, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, incrementing_a_pointer_aborts, 0, 2);
     tcase_add_loop_test(tests, a_write_from_an_update_function_aborts, 0, 2);
     tcase_add_loop_test(tests, a_read_from_an_update_function_does_not, 0, 2);
     tcase_add_loop_test(tests, an_unknown_action_aborts, 0, KEY_KINDS);

@@ -174,6 +174,36 @@ static void put_again(struct model *model, uint64_t key)
         put_value(model, key, model->values[key]);
 }
 
+static bool can_increment(const struct model *model)
+{
+    return model->subject.kind < OBJECTS && !model->options.release && !model->options.size;
+}
+
+/* Up or down, but never to ABSENT. */
+static int64_t next_amount(struct model *model, uint64_t value)
+{
+    const uint64_t target = 1 + ++model->last_value % 1000;
+    return (int64_t)(target - value);
+}
+
+static void increment_key(struct model *model, uint64_t key)
+{
+    if (!can_increment(model))
+        return;
+    const int64_t amount = next_amount(model, model->values[key]);
+    uint64_t sum = UNTOUCHED;
+    const bool stored =
+        went_ahead(model, key, subject_increment(model->subject, key, amount, &sum));
+    require(sum == (stored ? model->values[key] + (uint64_t)amount : UNTOUCHED));
+    if (stored)
+        replace(model, key, sum);
+}
+
+static void prefetch(struct model *model, uint64_t key)
+{
+    subject_prefetch(model->subject, key);
+}
+
 static void remove_key(struct model *model, uint64_t key)
 {
     uint64_t previous = UNTOUCHED;
@@ -241,7 +271,8 @@ static void update_remove(struct model *model, uint64_t key)
 static key_operation *const key_operations[] = {
     get,          get,         get_reference,      add,           add,
     put,          put_again,   remove_key,         remove_key,    steal,
-    update_store, update_keep, update_store_again, update_remove,
+    update_store, update_keep, update_store_again, update_remove, increment_key,
+    prefetch,
 };
 
 static key_operation *choose_key_operation(struct stream *stream)
@@ -280,6 +311,31 @@ static void get_many(struct model *model, struct stream *stream)
     require(model->counts.hits == hits);
 }
 
+static void write_many(struct model *model, struct stream *stream)
+{
+    enum { LONGEST = 100 };
+    uint64_t keys[LONGEST] = {0}, values[LONGEST] = {0};
+    int64_t amounts[LONGEST] = {0};
+    const bool increments = stream_below(stream, 2) && can_increment(model);
+    const size_t count = stream_below(stream, LONGEST + 1);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = stream_below(stream, model->keys);
+        values[i] = ++model->last_value;
+        amounts[i] = (int64_t)values[i];
+    }
+    size_t done = SIZE_MAX;
+    const tally_status status =
+        increments ? subject_increment_many(model->subject, keys, amounts, count, &done)
+                   : subject_put_many(model->subject, keys, values, count, &done);
+    require(done <= count && status == (done == count ? TALLY_OK : TALLY_FULL));
+    for (size_t i = 0; i < done; i++) {
+        const uint64_t old = model->values[keys[i]];
+        require(went_ahead(model, keys[i], old == ABSENT ? TALLY_OK : TALLY_EXISTS));
+        replace(model, keys[i], values[i] + (increments ? old : 0));
+    }
+    require(done == count || !went_ahead(model, keys[done], status));
+}
+
 struct walk {
     struct model *model;
     struct visits *visits;
@@ -310,8 +366,8 @@ static void walk_all(struct model *model, struct stream *stream)
     const uint64_t before = entries(model);
     tally_cursor cursor = {{0}};
     size_t removed = 0;
-    tally_status status;
-    switch (stream_below(stream, 3)) {
+    tally_status status = TALLY_OK;
+    switch (stream_below(stream, 4)) {
     case 0:
         status = subject_each(model->subject, visit, &walk);
         break;
@@ -319,6 +375,9 @@ static void walk_all(struct model *model, struct stream *stream)
         do
             status = subject_scan(model->subject, &cursor, visit, &walk);
         while (status == TALLY_MORE);
+        break;
+    case 2:
+        subject_loop(model->subject, visit, &walk);
         break;
     default:
         status = subject_remove_if(model->subject, pick, &walk, &removed);
@@ -394,9 +453,9 @@ static void compare_releases(struct model *model, struct stream *stream)
 }
 
 static table_operation *const table_operations[] = {
-    run_of_keys,     run_of_keys,     run_of_keys,      run_of_keys, get_many,
-    get_many,        walk_all,        walk_all,         clear,       pick_at_random,
-    compare_figures, compare_figures, compare_releases, reserve,     move,
+    run_of_keys,      run_of_keys, run_of_keys, run_of_keys,    get_many,        get_many,
+    walk_all,         walk_all,    clear,       pick_at_random, compare_figures, compare_figures,
+    compare_releases, reserve,     move,        write_many,     write_many,
 };
 
 /* ---- Driving it ---- */

@@ -1,4 +1,4 @@
-/* each, scan, remove_if, random and clear, alone and while the table resizes. */
+/* each, for_each, scan, remove_if, random and clear, alone and while the table resizes. */
 #include "fixtures.h"
 
 #include <math.h>
@@ -36,6 +36,7 @@ START_TEST(an_empty_table_has_nothing_to_visit)
         uint64_t key;
         ck_assert_int_eq(subject_each(subject, stop, &calls), TALLY_OK);
         ck_assert_int_eq(subject_remove_if(subject, stop, &calls, &removed), TALLY_OK);
+        subject_loop(subject, stop, &calls);
         ck_assert_uint_eq(calls + removed, 0);
         ck_assert(!subject_random(subject, &key, NULL));
         finish(subject);
@@ -186,9 +187,12 @@ static bool add_ten_more(uint64_t key, uint64_t value, void *context)
 
 START_TEST(a_visitor_may_grow_the_table)
 {
-    struct meddler meddler = {filled(_i, (tally_options){0}, STABLE_KEYS),
+    struct meddler meddler = {filled(_i % KEY_KINDS, (tally_options){0}, STABLE_KEYS),
                               visits_new(11 * STABLE_KEYS)};
-    ck_assert_int_eq(subject_each(meddler.subject, add_ten_more, &meddler), TALLY_OK);
+    if (_i < KEY_KINDS)
+        ck_assert_int_eq(subject_each(meddler.subject, add_ten_more, &meddler), TALLY_OK);
+    else
+        subject_loop(meddler.subject, add_ten_more, &meddler);
     require_visited(meddler.visits, 0, STABLE_KEYS);
     require_range(meddler.subject, 0, 11 * STABLE_KEYS);
     free(meddler.visits);
@@ -339,6 +343,18 @@ START_TEST(each_meets_stable_keys_once_beside_writers)
 }
 END_TEST
 
+static void walk_with_a_loop(struct race *race, struct visits *visits)
+{
+    subject_loop(race->subject, visit_slowly, visits);
+    require_visited(visits, 0, race->stable_keys);
+}
+
+START_TEST(a_loop_meets_stable_keys_once_beside_writers)
+{
+    run_race(_i, &(struct race){.walk = walk_with_a_loop});
+}
+END_TEST
+
 static void walk_with_scan(struct race *race, struct visits *visits)
 {
     tally_cursor cursor = {{0}};
@@ -402,13 +418,14 @@ void add_tests(TCase *tests)
                         KEY_KINDS);
     tcase_add_loop_test(tests, a_scan_meets_each_key_once_wherever_the_table_collapses, 0,
                         KEY_KINDS);
-    tcase_add_loop_test(tests, a_visitor_may_grow_the_table, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_visitor_may_grow_the_table, 0, 2 * KEY_KINDS);
     tcase_add_loop_test(tests, remove_if_spares_a_value_that_changed_after_it_was_picked, 0,
                         KEY_KINDS);
     tcase_add_loop_test(tests, random_picks_are_spread_evenly, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, random_finds_the_one_entry_of_a_large_table, 0, KEY_KINDS);
     tcase_add_test(tests, a_very_long_chain_is_walked_swept_and_cleared);
     tcase_add_loop_test(tests, each_meets_stable_keys_once_beside_writers, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, a_loop_meets_stable_keys_once_beside_writers, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, scan_and_random_work_beside_writers, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, remove_if_takes_just_what_it_picks_beside_writers, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, clear_takes_every_stable_key_beside_writers, 0, SUBJECT_KINDS);
