@@ -3,9 +3,13 @@
 
 int main(void)
 {
-    tally_table *ports = tally_str_new(NULL); /* any thread may use it, with no lock */
-    uint64_t port;
-    if (ports && tally_cstr_put(ports, "ssh", 22, NULL) >= 0 && tally_cstr_get(ports, "ssh", &port))
-        printf("ssh is port %d\n", (int)port);
-    tally_free(ports);
+    const char *words[] = {"to", "be", "or", "not", "to", "be"};
+    tally_table *counts = tally_str_new(NULL); /* any thread may use it, with no lock */
+    if (!counts)
+        return 1;
+    for (int i = 0; i < 6; i++)
+        tally_cstr_increment(counts, words[i], 1, NULL);
+    tally_str_for_each (counts, word, length, count)
+        printf("%s %d\n", word, (int)count);
+    tally_free(counts);
 }

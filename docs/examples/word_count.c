@@ -73,16 +73,9 @@ static bool next_chunk(struct chunk *chunk)
 
 /* ---- Counting ---- */
 
-static tally_action increment(bool found, uint64_t *count, void *context)
-{
-    (void)found, (void)context;
-    ++*count;
-    return TALLY_STORE;
-}
-
 static void count_word(const unsigned char *word, size_t length)
 {
-    const tally_status status = tally_str_update(words, word, length, increment, NULL);
+    const tally_status status = tally_str_increment(words, word, length, 1, NULL);
     if (status < 0)
         errx(EXIT_FAILURE, "cannot count a word of %zu bytes: %s", length,
              tally_status_message(status));
@@ -141,23 +134,20 @@ static bool precedes(struct word a, struct word b)
     return order != 0 ? order < 0 : a.length < b.length;
 }
 
-static bool rank(const void *bytes, size_t length, uint64_t count, void *context)
+static void rank(struct word top[TOP + 1], struct word word)
 {
-    struct word *top = context;
-    const struct word word = {bytes, length, count};
     size_t place = TOP;
     for (; place > 0 && precedes(word, top[place - 1]); place--)
         top[place] = top[place - 1];
     top[place] = word;
-    return true;
 }
 
 static void print_commonest(void)
 {
     struct word top[TOP + 1] = {0}; /* the extra one takes what falls off the end */
     tally_read_lock();              /* keeps the keys that `top` borrows */
-    if (tally_str_each(words, rank, top) < 0)
-        errx(EXIT_FAILURE, "cannot rank the words: out of memory");
+    tally_str_for_each (words, bytes, length, count)
+        rank(top, (struct word){bytes, length, count});
     for (size_t i = 0; i < TOP && top[i].count > 0; i++) {
         printf("%" PRIu64 " ", top[i].count);
         fwrite(top[i].bytes, 1, top[i].length, stdout);

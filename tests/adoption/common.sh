@@ -19,5 +19,5 @@ absolute() { (cd "$started_in" && realpath "$1"); }
 # same WHAT EXPECTED ACTUAL
 same() { [ "$2" = "$3" ] || fail "$1: expected '$2', got '$3'"; }
 
-# The output of docs/examples/hello.c.
-prints_hello() { local output; output=$("$@"); same "$*" 'ssh is port 22' "$output"; }
+# The output of docs/examples/hello.c, whose lines come in any order.
+prints_hello() { local output; output=$("$@" | sort); same "$*" $'be 2\nnot 1\nor 1\nto 2' "$output"; }

@@ -125,30 +125,28 @@ static bool add_string_digest(const void *key, size_t length, uint64_t value, vo
     return add_digest(item, sum);
 }
 
-static bool stop_at_pick(const void *key, size_t length, uint64_t value, void *serial)
-{
-    if (!pick_string(key, length, value, serial))
-        return true;
-    *(uint32_t *)serial = NO_SERIAL;
-    return false;
-}
-
 static void find(const struct step *step)
 {
     uint32_t serial = step->serial;
-    const bool found = g_hash_table_find(theirs, pick_theirs, &serial) != NULL;
-    require(tally_str_each(ours, stop_at_pick, &serial) == TALLY_OK);
-    require(found == (serial == NO_SERIAL));
+    bool found = false;
+    tally_str_for_each (ours, key, length, value) {
+        found = item_is_picked(pointer_of(value), &serial);
+        if (found)
+            break;
+    }
+    require(found == (g_hash_table_find(theirs, pick_theirs, &serial) != NULL));
 }
 
 static void compare_strings(void)
 {
-    uint64_t visited = 0, scanned = 0;
+    uint64_t looped = 0, visited = 0, scanned = 0;
+    tally_str_for_each (ours, key, length, value)
+        add_string_digest(key, length, value, &looped);
     require(tally_str_each(ours, add_string_digest, &visited) == TALLY_OK);
     tally_cursor cursor = {0};
     while (tally_str_scan(ours, &cursor, add_string_digest, &scanned) == TALLY_MORE)
         continue;
-    require(visited == their_digest() && scanned == visited);
+    require(visited == their_digest() && looped == visited && scanned == visited);
 }
 
 START_TEST(string_keys)
@@ -161,6 +159,27 @@ START_TEST(string_keys)
     ours = tally_str_new(&(tally_options){.release = item_options().release});
     run_operations(operations, G_N_ELEMENTS(operations), compare_strings);
     destroy();
+}
+END_TEST
+
+START_TEST(counting)
+{
+    theirs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ours = tally_str_new(NULL);
+    uint64_t random = test_seed();
+    for (unsigned i = 0; i < 2000; i++) {
+        char *word = g_strdup_printf("word%u", (unsigned)random_below(&random, 300));
+        require(tally_cstr_increment(ours, word, 1, NULL) >= 0);
+        const uintptr_t count = (uintptr_t)g_hash_table_lookup(theirs, word);
+        g_hash_table_insert(theirs, word, pointer_of(count + 1));
+    }
+    tally_str_for_each (ours, word, length, count) {
+        require(g_hash_table_lookup(theirs, word) == pointer_of(count));
+        g_hash_table_remove(theirs, word);
+    }
+    ck_assert_uint_eq(g_hash_table_size(theirs), 0);
+    g_hash_table_destroy(theirs);
+    tally_free(ours);
 }
 END_TEST
 
@@ -186,16 +205,13 @@ static void remove_direct(const struct step *step)
             tally_u64_remove(ours, step->number, NULL));
 }
 
-static bool add_integer_digest(uint64_t key, uint64_t value, void *sum)
-{
-    require_twins(g_hash_table_lookup(theirs, pointer_of(key)), pointer_of(value));
-    return add_digest(pointer_of(value), sum);
-}
-
 static void compare_integers(void)
 {
     uint64_t visited = 0;
-    require(tally_u64_each(ours, add_integer_digest, &visited) == TALLY_OK);
+    tally_u64_for_each (ours, key, value) {
+        require_twins(g_hash_table_lookup(theirs, pointer_of(key)), pointer_of(value));
+        add_digest(pointer_of(value), &visited);
+    }
     require(visited == their_digest());
 }
 
@@ -265,7 +281,8 @@ static void remove_member(const struct step *step)
 static void compare_members(void)
 {
     uint64_t visited = 0;
-    require(tally_obj_each(ours, add_digest, &visited) == TALLY_OK);
+    tally_obj_for_each (ours, item)
+        add_digest(item, &visited);
     require(visited == their_digest());
 }
 
@@ -315,6 +332,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, string_keys);
+    tcase_add_test(tests, counting);
     tcase_add_test(tests, direct_keys);
     tcase_add_test(tests, struct_keys);
     tcase_add_test(tests, storing_the_same_pointer_again);

@@ -158,6 +158,24 @@ static void delete_twice(const struct step *step)
     unlock_both();
 }
 
+static void delete_some(const struct step *step)
+{
+    uint32_t serial = step->serial;
+    struct cds_lfht_iter iterator;
+    struct cds_lfht_node *node;
+    rcu_read_lock();
+    cds_lfht_for_each(theirs, &iterator, node)
+    {
+        if (item_is_picked(record_of(node), &serial) && cds_lfht_del(theirs, node) == 0)
+            retire(node);
+    }
+    rcu_read_unlock();
+    tally_obj_for_each_hashed (ours, item, hash) {
+        if (item_is_picked(item, &serial))
+            require(tally_obj_remove_exact_hashed(ours, hash, item));
+    }
+}
+
 /* Memory that was never in a table. */
 static void defer(const struct step *step)
 {
@@ -186,7 +204,8 @@ static void compare(void)
     }
     cds_lfht_count_nodes(theirs, &before, &count, &after);
     rcu_read_unlock();
-    require(tally_obj_each(ours, add_digest, &visited) == TALLY_OK);
+    tally_obj_for_each (ours, item)
+        add_digest(item, &visited);
     require(iterated == visited && count == tally_count(ours));
     rcu_barrier();
     tally_barrier();
@@ -210,8 +229,8 @@ static void destroy_theirs(void)
 START_TEST(same_results_and_releases)
 {
     static const struct operation operations[] = {
-        {add_unique, 600},   {add_replace, 300}, {replace, 300},
-        {delete_twice, 300}, {defer, 50},        {resize, 1},
+        {add_unique, 600}, {add_replace, 300}, {replace, 300}, {delete_twice, 300},
+        {defer, 50},       {delete_some, 5},   {resize, 1},
     };
     rcu_register_thread();
     theirs = cds_lfht_new(1, 1, 0, 0, NULL);

@@ -102,7 +102,7 @@ static void delete_and_keep(const struct step *step)
 static void delete_some(const struct step *step)
 {
     uint32_t serial = step->serial;
-    size_t deleted = 0, removed;
+    size_t deleted = 0, removed = 0;
     struct record *record, *next;
     HASH_ITER(hh, head, record, next)
     {
@@ -112,7 +112,15 @@ static void delete_some(const struct step *step)
             deleted++;
         }
     }
-    require(tally_obj_remove_if(ours, item_is_picked, &serial, &removed) == TALLY_OK);
+    if (serial % 2 == 0) {
+        require(tally_obj_remove_if(ours, item_is_picked, &serial, &removed) == TALLY_OK);
+    } else {
+        tally_obj_for_each (ours, object) {
+            const struct item *item = object;
+            if (item_is_picked(object, &serial))
+                removed += tally_obj_remove_exact(ours, item->name, item);
+        }
+    }
     require(removed == deleted);
 }
 
@@ -142,7 +150,8 @@ static void compare(void)
     {
         add_digest(record, &iterated);
     }
-    require(tally_obj_each(ours, add_digest, &visited) == TALLY_OK);
+    tally_obj_for_each (ours, item)
+        add_digest(item, &visited);
     require(iterated == visited);
 }
 
@@ -251,6 +260,10 @@ START_TEST(other_keys)
         require(pointers_add(pointers, key.pointer, keyed, NULL) == TALLY_OK);
         require(spans_add(spans, span, keyed, NULL) == TALLY_OK);
     }
+    size_t looped = 0;
+    tally_typed_for_each (ints, ints, keyed)
+        looped += keyed == &copies[0][keyed->bytes[1]];
+    ck_assert_uint_eq(looped, HASH_COUNT(heads[0]));
     for (unsigned i = 0; i < 3; i++)
         HASH_CLEAR(hh, heads[i]);
     ints_free(ints);
