@@ -137,7 +137,7 @@ static bool precedes(struct word a, struct word b)
 static void rank(struct word top[TOP + 1], struct word word)
 {
     size_t place = TOP;
-    for (; place > 0 && precedes(word, top[place - 1]); place--)
+    for (; place > 0 && (!top[place - 1].bytes || precedes(word, top[place - 1])); place--)
         top[place] = top[place - 1];
     top[place] = word;
 }

@@ -27,7 +27,7 @@ static void note_waiting(int64_t waiting)
 
 static void note_retired(int64_t count)
 {
-    const int64_t total = retired += count;
+    const int64_t total = atomic_fetch_add(&retired, count) + count;
     note_waiting(total - released);
 }
 
@@ -54,7 +54,10 @@ static void require_bound(void (*round)(void), int64_t bound)
     ck_assert_int_eq(tally_on_pause(0.2, note_stall, NULL), TALLY_OK);
     for (unsigned rounds = 0; rounds == 0 || (most_waiting > bound && stalls > 0 && rounds < 3);
          rounds++) {
-        retired = released = most_waiting = stalls = 0;
+        retired = 0;
+        released = 0;
+        most_waiting = 0;
+        stalls = 0;
         round();
         tally_barrier();
         ck_assert_int_eq(released, retired);
