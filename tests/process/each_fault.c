@@ -340,12 +340,14 @@ static void work(void)
 }
 
 /* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a
- * region of slabs. */
+ * region of slabs. It waits for neither, so it may get only the directory, and leave the counters
+ * to a later write. */
 static bool holds_just(uint64_t bytes)
 {
     enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64 };
     const uint64_t spare = usage().bytes - bytes;
-    return spare == 0 || spare == REGION - LINE || spare == REGION - LINE - DIRECTORY;
+    return spare == 0 || spare == REGION - LINE || spare == REGION - LINE - DIRECTORY ||
+           spare == REGION - DIRECTORY;
 }
 
 /* A failure that kept any of a limit's allowance would show in the last add, or in the bytes. */
