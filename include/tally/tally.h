@@ -29,11 +29,12 @@
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
  *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
  * F. Counts are exact whenever writers pause, and never negative.
- * G. A call that fails changes no entry. Lack of memory is a status. remove, clear and free succeed
- *    without memory, by that same last resort.
+ * G. A call that fails changes no entry, though a batch keeps the writes that it says it made. Lack
+ *    of memory is a status, wherever there is one to return. remove, clear and free succeed without
+ *    memory, by that same last resort.
  * H. Misuse stops the program with a message that names the call: the wrong kind of key, a write
- *    from inside an update function, a barrier that could never end, a call that needs a function
- *    which the options left out, an unlock with no section open.
+ *    from inside an update function, an increment of a pointer, a barrier that could never end, a
+ *    call that needs a function which the options left out, an unlock with no section open.
  * I. Each table hashes with its own random seed. No report holds a key, a value or a seed. The
  *    library handles no signal and opens no file unless asked.
  * J. Memory follows the contents, down as well as up, even if the program makes no further call.
