@@ -113,9 +113,12 @@ static void sleep_while_locked(const struct bucket *head, bucket_version version
 
 enum spin { LOCKED_IT, VERSION_GONE, STILL_HELD };
 
+/* The last rounds yield. A holder that was preempted then runs, whereas waking sleepers would
+ * preempt other holders in turn. */
 static enum spin spin(struct bucket *head, bucket_version version)
 {
-    for (unsigned round = 0; round < SPIN_ROUNDS; round++) {
+    enum { YIELDS = 4 };
+    for (unsigned round = 0; round < SPIN_ROUNDS + YIELDS; round++) {
         const uint32_t state = bucket_state(head);
         if ((state | STATE_LOCKED) != version)
             return VERSION_GONE;

@@ -1,9 +1,9 @@
 /* Locking a chain that another writer holds.
  *
- * A waiter spins briefly, and then sleeps until the chain is unlocked. Whoever comes first then
- * takes it, which is fastest, but lets a thread that never pauses win every time. So a writer that
- * keeps losing claims the next turn. That closes the table's fast path for writes, and on the slow
- * path other writers to the chain wait until the turn has been taken. */
+ * A waiter spins and yields briefly, and then sleeps until the chain is unlocked. Whoever comes
+ * first then takes it, which is fastest, but lets a thread that never pauses win every time. So a
+ * writer that keeps losing claims the next turn. That closes the table's fast path for writes, and
+ * on the slow path other writers to the chain wait until the turn has been taken. */
 #ifndef TALLY_LIB_OPS_CHAIN_LOCK_H
 #define TALLY_LIB_OPS_CHAIN_LOCK_H
 
