@@ -117,8 +117,7 @@ enum spin { LOCKED_IT, VERSION_GONE, STILL_HELD };
  * preempt other holders in turn. */
 static enum spin spin(struct bucket *head, bucket_version version)
 {
-    enum { YIELDS = 4 };
-    for (unsigned round = 0; round < SPIN_ROUNDS + YIELDS; round++) {
+    for (unsigned round = 0; round < ROUNDS_BEFORE_SLEEP; round++) {
         const uint32_t state = bucket_state(head);
         if ((state | STATE_LOCKED) != version)
             return VERSION_GONE;

@@ -9,6 +9,8 @@
 
 #include "ops/search.h"
 
+enum { ROUNDS_BEFORE_SLEEP = SPIN_ROUNDS + 4 };
+
 /* Locks the chain if it stays at `version`. False if it does not, and also after a sleep, which has
  * to be reported with no lock held. */
 bool tally_chain_lock(struct call call, struct bucket *head, bucket_version version);

@@ -1,6 +1,7 @@
 /* A writer that waits for a chain sleeps until it is woken, and gets its turn. */
 #include "base/parking.h"
 #include "base/wait.h"
+#include "ops/chain_lock.h"
 #include "stage.h"
 #include "subject.h"
 #include "suite.h"
@@ -60,7 +61,7 @@ START_TEST(a_writer_that_always_loses_gets_its_turn)
     open_with_a_hog(_i);
     for (unsigned updates = 0; actor_is_on_stage(WAITER); updates++) {
         ck_assert_uint_lt(updates, MOST_UPDATES);
-        for (unsigned round = 0; round <= SPIN_ROUNDS + 1; round++)
+        for (unsigned round = 0; round <= ROUNDS_BEFORE_SLEEP + 1; round++)
             actor_run(WAITER, 0, 1);
         actor_run(HOG, AT(AFTER_LOCK), 1);
     }
@@ -72,7 +73,7 @@ START_TEST(an_unlock_wakes_the_sleepers)
 {
     open_with_a_hog(_i);
     for (unsigned round = 0; tally_parked == 0; round++)
-        require(actor_run(WAITER, 0, 1) == WHILE_WAITING && round <= SPIN_ROUNDS);
+        require(actor_run(WAITER, 0, 1) == WHILE_WAITING && round <= ROUNDS_BEFORE_SLEEP);
     ck_assert_uint_eq(actor_run(HOG, AT(AFTER_UNLOCK), 1), AFTER_UNLOCK);
     ck_assert_uint_eq(tally_parked, 0);
     ck_assert_uint_eq(actor_run(WAITER, 0, 1), OFF_STAGE);
@@ -85,7 +86,7 @@ START_TEST(a_turn_that_is_not_taken_lapses)
 {
     open_with_a_hog(INTEGERS);
     while (actor_run(HOG, AT(AFTER_LOCK), 1) == AFTER_LOCK) {
-        for (unsigned round = 0; round <= SPIN_ROUNDS + 1; round++)
+        for (unsigned round = 0; round <= ROUNDS_BEFORE_SLEEP + 1; round++)
             require(actor_run(WAITER, 0, 1) == WHILE_WAITING);
     }
     ck_assert_uint_eq(actor_run(HOG, AT(AFTER_LOCK), 1), AFTER_LOCK);
