@@ -101,7 +101,8 @@ bool tally_retire_for_thread(const struct retired *item, struct weight weight)
 void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
 {
     enum { BYTES_AN_ITEM = 1024 };
-    static struct backlog backlogs[LANES];
+    __extension__ static struct backlog backlogs[LANES] = {
+        [0 ... LANES - 1] = {.any_thread_may_release = true}};
     const struct retired item = block->item;
     const struct weight weight = {
         min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2), bytes};
