@@ -1,35 +1,71 @@
 /* Removing entries wholesale: clear, remove_if and move. */
 #include "ops/bulk.h"
 
+#include "ops/batch.h"
 #include "ops/walk.h"
-#include "ops/write.h"
 #include "storage/string_key.h"
 
 /* ---- clear ---- */
 
 /* A new chain is reached through one moved head, but holds copies from that head's neighbours too.
  * Until the mover has marked those as well, readers still find the originals. */
-static bool is_still_in_old_array(const tally_table *table, const struct place *place,
-                                  uint64_t word)
+static bool is_still_in_old_array(const tally_table *table, const struct place *place)
 {
-    return array_holding(table_array(table), hash_mix(word, table->seed)) != place->array;
+    bool still = false;
+    for (slot_set used = tags_used(bucket_tags(place->bucket));
+         used && place->array != table_array(table); used = slots_rest(used)) {
+        const uint64_t hash =
+            hash_mix(slot_word(&place->bucket->slots[slots_first(used)]), table->seed);
+        still |= array_holding(table_array(table), hash) != place->array;
+    }
+    return still;
 }
 
-/* Removes the last entries of the chain that holds *hash, a head's worth at most. If that empties
- * it, moves *hash past it. Returns whether there is more to do. */
+/* Empties the last bucket of a locked chain, and unlocks it. No slot is refilled meanwhile, so one
+ * advance of the version serves them all. Returns how many entries left. */
+static size_t empty_last_bucket(struct call call, struct place *place, struct departure *departures)
+{
+    const tally_table *table = call.table;
+    struct entry entries[HEAD_SLOTS];
+    size_t count = 0;
+    for (slot_set used = tags_used(bucket_tags(place->bucket)); used; used = slots_rest(used)) {
+        place->index = slots_first(used);
+        slot_copy(place_slot(place), &entries[count]);
+        departures[count].value = payload_value(table->kind, entries[count].payload);
+        count++;
+        if (slots_rest(used)) {
+            call_count(call, BULK_REMOVED, 1);
+            bucket_vacate(place->bucket, place->index);
+        }
+    }
+    entry_remove(call, place, BULK_REMOVED);
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0)
+            budget_return_entry(call_budget(call), 0);
+        if (table_has_write_statistics(table))
+            tally_note_erase(table, call.line, hash_mix(entries[i].word, table->seed));
+        departures[i] = entry_left(call, table->kind, entries[i].payload, departures[i].value);
+    }
+    return count;
+}
+
+/* Removes the last bucket's worth of the chain that holds *hash, or if there is none, moves *hash
+ * past it. Returns whether there is more to do. */
 static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
 {
-    const tally_kind kind = table->kind;
+    enum { LEAD = 8 }; /* heads by which overflow buckets are fetched ahead */
     const struct call call = call_begin(table, WRITES, "tally_clear");
     struct departure departures[HEAD_SLOTS];
     size_t count = 0;
     bool more = true;
-    for (unsigned waits = 0; count < HEAD_SLOTS;) {
+    for (unsigned waits = 0; count == 0;) {
         struct place place = {.array = array_holding(table_array(table), *hash)};
         place.head = array_head(place.array, *hash);
         place.version = bucket_read_version(place.head);
         const bool empty = bucket_tags(place.head) == 0;
         if (empty && bucket_unchanged(place.head, place.version)) {
+            const struct array *array = table_array(table); /* a successor's next heads are unset */
+            array_prefetch_overflow(array, hash_part(*hash, array->size) + LEAD);
             *hash = array_chain_end(place.array, *hash);
             more = *hash != 0;
             break;
@@ -37,24 +73,17 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
         if (!place_lock(call, &place))
             continue;
         place.bucket = tally_chain_last(place.array, place.head);
-        place.index = slots_first(tags_used(bucket_tags(place.bucket)));
-        const uint64_t word = slot_word(place_slot(&place));
-        if (is_still_in_old_array(table, &place, word)) {
+        if (is_still_in_old_array(table, &place)) {
             bucket_unlock(place.head, place.version);
             tally_back_off(waits++);
-            continue;
+        } else {
+            count = empty_last_bucket(call, &place, departures);
         }
-        const uint64_t payload = slot_payload(place_slot(&place));
-        const uint64_t value = payload_value(kind, payload);
-        entry_remove(call, &place, BULK_REMOVED);
-        if (table_has_write_statistics(table))
-            tally_note_erase(call.table, call.line, hash_mix(word, table->seed));
-        departures[count++] = entry_left(call, kind, payload, value);
     }
     tally_chain_lock_done();
     call_end(call);
     for (size_t i = 0; i < count; i++)
-        entry_retire(table, kind, departures[i], fate);
+        entry_retire(table, table->kind, departures[i], fate);
     return more;
 }
 
@@ -178,20 +207,24 @@ static uint64_t word_in_target(const struct transfer *transfer, const struct ent
                             : entry->word;
 }
 
-/* A payload can be there already only if an object was stored under two keys with one hash. */
-static tally_status transfer_entry(const struct transfer *transfer, const struct entry *entry)
-{
-    const struct key key =
-        key_of_entry(transfer->to, word_in_target(transfer, entry), entry->payload, "tally_move");
-    const tally_status status = tally_add_slow(transfer->to, key, entry->payload, NULL);
-    return status == TALLY_EXISTS ? TALLY_INVALID : status;
-}
-
+/* The target's heads are sent for first, so that their cache misses overlap. A payload can be there
+ * already only if an object was stored under two keys with one hash. */
 static bool transfer_entries(const struct entry *entries, size_t count, void *context)
 {
     struct transfer *transfer = context;
-    for (size_t i = 0; i < count && transfer->status == TALLY_OK; i++)
-        transfer->status = transfer_entry(transfer, &entries[i]);
+    tally_table *to = transfer->to;
+    uint64_t words[BLOCK_KEYS];
+    for (size_t i = 0; i < count && transfer->status == TALLY_OK; i++) {
+        for (size_t j = 0; i % BLOCK_KEYS == 0 && j < min_u64(BLOCK_KEYS, count - i); j++) {
+            const struct array *array = table_array(to);
+            words[j] = word_in_target(transfer, &entries[i + j]);
+            send_for_head(array, array_successor(array), hash_mix(words[j], to->seed), WILL_WRITE);
+        }
+        const uint64_t payload = entries[i].payload;
+        const tally_status status = tally_add_slow(
+            to, key_of_entry(to, words[i % BLOCK_KEYS], payload, "tally_move"), payload, NULL);
+        transfer->status = status == TALLY_EXISTS ? TALLY_INVALID : status;
+    }
     return transfer->status == TALLY_OK;
 }
 
