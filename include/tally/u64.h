@@ -52,7 +52,8 @@ TALLY_API tally_status tally_u64_increment(tally_table *table, uint64_t key, int
 
 /* A put or an increment of each key, in order, with the cache misses overlapped. With `amounts`
  * NULL each is 1. They return TALLY_OK, or stop at the first failure and return that, and set *done
- * to the number carried out. Each write is atomic; the batch is not. */
+ * to the number carried out. Each write is atomic; the batch is not. To load a table, pass the
+ * whole array to put_many, which then grows it in fewer steps. */
 TALLY_API tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys,
                                           const uint64_t *values, size_t count, size_t *done);
 TALLY_API tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,

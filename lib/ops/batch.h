@@ -231,8 +231,22 @@ static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batc
 {
     table_check_kind(table, batch.kind, batch.caller);
     thread_admit(WRITES, batch.caller);
-    const struct batch_progress progress =
-        batch_run((struct call){.table = table}, batch, 0, count);
+    /* Keys to count mostly repeat, and a limit should not be spent on a guess. */
+    struct forecast *forecast =
+        batch.purpose == PUT_MANY && count > RUN_KEYS && !table_budget(table)
+            ? tally_forecast_open(table)
+            : NULL;
+    struct batch_progress progress = {0};
+    while (progress.done < count && progress.status == TALLY_OK) {
+        const size_t left = count - progress.done;
+        const size_t run = forecast ? min_u64(RUN_KEYS, left) : left;
+        if (forecast)
+            relaxed_store(&forecast->keys, left - run);
+        progress = batch_run((struct call){.table = table}, batch, progress.done, run);
+    }
+    if (forecast)
+        tally_resize_after_forecast(table, forecast);
+
     if (done)
         *done = progress.done;
     return progress.status;

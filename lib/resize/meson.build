@@ -1,4 +1,5 @@
 lib_sources += files(
+  'forecast.c',
   'migration.c',
   'pending.c',
   'plan.c',

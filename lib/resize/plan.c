@@ -1,5 +1,6 @@
 #include "resize/plan.h"
 
+#include "resize/forecast.h"
 #include "storage/sizing.h"
 
 enum {
@@ -61,6 +62,14 @@ static struct plan plan_growth(const struct array *array, uint64_t wanted)
     return (struct plan){PLAN_NOTHING, 0};
 }
 
+static uint64_t size_ahead(const struct array *array, uint64_t due, uint64_t entries)
+{
+    while (size_is_crowded(due, entries) && due < LARGEST_SIZE &&
+           size_doubled(due) <= LARGEST_FACTOR * array->size)
+        due = size_doubled(due);
+    return due;
+}
+
 static bool verdict_stands(const struct array *array, struct census census)
 {
     const struct verdict *verdict = &array->verdict;
@@ -111,11 +120,13 @@ struct plan tally_plan(const tally_table *table, enum aim aim)
     struct plan plan = {PLAN_NOTHING, 0};
     if (array == &tally_no_array)
         return plan;
+    uint64_t coming = 0;
+    const bool is_loading = due != array->size && tally_forecast_sum(table, &coming);
     if (due > array->size)
-        plan = plan_growth(array, due);
+        plan = plan_growth(array, size_ahead(array, due, least + coming));
     else if (atomic_load(&array->has_long_chain) && size_may_spread(array->size, least))
         plan = plan_growth(array, size_doubled(array->size));
-    if (plan.action == PLAN_NOTHING && due < array->size)
+    if (plan.action == PLAN_NOTHING && due < array->size && !is_loading)
         plan = plan_shrink(array, due, census);
     if (plan.action == PLAN_NOTHING && aim == SAVE_BYTES &&
         budget_limits_bytes(table_budget(table)))

@@ -14,17 +14,21 @@ static bool try_resize_lock(tally_table *table)
     return !atomic_load(&table->resizing) && !atomic_exchange(&table->resizing, true);
 }
 
-/* With the resize lock held, which passes to what this starts. Without the memory for a new array,
- * the table simply runs denser. */
+/* With the resize lock held, which passes to what this starts. Without the memory for a larger
+ * jump the table doubles, and without that it simply runs denser. */
 static enum progress carry_out(tally_table *table, struct plan plan)
 {
     struct resize *resize;
     const tally_cause cause = plan.size > table_array(table)->size ? TALLY_GROWTH : TALLY_SHRINKAGE;
+    const uint64_t doubled = size_doubled(table_array(table)->size);
     if (plan.action == PLAN_SURVEY)
         return tally_migration_survey(table);
-    if (plan.action == PLAN_MOVE &&
-        tally_migration_prepare(table, plan.size, cause, &resize) == TALLY_OK)
-        return tally_migration_begin(resize);
+    for (uint64_t size = plan.size; plan.action == PLAN_MOVE; size = doubled) {
+        if (tally_migration_prepare(table, size, cause, &resize) == TALLY_OK)
+            return tally_migration_begin(resize);
+        if (size <= doubled)
+            break;
+    }
     atomic_store(&table->resizing, false);
     /* Writers that saw the lock held have left the review to this thread. */
     return plan.action == PLAN_NOTHING ? FINISHED : NOTHING_DUE;
@@ -124,6 +128,16 @@ void tally_resize_after_drain(tally_table *table, const struct array *array,
         tally_resize_review(table);
         tally_pause_end_share(table);
     }
+}
+
+void tally_resize_after_forecast(tally_table *table, struct forecast *forecast)
+{
+    tally_forecast_close(forecast);
+    section_enter();
+    tally_resize_review(table);
+    section_leave();
+    tally_pause_end_share(table);
+    settle_if_due();
 }
 
 /* ---- Calls on the whole table ---- */

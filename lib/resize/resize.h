@@ -7,6 +7,7 @@
 #ifndef TALLY_LIB_RESIZE_RESIZE_H
 #define TALLY_LIB_RESIZE_RESIZE_H
 
+#include "resize/forecast.h"
 #include "resize/migration.h"
 #include "resize/plan.h"
 
@@ -24,6 +25,9 @@ static inline enum progress tally_resize_review(tally_table *table)
 {
     return tally_resize_review_for(table, KEEP_FAST);
 }
+
+/* Closes it, and starts a shrink if the keys were fewer than it said. Needs no read section. */
+void tally_resize_after_forecast(tally_table *table, struct forecast *forecast);
 
 /* Resizes for as long as that is due and waits for nobody. For calls on the whole table, which take
  * as long as a survey or a rebuild anyway. */

@@ -161,8 +161,45 @@ START_TEST(a_prefetch_changes_and_counts_nothing)
 }
 END_TEST
 
+enum { LOAD = 50000 };
+
+/* Returns the figures of the table once it has settled. */
+static tally_snapshot load(enum subject_kind kind, uint64_t distinct, bool singly)
+{
+    static uint64_t keys[LOAD];
+    for (uint64_t i = 0; i < LOAD; i++)
+        keys[i] = i % distinct;
+    const struct subject subject = filled(kind, (tally_options){.name = "loaded"}, 0);
+    size_t done;
+    ck_assert_int_eq((singly ? write_singly : write_many)(subject, PUTS, keys, keys, LOAD, &done),
+                     TALLY_OK);
+    ck_assert_uint_eq(done, LOAD);
+    ck_assert_uint_eq(settled(subject.table).entries, distinct);
+    tally_snapshot snapshot;
+    ck_assert_int_eq(tally_snapshot_get(subject.table, 0, &snapshot), TALLY_OK);
+    finish(subject);
+    return snapshot;
+}
+
+START_TEST(a_long_batch_grows_to_the_same_size_in_fewer_steps)
+{
+    const tally_snapshot batched = load(_i, LOAD, false), singly = load(_i, LOAD, true);
+    ck_assert_uint_eq(batched.statistics.buckets, singly.statistics.buckets);
+    ck_assert_uint_lt(2 * batched.growths, singly.growths);
+}
+END_TEST
+
+START_TEST(a_long_batch_of_few_keys_leaves_a_small_table)
+{
+    enum { DISTINCT = 300 };
+    ck_assert_uint_le(load(_i, DISTINCT, false).statistics.buckets, 2 * DISTINCT / 3);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_long_batch_grows_to_the_same_size_in_fewer_steps, 0, OBJECTS);
+    tcase_add_loop_test(tests, a_long_batch_of_few_keys_leaves_a_small_table, 0, OBJECTS);
     tcase_add_loop_test(tests, repeated_keys_are_written_in_order_at_every_length, 0, CASES);
     tcase_add_loop_test(tests, a_batch_carries_on_across_resizes, 0, CASES);
     tcase_add_loop_test(tests, a_batch_stops_wherever_the_table_fills, 0, CASES);
