@@ -164,7 +164,7 @@ END_TEST
 enum { LOAD = 50000 };
 
 /* Returns the figures of the table once it has settled. */
-static tally_snapshot load(enum subject_kind kind, uint64_t distinct, bool singly)
+static tally_snapshot load(int kind, uint64_t distinct, bool singly)
 {
     static uint64_t keys[LOAD];
     for (uint64_t i = 0; i < LOAD; i++)
