@@ -13,9 +13,17 @@ const Makers &module_makers()
     return *makers;
 }
 
+IntegerTable *make_integers_in_module(size_t capacity)
+{
+    return module_makers().integers(capacity);
+}
+
+StringTable *make_strings_in_module(size_t capacity)
+{
+    return module_makers().strings(capacity);
+}
+
 } // namespace
 
 /* No objects: the module would count their releases where the workload cannot see them. */
-const Makers tally_lto_makers = {[](size_t capacity) { return module_makers().integers(capacity); },
-                                 [](size_t capacity) { return module_makers().strings(capacity); },
-                                 nullptr};
+const Makers tally_lto_makers = {make_integers_in_module, make_strings_in_module, nullptr};
