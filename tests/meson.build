@@ -32,6 +32,15 @@ support = declare_dependency(
   dependencies: [check, dependency('threads'), cc.find_library('m')],
 )
 
+# For process/. It lies as deep in the build as the original, whose search path is relative.
+second_copy = custom_target(
+  'second_copy',
+  input: libtally.get_shared_lib(),
+  output: 'second_copy.so',
+  command: ['cp', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+)
+
 subdir('table')
 subdir('stats')
 subdir('adoption')

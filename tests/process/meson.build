@@ -119,13 +119,6 @@ foreach name, extra : plain_tests
   test(name, program, suite: ['process', extra.get('suite', [])], timeout: 900)
 endforeach
 
-second_copy = custom_target(
-  'second_copy',
-  input: shared_tally,
-  output: 'second_copy.so',
-  command: ['cp', '@INPUT@', '@OUTPUT@'],
-  build_by_default: true,
-)
 foreach name : emulated ? ['dlopen'] : ['dlopen', 'late_fork']
   program = executable(
     name,
