@@ -38,7 +38,8 @@ tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uin
 tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys, const uint64_t *values,
                                 size_t count, size_t *done)
 {
-    return REAL(tally_u64_put_many)(table, keys, values, count - strikes("lost-add"), done);
+    return REAL(tally_u64_put_many)(table, keys, values, count - (count > 0 && strikes("lost-add")),
+                                    done);
 }
 
 tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount, uint64_t *result)
@@ -50,8 +51,8 @@ tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amoun
 tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
                                       const int64_t *amounts, size_t count, size_t *done)
 {
-    return REAL(tally_u64_increment_many)(table, keys, amounts, count - strikes("lost-update"),
-                                          done);
+    return REAL(tally_u64_increment_many)(table, keys, amounts,
+                                          count - (count > 0 && strikes("lost-update")), done);
 }
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
