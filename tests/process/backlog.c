@@ -577,45 +577,39 @@ START_TEST(nothing_is_released_while_a_call_stands_still)
 }
 END_TEST
 
-static tally_action dawdle(bool found, uint64_t *value, void *context)
+static _Atomic unsigned updates_begun, updates_allowed;
+
+static tally_action wait_to_be_allowed(bool found, uint64_t *value, void *context)
 {
     (void)found, (void)value, (void)context;
-    nap();
+    const unsigned own = ++updates_begun;
+    await(updates_allowed >= own);
     return TALLY_KEEP;
 }
 
-static void *call_without_a_gap(void *table)
+static void *update_twice(void *table)
 {
-    while (!may_go)
-        require(tally_u64_update(table, 0, dawdle, NULL) >= 0);
+    for (unsigned i = 0; i < 2; i++)
+        require(tally_u64_update(table, 0, wait_to_be_allowed, NULL) >= 0);
     return NULL;
 }
 
-static void release_anywhere(void *object, void *context)
-{
-    (void)object, (void)context;
-    released++;
-}
-
-static void write_alone(void)
-{
-    subject = subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_anywhere});
-    fill(subject, 0, 1);
-    replace_values(0, NULL);
-    free_subject();
-}
-
-/* With no helper, a writer that took such a reader for stalled would run past the bound. */
+/* The gap between the two calls is far too short to be seen. */
 START_TEST(a_reader_that_runs_from_call_to_call_is_seen_to_move)
 {
-    tally_set_helper_thread(false);
-    tally_table *table = subject_new(INTEGERS, (tally_options){0}).table;
-    const pthread_t caller = start_thread(call_without_a_gap, table);
-    plan = (struct plan){INTEGERS, {0}, 1, 20 * LEAST_UNDER_MAX_ENTRIES, 0};
-    require_bound(write_alone, LEAST_UNDER_MAX_ENTRIES);
-    may_go = true;
+    static _Atomic uint64_t calls;
+    subject = subject_new(INTEGERS, (tally_options){0});
+    fill(subject, 0, 1);
+    const pthread_t caller = start_thread(update_twice, subject.table);
+    await(updates_begun == 1);
+    ck_assert_int_eq(tally_defer(count_call, &calls), TALLY_OK);
+    await(grace_period_is_old());
+    ck_assert_uint_eq(calls, 0);
+    updates_allowed = 1;
+    await(calls == 1);
+    updates_allowed = 2;
     pthread_join(caller, NULL);
-    tally_free(table);
+    tally_free(subject.table);
 }
 END_TEST
 
