@@ -98,7 +98,8 @@ TALLY_API tally_table *tally_new_at(tally_kind kind, const tally_options *option
 /* Frees the table and releases what it owns. It must be the last call on the table, with no other
  * still running. Accepts NULL, and may be called in a read section or a release function. The
  * entries of a table with a release function join the calling thread's backlog, as with
- * tally_defer(), so the call may pause until they have been released. */
+ * tally_defer(), so the call may pause until they have been released. So does whatever any table
+ * still has waiting, such as removed string keys. */
 TALLY_API void tally_free(tally_table *table);
 
 /* ---- The table as a whole ---- */

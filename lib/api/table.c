@@ -190,10 +190,15 @@ tally_table *(tally_obj_new)(const tally_options *options)
 
 /* ---- Freeing ---- */
 
-static struct weight weight_of(const tally_table *table)
+static struct weight waiting_in(const tally_table *table)
 {
     const struct backlog *backlog = atomic_load(&table->backlog);
-    const struct weight waiting = backlog ? backlog_weight(backlog) : (struct weight){0};
+    return backlog ? backlog_weight(backlog) : (struct weight){0};
+}
+
+static struct weight weight_of(const tally_table *table)
+{
+    const struct weight waiting = waiting_in(table);
     section_enter();
     const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
     section_leave();
@@ -246,9 +251,9 @@ void tally_free(tally_table *table)
     if (helper_inside || table->policy->release) {
         tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, weight_of(table));
     } else {
-        struct backlog *backlog = atomic_load(&table->backlog);
-        const struct weight waiting = backlog ? backlog_weight(backlog) : (struct weight){0};
+        const struct weight waiting = waiting_in(table);
         if (waiting.items > 0) {
+            struct backlog *backlog = atomic_load(&table->backlog);
             tally_backlog_hold(backlog);
             tally_retire_for_thread(&(struct retired){release_rest, backlog, NULL}, waiting);
         }

@@ -23,11 +23,12 @@ static enum progress carry_out(tally_table *table, struct plan plan)
     const uint64_t doubled = size_doubled(table_array(table)->size);
     if (plan.action == PLAN_SURVEY)
         return tally_migration_survey(table);
-    for (uint64_t size = plan.size; plan.action == PLAN_MOVE; size = doubled) {
-        if (tally_migration_prepare(table, size, cause, &resize) == TALLY_OK)
+    if (plan.action == PLAN_MOVE) {
+        tally_status status = tally_migration_prepare(table, plan.size, cause, &resize);
+        if (status != TALLY_OK && plan.size > doubled)
+            status = tally_migration_prepare(table, doubled, cause, &resize);
+        if (status == TALLY_OK)
             return tally_migration_begin(resize);
-        if (size <= doubled)
-            break;
     }
     atomic_store(&table->resizing, false);
     /* Writers that saw the lock held have left the review to this thread. */
