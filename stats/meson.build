@@ -17,6 +17,7 @@ stats_sources = plain_stats_sources
 stats_includes = include_directories('.')
 stats_dependencies = [cc.find_library('m')]
 stats_args = []
+configure_file(output: 'tally_version.h', configuration: {'TALLY_VERSION': '"@0@"'.format(meson.project_version())})
 
 jansson = dependency('jansson', version: '>=2.11', required: get_option('json'), include_type: 'system')
 if jansson.found()
@@ -29,7 +30,7 @@ protobuf_c = dependency('libprotobuf-c', required: get_option('pprof'), include_
 protoc_c = find_program('protoc-c', required: get_option('pprof'), native: true)
 have_pprof = protobuf_c.found() and protoc_c.found()
 if have_pprof
-  stats_sources += files('format/pprof.c', 'model/segments.c')
+  stats_sources += files('format/pprof.c')
   stats_sources += custom_target(
     'profile',
     input: 'format/profile.proto',

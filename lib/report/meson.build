@@ -4,4 +4,5 @@ lib_sources += files(
   'report.c',
   'report_file.c',
   'reporter.c',
+  'segments.c',
 )

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <stdlib.h>
 
 static json_t *with_member(json_t *object, const char *key, json_t *value)
 {
@@ -79,16 +80,15 @@ static json_t *with_figures(json_t *json, const struct figure *figures, const vo
     return json;
 }
 
-static json_t *with_findings(json_t *json, const tally_diagnosis *diagnosis)
+static json_t *with_findings(json_t *findings, const tally_diagnosis *diagnosis)
 {
-    json_t *findings = json_array();
     for (uint32_t i = 0; i < diagnosis->count; i++) {
         const tally_finding *finding = &diagnosis->findings[i];
-        findings = with_item(findings,
-                             json_pack("{ssssss}", "fault", tally_fault_names[finding->fault],
-                                       "evidence", finding->evidence, "remedy", finding->remedy));
+        json_t *json = json_pack("{ss}", "fault", tally_fault_names[finding->fault]);
+        json = with_member(json, "evidence", text_json(finding->evidence));
+        findings = with_item(findings, with_member(json, "remedy", text_json(finding->remedy)));
     }
-    return with_member(json, "findings", findings);
+    return findings;
 }
 
 static json_t *sequence_json(const tally_number_seq *seq)
@@ -140,13 +140,14 @@ static json_t *resize_json(const tally_resize *resize)
     return with_member(with_member(json, "phases", phases), "workers", workers);
 }
 
-static json_t *table_json(const tally_snapshot *table)
+static json_t *table_json(const struct process_source *process, const tally_snapshot *table)
 {
     json_t *json = with_member(json_object(), "name", text_json(table->name));
     json = with_member(json, "kind", json_string(tally_kind_names[table->kind]));
     json = with_member(json, "function", text_json(table->function));
     json = with_member(json, "file", text_json(table->file));
     json = with_member(json, "line", json_integer(table->line));
+    json = with_member(json, "pid", count_json(process->pid));
     json = with_figures(json, tally_table_figures, table);
     json = with_member(json, "bucket_length", sequence_json(&table->statistics.bucket_length));
 
@@ -163,7 +164,35 @@ static json_t *table_json(const tally_snapshot *table)
         stack = with_item(stack, bits_json(table->stack[i]));
     json = with_member(with_member(json, "length_counts", lengths), "outcomes", outcomes);
     json = with_member(with_member(json, "resizes", resizes), "stack", stack);
-    return with_findings(json, &table->diagnosis);
+    return with_member(json, "findings", with_findings(json_array(), &table->diagnosis));
+}
+
+static json_t *identity_json(const struct process_source *process)
+{
+    json_t *json = with_member(json_object(), "pid", count_json(process->pid));
+    json = with_member(json, "program", text_json(process->program));
+    json = with_member(json, "version", text_json(process->version));
+    return with_member(json, "time", json_string(tally_source_timestamp(process).text));
+}
+
+/* Adds the figures and findings of some processes, taken together. */
+static json_t *with_totals(json_t *json, const struct process_source *processes, size_t count)
+{
+    tally_process_snapshot *sum = calloc(1, sizeof *sum);
+    json_t *findings = sum ? json_array() : NULL;
+    for (size_t i = 0; sum && i < count; i++) {
+        tally_process_snapshot_absorb(sum, processes[i].snapshot);
+        findings = with_findings(findings, &processes[i].snapshot->diagnosis);
+    }
+    if (sum)
+        json = with_figures(json, tally_process_figures, sum);
+    free(sum);
+    return with_member(json, "findings", findings);
+}
+
+static json_t *process_json(const struct process_source *process)
+{
+    return with_totals(identity_json(process), process, 1);
 }
 
 /* Tables go out one at a time, each on its line, so that a million need no more memory than one. */
@@ -180,21 +209,29 @@ static bool write_value(struct document *document, json_t *json)
     return written;
 }
 
-static bool write_table(const tally_snapshot *table, void *context)
+static bool write_table(const struct process_source *process, const tally_snapshot *table,
+                        void *context)
 {
     struct document *document = context;
-    const bool written = write_value(document, table_json(table));
+    const bool written = write_value(document, table_json(process, table));
     document->separator = ",\n";
     return written;
 }
 
 tally_status tally_write_json(const struct snapshot_source *source, FILE *out)
 {
+    const struct process_source *processes = source->processes;
+    const size_t count = source->process_count;
     struct document document = {out, "{\"process\": "};
-    json_t *process = with_figures(json_object(), tally_process_figures, source->process);
-    if (!write_value(&document, with_findings(process, &source->process->diagnosis)))
+    if (!write_value(&document, count == 1 ? process_json(processes)
+                                           : with_totals(json_object(), processes, count)))
         return TALLY_NO_MEMORY;
-    fputs(",\n\"tables\": [", out);
+    for (size_t i = 0; i < count; i++) {
+        document.separator = i == 0 ? ",\n\"processes\": [\n" : ",\n";
+        if (!write_value(&document, process_json(&processes[i])))
+            return TALLY_NO_MEMORY;
+    }
+    fputs("\n],\n\"tables\": [", out);
     document.separator = "\n";
     const tally_status status = tally_source_render(source, write_table, &document);
     if (status == TALLY_OK)

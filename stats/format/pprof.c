@@ -2,11 +2,9 @@
  * profile goes out in small pieces as it is made, and nothing is kept but the next ids. */
 #include "format/writers.h"
 #include "model/labels.h"
-#include "model/segments.h"
 #include "profile.pb-c.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 typedef TallyPprof__Profile piece;
 
@@ -31,6 +29,7 @@ enum word {
     MAX_RESERVE,
     NAME,
     FREED_TABLES,
+    PID,
     WORDS
 };
 
@@ -54,14 +53,15 @@ static const char *const words[WORDS] = {
     "max_reserve",
     "name",
     "freed_tables",
+    "pid",
 };
 
 struct profile {
     ProtobufCBuffer buffer; /* first, so that append() can find the rest */
     FILE *out;
-    struct segments segments;
+    const struct process_source *process; /* whose mappings were written last */
     int64_t strings;
-    uint64_t locations, functions;
+    uint64_t mappings, locations, functions;
 };
 
 static void append(ProtobufCBuffer *buffer, size_t length, const uint8_t *data)
@@ -93,37 +93,68 @@ static uint64_t put_location(struct profile *profile, TallyPprof__Location *loca
     return location->id;
 }
 
-/* One less than a return address is inside the call, and so on the right line. */
-static uint64_t put_frame(struct profile *profile, uintptr_t return_address)
+static void put_mappings(struct profile *profile, const struct process_source *process)
 {
-    TallyPprof__Location location = TALLY_PPROF__LOCATION__INIT;
-    location.address = return_address - 1;
-    for (size_t i = 0; i < profile->segments.count; i++) {
-        const struct segment *segment = &profile->segments.items[i];
-        if (location.address >= segment->start && location.address < segment->limit)
-            location.mapping_id = i + 1;
+    profile->process = process;
+    for (size_t i = 0; i < process->segment_count; i++) {
+        const struct segment *segment = &process->segments[i];
+        TallyPprof__Mapping mapping = TALLY_PPROF__MAPPING__INIT;
+        mapping.id = ++profile->mappings;
+        mapping.start = segment->start;
+        mapping.limit = segment->limit;
+        mapping.file_offset = segment->file_offset;
+        mapping.path_text = put_string(profile, segment->path);
+        mapping.build_id_text = put_string(profile, segment->build_id);
+        put(profile, &(piece){.n_mappings = 1, .mappings = &(TallyPprof__Mapping *){&mapping}});
     }
-    return put_location(profile, &location);
 }
 
 /* It has no mapping, so pprof cannot overwrite it with the symbol at that address, which is another
- * function's if the creator was inlined or ended in the call. */
-static uint64_t put_origin(struct profile *profile, const tally_snapshot *table)
+ * function's if a table's creator was inlined or ended in the call. */
+static uint64_t put_named_frame(struct profile *profile, uint64_t address, struct frame frame)
 {
     TallyPprof__Function function = TALLY_PPROF__FUNCTION__INIT;
     function.id = ++profile->functions;
-    function.name_text = function.system_name_text = put_string(profile, table->function);
-    function.file_text = put_string(profile, table->file);
+    function.name_text = function.system_name_text = put_string(profile, frame.function);
+    function.file_text = put_string(profile, frame.file);
     put(profile, &(piece){.n_functions = 1, .functions = &(TallyPprof__Function *){&function}});
 
     TallyPprof__Line line = TALLY_PPROF__LINE__INIT;
     line.function_id = function.id;
-    line.number = table->line;
+    line.number = frame.line;
     TallyPprof__Location location = TALLY_PPROF__LOCATION__INIT;
-    location.address = table->stack_depth > 0 ? table->stack[0] - 1 : 0;
+    location.address = address;
     location.n_lines = 1;
     location.lines = &(TallyPprof__Line *){&line};
     return put_location(profile, &location);
+}
+
+static uint64_t put_frame(struct profile *profile, uint64_t address)
+{
+    const struct process_source *process = profile->process;
+    struct frame frame;
+    if (process->name_frame && process->name_frame(process->context, address, &frame))
+        return put_named_frame(profile, address, frame);
+    TallyPprof__Location location = TALLY_PPROF__LOCATION__INIT;
+    location.address = address;
+    for (size_t i = 0; i < process->segment_count; i++) {
+        if (address >= process->segments[i].start && address < process->segments[i].limit)
+            location.mapping_id = profile->mappings - process->segment_count + i + 1;
+    }
+    return put_location(profile, &location);
+}
+
+/* One less than a return address is inside the call, and so on the right line. */
+static size_t put_stack(struct profile *profile, const tally_snapshot *table, uint64_t *locations)
+{
+    size_t depth = 0;
+    if (*table->function)
+        locations[depth++] =
+            put_named_frame(profile, table->stack_depth > 0 ? table->stack[0] - 1 : 0,
+                            (struct frame){table->function, table->file, table->line});
+    for (; depth < table->stack_depth; depth++)
+        locations[depth] = put_frame(profile, table->stack[depth] - 1);
+    return depth;
 }
 
 /* ---- Labels ---- */
@@ -178,78 +209,72 @@ static void add_labels(struct profile *profile, struct labels *labels, const tal
     add_number(labels, TABLE_AGE, (uint64_t)(statistics->age * 1e6), MICROSECONDS);
     add_number(labels, MAX_RESERVE, table->max_reserve, COUNT);
     add_number(labels, FREED_TABLES, table->ended ? table->tables : 0, COUNT);
+    char pid[24];
+    snprintf(pid, sizeof pid, "%" PRIu64, profile->process->pid);
+    add_label(labels, PID)->value_text = put_string(profile, pid);
     if (*table->name)
         add_label(labels, NAME)->value_text = put_string(profile, table->name);
 }
 
 /* ---- The profile ---- */
 
-static bool put_sample(const tally_snapshot *table, void *context)
+static bool put_sample(const struct process_source *process, const tally_snapshot *table,
+                       void *context)
 {
     struct profile *profile = context;
+    if (process != profile->process)
+        put_mappings(profile, process);
     uint64_t locations[TALLY_STACK_DEPTH];
-    size_t depth = 0;
-    if (*table->function)
-        locations[depth++] = put_origin(profile, table);
-    for (; depth < table->stack_depth; depth++)
-        locations[depth] = put_frame(profile, table->stack[depth]);
+    TallyPprof__Sample sample = TALLY_PPROF__SAMPLE__INIT;
+    sample.n_location_ids = put_stack(profile, table, locations);
+    sample.location_ids = locations;
+
+    int64_t values[] = {(int64_t)(table->capacity * table->weight),
+                        (int64_t)(table->statistics.bytes * table->weight)};
+    sample.n_values = sizeof values / sizeof *values;
+    sample.values = values;
+
     struct labels labels = {.count = 0};
     add_labels(profile, &labels, table);
-
-    TallyPprof__Sample sample = TALLY_PPROF__SAMPLE__INIT;
-    sample.n_location_ids = depth;
-    sample.location_ids = locations;
-    sample.n_values = 1;
-    sample.values = &(int64_t){(int64_t)(table->capacity * table->weight)};
     sample.n_labels = labels.count;
     sample.labels = labels.pointers;
     put(profile, &(piece){.n_samples = 1, .samples = &(TallyPprof__Sample *){&sample}});
     return true;
 }
 
-static void put_mappings(struct profile *profile)
+static void put_value_type(struct profile *profile, enum word name, enum word unit)
 {
-    for (size_t i = 0; i < profile->segments.count; i++) {
-        const struct segment *segment = &profile->segments.items[i];
-        TallyPprof__Mapping mapping = TALLY_PPROF__MAPPING__INIT;
-        mapping.id = i + 1;
-        mapping.start = segment->start;
-        mapping.limit = segment->limit;
-        mapping.file_offset = segment->file_offset;
-        mapping.path_text = put_string(profile, segment->path);
-        mapping.build_id_text = put_string(profile, segment->build_id);
-        put(profile, &(piece){.n_mappings = 1, .mappings = &(TallyPprof__Mapping *){&mapping}});
-    }
+    TallyPprof__ValueType type = TALLY_PPROF__VALUE_TYPE__INIT;
+    type.name_text = name;
+    type.unit_text = unit;
+    put(profile, &(piece){.n_value_types = 1, .value_types = &(TallyPprof__ValueType *){&type}});
 }
 
-static void put_heading(struct profile *profile, const tally_process_snapshot *process)
+static void put_heading(struct profile *profile, const struct snapshot_source *source)
 {
     for (unsigned word = 0; word < WORDS; word++)
         put_string(profile, words[word]);
+    put_value_type(profile, CAPACITY, COUNT);
+    put_value_type(profile, BYTES, BYTES);
+
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < source->process_count; i++)
+        dropped += source->processes[i].snapshot->dropped_samples;
     char comment[64];
-    snprintf(comment, sizeof comment, "dropped_samples: %" PRIu64, process->dropped_samples);
+    snprintf(comment, sizeof comment, "dropped_samples: %" PRIu64, dropped);
     int64_t comment_text = put_string(profile, comment);
-    TallyPprof__ValueType type = TALLY_PPROF__VALUE_TYPE__INIT;
-    type.name_text = CAPACITY;
-    type.unit_text = COUNT;
     put(profile, &(piece){
-                     .n_value_types = 1,
-                     .value_types = &(TallyPprof__ValueType *){&type},
-                     .unix_nanoseconds = time(NULL) * INT64_C(1000000000),
+                     .unix_nanoseconds = (int64_t)((uint64_t)source->processes->time * 1000000000),
                      .n_comment_texts = 1,
                      .comment_texts = &comment_text,
+                     .default_value_type_text = CAPACITY,
                  });
 }
 
 tally_status tally_write_pprof(const struct snapshot_source *source, FILE *out)
 {
     struct profile profile = {.buffer.append = append, .out = out};
-    tally_status status = TALLY_NO_MEMORY;
-    if (tally_segments_find(&profile.segments)) {
-        put_heading(&profile, source->process);
-        put_mappings(&profile);
-        status = tally_source_render(source, put_sample, &profile);
-    }
-    tally_segments_free(&profile.segments);
-    return status;
+    put_heading(&profile, source);
+    put_mappings(&profile, source->processes);
+    return tally_source_render(source, put_sample, &profile);
 }

@@ -20,7 +20,8 @@ static uint64_t bound(unsigned index)
 }
 
 struct row {
-    char *label; /* NULL for the process */
+    const struct process_source *process;
+    char *label; /* the table's; NULL in the row of the process itself */
     tally_outcomes outcomes;
     uint64_t faults[TALLY_STALLED_READER + 1];
     double numbers[]; /* for each figure that has a metric, in order */
@@ -54,16 +55,24 @@ static void read_figure(const struct figure *figure, const void *value, double *
     }
 }
 
-/* Of a freed table only the counters remain. */
-static struct row *row_new(const struct figure *figures, const void *snapshot,
+/* Of a freed table only the counters remain. Returns NULL for lack of memory. */
+static struct row *add_row(struct sheet *sheet, const struct figure *figures, const void *snapshot,
                            const tally_diagnosis *diagnosis, bool ended)
 {
+    if (sheet->count == sheet->room) {
+        sheet->room = 2 * sheet->room + 16;
+        struct row **rows = reallocarray(sheet->rows, sheet->room, sizeof(struct row *));
+        if (!rows)
+            return NULL;
+        sheet->rows = rows;
+    }
     size_t width = 0;
     for (const struct figure *figure = figures; figure->key; figure++)
         width += width_of(figure);
     struct row *row = calloc(1, sizeof *row + width * sizeof *row->numbers);
     if (!row)
         return NULL;
+    sheet->rows[sheet->count++] = row;
     double *numbers = row->numbers;
     for (const struct figure *figure = figures; figure->key; numbers += width_of(figure++)) {
         if (figure->metric && (!ended || figure->rule == FIGURE_COUNTER))
@@ -80,21 +89,30 @@ static void row_free(struct row *row)
     free(row);
 }
 
-static bool add_table(const tally_snapshot *table, void *context)
+static void sheet_free(struct sheet *sheet)
 {
-    struct sheet *sheet = context;
-    if (sheet->count == sheet->room) {
-        sheet->room = 2 * sheet->room + 16;
-        struct row **rows = reallocarray(sheet->rows, sheet->room, sizeof(struct row *));
-        if (!rows)
-            return false;
-        sheet->rows = rows;
-    }
-    struct row *row = row_new(tally_table_figures, table, &table->diagnosis, table->ended);
+    for (size_t i = 0; i < sheet->count; i++)
+        row_free(sheet->rows[i]);
+    free(sheet->rows);
+}
+
+static bool add_process(struct sheet *sheet, const struct process_source *process)
+{
+    const tally_process_snapshot *snapshot = process->snapshot;
+    struct row *row = add_row(sheet, tally_process_figures, snapshot, &snapshot->diagnosis, false);
+    if (row)
+        row->process = process;
+    return row != NULL;
+}
+
+static bool add_table(const struct process_source *process, const tally_snapshot *table,
+                      void *sheet)
+{
+    struct row *row = add_row(sheet, tally_table_figures, table, &table->diagnosis, table->ended);
     if (!row)
         return false;
-    sheet->rows[sheet->count++] = row;
     struct label label;
+    row->process = process;
     row->label = strdup(tally_table_label(&label, table));
     row->outcomes = table->outcomes;
     return row->label != NULL;
@@ -115,7 +133,10 @@ static void row_merge(struct row *row, const struct row *other)
 
 static int by_label(const void *a, const void *b)
 {
-    return strcmp((*(struct row *const *)a)->label, (*(struct row *const *)b)->label);
+    const struct row *one = *(struct row *const *)a, *other = *(struct row *const *)b;
+    if (one->process != other->process)
+        return one->process < other->process ? -1 : 1;
+    return strcmp(one->label, other->label);
 }
 
 static void merge_rows(struct sheet *sheet)
@@ -146,21 +167,41 @@ struct series {
     char labels[64]; /* besides the table's */
 };
 
+/* *separator is what goes before the next label. */
+static void write_label(FILE *out, char *separator, const char *name, const char *value)
+{
+    fprintf(out, "%c%s=\"", *separator, name);
+    for (const char *c = value; *c; c++) {
+        if (*c == '"' || *c == '\\' || *c == '\n')
+            fputc('\\', out);
+        fputc(*c == '\n' ? 'n' : *c, out);
+    }
+    fputc('"', out);
+    *separator = ',';
+}
+
+static void write_process_label(FILE *out, char *separator, const struct process_source *process)
+{
+    struct label label;
+    if (process->label)
+        tally_label(&label, process->label);
+    else
+        snprintf(label.text, sizeof label.text, "%" PRIu64, process->pid);
+    if (*label.text)
+        write_label(out, separator, "process", label.text);
+}
+
 static void write_series(FILE *out, const struct series *series, double value)
 {
-    const char *label = series->row->label;
     fprintf(out, "tally_%s%s", series->metric, series->suffix);
-    if (label) {
-        fputs("{table=\"", out);
-        for (const char *c = label; *c; c++) {
-            if (*c == '"' || *c == '\\' || *c == '\n')
-                fputc('\\', out);
-            fputc(*c == '\n' ? 'n' : *c, out);
-        }
-        fprintf(out, "\"%s%s}", *series->labels ? "," : "", series->labels);
-    } else if (*series->labels) {
-        fprintf(out, "{%s}", series->labels);
-    }
+    char separator = '{';
+    write_process_label(out, &separator, series->row->process);
+    if (series->row->label)
+        write_label(out, &separator, "table", series->row->label);
+    if (*series->labels)
+        fprintf(out, "%c%s}", separator, series->labels);
+    else if (separator != '{')
+        fputc('}', out);
     if (value == floor(value))
         fprintf(out, " %.0f\n", value);
     else
@@ -222,35 +263,33 @@ static void write_fault(FILE *out, const struct row *row, unsigned fault)
     write_series(out, &series, (double)row->faults[fault]);
 }
 
-static void write_sheet(FILE *out, struct row *process, struct sheet *sheet)
+static void write_sheets(FILE *out, const struct sheet *processes, struct sheet *tables)
 {
-    write_figures(out, tally_process_figures, &(struct sheet){.rows = &process, .count = 1});
-    if (sheet->count > 0) {
-        merge_rows(sheet);
-        write_figures(out, tally_table_figures, sheet);
+    write_figures(out, tally_process_figures, processes);
+    if (tables->count > 0) {
+        merge_rows(tables);
+        write_figures(out, tally_table_figures, tables);
         write_heading(out, "calls_total", "counter", "Calls on a key, by how they ended.");
-        for (size_t i = 0; i < sheet->count; i++)
-            write_outcomes(out, sheet->rows[i]);
+        for (size_t i = 0; i < tables->count; i++)
+            write_outcomes(out, tables->rows[i]);
     }
     write_heading(out, "findings", "gauge", "Faults that the diagnosis finds now.");
-    write_fault(out, process, TALLY_STALLED_READER);
-    for (size_t i = 0; i < sheet->count * TABLE_FAULTS; i++)
-        write_fault(out, sheet->rows[i / TABLE_FAULTS], (unsigned)(i % TABLE_FAULTS));
+    for (size_t i = 0; i < processes->count; i++)
+        write_fault(out, processes->rows[i], TALLY_STALLED_READER);
+    for (size_t i = 0; i < tables->count * TABLE_FAULTS; i++)
+        write_fault(out, tables->rows[i / TABLE_FAULTS], (unsigned)(i % TABLE_FAULTS));
 }
 
 tally_status tally_write_prometheus(const struct snapshot_source *source, FILE *out)
 {
-    struct row *process =
-        row_new(tally_process_figures, source->process, &source->process->diagnosis, false);
-    if (!process)
-        return TALLY_NO_MEMORY;
-    struct sheet sheet = {0};
-    const tally_status status = tally_source_render(source, add_table, &sheet);
-    if (status == TALLY_OK)
-        write_sheet(out, process, &sheet);
-    for (size_t i = 0; i < sheet.count; i++)
-        row_free(sheet.rows[i]);
-    free(sheet.rows);
-    row_free(process);
-    return status;
+    struct sheet processes = {0}, tables = {0};
+    bool gathered = true;
+    for (size_t i = 0; gathered && i < source->process_count; i++)
+        gathered = add_process(&processes, &source->processes[i]);
+    gathered = gathered && tally_source_render(source, add_table, &tables) == TALLY_OK;
+    if (gathered)
+        write_sheets(out, &processes, &tables);
+    sheet_free(&processes);
+    sheet_free(&tables);
+    return gathered ? TALLY_OK : TALLY_NO_MEMORY;
 }

@@ -231,7 +231,8 @@ struct listing {
     uint64_t tables;
 };
 
-static bool write_table(const tally_snapshot *table, void *context)
+static bool write_table(const struct process_source *process, const tally_snapshot *table,
+                        void *context)
 {
     struct listing *listing = context;
     listing->tables++;
@@ -240,6 +241,8 @@ static bool write_table(const tally_snapshot *table, void *context)
     if (!listing->source->one_table)
         fputc('\n', out);
     write_title(out, table);
+    if (listing->source->process_count > 1)
+        fprintf(out, "  In process %" PRIu64 "\n", process->pid);
     write_totals(out, table);
     write_outcomes(out, &table->outcomes, detailed);
     write_lengths(out, table);
@@ -248,9 +251,15 @@ static bool write_table(const tally_snapshot *table, void *context)
     return true;
 }
 
-static void write_process(FILE *out, const tally_process_snapshot *process)
+static void write_process(FILE *out, const struct process_source *source)
 {
-    fprintf(out, "Process: %" PRIu64 " live tracked table%s", process->tracked_tables,
+    const tally_process_snapshot *process = source->snapshot;
+    fputs("Process: ", out);
+    write_escaped(out, source->program);
+    fprintf(out, ", pid %" PRIu64 ", at %s, tally ", source->pid,
+            tally_source_timestamp(source).text);
+    write_escaped(out, source->version);
+    fprintf(out, "\n  %" PRIu64 " live tracked table%s", process->tracked_tables,
             process->tracked_tables == 1 ? "" : "s");
     if (process->sample_rate == 0)
         fputs(", sampling off", out);
@@ -271,11 +280,14 @@ static void write_process(FILE *out, const tally_process_snapshot *process)
 /* A report on one table mentions the process only if asked, or if something there is wrong. */
 tally_status tally_write_text(const struct snapshot_source *source, FILE *out)
 {
-    if (!source->one_table || source->detailed || source->process->diagnosis.count > 0)
-        write_process(out, source->process);
+    for (size_t i = 0; i < source->process_count; i++) {
+        const struct process_source *process = &source->processes[i];
+        if (!source->one_table || source->detailed || process->snapshot->diagnosis.count > 0)
+            write_process(out, process);
+    }
     struct listing listing = {.source = source, .out = out};
     const tally_status status = tally_source_render(source, write_table, &listing);
-    if (status == TALLY_OK && listing.tables == 0 && source->process->sample_rate != 1)
+    if (status == TALLY_OK && listing.tables == 0 && source->processes->snapshot->sample_rate != 1)
         fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n", out);
     return status;
 }

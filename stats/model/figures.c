@@ -144,6 +144,27 @@ void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended)
     }
 }
 
+/* ---- Summing processes ---- */
+
+void tally_process_snapshot_absorb(tally_process_snapshot *sum,
+                                   const tally_process_snapshot *process)
+{
+    for (const struct figure *figure = tally_process_figures; figure->key; figure++) {
+        void *to = (char *)sum + figure->offset;
+        const void *from = figure_in(figure, process);
+        const bool greatest = figure->rule == FIGURE_MAX;
+        if (figure->type == FIGURE_PAUSES) {
+            tally_histogram_merge(to, from);
+        } else if (figure->type == FIGURE_REAL) {
+            const double a = *(double *)to, b = *(const double *)from;
+            *(double *)to = !greatest ? a + b : a > b ? a : b;
+        } else if (figure->type == FIGURE_COUNT) {
+            const uint64_t a = *(uint64_t *)to, b = *(const uint64_t *)from;
+            *(uint64_t *)to = !greatest ? a + b : a > b ? a : b;
+        }
+    }
+}
+
 /* ---- Names ---- */
 
 const char *const tally_kind_names[] = {"u64", "str", "obj"};

@@ -23,8 +23,26 @@ static tally_status each_on_shelf(const void *tables, tally_snapshot_visit_fn *v
     return given->ending;
 }
 
-static struct snapshot_source source = {
-    .process = &process, .each = each_on_shelf, .tables = &shelf};
+static struct process_source processes[2] = {{
+    .pid = 41,
+    .program = "server",
+    .version = "1.2.3",
+    .time = 86400,
+    .label = "",
+    .snapshot = &process,
+    .each = each_on_shelf,
+    .context = &shelf,
+}};
+static struct snapshot_source source = {.processes = processes, .process_count = 1};
+
+/* It has the same tables as the first. */
+static void add_second_process(void)
+{
+    processes[0].label = NULL;
+    processes[1] = processes[0];
+    processes[1].pid = 42;
+    source.process_count = 2;
+}
 
 static tally_snapshot *add_table(const char *name, uint64_t entries)
 {
@@ -150,12 +168,96 @@ START_TEST(pprof_weighs_a_table_by_those_that_it_stands_for)
     process.dropped_samples = 9;
     tally_snapshot *table = add_table("users", 35);
     table->capacity = 100;
+    table->statistics.bytes = 40;
     table->weight = 3;
     report_as(TALLY_PPROF);
     assert_bytes("\x32\x05users");
     assert_bytes("\x32\x12"
                  "dropped_samples: 9");
-    assert_bytes("\x12\x02\xac\x02"); /* 300 */
+    assert_bytes("\x12\x03\xac\x02\x78"); /* 300 and 120 */
+}
+END_TEST
+
+/* ---- Several processes ---- */
+
+START_TEST(text_names_each_process)
+{
+    add_table("t", 1);
+    add_second_process();
+    processes[1].program = "two\nlines";
+    const char *text = report_as(TALLY_TEXT);
+    assert_contains(text, "Process: server, pid 41, at 1970-01-02T00:00:00Z, tally 1.2.3\n");
+    assert_contains(text, "Process: two\\nlines, pid 42, ");
+}
+END_TEST
+
+START_TEST(timestamps_agree_with_the_c_library)
+{
+    for (time_t time = 1; time < INT64_C(5000000000); time += 1000003) {
+        struct tm parts;
+        char expected[32];
+        strftime(expected, sizeof expected, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &parts));
+        const struct timestamp actual =
+            tally_source_timestamp(&(struct process_source){.time = time});
+        ck_assert_str_eq(actual.text, expected);
+    }
+}
+END_TEST
+
+START_TEST(prometheus_keeps_processes_apart)
+{
+    process.dropped_samples = 9;
+    add_table("twin", 100);
+    add_table("twin", 20);
+    add_second_process();
+    processes[1].label = "a\"b";
+    const char *report = report_as(TALLY_PROMETHEUS);
+    ck_assert_double_eq(metric_in(report, "tally_dropped_samples_total{process=\"41\"}"), 9);
+    ck_assert_double_eq(metric_in(report, "tally_entries{process=\"41\",table=\"twin\"}"), 120);
+    ck_assert_double_eq(metric_in(report, "tally_entries{process=\"a\\\"b\",table=\"twin\"}"), 120);
+    assert_lacks(strstr(report, "# TYPE tally_entries ") + 1, "# TYPE tally_entries ");
+}
+END_TEST
+
+START_TEST(json_lists_processes_and_their_totals)
+{
+    process = (tally_process_snapshot){.tracked_tables = 1, .sample_rate = 64};
+    add_table("t", 1);
+    assert_contains(report_as(TALLY_JSON),
+                    "{\"process\": {\"pid\": 41, \"program\": \"server\", \"version\": \"1.2.3\", "
+                    "\"time\": \"1970-01-02T00:00:00Z\", \"tracked_tables\": 1,");
+    add_second_process();
+    const char *json = report_as(TALLY_JSON);
+    assert_contains(json, "{\"process\": {\"tracked_tables\": 2, \"sample_rate\": 64,");
+    assert_contains(json, "},\n{\"pid\": 42, \"program\": \"server\",");
+    assert_contains(json, "\"line\": 0, \"pid\": 42,");
+}
+END_TEST
+
+static bool name_one_address(const void *context, uint64_t address, struct frame *out)
+{
+    (void)context;
+    *out = (struct frame){"named_by_caller", "", 0};
+    return address == 0x10;
+}
+
+/* A location's fields 2 and 3, tagged 0x10 and 0x18, are its mapping and its address. */
+START_TEST(pprof_takes_mappings_and_names_from_each_process)
+{
+    tally_snapshot *table = add_table("t", 1);
+    table->stack_depth = 2;
+    table->stack[0] = 0x11;
+    table->stack[1] = 0x71;
+    char path[] = "/bin/server";
+    processes[0].segments = &(struct segment){.limit = 0x1000, .path = path};
+    processes[0].segment_count = 1;
+    add_second_process();
+    processes[1].name_frame = name_one_address;
+    report_as(TALLY_PPROF);
+    assert_bytes("/bin/server");
+    assert_bytes("named_by_caller");
+    assert_bytes("\x10\x01\x18\x70");
+    assert_bytes("\x10\x02\x18\x70");
 }
 END_TEST
 
@@ -193,10 +295,17 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell);
     tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
     tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
-    if (has(TALLY_JSON))
+    tcase_add_test(tests, text_names_each_process);
+    tcase_add_test(tests, timestamps_agree_with_the_c_library);
+    tcase_add_test(tests, prometheus_keeps_processes_apart);
+    if (has(TALLY_JSON)) {
         tcase_add_test(tests, json_has_a_line_for_each_table);
-    if (has(TALLY_PPROF))
+        tcase_add_test(tests, json_lists_processes_and_their_totals);
+    }
+    if (has(TALLY_PPROF)) {
         tcase_add_test(tests, pprof_weighs_a_table_by_those_that_it_stands_for);
+        tcase_add_test(tests, pprof_takes_mappings_and_names_from_each_process);
+    }
     for (int format = TALLY_TEXT; format <= TALLY_PPROF; format++) {
         if (!has((tally_format)format))
             continue;

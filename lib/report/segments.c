@@ -1,4 +1,4 @@
-#include "model/segments.h"
+#include "report/segments.h"
 
 #include <limits.h>
 #include <link.h>
