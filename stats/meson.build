@@ -7,6 +7,7 @@ plain_stats_sources = files(
   'model/diagnosis.c',
   'model/figures.c',
   'model/labels.c',
+  'model/sums.c',
   'format/formats.c',
   'format/prometheus.c',
   'format/source.c',

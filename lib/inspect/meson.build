@@ -1,4 +1,5 @@
 lib_sources += files(
+  'freed.c',
   'process_snapshot.c',
   'registry.c',
   'sampler.c',

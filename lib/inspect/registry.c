@@ -2,42 +2,29 @@
  * counters go to its family's summary of freed tables, in the same step that takes it off the list,
  * so a report counts it exactly once and a family's total does not fall.
  *
- * The first families to need a summary get one for good, from a fixed stock. A later family has one
- * only while it has a live table, and after that joins "(other)".
- *
  * Copying the lists takes time in proportion to their length, so a report does it with no lock that
  * another call needs. It freezes them instead: tables may still join, but one that is freed stays
  * listed, and the report takes it off afterwards. */
 #include "inspect/registry.h"
 
 #include "base/lock.h"
+#include "inspect/freed.h"
 #include "model/figures.h"
 #include "ops/dispose.h"
 #include "table/profile.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { LISTS = 2048, STOCK = 64 };
-
-struct freed_summary {
-    struct freed_summary *next;
-    uint64_t family;
-    bool allocated;
-    tally_snapshot snapshot;
-};
+enum { LISTS = 2048 };
 
 static struct lock lock;
 
 /* Set under the lock. */
 static struct list {
     _Atomic(struct profile *) live;
-    struct freed_summary *ended;
 } lists[LISTS];
-static _Atomic uint64_t live_count, stock_used;
-static size_t listed_count, summary_count;
-static struct freed_summary stock[STOCK];
-static tally_snapshot others;
+static _Atomic uint64_t live_count;
+static size_t listed_count;
 static bool frozen;
 static struct profile *ended_while_frozen; /* each with a reference */
 static struct end_listener {
@@ -102,41 +89,6 @@ static bool family_lives(uint64_t family)
     return profile != NULL;
 }
 
-/* Where the family's summary is, or would be, on its list. */
-static struct freed_summary **place_of_summary(uint64_t family)
-{
-    struct freed_summary **place = &list_of(family)->ended;
-    while (*place && (*place)->family != family)
-        place = &(*place)->next;
-    return place;
-}
-
-/* Takes *spare if it needs a summary, and leaves there one that is to be freed. */
-static void remember(uint64_t family, const tally_snapshot *last, struct freed_summary **spare)
-{
-    struct freed_summary **place = place_of_summary(family);
-    if (!*place && atomic_load(&stock_used) < STOCK) {
-        *place = &stock[atomic_fetch_add(&stock_used, 1)];
-        (*place)->family = family;
-        summary_count++;
-    } else if (!*place && *spare && family_lives(family)) {
-        *place = *spare;
-        *spare = NULL;
-        (*place)->family = family;
-        (*place)->allocated = true;
-        summary_count++;
-    }
-    struct freed_summary *summary = *place;
-    tally_snapshot_absorb(summary ? &summary->snapshot : &others, last);
-    if (summary && summary->allocated && !family_lives(family)) {
-        tally_snapshot_absorb(&others, &summary->snapshot);
-        *place = summary->next;
-        summary_count--;
-        summary->next = *spare;
-        *spare = summary;
-    }
-}
-
 /* ---- Ending ---- */
 
 static void take_last_snapshot(const struct profile *profile, tally_snapshot *last)
@@ -147,8 +99,7 @@ static void take_last_snapshot(const struct profile *profile, tally_snapshot *la
 
 static void retire_from_list(struct profile *profile, const tally_snapshot *last)
 {
-    struct freed_summary *spare =
-        atomic_load(&stock_used) == STOCK ? calloc(1, sizeof *spare) : NULL;
+    struct freed_summary *spares = tally_freed_spare_new();
     lock_acquire(&lock);
     if (frozen) {
         atomic_fetch_add(&profile->references, 1);
@@ -156,13 +107,10 @@ static void retire_from_list(struct profile *profile, const tally_snapshot *last
         ended_while_frozen = profile;
     } else {
         unlist(profile);
-        remember(profile->family, last, &spare);
+        tally_freed_remember(profile->family, last, family_lives, &spares);
     }
     lock_release(&lock);
-    for (struct freed_summary *next; spare; spare = next) {
-        next = spare->next;
-        free(spare);
-    }
+    tally_freed_spares_free(spares);
 }
 
 static void end_with(struct profile *profile, tally_snapshot *last)
@@ -226,14 +174,9 @@ static void copy_lists(struct listing *listing, struct profile *const *firsts, b
             atomic_fetch_add(&it->references, 1);
             listing->live[listing->live_count++] = (struct listed_table){it->table->created, it};
         }
-        for (const struct freed_summary *it = lists[i].ended; it && with_ended; it = it->next)
-            listing->ended[listing->ended_count++] = it->snapshot;
     }
-    if (with_ended && others.tables > 0) {
-        tally_snapshot *copy = &listing->ended[listing->ended_count++];
-        *copy = others;
-        strcpy(copy->name, "(other)"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
-    }
+    if (with_ended)
+        listing->ended_count = tally_freed_copy(listing->ended);
 }
 
 static void thaw(tally_snapshot *scratch)
@@ -262,7 +205,7 @@ static bool listing_take(struct listing *listing, bool with_ended)
     frozen = true;
     for (size_t i = 0; i < LISTS; i++)
         firsts[i] = atomic_load_explicit(&lists[i].live, memory_order_relaxed);
-    const size_t live = listed_count, ended = with_ended ? summary_count : 0;
+    const size_t live = listed_count, ended = with_ended ? tally_freed.count : 0;
     lock_release(&lock);
 
     listing->live = malloc((live + 1) * sizeof *listing->live);

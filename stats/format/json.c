@@ -2,6 +2,7 @@
 #include "format/writers.h"
 #include "model/figures.h"
 #include "model/labels.h"
+#include "model/sums.h"
 
 #include <inttypes.h>
 #include <jansson.h>

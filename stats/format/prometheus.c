@@ -4,6 +4,7 @@
 #include "math/buckets.h"
 #include "model/figures.h"
 #include "model/labels.h"
+#include "model/sums.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -41,7 +42,8 @@ static size_t width_of(const struct figure *figure)
 
 /* ---- Gathering ---- */
 
-static void read_figure(const struct figure *figure, const void *value, double *numbers)
+static void read_figure(const struct figure *figure, const void *value, uint64_t weight,
+                        double *numbers)
 {
     if (figure->type == FIGURE_PAUSES) {
         const tally_histogram *pauses = value;
@@ -53,11 +55,13 @@ static void read_figure(const struct figure *figure, const void *value, double *
         *numbers =
             figure->type == FIGURE_REAL ? *(const double *)value : (double)*(const uint64_t *)value;
     }
+    for (size_t i = 0; figure->rule != FIGURE_MAX && i < width_of(figure); i++)
+        numbers[i] *= (double)weight;
 }
 
 /* Of a freed table only the counters remain. Returns NULL for lack of memory. */
 static struct row *add_row(struct sheet *sheet, const struct figure *figures, const void *snapshot,
-                           const tally_diagnosis *diagnosis, bool ended)
+                           const tally_diagnosis *diagnosis, uint64_t weight, bool ended)
 {
     if (sheet->count == sheet->room) {
         sheet->room = 2 * sheet->room + 16;
@@ -76,10 +80,10 @@ static struct row *add_row(struct sheet *sheet, const struct figure *figures, co
     double *numbers = row->numbers;
     for (const struct figure *figure = figures; figure->key; numbers += width_of(figure++)) {
         if (figure->metric && (!ended || figure->rule == FIGURE_COUNTER))
-            read_figure(figure, figure_in(figure, snapshot), numbers);
+            read_figure(figure, figure_in(figure, snapshot), weight, numbers);
     }
     for (uint32_t i = 0; !ended && i < diagnosis->count; i++)
-        row->faults[diagnosis->findings[i].fault]++;
+        row->faults[diagnosis->findings[i].fault] += weight;
     return row;
 }
 
@@ -99,22 +103,26 @@ static void sheet_free(struct sheet *sheet)
 static bool add_process(struct sheet *sheet, const struct process_source *process)
 {
     const tally_process_snapshot *snapshot = process->snapshot;
-    struct row *row = add_row(sheet, tally_process_figures, snapshot, &snapshot->diagnosis, false);
+    struct row *row =
+        add_row(sheet, tally_process_figures, snapshot, &snapshot->diagnosis, 1, false);
     if (row)
         row->process = process;
     return row != NULL;
 }
 
+/* A sample counts for all the tables that it stands for. A summary of freed tables already does. */
 static bool add_table(const struct process_source *process, const tally_snapshot *table,
                       void *sheet)
 {
-    struct row *row = add_row(sheet, tally_table_figures, table, &table->diagnosis, table->ended);
+    const uint64_t weight = table->ended ? 1 : table->weight;
+    struct row *row =
+        add_row(sheet, tally_table_figures, table, &table->diagnosis, weight, table->ended);
     if (!row)
         return false;
     struct label label;
     row->process = process;
     row->label = strdup(tally_table_label(&label, table));
-    row->outcomes = table->outcomes;
+    tally_outcomes_add(&row->outcomes, &table->outcomes, weight);
     return row->label != NULL;
 }
 

@@ -95,7 +95,7 @@ static void write_rate(FILE *out, const tally_snapshot *table, const char *label
                        double rate)
 {
     fprintf(out, "  %-14s %12" PRIu64, label, count);
-    if (table->tables > 1)
+    if (table->ended && table->weight > 1)
         fputs(" in all\n", out);
     else
         fprintf(out, " %14.1f a second\n", rate);

@@ -1,7 +1,5 @@
 #include "model/figures.h"
 
-#include <string.h>
-
 #define STATISTIC(field) #field, offsetof(tally_snapshot, statistics.field)
 #define TABLE(field) #field, offsetof(tally_snapshot, field)
 #define PROCESS(field) #field, offsetof(tally_process_snapshot, field)
@@ -15,8 +13,7 @@ const struct figure tally_table_figures[] = {
     {STATISTIC(estimated), FIGURE_FLAG, JSON_ONLY},
     {STATISTIC(age), FIGURE_REAL, JSON_ONLY},
     {TABLE(tables), FIGURE_COUNT, FIGURE_SUM, "tables", "Live tables that these series sum."},
-    {TABLE(weight), FIGURE_COUNT, FIGURE_SUM, "tables_estimated",
-     "Live tables that those stand for, allowing for sampling."},
+    {TABLE(weight), FIGURE_COUNT, JSON_ONLY},
 
     {STATISTIC(entries), FIGURE_COUNT, FIGURE_SUM, "entries", "Entries held."},
     {STATISTIC(adds), FIGURE_COUNT, FIGURE_COUNTER, "adds_total", "New keys."},
@@ -99,71 +96,6 @@ const struct figure tally_process_figures[] = {
      "Waits for readers."},
     {0},
 };
-
-/* ---- Summing freed tables ---- */
-
-static bool is_more_notable(const tally_snapshot *a, const tally_snapshot *b)
-{
-    if (a->diagnosis.count != b->diagnosis.count)
-        return a->diagnosis.count > b->diagnosis.count;
-    return a->statistics.bytes > b->statistics.bytes;
-}
-
-static void absorb_figure(const struct figure *figure, tally_snapshot *sum,
-                          const tally_snapshot *ended, bool replace)
-{
-    void *to = (char *)sum + figure->offset;
-    const void *from = figure_in(figure, ended);
-    if (figure->type == FIGURE_PAUSES)
-        tally_histogram_merge(to, from);
-    else if (figure->rule == FIGURE_COUNTER)
-        *(uint64_t *)to += *(const uint64_t *)from;
-    else if (replace)
-        memcpy(to, from, figure->type == FIGURE_FLAG ? sizeof(bool) : sizeof(uint64_t));
-}
-
-#define COPY(field) memcpy(&sum->field, &ended->field, sizeof sum->field)
-
-void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended)
-{
-    if (sum->tables == 0) {
-        *sum = *ended;
-        return;
-    }
-    const uint64_t tables = sum->tables + ended->tables, weight = sum->weight + ended->weight;
-    const bool replace = is_more_notable(ended, sum);
-    for (const struct figure *figure = tally_table_figures; figure->key; figure++)
-        absorb_figure(figure, sum, ended, replace);
-    tally_outcomes_merge(&sum->outcomes, &ended->outcomes);
-    sum->tables = tables;
-    sum->weight = weight;
-    if (replace) {
-        COPY(function), COPY(file), COPY(line), COPY(kind), COPY(stack_depth), COPY(stack);
-        COPY(statistics.interval), COPY(statistics.bucket_length), COPY(statistics.length_counts);
-        COPY(diagnosis), COPY(resize_count), COPY(resizes);
-    }
-}
-
-/* ---- Summing processes ---- */
-
-void tally_process_snapshot_absorb(tally_process_snapshot *sum,
-                                   const tally_process_snapshot *process)
-{
-    for (const struct figure *figure = tally_process_figures; figure->key; figure++) {
-        void *to = (char *)sum + figure->offset;
-        const void *from = figure_in(figure, process);
-        const bool greatest = figure->rule == FIGURE_MAX;
-        if (figure->type == FIGURE_PAUSES) {
-            tally_histogram_merge(to, from);
-        } else if (figure->type == FIGURE_REAL) {
-            const double a = *(double *)to, b = *(const double *)from;
-            *(double *)to = !greatest ? a + b : a > b ? a : b;
-        } else if (figure->type == FIGURE_COUNT) {
-            const uint64_t a = *(uint64_t *)to, b = *(const uint64_t *)from;
-            *(uint64_t *)to = !greatest ? a + b : a > b ? a : b;
-        }
-    }
-}
 
 /* ---- Names ---- */
 

@@ -33,14 +33,6 @@ static inline const void *figure_in(const struct figure *figure, const void *sna
     return (const char *)snapshot + figure->offset;
 }
 
-/* Adds a freed table to a snapshot that sums such tables, or is all zeros. The counters are summed.
- * The other figures are those of the table with the most findings, and then the most bytes. */
-void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended);
-
-/* Adds a process's figures, each by its rule, to a sum that began as all zeros. */
-void tally_process_snapshot_absorb(tally_process_snapshot *sum,
-                                   const tally_process_snapshot *process);
-
 extern const char *const tally_kind_names[];
 extern const char *const tally_operation_names[];
 extern const char *const tally_outcome_names[];

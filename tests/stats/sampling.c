@@ -195,28 +195,68 @@ static void live_briefly(const char *name, enum subject_kind kind, uint64_t entr
     tally_free(subject.table);
 }
 
-START_TEST(freed_tables_are_remembered_in_bounded_memory)
+static void use_up_names(int from, int to)
 {
-    for (int i = 0; i < 300; i++) {
+    for (int i = from; i < to; i++) {
         char name[32];
         snprintf(name, sizeof name, "table %d", i);
         live_briefly(name, INTEGERS, 2);
     }
-    const struct roll roll = roll_of(TALLY_ENDED);
-    ck_assert_uint_eq(roll.snapshots, 64 + 1);
-    ck_assert_uint_eq(roll.tables, 300);
-    ck_assert_uint_eq(roll.adds, 600);
+}
 
-    /* Even now, a name's counters last as long as any table has the name. */
-    const struct subject survivor = filled(INTEGERS, (tally_options){.name = "late"}, 1);
-    live_briefly("late", STRINGS, 10);
-    const char *report = report_of(NULL, TALLY_PROMETHEUS, 0);
-    ck_assert_double_eq(metric_in(report, "tally_adds_total{table=\"late\"}"), 11);
-    ck_assert_double_eq(metric_in(report, "tally_entries{table=\"late\"}"), 1);
+static double adds_of(const char *label)
+{
+    char series[128];
+    snprintf(series, sizeof series, "tally_adds_total{table=\"%s\"}", label);
+    return metric_in(report_of(NULL, TALLY_PROMETHEUS, 0), series);
+}
+
+START_TEST(freed_tables_are_remembered_in_bounded_memory)
+{
+    use_up_names(0, 100);
+    const struct subject survivor = filled(INTEGERS, (tally_options){.name = "survivor"}, 1);
+    live_briefly("survivor", STRINGS, 10);
+    for (int round = 1; round <= 3; round++) {
+        live_briefly("recurring", STRINGS, 10);
+        use_up_names(100 + 800 * (round - 1), 100 + 800 * round);
+        ck_assert_double_eq(adds_of("recurring"), 10 * round);
+    }
+    ck_assert_double_eq(adds_of("survivor"), 11);
+    ck_assert_double_eq(adds_of("table 0"), 2);
+    ck_assert_double_eq(adds_of("table 99"), -1);
     tally_free(survivor.table);
-    report = report_of(NULL, TALLY_PROMETHEUS, 0);
-    assert_lacks(report, "\"late\"");
-    ck_assert_double_eq(metric_in(report, "tally_adds_total{table=\"(other)\"}"), 2 * 236 + 11);
+
+    const struct roll roll = roll_of(TALLY_ENDED);
+    ck_assert_uint_eq(roll.snapshots, 1024 + 1);
+    ck_assert_uint_eq(roll.tables, 2500 + 2 + 3);
+    ck_assert_uint_eq(roll.adds, 5000 + 11 + 30);
+    ck_assert_double_eq(adds_of("(other)"), 2 * (2502 - 1024));
+}
+END_TEST
+
+static tally_table *make_with_three_entries(void)
+{
+    tally_table *table = tally_new_at(TALLY_U64, NULL, 0, "make", "a.c", 1);
+    for (uint64_t key = 0; key < 3; key++)
+        tally_u64_add(table, key, key, NULL);
+    return table;
+}
+
+/* The rate changes on the way, so no one factor could scale the counters afterwards. */
+START_TEST(counters_allow_for_sampling_before_and_after_a_free)
+{
+    enum { TABLES = 20000 };
+    static tally_table *tables[TABLES];
+    for (size_t i = 0; i < TABLES; i++) {
+        if (i % (TABLES / 2) == 0)
+            tally_set_sample_rate(i == 0 ? 2 : 16);
+        tables[i] = make_with_three_entries();
+    }
+    const double adds = adds_of("make@a.c:1");
+    ck_assert_double_eq_tol(adds, 3 * TABLES, 0.2 * 3 * TABLES);
+    for (size_t i = 0; i < TABLES; i++)
+        tally_free(tables[i]);
+    ck_assert_double_eq(adds_of("make@a.c:1"), adds);
 }
 END_TEST
 
@@ -256,5 +296,6 @@ void add_sampling_tests(TCase *tests)
     tcase_add_test(tests, a_report_outlives_a_table_without_delaying_its_releases);
     tcase_add_test(tests, a_visitor_can_stop);
     tcase_add_test(tests, freed_tables_are_remembered_in_bounded_memory);
+    tcase_add_test(tests, counters_allow_for_sampling_before_and_after_a_free);
     tcase_add_test(tests, counters_never_fall_as_tables_come_and_go);
 }

@@ -2,6 +2,7 @@
 #include "format/formats.h"
 
 #include "model/diagnosis.h"
+#include "model/sums.h"
 #include "suite.h"
 #include "text.h"
 
@@ -141,6 +142,46 @@ START_TEST(prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables)
     ck_assert_double_eq(metric_in(report, "tally_adds_total{table=\"twin\"}"), 620);
     assert_contains(report, "lock_wait_seconds_bucket{table=\"twin\",le=\"0.000004096\"} 0\n");
     assert_contains(report, "lock_wait_seconds_bucket{table=\"twin\",le=\"0.000032768\"} 1\n");
+}
+END_TEST
+
+static void assert_counters_of(double tables)
+{
+    static const struct {
+        const char *series;
+        double each;
+    } counters[] = {
+        {"tally_adds_total{table=\"t\"}", 3},
+        {"tally_calls_total{table=\"t\",operation=\"get\",outcome=\"missed\"}", 2},
+        {"tally_lock_wait_seconds_bucket{table=\"t\",le=\"0.000032768\"}", 1},
+        {"tally_lock_wait_seconds_count{table=\"t\"}", 1},
+        {"tally_lock_wait_seconds_sum{table=\"t\"}", 5e-6},
+    };
+    const char *report = report_as(TALLY_PROMETHEUS);
+    for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)
+        ck_assert_double_eq_tol(metric_in(report, counters[i].series), tables * counters[i].each,
+                                1e-9);
+}
+
+START_TEST(prometheus_is_the_same_for_a_sample_and_for_its_summary)
+{
+    tally_snapshot *table = add_table("t", 3);
+    table->weight = 100;
+    table->outcomes.counts[TALLY_OP_GET][TALLY_MISSED] = 2;
+    tally_histogram_add(&table->lock_waits, 5000);
+    const char *report = report_as(TALLY_PROMETHEUS);
+    ck_assert_double_eq(metric_in(report, "tally_tables{table=\"t\"}"), 100);
+    ck_assert_double_eq(metric_in(report, "tally_entries{table=\"t\"}"), 300);
+    ck_assert_double_eq(metric_in(report, "tally_peak_entries{table=\"t\"}"), 3);
+    assert_counters_of(100);
+
+    shelf.tables[1] = *table;
+    shelf.tables[1].ended = true;
+    table->tables = 0;
+    for (int freed = 1; freed <= 2; freed++) {
+        tally_snapshot_absorb(table, &shelf.tables[1], 100);
+        assert_counters_of(100 * freed);
+    }
 }
 END_TEST
 
@@ -295,6 +336,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell);
     tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
     tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
+    tcase_add_test(tests, prometheus_is_the_same_for_a_sample_and_for_its_summary);
     tcase_add_test(tests, text_names_each_process);
     tcase_add_test(tests, timestamps_agree_with_the_c_library);
     tcase_add_test(tests, prometheus_keeps_processes_apart);
