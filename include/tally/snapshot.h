@@ -85,9 +85,12 @@ typedef struct tally_resize {
 typedef enum tally_fault {
     TALLY_WEAK_HASH,
     TALLY_OVERSIZED,
-    TALLY_REPEATED_GROWTH,
+    TALLY_THRASHING,
     TALLY_CONTENDED_KEY,
-    TALLY_STALLED_READER
+    TALLY_AT_LIMIT,
+    TALLY_STALLED_READER, /* this and the next belong to the process */
+    TALLY_BLOCKED_RELEASE,
+    TALLY_REPEATED_GROWTH /* never raised, since healthy tables grow */
 } tally_fault;
 
 typedef struct tally_finding {
@@ -100,31 +103,58 @@ typedef struct tally_diagnosis {
     tally_finding findings[TALLY_MOST_FINDINGS];
 } tally_diagnosis;
 
+/* ---- The last ten seconds ---- */
+
+/* An untracked table keeps no history. It has only the first three, and for its whole life. */
+typedef struct tally_recent {
+    double seconds; /* that these cover: 8 to 10, or less if tracking began later */
+    uint64_t adds, removes;
+    uint64_t writes;   /* calls other than lookups, at least */
+    uint64_t refusals; /* at a limit, where the thread has removed nothing since its last */
+    uint64_t collisions;
+    double lock_wait, long_lock_wait; /* summed over writers; the part in waits of 250 ms or more */
+    uint64_t reversals;               /* resizes in the other direction from the one before */
+    uint64_t entries_moved;
+} tally_recent;
+
 /* ---- One table ---- */
 
 #define TALLY_STACK_DEPTH 32
 
+/* Why a table is tracked. Only a sample stands for others besides itself. */
+typedef enum tally_reason {
+    TALLY_UNTRACKED,
+    TALLY_NAMED,
+    TALLY_SAMPLED,
+    TALLY_LARGE,
+    TALLY_TROUBLED /* writers collided or were refused, or it kept shrinking */
+} tally_reason;
+
 typedef struct tally_snapshot {
-    tally_statistics statistics;  /* with rates since the table was made */
+    tally_statistics statistics;  /* with the rates of `recent` */
     uint64_t statistics_room[15]; /* what tally_statistics gains comes out of this */
 
     char name[TALLY_MAX_NAME_LENGTH + 1]; /* each of the three may be empty */
     char function[127], file[256];
     int line;
     tally_kind kind;
+    tally_reason reason;
     bool tracked, resizing;
     bool ended;      /* the table has been freed, and this is how it was just before */
     uint64_t tables; /* 1, or how many freed tables this sums the counters of */
     uint64_t weight; /* how many tables those stand for */
 
-    uint64_t capacity;     /* entries that fit before the table grows */
-    uint64_t reserved;     /* entries that `capacity` or tally_reserve() keeps room for */
-    uint64_t peak_entries; /* an upper bound */
+    uint64_t max_entries, max_bytes; /* 0 for no limit */
+    uint64_t capacity;               /* entries that fit before the table grows */
+    uint64_t reserved;               /* entries that `capacity` or tally_reserve() keeps room for */
+    uint64_t peak_entries;           /* an upper bound */
     uint64_t longest_bucket, total_probe_length, max_probe_length;
     /* Object tables only: from a sample of chains, entries whose hash an earlier one has too. */
     uint64_t hashes_examined, hashes_repeated, most_alike;
-    uint64_t collisions;     /* times that a writer found its chain locked or changed */
-    uint64_t hot_collisions; /* at least this many were on one chain */
+    uint64_t collisions; /* times that a writer found its chain locked or changed */
+    /* From a sample of the recent ones: chains with a fifth or more each, and their total. */
+    uint64_t hot_chains, hot_collisions;
+    tally_recent recent;
     tally_outcomes outcomes;
     tally_diagnosis diagnosis;
 
@@ -134,7 +164,7 @@ typedef struct tally_snapshot {
     uint64_t resize_count;
     tally_resize resizes[TALLY_RECENT_RESIZES]; /* newest first */
     tally_histogram resize_pauses, lock_waits;
-    uint64_t stack_depth;
+    uint64_t stack_depth;               /* 0 if tracking began after the table was made */
     uintptr_t stack[TALLY_STACK_DEPTH]; /* return addresses at creation, innermost first */
 } tally_snapshot;
 
@@ -154,11 +184,20 @@ TALLY_API tally_status tally_snapshot_get_sized(const tally_table *table, unsign
 
 /* ---- What belongs to no one table ---- */
 
+/* The thread that has held up freeing for longest in some way. All zeros if none is doing so. */
+typedef struct tally_stall {
+    double seconds;
+    uint64_t thread_id;   /* the kernel's, as top and gdb show it */
+    char thread_name[16]; /* may be empty */
+} tally_stall;
+
 typedef struct tally_process_snapshot {
     uint64_t tracked_tables, sample_rate, dropped_samples;
     uint64_t backlog_items, backlog_bytes; /* retired, and waiting to be freed */
     double backlog_age;                    /* of the oldest item, at most */
     double grace_period_age;               /* of the one that is running, or 0 */
+    tally_stall reader;  /* in a read section that a grace period is waiting for */
+    tally_stall release; /* in one call of a release function or a deferred one */
     tally_histogram throttling, grace_periods;
     tally_diagnosis diagnosis;
 } tally_process_snapshot;

@@ -48,8 +48,17 @@ static void read_identity(const tally_table *table, tally_snapshot *out)
     out->line = table->line;
     out->kind = table->kind;
     out->tracked = profile != NULL;
+    out->reason = !profile ? TALLY_UNTRACKED : table->policy->name ? TALLY_NAMED : TALLY_SAMPLED;
     out->tables = 1;
     out->weight = profile ? profile->weight : 1;
+}
+
+static void read_limits(const struct budget *budget, tally_snapshot *out)
+{
+    if (!budget)
+        return;
+    out->max_entries = budget->entries.limit != UINT64_MAX ? budget->entries.limit : 0;
+    out->max_bytes = budget->bytes.limit;
 }
 
 /* ---- Outcomes ---- */
@@ -195,6 +204,7 @@ static bool is_large(const tally_table *table)
 static tally_status fill(const tally_table *table, unsigned flags, tally_snapshot *out)
 {
     read_identity(table, out);
+    read_limits(table_budget(table), out);
     out->resizing = atomic_load(&table->resizing);
     const tally_status status = !(flags & TALLY_EXACT) && is_large(table)
                                     ? tally_statistics_estimate(table, NULL, &out->statistics)

@@ -11,8 +11,7 @@ enum {
     MANY_ALIKE = 16,           /* entries with one hash: three links' worth */
     OVERSIZE_FACTOR = 8,
     SMALLEST_OVERSIZED = 256 << 10, /* bytes */
-    FEWEST_GROWTHS = 4,
-    FEWEST_MOVED = 100000, /* entries: a few milliseconds of work */
+    FEWEST_MOVED = 100000,          /* entries: a few milliseconds of work */
     FEWEST_COLLISIONS = 100,
 };
 
@@ -117,27 +116,6 @@ static void check_size(tally_snapshot *table)
            round_up(table->peak_entries));
 }
 
-/* An untracked table has no record of its resizes, but its size shows that it has had them. */
-static void check_growth(tally_snapshot *table)
-{
-    const uint64_t entries = table->statistics.entries;
-    const bool grew = table->tracked
-                          ? table->growths >= FEWEST_GROWTHS && table->entries_moved >= FEWEST_MOVED
-                          : entries >= FEWEST_MOVED / 2 && entries / 8 >= table->reserved;
-    const uint64_t needed = table->tracked ? table->peak_entries : entries;
-    if (!grew || table->reserved >= needed)
-        return;
-    tally_finding *finding = find(&table->diagnosis, TALLY_REPEATED_GROWTH);
-    if (table->tracked)
-        EVIDENCE(finding,
-                 "It has grown %" PRIu64 " times, and its resizes have moved %" PRIu64 " entries.",
-                 table->growths, table->entries_moved);
-    else
-        EVIDENCE(finding, "It holds %" PRIu64 " entries, and had room reserved for %" PRIu64 ".",
-                 entries, table->reserved);
-    REMEDY(finding, "A `capacity` of %" PRIu64 " would have saved the growth.", round_up(needed));
-}
-
 /* ---- Threads in each other's way ---- */
 
 /* Collisions matter if they are frequent or, with too few processors for that, long. */
@@ -167,7 +145,6 @@ void tally_diagnose_table(tally_snapshot *table)
     table->diagnosis.count = 0;
     check_hash(table);
     check_size(table);
-    check_growth(table);
     check_contention(table);
 }
 

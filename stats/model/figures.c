@@ -2,7 +2,9 @@
 
 #define STATISTIC(field) #field, offsetof(tally_snapshot, statistics.field)
 #define TABLE(field) #field, offsetof(tally_snapshot, field)
+#define RECENT(field) "recent_" #field, offsetof(tally_snapshot, recent.field)
 #define PROCESS(field) #field, offsetof(tally_process_snapshot, field)
+#define STALL(who, field) #who "_" #field, offsetof(tally_process_snapshot, who.field)
 #define JSON_ONLY FIGURE_ALONE, NULL, NULL
 
 const struct figure tally_table_figures[] = {
@@ -30,6 +32,8 @@ const struct figure tally_table_figures[] = {
     {TABLE(reserved), FIGURE_COUNT, FIGURE_SUM, "reserved_entries",
      "Entries that room is kept for."},
     {TABLE(max_reserve), FIGURE_COUNT, JSON_ONLY},
+    {TABLE(max_entries), FIGURE_COUNT, FIGURE_SUM, "max_entries", "The limit on entries, or 0."},
+    {TABLE(max_bytes), FIGURE_COUNT, FIGURE_SUM, "max_bytes", "The limit on memory, or 0."},
 
     {STATISTIC(bytes), FIGURE_COUNT, FIGURE_SUM, "memory_bytes", "The total footprint."},
     {STATISTIC(buckets), FIGURE_COUNT, FIGURE_SUM, "buckets", "Buckets in the array."},
@@ -60,6 +64,7 @@ const struct figure tally_table_figures[] = {
 
     {TABLE(collisions), FIGURE_COUNT, FIGURE_COUNTER, "collisions_total",
      "Times that a writer found its chain locked or changed."},
+    {TABLE(hot_chains), FIGURE_COUNT, JSON_ONLY},
     {TABLE(hot_collisions), FIGURE_COUNT, JSON_ONLY},
     {TABLE(growths), FIGURE_COUNT, FIGURE_COUNTER, "growths_total", "Resizes of a crowded table."},
     {TABLE(shrinkages), FIGURE_COUNT, FIGURE_COUNTER, "shrinkages_total",
@@ -72,6 +77,17 @@ const struct figure tally_table_figures[] = {
      "A call's share of a resize."},
     {TABLE(lock_waits), FIGURE_PAUSES, FIGURE_COUNTER, "lock_wait_seconds",
      "Waits for a chain that outlasted the first spins."},
+
+    {RECENT(seconds), FIGURE_REAL, JSON_ONLY},
+    {RECENT(adds), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(removes), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(writes), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(refusals), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(collisions), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(lock_wait), FIGURE_REAL, JSON_ONLY},
+    {RECENT(long_lock_wait), FIGURE_REAL, JSON_ONLY},
+    {RECENT(reversals), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(entries_moved), FIGURE_COUNT, JSON_ONLY},
     {0},
 };
 
@@ -90,6 +106,10 @@ const struct figure tally_process_figures[] = {
      "How long the oldest item has waited, at most."},
     {PROCESS(grace_period_age), FIGURE_REAL, FIGURE_MAX, "grace_period_age_seconds",
      "How long the running grace period has lasted."},
+    {STALL(reader, seconds), FIGURE_REAL, JSON_ONLY},
+    {STALL(reader, thread_id), FIGURE_COUNT, JSON_ONLY},
+    {STALL(release, seconds), FIGURE_REAL, JSON_ONLY},
+    {STALL(release, thread_id), FIGURE_COUNT, JSON_ONLY},
     {PROCESS(throttling), FIGURE_PAUSES, FIGURE_COUNTER, "throttle_seconds",
      "Pauses of threads that retire faster than memory is freed."},
     {PROCESS(grace_periods), FIGURE_PAUSES, FIGURE_COUNTER, "grace_period_seconds",
@@ -105,8 +125,10 @@ const char *const tally_outcome_names[] = {"hit_head", "hit_link", "missed", "ad
                                            "replaced", "removed",  "absent", "failed"};
 const char *const tally_cause_names[] = {"growth", "shrinkage", "reservation"};
 const char *const tally_phase_names[] = {"allocate", "move", "wait_for_readers", "release"};
-const char *const tally_fault_names[] = {"weak_hash", "oversized", "repeated_growth",
-                                         "contended_key", "stalled_reader"};
+const char *const tally_fault_names[] = {"weak_hash",      "oversized", "thrashing",
+                                         "contended_key",  "at_limit",  "stalled_reader",
+                                         "blocked_release"};
+const char *const tally_reason_names[] = {"untracked", "named", "sampled", "large", "troubled"};
 
 bool tally_outcome_is_possible(tally_operation operation, tally_outcome outcome)
 {

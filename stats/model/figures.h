@@ -39,9 +39,10 @@ extern const char *const tally_outcome_names[];
 extern const char *const tally_cause_names[];
 extern const char *const tally_phase_names[];
 extern const char *const tally_fault_names[];
+extern const char *const tally_reason_names[];
 
-/* The faults that a table can have come first. */
-enum { TABLE_FAULTS = TALLY_STALLED_READER };
+/* The faults that a table can have come first, and then those of the process. */
+enum { TABLE_FAULTS = TALLY_STALLED_READER, ALL_FAULTS = TALLY_BLOCKED_RELEASE + 1 };
 
 bool tally_outcome_is_possible(tally_operation operation, tally_outcome outcome);
 

@@ -180,16 +180,11 @@ START_TEST(a_table_that_was_once_full_is_not_oversized)
 }
 END_TEST
 
-START_TEST(repeated_growth_is_found_and_the_advice_prevents_it)
+START_TEST(a_table_that_only_grows_is_healthy)
 {
-    const struct subject grown = filled(INTEGERS, (tally_options){.name = name_if(_i)}, 65432);
-    assert_contains(only_finding(grown.table, TALLY_REPEATED_GROWTH)->remedy, " of 66000 ");
+    const struct subject grown = filled(INTEGERS, (tally_options){.name = name_if(_i)}, 200000);
+    assert_healthy(grown.table);
     tally_free(grown.table);
-    const tally_options advised = {.name = name_if(_i), .capacity = 66000};
-    const struct subject presized = filled(INTEGERS, advised, 65432);
-    assert_healthy(presized.table);
-    ck_assert_uint_eq(snapshot_of(presized.table, 0)->growths, 0);
-    tally_free(presized.table);
 }
 END_TEST
 
@@ -270,7 +265,7 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_loop_test(tests, healthy_tables_of_many_sizes_and_seeds_raise_nothing, 0, KEY_KINDS);
     tcase_add_loop_test(tests, an_oversized_table_is_found_and_cured, 0, 2 * KEY_KINDS);
     tcase_add_loop_test(tests, a_table_that_was_once_full_is_not_oversized, 0, 2);
-    tcase_add_loop_test(tests, repeated_growth_is_found_and_the_advice_prevents_it, 0, 2);
+    tcase_add_loop_test(tests, a_table_that_only_grows_is_healthy, 0, 2);
     tcase_add_loop_test(tests, a_contended_key_is_found, 0, KEY_KINDS);
     tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
     tcase_add_test(tests, a_stalled_reader_is_found);
