@@ -12,7 +12,10 @@ plain_stats_sources = files(
   'format/prometheus.c',
   'format/source.c',
   'format/text.c',
+  'format/text_summary.c',
+  'format/text_table.c',
   'format/text_times.c',
+  'format/text_words.c',
 )
 stats_sources = plain_stats_sources
 stats_includes = include_directories('.')

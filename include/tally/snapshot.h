@@ -171,7 +171,7 @@ typedef struct tally_snapshot {
 /* Flags for snapshots and reports. */
 enum {
     TALLY_EXACT = 1,    /* walk every bucket, even of a table with more than 4096 */
-    TALLY_DETAILED = 2, /* in text, show each recent resize and each of its workers */
+    TALLY_DETAILED = 2, /* in text, show every table, and each recent resize with its workers */
     TALLY_ENDED = 4     /* with all tracked tables, also those freed, summed by name or origin */
 };
 

@@ -145,6 +145,7 @@ static json_t *table_json(const struct process_source *process, const tally_snap
 {
     json_t *json = with_member(json_object(), "name", text_json(table->name));
     json = with_member(json, "kind", json_string(tally_kind_names[table->kind]));
+    json = with_member(json, "reason", json_string(tally_reason_names[table->reason]));
     json = with_member(json, "function", text_json(table->function));
     json = with_member(json, "file", text_json(table->file));
     json = with_member(json, "line", json_integer(table->line));
@@ -191,9 +192,18 @@ static json_t *with_totals(json_t *json, const struct process_source *processes,
     return with_member(json, "findings", findings);
 }
 
+static json_t *with_stall(json_t *json, const char *key, const tally_stall *stall)
+{
+    json_t *value = json_pack("{sfsI}", "seconds", stall->seconds, "thread_id",
+                              (json_int_t)stall->thread_id);
+    return with_member(json, key, with_member(value, "thread_name", text_json(stall->thread_name)));
+}
+
 static json_t *process_json(const struct process_source *process)
 {
-    return with_totals(identity_json(process), process, 1);
+    const tally_process_snapshot *snapshot = process->snapshot;
+    json_t *json = with_totals(identity_json(process), process, 1);
+    return with_stall(with_stall(json, "reader", &snapshot->reader), "release", &snapshot->release);
 }
 
 /* Tables go out one at a time, each on its line, so that a million need no more memory than one. */

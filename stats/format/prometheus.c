@@ -24,7 +24,7 @@ struct row {
     const struct process_source *process;
     char *label; /* the table's; NULL in the row of the process itself */
     tally_outcomes outcomes;
-    uint64_t faults[TALLY_STALLED_READER + 1];
+    uint64_t faults[ALL_FAULTS];
     double numbers[]; /* for each figure that has a metric, in order */
 };
 
@@ -264,15 +264,41 @@ static void write_outcomes(FILE *out, const struct row *row)
     }
 }
 
-static void write_fault(FILE *out, const struct row *row, unsigned fault)
+static void write_faults(FILE *out, const struct sheet *sheet, unsigned first, unsigned end)
 {
-    struct series series = {"findings", "", row, ""};
-    snprintf(series.labels, sizeof series.labels, "fault=\"%s\"", tally_fault_names[fault]);
-    write_series(out, &series, (double)row->faults[fault]);
+    for (size_t i = 0; i < sheet->count; i++) {
+        struct series series = {"findings", "", sheet->rows[i], ""};
+        for (unsigned fault = first; fault < end; fault++) {
+            snprintf(series.labels, sizeof series.labels, "fault=\"%s\"", tally_fault_names[fault]);
+            write_series(out, &series, (double)series.row->faults[fault]);
+        }
+    }
+}
+
+static void write_identities(FILE *out, const struct sheet *processes)
+{
+    write_heading(out, "process_info", "gauge", "Which process this is, and its version of tally.");
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_source *process = processes->rows[i]->process;
+        struct label label;
+        char separator = '{';
+        fputs("tally_process_info", out);
+        write_process_label(out, &separator, process);
+        write_label(out, &separator, "program", tally_label(&label, process->program));
+        write_label(out, &separator, "version", tally_label(&label, process->version));
+        fprintf(out, ",pid=\"%" PRIu64 "\"} 1\n", process->pid);
+    }
+    write_heading(out, "report_timestamp_seconds", "gauge", "When these figures were true.");
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct row *row = processes->rows[i];
+        write_series(out, &(struct series){"report_timestamp_seconds", "", row, ""},
+                     (double)row->process->time);
+    }
 }
 
 static void write_sheets(FILE *out, const struct sheet *processes, struct sheet *tables)
 {
+    write_identities(out, processes);
     write_figures(out, tally_process_figures, processes);
     if (tables->count > 0) {
         merge_rows(tables);
@@ -282,10 +308,8 @@ static void write_sheets(FILE *out, const struct sheet *processes, struct sheet 
             write_outcomes(out, tables->rows[i]);
     }
     write_heading(out, "findings", "gauge", "Faults that the diagnosis finds now.");
-    for (size_t i = 0; i < processes->count; i++)
-        write_fault(out, processes->rows[i], TALLY_STALLED_READER);
-    for (size_t i = 0; i < tables->count * TABLE_FAULTS; i++)
-        write_fault(out, tables->rows[i / TABLE_FAULTS], (unsigned)(i % TABLE_FAULTS));
+    write_faults(out, processes, TABLE_FAULTS, ALL_FAULTS);
+    write_faults(out, tables, 0, TABLE_FAULTS);
 }
 
 tally_status tally_write_prometheus(const struct snapshot_source *source, FILE *out)

@@ -1,265 +1,27 @@
-/* The report for a person. */
+/* The report for a person: the processes, a summary of their tables, and then the worst in full. */
+#include "format/text_summary.h"
+#include "format/text_table.h"
 #include "format/text_times.h"
+#include "format/text_words.h"
 #include "format/writers.h"
-#include "model/figures.h"
-#include "model/labels.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
-enum { CHART_ROWS = 12, CHART_WIDTH = 40, LINE_WIDTH = 96 };
-
-/* ---- Words ---- */
-
-/* Control characters are escaped, so that a name can neither fake a line nor drive a terminal. */
-static void write_escaped(FILE *out, const char *bytes)
+static void write_identity(FILE *out, const char *before, const struct process_source *source)
 {
-    struct label label;
-    for (const unsigned char *c = (const void *)tally_label(&label, bytes); *c; c++) {
-        if (*c == '"' || *c == '\\')
-            fprintf(out, "\\%c", *c);
-        else if (*c == '\n')
-            fputs("\\n", out);
-        else if (*c < ' ' || *c == 0x7f)
-            fprintf(out, "\\x%02x", *c);
-        else if (*c == 0xc2 && c[1] < 0xa0)
-            fprintf(out, "\\u%04x", *++c);
-        else
-            fputc(*c, out);
-    }
-}
-
-static void write_words(FILE *out, const char *names)
-{
-    for (const char *c = names; *c; c++)
-        fputc(*c == '_' ? ' ' : *c, out);
-}
-
-static void write_paragraph(FILE *out, const char *text)
-{
-    while (*text) {
-        size_t length = strlen(text);
-        const char *space = length > LINE_WIDTH ? memrchr(text, ' ', LINE_WIDTH) : NULL;
-        length = space ? (size_t)(space - text) : length;
-        fprintf(out, "    %.*s\n", (int)length, text);
-        text += length + (space != NULL);
-    }
-}
-
-static void write_diagnosis(FILE *out, const tally_diagnosis *diagnosis)
-{
-    for (uint32_t i = 0; i < diagnosis->count; i++) {
-        fputs("  Finding: ", out);
-        write_words(out, tally_fault_names[diagnosis->findings[i].fault]);
-        fputc('\n', out);
-        write_paragraph(out, diagnosis->findings[i].evidence);
-        write_paragraph(out, diagnosis->findings[i].remedy);
-    }
-}
-
-/* ---- One table ---- */
-
-static void write_title(FILE *out, const tally_snapshot *table)
-{
-    static const char *const kinds[] = {"integer keys", "string keys", "objects"};
-    fputs(*table->name ? "Table \"" : "Unnamed table", out);
-    write_escaped(out, table->name);
-    fprintf(out, "%s of %s", *table->name ? "\"" : "", kinds[table->kind]);
-    if (*table->function) {
-        fputs(", made in ", out);
-        write_escaped(out, table->function);
-    }
-    if (*table->file) {
-        fputs(" at ", out);
-        write_escaped(out, table->file);
-        fprintf(out, ":%d", table->line);
-    }
-    tally_text_time(out, table->ended ? ", freed after " : ", age ", table->statistics.age);
+    fputs(before, out);
+    tally_text_escaped(out, source->program);
+    fprintf(out, ", pid %" PRIu64 ", at %s, tally ", source->pid,
+            tally_source_timestamp(source).text);
+    tally_text_escaped(out, source->version);
     fputc('\n', out);
-    if (table->tables > 1)
-        fprintf(out, "  The most notable of %" PRIu64 " freed tables, with the counters of all\n",
-                table->tables);
-    if (table->weight > table->tables)
-        fprintf(out, "  Sampled, and stands for %" PRIu64 " tables\n", table->weight);
-}
-
-static void write_size(FILE *out, const char *label, uint64_t count, uint64_t bytes)
-{
-    fprintf(out, "  %-14s %12" PRIu64 " %14" PRIu64 " %12.3f\n", label, count, bytes,
-            count > 0 ? (double)bytes / (double)count : 0);
-}
-
-/* A sum over several freed tables has no one span of time, and so no rate. */
-static void write_rate(FILE *out, const tally_snapshot *table, const char *label, uint64_t count,
-                       double rate)
-{
-    fprintf(out, "  %-14s %12" PRIu64, label, count);
-    if (table->ended && table->weight > 1)
-        fputs(" in all\n", out);
-    else
-        fprintf(out, " %14.1f a second\n", rate);
-}
-
-static void write_totals(FILE *out, const tally_snapshot *table)
-{
-    const tally_statistics *statistics = &table->statistics;
-    fprintf(out, "  %-14s %12s %14s %12s\n", "", "count", "bytes", "bytes each");
-    write_size(out, "buckets", statistics->buckets, statistics->bucket_bytes);
-    write_size(out, "links", statistics->links, statistics->link_bytes);
-    write_size(out, "entries", statistics->entries, statistics->entry_bytes);
-    write_size(out, "literals", statistics->literals, statistics->literal_bytes);
-    fprintf(out, "  %-27s %14" PRIu64 "\n", "total footprint", statistics->bytes);
-    write_rate(out, table, "adds", statistics->adds, statistics->add_rate);
-    write_rate(out, table, "removes", statistics->removes, statistics->remove_rate);
-}
-
-static void write_outcomes(FILE *out, const tally_outcomes *outcomes, bool detailed)
-{
-    for (tally_operation operation = 0; operation < TALLY_OPERATIONS; operation++) {
-        const uint64_t calls = tally_outcomes_calls(outcomes, operation);
-        if (calls == 0 && !detailed)
-            continue;
-        fprintf(out, "  calls to %-6s%12" PRIu64, tally_operation_names[operation], calls);
-        const char *separator = "   ";
-        for (tally_outcome outcome = 0; outcome < TALLY_OUTCOMES; outcome++) {
-            if (detailed ? !tally_outcome_is_possible(operation, outcome)
-                         : outcomes->counts[operation][outcome] == 0)
-                continue;
-            fprintf(out, "%s%.1f%% ", separator,
-                    tally_outcomes_percent(outcomes, operation, outcome));
-            write_words(out, tally_outcome_names[outcome]);
-            separator = ", ";
-        }
-        fputc('\n', out);
-    }
-}
-
-/* ---- Bucket lengths ---- */
-
-/* Shares of the buckets. The last row takes all that are longer. */
-struct chart {
-    unsigned step, rows;
-    double actual[CHART_ROWS], ideal[CHART_ROWS];
-    double highest;
-};
-
-static struct chart chart_of(const tally_statistics *statistics)
-{
-    const double load = (double)statistics->entries / (double)statistics->buckets;
-    const double samples = (double)tally_number_seq_count(&statistics->bucket_length);
-    struct chart chart = {.step = load > 8 ? 2 : 1};
-    double actual_left = 1, ideal_left = 1, poisson = exp(-load);
-    for (bool last = false; !last; chart.rows++) {
-        double actual = 0, ideal = 0;
-        for (unsigned i = 0, length = chart.rows * chart.step; i < chart.step; i++, length++) {
-            actual += (double)statistics->length_counts[length] / samples;
-            ideal += poisson;
-            poisson *= load / (length + 1);
-        }
-        last = chart.rows == CHART_ROWS - 1 ||
-               (actual_left - actual < 0.001 && ideal_left - ideal < 0.001);
-        chart.actual[chart.rows] = last ? fmax(actual_left, 0) : actual;
-        chart.ideal[chart.rows] = last ? fmax(ideal_left, 0) : ideal;
-        chart.highest =
-            fmax(chart.highest, fmax(chart.actual[chart.rows], chart.ideal[chart.rows]));
-        actual_left -= actual;
-        ideal_left -= ideal;
-    }
-    return chart;
-}
-
-static void write_chart(FILE *out, const struct chart *chart)
-{
-    fputs("    length  actual   ideal  (# actual, | ideal)\n", out);
-    for (unsigned row = 0; row < chart->rows; row++) {
-        const size_t actual = (size_t)lround(CHART_WIDTH * chart->actual[row] / chart->highest);
-        const size_t ideal = (size_t)lround(CHART_WIDTH * chart->ideal[row] / chart->highest);
-        char bar[CHART_WIDTH + 2] = {0};
-        memset(bar, ' ', ideal);
-        memset(bar, '#', actual);
-        bar[ideal] = '|';
-        char lengths[16];
-        if (row == chart->rows - 1)
-            snprintf(lengths, sizeof lengths, ">=%u", row * chart->step);
-        else
-            snprintf(lengths, sizeof lengths, "%s%u",
-                     chart->step == 1 ? "=" : "<=", (row + 1) * chart->step - 1);
-        fprintf(out, "    %6s %6.1f%% %6.1f%%  %s\n", lengths, 100 * chart->actual[row],
-                100 * chart->ideal[row], bar);
-    }
-}
-
-static void write_lengths(FILE *out, const tally_snapshot *table)
-{
-    const tally_statistics *statistics = &table->statistics;
-    const tally_number_seq *lengths = &statistics->bucket_length;
-    if (statistics->stale) {
-        fputs("  bucket length  statistics unavailable at this moment\n", out);
-        return;
-    }
-    fprintf(out, "  bucket length  mean %.3f, variance %.3f, std. dev. %.3f, maximum %.0f",
-            tally_number_seq_mean(lengths), tally_number_seq_variance(lengths),
-            tally_number_seq_deviation(lengths), tally_number_seq_max(lengths));
-    if (statistics->estimated)
-        fprintf(out, " (an estimate from %" PRIu64 " buckets)", tally_number_seq_count(lengths));
-    fputc('\n', out);
-    if (statistics->entries > 0 && statistics->buckets > 1) {
-        const struct chart chart = chart_of(statistics);
-        write_chart(out, &chart);
-    }
-}
-
-/* ---- The report ---- */
-
-static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
-{
-    if (table->growths + table->shrinkages + table->reservations > 0)
-        fprintf(out,
-                "  resizes        %" PRIu64 " up, %" PRIu64 " down, %" PRIu64
-                " to reserve; %" PRIu64 " entries moved\n",
-                table->growths, table->shrinkages, table->reservations, table->entries_moved);
-    for (uint64_t i = 0; i < table->resize_count && (detailed || i == 0); i++)
-        tally_text_resize(out, &table->resizes[i], detailed);
-    tally_text_pauses(out, "resize pauses", &table->resize_pauses);
-    tally_text_pauses(out, "lock waits", &table->lock_waits);
-}
-
-struct listing {
-    const struct snapshot_source *source;
-    FILE *out;
-    uint64_t tables;
-};
-
-static bool write_table(const struct process_source *process, const tally_snapshot *table,
-                        void *context)
-{
-    struct listing *listing = context;
-    listing->tables++;
-    const bool detailed = listing->source->detailed;
-    FILE *out = listing->out;
-    if (!listing->source->one_table)
-        fputc('\n', out);
-    write_title(out, table);
-    if (listing->source->process_count > 1)
-        fprintf(out, "  In process %" PRIu64 "\n", process->pid);
-    write_totals(out, table);
-    write_outcomes(out, &table->outcomes, detailed);
-    write_lengths(out, table);
-    write_history(out, table, detailed);
-    write_diagnosis(out, &table->diagnosis);
-    return true;
 }
 
 static void write_process(FILE *out, const struct process_source *source)
 {
     const tally_process_snapshot *process = source->snapshot;
-    fputs("Process: ", out);
-    write_escaped(out, source->program);
-    fprintf(out, ", pid %" PRIu64 ", at %s, tally ", source->pid,
-            tally_source_timestamp(source).text);
-    write_escaped(out, source->version);
-    fprintf(out, "\n  %" PRIu64 " live tracked table%s", process->tracked_tables,
+    write_identity(out, "Process: ", source);
+    fprintf(out, "  %" PRIu64 " live tracked table%s", process->tracked_tables,
             process->tracked_tables == 1 ? "" : "s");
     if (process->sample_rate == 0)
         fputs(", sampling off", out);
@@ -274,20 +36,69 @@ static void write_process(FILE *out, const struct process_source *source)
     }
     tally_text_pauses(out, "grace periods", &process->grace_periods);
     tally_text_pauses(out, "throttling", &process->throttling);
-    write_diagnosis(out, &process->diagnosis);
+    tally_text_diagnosis(out, &process->diagnosis);
 }
 
-/* A report on one table mentions the process only if asked, or if something there is wrong. */
+/* A report on one table has the process's figures only if asked, or if something there is wrong. */
+static bool is_shown(const struct snapshot_source *source, const struct process_source *process)
+{
+    return !source->one_table || source->detailed || process->snapshot->diagnosis.count > 0;
+}
+
+struct listing {
+    const struct snapshot_source *source;
+    FILE *out;
+};
+
+static bool write_table(const struct process_source *process, const tally_snapshot *table,
+                        void *context)
+{
+    const struct listing *listing = context;
+    FILE *out = listing->out;
+    if (!listing->source->one_table)
+        fputc('\n', out);
+    tally_text_title(out, table);
+    if (!is_shown(listing->source, process))
+        write_identity(out, "  In ", process);
+    else if (listing->source->process_count > 1)
+        fprintf(out, "  In process %" PRIu64 "\n", process->pid);
+    tally_text_figures(out, table, listing->source->detailed);
+    return true;
+}
+
+static tally_status write_tables(struct listing *listing, const struct summary *summary)
+{
+    const struct snapshot_source *source = listing->source;
+    if (summary->snapshots == 0) {
+        if (source->processes->snapshot->sample_rate != 1)
+            fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n",
+                  listing->out);
+        return TALLY_OK;
+    }
+    tally_summary_write(listing->out, summary, source->detailed);
+    if (source->detailed)
+        return tally_source_render(source, write_table, listing);
+    for (size_t i = 0; i < summary->worst_count; i++)
+        write_table(summary->worst[i].process, summary->worst[i].snapshot, listing);
+    if (summary->snapshots > summary->worst_count)
+        fprintf(listing->out, "\nA detailed report shows the other %" PRIu64 " too.\n",
+                summary->snapshots - summary->worst_count);
+    return TALLY_OK;
+}
+
 tally_status tally_write_text(const struct snapshot_source *source, FILE *out)
 {
     for (size_t i = 0; i < source->process_count; i++) {
-        const struct process_source *process = &source->processes[i];
-        if (!source->one_table || source->detailed || process->snapshot->diagnosis.count > 0)
-            write_process(out, process);
+        if (is_shown(source, &source->processes[i]))
+            write_process(out, &source->processes[i]);
     }
-    struct listing listing = {.source = source, .out = out};
-    const tally_status status = tally_source_render(source, write_table, &listing);
-    if (status == TALLY_OK && listing.tables == 0 && source->processes->snapshot->sample_rate != 1)
-        fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n", out);
+    struct listing listing = {source, out};
+    if (source->one_table)
+        return tally_source_render(source, write_table, &listing);
+    struct summary summary;
+    tally_status status = tally_summary_gather(&summary, source);
+    if (status == TALLY_OK)
+        status = write_tables(&listing, &summary);
+    tally_summary_free(&summary);
     return status;
 }

@@ -4,7 +4,6 @@
 #define TABLE(field) #field, offsetof(tally_snapshot, field)
 #define RECENT(field) "recent_" #field, offsetof(tally_snapshot, recent.field)
 #define PROCESS(field) #field, offsetof(tally_process_snapshot, field)
-#define STALL(who, field) #who "_" #field, offsetof(tally_process_snapshot, who.field)
 #define JSON_ONLY FIGURE_ALONE, NULL, NULL
 
 const struct figure tally_table_figures[] = {
@@ -106,10 +105,6 @@ const struct figure tally_process_figures[] = {
      "How long the oldest item has waited, at most."},
     {PROCESS(grace_period_age), FIGURE_REAL, FIGURE_MAX, "grace_period_age_seconds",
      "How long the running grace period has lasted."},
-    {STALL(reader, seconds), FIGURE_REAL, JSON_ONLY},
-    {STALL(reader, thread_id), FIGURE_COUNT, JSON_ONLY},
-    {STALL(release, seconds), FIGURE_REAL, JSON_ONLY},
-    {STALL(release, thread_id), FIGURE_COUNT, JSON_ONLY},
     {PROCESS(throttling), FIGURE_PAUSES, FIGURE_COUNTER, "throttle_seconds",
      "Pauses of threads that retire faster than memory is freed."},
     {PROCESS(grace_periods), FIGURE_PAUSES, FIGURE_COUNTER, "grace_period_seconds",

@@ -54,7 +54,7 @@ static void copy_all_but_counters(tally_snapshot *sum, const tally_snapshot *end
             memcpy((char *)sum + figure->offset, figure_in(figure, ended),
                    figure->type == FIGURE_FLAG ? sizeof(bool) : sizeof(uint64_t));
     }
-    COPY(function), COPY(file), COPY(line), COPY(kind), COPY(stack_depth), COPY(stack);
+    COPY(function), COPY(file), COPY(line), COPY(kind), COPY(reason), COPY(stack_depth), COPY(stack);
     COPY(statistics.interval), COPY(statistics.bucket_length), COPY(statistics.length_counts);
     COPY(diagnosis), COPY(resize_count), COPY(resizes);
 }

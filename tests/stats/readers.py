@@ -236,10 +236,10 @@ class Environment(Case):
             return self.finish(self.start(*arguments, program="DIAGNOSE",
                                           TALLY_REPORT_FILE="/dev/stderr"))
 
-        expected = ['Table "connections"', "  Finding: weak hash",
-                    'Table "users"', "  Finding: oversized"]
+        expected = ['Table "users"', "  Finding: oversized",
+                    'Table "connections"', "  Finding: weak hash"]
         self.assertEqual(findings(diagnose()), expected)
-        self.assertEqual(findings(diagnose("fixed")), expected[::2])
+        self.assertEqual(sorted(findings(diagnose("fixed"))), sorted(expected[::2]))
         self.assertEqual(findings(Path(os.environ["DOCS"], "diagnosis.md").read_text())[:4], expected)
 
 

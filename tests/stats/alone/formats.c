@@ -11,7 +11,7 @@
 /* Each test is a process of its own, and so finds these zeroed. */
 static tally_process_snapshot process;
 static struct shelf {
-    tally_snapshot tables[3];
+    tally_snapshot tables[100];
     size_t count;
     tally_status ending;
 } shelf;
@@ -102,6 +102,7 @@ START_TEST(text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell)
     assert_contains(report_as(TALLY_TEXT), "Process: ");
     source.one_table = true;
     assert_lacks(report_as(TALLY_TEXT), "Process: ");
+    assert_contains(written, "\n  In server, pid 41, at 1970-01-02T00:00:00Z, tally 1.2.3\n");
     source.detailed = true;
     assert_contains(report_as(TALLY_TEXT), "Process: ");
     source.detailed = false;
@@ -124,6 +125,108 @@ START_TEST(a_name_stays_text)
     char title[64];
     snprintf(title, sizeof title, "Table \"%s\" of", cases[_i][1]);
     assert_contains(report_as(TALLY_TEXT), title);
+    ck_assert_ptr_null(strchr(written, '\x1b'));
+}
+END_TEST
+
+static void add_finding(tally_snapshot *table, tally_fault fault)
+{
+    table->diagnosis.findings[table->diagnosis.count++].fault = fault;
+}
+
+static tally_snapshot *add_unnamed(int line, uint64_t bytes)
+{
+    tally_snapshot *table = add_table("", 1);
+    snprintf(table->function, sizeof table->function, "make");
+    snprintf(table->file, sizeof table->file, "a.c");
+    table->line = line;
+    table->statistics.bytes = bytes;
+    return table;
+}
+
+static size_t count_in(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+START_TEST(the_summary_groups_tables_and_puts_the_worst_first)
+{
+    add_table("large", 250000)->statistics.bytes = 3 << 20;
+    tally_snapshot *freed = add_table("large", 7);
+    freed->ended = true;
+    freed->statistics.bytes = 1 << 30;
+    add_unnamed(1, 100)->statistics.add_rate = 4;
+    add_unnamed(2, 100)->weight = 1024;
+    add_finding(add_unnamed(1, 10), TALLY_OVERSIZED);
+    add_finding(add_unnamed(1, 20), TALLY_WEAK_HASH);
+    const char *text = report_as(TALLY_TEXT);
+    assert_contains(
+        text,
+        "Summary, worst first (~ is an estimate from samples)\n"
+        "       memory  entries  tables   adds/s removes/s  name or origin, and findings\n"
+        "        130 B        3       3        4         0  make@a.c:1: weak hash, oversized\n"
+        "     3.00 MiB     250k       1        0         0  \"large\"\n"
+        "  ~   100 KiB     1024    1024        0         0  make@a.c:2\n"
+        "     1.00 GiB        7       1        -         -  \"large\" (freed)\n"
+        "  ~  3.10 MiB     251k    1028        4         0  all live tables\n"
+        "\nUnnamed table of integer keys, made in make at a.c:1,");
+    ck_assert_uint_eq(count_in(text, " at a.c:1,"), 1);
+    assert_contains(text, "Finding: weak hash");
+    assert_contains(text, "A detailed report shows the other 2 too.");
+}
+END_TEST
+
+START_TEST(only_a_detailed_report_grows_with_the_tables)
+{
+    for (int i = 0; i < 100; i++)
+        add_unnamed(i * 37 % 100, (uint64_t)(i * 37 % 100));
+    const char *text = report_as(TALLY_TEXT);
+    ck_assert_uint_eq(count_in(text, "make@a.c"), 30);
+    assert_contains(text, "2.36 KiB       70      70        0         0  and 70 more\n");
+    ck_assert_uint_eq(count_in(text, "Unnamed table"), 10);
+    for (int line = 99; line >= 90; line--) {
+        char origin[32];
+        snprintf(origin, sizeof origin, " at a.c:%d,", line);
+        ck_assert_ptr_nonnull(text = strstr(text, origin));
+    }
+
+    source.detailed = true;
+    text = report_as(TALLY_TEXT);
+    ck_assert_uint_eq(count_in(text, "make@a.c"), 100);
+    ck_assert_uint_eq(count_in(text, "Unnamed table"), 100);
+}
+END_TEST
+
+START_TEST(limits_stalls_and_the_span_of_rates_are_shown)
+{
+    tally_snapshot *table = add_table("t", 50);
+    table->reason = TALLY_TROUBLED;
+    table->max_entries = 200;
+    table->statistics.age = 60;
+    table->statistics.interval = 9;
+    process.release = (tally_stall){2.5, 77, "closer"};
+    process.diagnosis = (tally_diagnosis){1, {{.fault = TALLY_BLOCKED_RELEASE}}};
+    const char *text = report_as(TALLY_TEXT);
+    assert_contains(text, "  Tracked since it became troubled\n");
+    assert_contains(text, "  max_entries             200   25.0% used\n");
+    assert_lacks(text, "max_bytes");
+    assert_contains(text, " a second in the last 9.0s\n");
+    ck_assert_double_eq(metric_in(report_as(TALLY_PROMETHEUS), "tally_findings{fault=\"blocked_release\"}"), 1);
+    if (tally_format_check(TALLY_JSON, 0) == TALLY_OK)
+        assert_contains(report_as(TALLY_JSON),
+            "\"release\": {\"seconds\": 2.5, \"thread_id\": 77, \"thread_name\": \"closer\"}");
+}
+END_TEST
+
+START_TEST(evidence_stays_text)
+{
+    tally_snapshot *table = add_table("t", 0);
+    add_finding(table, TALLY_OVERSIZED);
+    memcpy(table->diagnosis.findings->evidence, "\"\x1b\xff\"", 5);
+    assert_contains(report_as(TALLY_TEXT), "    \"\\x1b\xef\xbf\xbd\"\n");
 }
 END_TEST
 
@@ -229,6 +332,8 @@ START_TEST(text_names_each_process)
     const char *text = report_as(TALLY_TEXT);
     assert_contains(text, "Process: server, pid 41, at 1970-01-02T00:00:00Z, tally 1.2.3\n");
     assert_contains(text, "Process: two\\nlines, pid 42, ");
+    assert_contains(text, "        2       2        0         0  \"t\"\n");
+    assert_contains(text, "  In process 41\n");
 }
 END_TEST
 
@@ -337,6 +442,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
     tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
     tcase_add_test(tests, prometheus_is_the_same_for_a_sample_and_for_its_summary);
+    tcase_add_test(tests, the_summary_groups_tables_and_puts_the_worst_first);
+    tcase_add_test(tests, only_a_detailed_report_grows_with_the_tables);
+    tcase_add_test(tests, evidence_stays_text);
+    tcase_add_test(tests, limits_stalls_and_the_span_of_rates_are_shown);
     tcase_add_test(tests, text_names_each_process);
     tcase_add_test(tests, timestamps_agree_with_the_c_library);
     tcase_add_test(tests, prometheus_keeps_processes_apart);

@@ -1,0 +1,88 @@
+#include "format/text_words.h"
+
+#include "model/figures.h"
+#include "model/labels.h"
+
+#include <string.h>
+
+enum { LINE_WIDTH = 96 };
+
+static void write_printable(FILE *out, const char *bytes, const char *quoted)
+{
+    struct label label;
+    for (const unsigned char *c = (const void *)tally_label(&label, bytes); *c; c++) {
+        if (strchr(quoted, *c))
+            fprintf(out, "\\%c", *c);
+        else if (*c == '\n')
+            fputs("\\n", out);
+        else if (*c < ' ' || *c == 0x7f)
+            fprintf(out, "\\x%02x", *c);
+        else if (*c == 0xc2 && c[1] < 0xa0)
+            fprintf(out, "\\u%04x", *++c);
+        else
+            fputc(*c, out);
+    }
+}
+
+void tally_text_escaped(FILE *out, const char *bytes)
+{
+    write_printable(out, bytes, "\"\\");
+}
+
+void tally_text_words(FILE *out, const char *identifier)
+{
+    for (const char *c = identifier; *c; c++)
+        fputc(*c == '_' ? ' ' : *c, out);
+}
+
+/* Evidence may quote a thread's name, which can hold any bytes. */
+static void write_paragraph(FILE *out, const char *text)
+{
+    while (*text) {
+        size_t length = strlen(text);
+        const char *space = length > LINE_WIDTH ? memrchr(text, ' ', LINE_WIDTH) : NULL;
+        length = space ? (size_t)(space - text) : length < LINE_WIDTH ? length : LINE_WIDTH;
+        char line[LINE_WIDTH + 1] = "";
+        memcpy(line, text, length);
+        fputs("    ", out);
+        write_printable(out, line, "");
+        fputc('\n', out);
+        text += length + (space != NULL);
+    }
+}
+
+void tally_text_diagnosis(FILE *out, const tally_diagnosis *diagnosis)
+{
+    for (uint32_t i = 0; i < diagnosis->count; i++) {
+        fputs("  Finding: ", out);
+        tally_text_words(out, tally_fault_names[diagnosis->findings[i].fault]);
+        fputc('\n', out);
+        write_paragraph(out, diagnosis->findings[i].evidence);
+        write_paragraph(out, diagnosis->findings[i].remedy);
+    }
+}
+
+/* With three digits, in the first of the units that leaves no more. */
+static struct amount scaled(double number, double step, const char *const *units)
+{
+    const char *const *unit = units;
+    for (; unit[1] && number >= 999.5; unit++)
+        number /= step;
+    const int decimals = unit == units || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
+    struct amount amount;
+    snprintf(amount.text, sizeof amount.text, "%.*f%s", decimals, number, *unit);
+    return amount;
+}
+
+struct amount tally_text_bytes(double bytes)
+{
+    static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", NULL};
+    return scaled(bytes, 1024, units);
+}
+
+struct amount tally_text_count(double count)
+{
+    static const char *const units[] = {"", "k", "M", "G", "T", "P", "E", NULL};
+    static const char *const no_units[] = {"", NULL};
+    return scaled(count, 1000, count < 99999.5 ? no_units : units);
+}

@@ -1,0 +1,26 @@
+/* Names, amounts and findings as a person reads them. */
+#ifndef TALLY_STATS_FORMAT_TEXT_WORDS_H
+#define TALLY_STATS_FORMAT_TEXT_WORDS_H
+
+#include <stdio.h>
+#include <tally/snapshot.h>
+
+/* Control characters are escaped, so that a name can neither fake a line nor drive a terminal. */
+void tally_text_escaped(FILE *out, const char *bytes);
+
+/* An identifier, with spaces for its underscores. */
+void tally_text_words(FILE *out, const char *identifier);
+
+void tally_text_diagnosis(FILE *out, const tally_diagnosis *diagnosis);
+
+struct amount {
+    char text[16];
+};
+
+/* Such as "512 B" or "28.0 MiB". */
+struct amount tally_text_bytes(double bytes);
+
+/* Exact up to five digits, and then such as "250k" or "1.20M". */
+struct amount tally_text_count(double count);
+
+#endif
