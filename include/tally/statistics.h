@@ -35,7 +35,7 @@ typedef struct tally_statistics {
     bool stale;              /* a resize was running: the summary is `previous`'s, or empty */
     bool estimated;          /* only some of the buckets were examined */
 
-    /* Under max_bytes: the counters and tracking, which the limit and `bytes` leave out. Else 0. */
+    /* What `bytes` leaves out: tracking, and under max_bytes also the counters. */
     uint64_t uncharged_bytes;
 } tally_statistics;
 

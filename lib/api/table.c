@@ -8,14 +8,15 @@
 #include "report/reporter.h"
 #include "resize/migration.h"
 #include "storage/sizing.h"
-#include "table/profile.h"
+#include "table/tracking.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tally/tally.h>
 
-static const struct policy plain_policy = {.secret = &tally_random_secret};
+static const struct policy plain_policy = {.secret = &tally_random_secret,
+                                           .enlist = tally_registry_add};
 
 /* ---- Options ---- */
 
@@ -60,6 +61,7 @@ static const struct policy *policy_new(const tally_options *options)
         .acquire = options->acquire,
         .size = options->size,
         .context = options->context,
+        .enlist = tally_registry_add,
         .bytes = bytes,
     };
     char *rest = (char *)policy + policy_bytes;
@@ -87,18 +89,18 @@ static uint64_t unique_time(void)
 /* Only a named table can fail: a sample that cannot be had is counted as dropped. */
 static tally_status track_if_chosen(tally_table *table, uint64_t capacity, const void *caller)
 {
-    const bool named = table->policy->name != NULL;
-    const uint64_t weight = named ? 1 : tally_sample_weight();
-    if (weight == 0 || (!named && !tally_sample_admit()))
+    const tally_reason reason = table->policy->name                           ? TALLY_NAMED
+                                : capacity > 0 && tally_table_is_large(table) ? TALLY_LARGE
+                                                                              : TALLY_SAMPLED;
+    const uint32_t rate = reason == TALLY_SAMPLED ? tally_sample_draw() : 0;
+    if (reason == TALLY_SAMPLED && (rate == 0 || !tally_sample_admit()))
         return TALLY_OK;
-    if (tally_profile_attach(table, weight, as_bits(caller))) {
+    if (tally_tracking_begin(table, reason, rate, as_bits(caller)))
         profile_note_reservation(table, capacity);
-        tally_registry_add(table_profile(table));
-    } else if (named) {
+    else if (reason == TALLY_NAMED)
         return TALLY_NO_MEMORY;
-    } else {
+    else if (reason == TALLY_SAMPLED)
         tally_sample_drop();
-    }
     return TALLY_OK;
 }
 
@@ -144,7 +146,7 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
         .floor = (uint32_t)floor,
         .counters.directory = &tally_no_lines.directory,
         .created = created,
-        .function = origin.function,
+        .function_or_profile = origin.function,
         .file = origin.file,
         .line = origin.line,
     };
@@ -243,8 +245,9 @@ void tally_free(tally_table *table)
     thread_admit(WRITES, __func__);
     const bool helper_inside = tally_migration_close(table);
     if (table_profile(table)) {
-        if (!table->policy->name)
+        if (table_profile(table)->sample_rate != 0)
             tally_sample_end();
+        tally_tracking_end(table_profile(table));
         tally_registry_end(table_profile(table));
     }
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */

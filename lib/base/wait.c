@@ -13,11 +13,21 @@ const _Atomic bool tally_never_stop = false;
 
 enum { YIELD_ROUNDS = 8, LONGEST_SPIN = 8 };
 
-uint64_t tally_now(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t tally_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t tally_coarse_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 void tally_sleep(uint64_t nanoseconds)

@@ -16,6 +16,10 @@
 /* Nanoseconds on the monotonic clock. For slow paths only. */
 uint64_t tally_now(void);
 
+/* The same clock as of the kernel's last tick, so up to 10 ms behind. It is much quicker to read.
+ */
+uint64_t tally_coarse_now(void);
+
 static inline uint64_t time_since(uint64_t then)
 {
     const uint64_t now = tally_now();

@@ -17,7 +17,7 @@ static _Atomic uint64_t live, dropped;
 static THREAD_LOCAL int32_t countdown;
 
 static THREAD_LOCAL struct {
-    uint64_t length, left; /* `left` is what remains after the current leg */
+    uint64_t left; /* after the current leg */
     uint64_t random;
     uint32_t rate; /* that it was drawn for; 0 before the first */
 } gap;
@@ -28,32 +28,33 @@ static void draw_gap(uint32_t rate)
 {
     gap.random = hash_mix(gap.random + tally_now(), as_bits(&gap));
     const double uniform = (double)((gap.random >> 11) + 1) * 0x1p-53;
-    gap.length = rate == 1 ? 1 : 1 + (uint64_t)(log(uniform) / log1p(-1.0 / rate));
-    gap.left = gap.length;
+    gap.left = rate == 1 ? 1 : 1 + (uint64_t)(log(uniform) / log1p(-1.0 / rate));
     gap.rate = rate;
 }
 
-uint64_t tally_sample_weight(void)
+/* A table is judged by the gap that it lies in, even if the rate has changed since that was drawn.
+ * Otherwise the other tables of the leg would have had no chance at all. */
+uint32_t tally_sample_draw(void)
 {
     if (LIKELY(--countdown > 0))
         return 0;
     const uint32_t rate = atomic_load(&sample_rate);
-    if (rate == 0) {
-        gap.rate = 0;
-        countdown = LONGEST_LEG;
-        return 0;
-    }
-    if (gap.rate != rate) {
+    if (gap.rate == 0 && rate != 0) {
         draw_gap(rate);
         gap.left--; /* this table is the first of it */
     }
-    const uint64_t weight = gap.left == 0 ? gap.length : 0;
-    if (weight != 0)
+    const uint32_t chosen_at = gap.left == 0 ? gap.rate : 0;
+    if (rate == 0) {
+        gap.rate = 0;
+        countdown = LONGEST_LEG;
+        return chosen_at;
+    }
+    if (gap.left == 0 || gap.rate != rate)
         draw_gap(rate);
     const uint64_t leg = min_u64(gap.left, LONGEST_LEG);
     gap.left -= leg;
     countdown = (int32_t)leg;
-    return weight;
+    return chosen_at;
 }
 
 bool tally_sample_admit(void)

@@ -6,8 +6,9 @@
 
 #include <stdbool.h>
 
-/* For each new unnamed table: its weight if it is to be tracked, or 0. */
-uint64_t tally_sample_weight(void);
+/* For each new unnamed table: 0, or with a chance of one in the rate, that rate. Weighing a
+ * sample by it is unbiased however the tables are divided among threads. */
+uint32_t tally_sample_draw(void);
 
 /* Takes a place under the limit on live samples, or counts the sample as dropped. */
 bool tally_sample_admit(void);

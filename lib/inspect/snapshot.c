@@ -7,9 +7,10 @@
 #include "model/figures.h"
 #include "storage/chain.h"
 #include "storage/sizing.h"
-#include "table/profile.h"
+#include "table/peak.h"
+#include "table/recent.h"
 #include "table/resize_log.h"
-#include "table/write_statistics.h"
+#include "table/write_totals.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -39,18 +40,19 @@ static void copy_end(char *to, size_t room, const char *from)
         memcpy(to, from + length - kept, kept);
 }
 
-static void read_identity(const tally_table *table, tally_snapshot *out)
+static void read_identity(const tally_table *table, const struct profile *profile,
+                          tally_snapshot *out)
 {
-    const struct profile *profile = table_profile(table);
     copy_end(out->name, sizeof out->name, table->policy->name);
-    copy_end(out->function, sizeof out->function, profile ? profile->function : table->function);
+    copy_end(out->function, sizeof out->function,
+             profile ? profile->function : table_function(table));
     copy_end(out->file, sizeof out->file, profile ? profile->file : table->file);
     out->line = table->line;
     out->kind = table->kind;
     out->tracked = profile != NULL;
-    out->reason = !profile ? TALLY_UNTRACKED : table->policy->name ? TALLY_NAMED : TALLY_SAMPLED;
+    out->reason = profile ? atomic_load(&profile->reason) : TALLY_UNTRACKED;
     out->tables = 1;
-    out->weight = profile ? profile->weight : 1;
+    out->weight = profile ? profile_weight(profile, out->reason) : 1;
 }
 
 static void read_limits(const struct budget *budget, tally_snapshot *out)
@@ -163,24 +165,44 @@ static uint64_t disguise(uint64_t checksum)
     return tally_hash_with(&checksum_secret, twice, sizeof twice) >> 32;
 }
 
-static void read_profile(struct profile *profile, const struct write_totals *stats,
-                         tally_snapshot *out)
+/* Each bound is the best one somewhere. The sum of the threads' own peaks is exact for one writer,
+ * and the largest size that the table has had is close for a small one with many. */
+static void read_peak(const struct profile *profile, const struct write_totals *stats,
+                      tally_snapshot *out)
 {
-    /* Each thread's own peak is exact, but one that only removes what others add inflates the sum.
-     * Then the largest size that the table has had is the better bound. */
     const uint64_t entries = out->statistics.entries;
     const uint64_t most_buckets =
         max_u64(relaxed_load(&profile->most_buckets), out->statistics.buckets);
+    uint64_t peak = out->peak_entries;
     if (WRITE_STATISTICS_ARE_KEPT)
-        out->peak_entries = min_u64(out->peak_entries, entries + stats->headroom);
-    if (!profile->policy.budget)
-        out->peak_entries =
-            min_u64(out->peak_entries,
-                    max_u64(entries, (most_buckets + LATE_BUCKETS) * (GROW_HALVES + 1) / 2));
+        peak = min_u64(peak, tally_peak_bound(profile, stats->lines));
+    if (WRITE_STATISTICS_ARE_KEPT && profile->sees_every_write)
+        peak = min_u64(peak, entries + stats->headroom);
+    if (!table_budget(profile->table))
+        peak = min_u64(peak, (most_buckets + LATE_BUCKETS) * (GROW_HALVES + 1) / 2);
+    out->peak_entries = max_u64(peak, entries);
+}
 
-    if (WRITE_STATISTICS_ARE_KEPT && entries >= ENTRIES_FOR_STUCK_BITS)
-        out->stuck_bits = ~(stats->ones & stats->zeros);
-    out->checksum = disguise(stats->checksum);
+static void read_recent(const struct profile *profile, tally_snapshot *out)
+{
+    tally_statistics *statistics = &out->statistics;
+    const uint64_t now = profile->table->created + (uint64_t)(statistics->age * SECOND);
+    tally_recent_read(profile, now, out);
+    const double seconds = statistics->interval = out->recent.seconds;
+    statistics->add_rate = seconds > 0 ? (double)out->recent.adds / seconds : 0;
+    statistics->remove_rate = seconds > 0 ? (double)out->recent.removes / seconds : 0;
+}
+
+static void read_profile(struct profile *profile, const struct write_totals *stats,
+                         tally_snapshot *out)
+{
+    read_peak(profile, stats, out);
+    read_recent(profile, out);
+    if (WRITE_STATISTICS_ARE_KEPT && profile->sees_every_write) {
+        if (out->statistics.entries >= ENTRIES_FOR_STUCK_BITS)
+            out->stuck_bits = ~(stats->ones & stats->zeros);
+        out->checksum = disguise(stats->checksum);
+    }
     out->max_reserve = relaxed_load(&profile->max_reserve);
     out->max_probe_length = max_u64(out->max_probe_length, relaxed_load(&profile->deepest));
     tally_resize_logs_read(profile, out);
@@ -203,7 +225,9 @@ static bool is_large(const tally_table *table)
 
 static tally_status fill(const tally_table *table, unsigned flags, tally_snapshot *out)
 {
-    read_identity(table, out);
+    struct profile *profile = table_profile(table);
+    race_checker_observe(table);
+    read_identity(table, profile, out);
     read_limits(table_budget(table), out);
     out->resizing = atomic_load(&table->resizing);
     const tally_status status = !(flags & TALLY_EXACT) && is_large(table)
@@ -212,13 +236,16 @@ static tally_status fill(const tally_table *table, unsigned flags, tally_snapsho
     const struct write_totals stats = tally_write_totals(table);
     out->capacity = out->statistics.buckets * GROW_HALVES / 2;
     out->reserved = (uint64_t)atomic_load(&table->floor) * TARGET_HALVES / 2;
-    out->peak_entries = out->statistics.adds;
+    out->peak_entries =
+        min_u64(out->statistics.adds, out->max_entries != 0 ? out->max_entries : UINT64_MAX);
     out->collisions = stats.collisions;
-    out->hot_collisions = min_u64(stats.hot_votes, stats.collisions);
+    out->recent = (tally_recent){.seconds = out->statistics.age,
+                                 .adds = out->statistics.adds,
+                                 .removes = out->statistics.removes};
     read_outcomes(table, &out->outcomes);
     read_chains(table, &stats, out);
-    if (table_profile(table))
-        read_profile(table_profile(table), &stats, out);
+    if (profile)
+        read_profile(profile, &stats, out);
     out->resizing |= atomic_load(&table->resizing);
     tally_diagnose_table(out);
     return status;

@@ -28,16 +28,14 @@ static void add_array(tally_statistics *out, const struct array *array)
 
 static uint64_t bookkeeping_bytes(const tally_table *table)
 {
-    const struct profile *profile = table_profile(table);
     return tally_counters_bytes(&table->counters) +
-           (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0) +
-           (profile ? atomic_load(&profile->bytes) : 0);
+           (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0);
 }
 
 static void read_memory(const tally_table *table, tally_statistics *out)
 {
     out->entry_bytes = out->entries * sizeof(struct slot);
-    if (table->kind == TALLY_STR || table->policy->size) {
+    if (table_has_literals(table)) {
         out->literals = out->entries;
         out->literal_bytes = tally_table_literal_bytes(table);
     }
@@ -52,11 +50,16 @@ static void read_memory(const tally_table *table, tally_statistics *out)
         add_array(out, array_successor(array));
     section_leave();
 
+    /* Tracking is apart, so that a sample's bytes are those of the tables that it stands for. */
+    const struct profile *profile = table_profile(table);
+    race_checker_observe(table);
+    out->uncharged_bytes = profile ? atomic_load(&profile->bytes) : 0;
+
     /* Under a limit it is what counts towards that, which is kept in one place and so is exact. */
     const struct budget *budget = table_budget(table);
     if (budget && budget->bytes.limit != 0) {
         out->bytes = allowance_used(&budget->bytes);
-        out->uncharged_bytes = bookkeeping;
+        out->uncharged_bytes += bookkeeping;
     }
 }
 

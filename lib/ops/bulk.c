@@ -42,7 +42,7 @@ static size_t empty_last_bucket(struct call call, struct place *place, struct de
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
             budget_return_entry(call_budget(call), 0);
-        if (table_has_write_statistics(table))
+        if (call_note_is_due(call))
             tally_note_erase(table, call.line, hash_mix(entries[i].word, table->seed));
         departures[i] = entry_left(call, table->kind, entries[i].payload, departures[i].value);
     }

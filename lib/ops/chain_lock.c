@@ -2,7 +2,7 @@
 
 #include "base/lock.h"
 #include "table/profile.h"
-#include "table/write_statistics.h"
+#include "table/troubles.h"
 
 /* A turn's owner may be suspended, or in a function of the program's that is waiting for us. */
 #define LONGEST_TURN (10 * MILLISECOND)
@@ -105,10 +105,14 @@ static void sleep_through_turn(const struct bucket *head, uint32_t ticket)
 }
 
 /* A writer that is woken has had its chance, even if it finds the chain locked again. */
-static void sleep_while_locked(const struct bucket *head, bucket_version version)
+static void sleep_while_locked(const tally_table *table, const struct bucket *head,
+                               bucket_version version)
 {
-    for (uint64_t longest = MILLISECOND; !tally_park(head, &head->state, version, longest);)
-        longest = SECOND;
+    for (uint64_t longest = MILLISECOND, woken = false; !woken; longest = SECOND) {
+        const uint64_t began = tally_now();
+        woken = tally_park(head, &head->state, version, longest);
+        tally_note_sleep(table, began);
+    }
 }
 
 enum spin { LOCKED_IT, VERSION_GONE, STILL_HELD };
@@ -143,7 +147,7 @@ static OUT_OF_LINE bool contend(struct call call, struct bucket *head, bucket_ve
     if (other != 0)
         sleep_through_turn(head, other);
     else
-        sleep_while_locked(head, version);
+        sleep_while_locked(call.table, head, version);
     suffer(SETBACKS_IN_A_SLEEP);
     tally_pause_end_lock_wait(call.table, began);
     return false;

@@ -47,7 +47,7 @@ void tally_dispose_of_table(tally_table *table)
     if (table_profile(table)) {
         for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
             tally_resize_log_release(table_profile(table)->logs[i]);
-        tally_profile_detach(table);
+        tally_profile_free(table_profile(table));
     }
     if (table->policy->bytes != 0)
         free(as_pointer(as_bits(table->policy)));

@@ -11,6 +11,7 @@
 #include "resize/room.h"
 #include "storage/chain.h"
 #include "storage/record.h"
+#include "table/troubles.h"
 #include "table/write_statistics.h"
 
 /* The bytes that a value owns. It may call the program, so no lock may be held. */
@@ -31,6 +32,13 @@ static ALWAYS_INLINE void count_literals(struct call call, uint64_t change)
 {
     if (change != 0)
         call_count(call, LITERAL_BYTES, change);
+    if (change != 0 && !call.fast)
+        tally_note_literals(call.table, call.line, change);
+}
+
+static ALWAYS_INLINE bool call_note_is_due(struct call call)
+{
+    return call.fast ? line_note_is_due(call.line) : note_is_due(call.table, call.line);
 }
 
 /* Removes an entry and unlocks its chain, with the result of chain_remove(). It is counted before
@@ -181,7 +189,7 @@ static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *
     call_count(call, outcome, 1);
     count_literals(call, insertion->bytes);
     bucket_unlock_changed(place->head, place->version);
-    if (table_has_write_statistics(call.table))
+    if (call_note_is_due(call))
         tally_note_insert(call.table, call.line, key->word, key->hash);
     if (UNLIKELY(insertion->vacancy.new_overflow != NO_OVERFLOW)) {
         tally_note_overflow(call.table, call.line, key->hash, insertion->vacancy.depth);
@@ -194,7 +202,7 @@ static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const 
                                                         enum counter outcome)
 {
     const bool sparse = entry_remove(call, place, outcome);
-    if (table_has_write_statistics(call.table))
+    if (call_note_is_due(call))
         tally_note_erase(call.table, call.line, key->hash);
     const struct departure departure = entry_left(call, key->kind, place->payload, value);
     if (UNLIKELY(sparse))

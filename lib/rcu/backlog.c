@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/misuse.h"
+#include "base/pace.h"
 #include "base/sync_point.h"
 #include "rcu/section.h"
 
@@ -43,6 +44,7 @@ static _Atomic uint32_t batches_being_freed;
 
 THREAD_LOCAL uint64_t tally_adopted_generation = ANY_GENERATION;
 static THREAD_LOCAL struct backlog *being_released;
+static THREAD_LOCAL struct pace release_pace;
 
 /* ---- Backlogs ---- */
 
@@ -278,6 +280,13 @@ static struct batch *take_in_turn(uint64_t generation)
     return batch;
 }
 
+/* For stalls.h. After a run of quick releases, a few dozen may share one time. */
+static void date_release(void)
+{
+    if (UNLIKELY(pace_is_due(&release_pace)))
+        relaxed_store(&tally_self.reader->releasing_since, pace_look(&release_pace));
+}
+
 /* An item is done with before it runs, so that the child of a fork never runs it again. */
 static void run_items(struct batch *batch, const _Atomic bool *stop)
 {
@@ -290,6 +299,8 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
         release_add(&batch->backlog->progress, 1);
         if (UNLIKELY(being_released != batch->backlog))
             tally_release_progress();
+        else
+            date_release();
         item->release(item->object, item->context);
         SYNC_POINT(AFTER_RELEASE);
     }
@@ -303,7 +314,9 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
     const uint64_t generation = tally_generation_adopt(batch->generation);
     being_released = batch->backlog;
     tally_self.releasing = true;
+    release_pace = (struct pace){0};
     run_items(batch, stop);
+    relaxed_store(&tally_self.reader->releasing_since, 0);
     tally_self.releasing = false;
     being_released = NULL;
     tally_generation_adopt(generation);
@@ -383,8 +396,10 @@ bool tally_release_rest(struct backlog *backlog)
 
 void tally_release_progress(void)
 {
-    if (being_released)
-        release_add(&being_released->progress, 1);
+    if (!being_released)
+        return;
+    release_add(&being_released->progress, 1);
+    date_release();
 }
 
 /* ---- Watching ---- */

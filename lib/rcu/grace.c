@@ -15,7 +15,6 @@ enum { LOOKS = 8 };
 static struct holdout {
     const struct reader *reader;
     uint32_t epoch;
-
 } holdouts[MOST_THREADS];
 static uint32_t holdout_count;
 
@@ -38,18 +37,26 @@ static void race_checker_end_grace(void)
         __tsan_acquire(GRACE_TOKEN);
 }
 
+/* The time goes first, so that an observer never dates this section by an earlier one. */
+static void await(struct reader *reader, uint32_t epoch, uint64_t now)
+{
+    holdouts[holdout_count++] = (struct holdout){reader, epoch};
+    atomic_store(&reader->awaited_since, now);
+    atomic_store(&reader->awaited_epoch, epoch);
+}
+
 /* After the fence, a reader either shows its section here, or will see every store made so far. */
 void tally_grace_begin(void)
 {
     fence_readers();
+    const uint64_t now = tally_now();
     holdout_count = 0;
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
-        const struct reader *reader = tally_reader(number);
+        struct reader *reader = tally_reader(number);
         const uint64_t counter = tally_reader_look(reader);
         if (nesting_of(counter) != 0)
-            holdouts[holdout_count++] = (struct holdout){reader, epoch_of(counter)};
+            await(reader, epoch_of(counter), now);
     }
-    const uint64_t now = tally_now();
     atomic_store(&progressed, now);
     atomic_store(&began, now);
 }

@@ -8,6 +8,7 @@ lib_sources += files(
   'readers.c',
   'retire.c',
   'section.c',
+  'stalls.c',
   'thread.c',
   'throttle.c',
 )

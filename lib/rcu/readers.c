@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 
 /* For the layout of the counters. None of the header's code is used. */
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -54,6 +55,14 @@ bool tally_readers_are_unnumbered(void)
 
 /* ---- Numbers ---- */
 
+/* The kernel's name for a thread's CPU clock holds its id. Unlike gettid(), this takes no system
+ * call, which a program's seccomp filter might not allow. */
+static uint32_t own_thread_id(void)
+{
+    clockid_t clock;
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(uint32_t)clock >> 3 : 0;
+}
+
 /* Acquires what the number's last holder released when it returned it. */
 uint32_t tally_reader_take_number(void)
 {
@@ -61,6 +70,7 @@ uint32_t tally_reader_take_number(void)
         _Atomic bool *taken = &readers[number].taken;
         if (!atomic_load(taken) && !atomic_exchange(taken, true)) {
             race_checker_observe(readers);
+            atomic_store(&readers[number].thread_id, own_thread_id());
             raise_to(&numbers, number + 1);
             atomic_fetch_add(&turnover, 1);
             return number;
@@ -75,6 +85,7 @@ void tally_reader_return_number(uint32_t number)
     struct reader *reader = &readers[number];
     atomic_store(&reader->counter, NULL);
     atomic_store(&reader->whereabouts, OUTSIDE_LIBURCU);
+    atomic_store(&reader->releasing_since, 0);
 
     race_checker_publish(readers);
     atomic_store(&reader->taken, false);
@@ -197,6 +208,7 @@ FORK_GUARD(guard, .is_busy = some_thread_is_inside);
 /* Their records stay in liburcu's register, where an empty counter holds nobody up. */
 void tally_readers_forget_others(uint32_t own_number)
 {
+    atomic_store(&readers[own_number].thread_id, own_thread_id());
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         if (number == own_number)
             continue;

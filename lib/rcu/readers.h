@@ -25,6 +25,12 @@ struct reader {
     _Atomic(_Atomic uint64_t *) counter;
     _Atomic(enum whereabouts) whereabouts;
     _Atomic bool taken;
+
+    /* For stalls.h. A time is 0 for never. */
+    _Atomic uint32_t thread_id;       /* the kernel's */
+    _Atomic uint32_t awaited_epoch;   /* of the last section that a grace period found open */
+    _Atomic uint64_t awaited_since;   /* when it did */
+    _Atomic uint64_t releasing_since; /* when the release that the thread is running began */
 };
 
 /* The low half of liburcu's counter is the number of sections that are open. The high half is the

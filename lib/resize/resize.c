@@ -3,6 +3,7 @@
 #include "storage/chain.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
+#include "table/troubles.h"
 
 #include <sched.h>
 
@@ -108,7 +109,7 @@ void tally_resize_after_spill(tally_table *table, struct array *array, const str
         return;
     if (tally_resize_review(table) == STUCK && depth >= OVERLOADED_DEPTH)
         sched_yield();
-    tally_pause_end_share(table);
+    tally_note_resizing(table);
 }
 
 /* Three empty chains in a row turn up once in 90 at the load where a table shrinks, and once in a
@@ -127,7 +128,7 @@ void tally_resize_after_drain(tally_table *table, const struct array *array,
         (size_may_shrink(array->size, atomic_load(&table->floor)) &&
          (bucket_tags(head) != 0 || neighbours_are_empty(array, head)))) {
         tally_resize_review(table);
-        tally_pause_end_share(table);
+        tally_note_resizing(table);
     }
 }
 
@@ -137,7 +138,7 @@ void tally_resize_after_forecast(tally_table *table, struct forecast *forecast)
     section_enter();
     tally_resize_review(table);
     section_leave();
-    tally_pause_end_share(table);
+    tally_note_resizing(table);
     settle_if_due();
 }
 
@@ -155,7 +156,7 @@ void tally_resize_settle(tally_table *table)
         progress = tally_resize_review_for(table, SAVE_BYTES);
         section_leave();
     }
-    tally_pause_end_share(table);
+    tally_note_resizing(table);
     settle_if_due();
 }
 
@@ -207,7 +208,7 @@ tally_status tally_reserve(tally_table *table, size_t capacity)
     while (!try_resize_lock(table)) {
         status = await_resize(table);
         if (status != TALLY_OK) {
-            tally_pause_end_share(table);
+            tally_note_resizing(table);
             return status;
         }
     }
@@ -215,10 +216,10 @@ tally_status tally_reserve(tally_table *table, size_t capacity)
     status = reserve_locked(table, floor);
     section_leave();
     if (status == TALLY_OK) {
-        profile_note_reservation(table, capacity);
         tally_resize_settle(table);
+        profile_note_reservation(table, capacity);
         await_resize(table);
     }
-    tally_pause_end_share(table);
+    tally_note_resizing(table);
     return status;
 }

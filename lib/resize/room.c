@@ -3,6 +3,7 @@
 #include "resize/resize.h"
 #include "storage/chain.h"
 #include "storage/sizing.h"
+#include "table/troubles.h"
 
 static bool is_longest(const struct array *array, const struct bucket *head)
 {
@@ -60,7 +61,7 @@ tally_status tally_room_after_refusal(tally_table *table, uint64_t bytes)
         return TALLY_FULL;
 
     const enum progress progress = tally_resize_review_for(table, SAVE_BYTES);
-    tally_pause_end_share(table);
+    tally_note_resizing(table);
     if (table_array(table) != before)
         return TALLY_BUSY;
     if (allowance_used(&budget->entries) > 0)

@@ -16,8 +16,6 @@ enum {
     CALLS_FOR_A_READER = 2048,
     /* Summing this many slots is as quick as consulting a memo. */
     MEMO_ABOVE_SLOTS = 8,
-    /* A census is taken again while more than this many removes fall between its bounds. */
-    CENSUS_TOLERANCE = 16,
     CENSUS_TRIES = 3,
 };
 

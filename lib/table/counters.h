@@ -8,6 +8,7 @@
 #define TALLY_LIB_TABLE_COUNTERS_H
 
 #include "base/atomics.h"
+#include "base/pace.h"
 #include "rcu/thread.h"
 
 #include <stddef.h>
@@ -43,16 +44,34 @@ struct counter_line {
 
 /* What writers note beside their counts: see write_statistics.h. It follows a thread's own line. */
 struct write_statistics {
-    /* Tracked tables only. */
+    /* Named and sampled tables only. */
     _Atomic uint64_t ones, zeros; /* bits that have been 1, and 0, in some hash */
     _Atomic uint64_t checksum;    /* the XOR of the hashes added and removed */
     _Atomic uint64_t headroom;    /* how far adds less removes is below its highest */
 
-    /* Any table, on slow paths. `hot_chain` is the winner so far of a Boyer-Moore majority vote
-     * among the collisions, and leads by `hot_votes`. */
-    _Atomic uint64_t collisions, hot_chain, hot_votes;
+    _Atomic uint64_t rise;      /* see peak.h */
     _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
+    _Atomic uint64_t collisions, refusals, removes_at_refusal; /* see troubles.c */
+
+    /* The rest is used only in a thread's own line, and only by that thread. */
+    int16_t skips;            /* adds and removes that may pass before the next is noted */
+    uint16_t writes_unlooked; /* since it last asked whether the table is large */
+    struct pace pace;
+    uint32_t size_seen, troubles;
+    uint16_t troubles_period;
+    bool saw_shrinking;
 };
+
+#ifdef TALLY_NO_COUNTERS
+#define WRITE_STATISTICS_ARE_KEPT false
+#else
+#define WRITE_STATISTICS_ARE_KEPT true
+#endif
+
+static inline struct write_statistics *line_write_statistics(struct counter_line *own)
+{
+    return (void *)(own + 1);
+}
 
 /* A thread's line is aligned to 128, since processors fetch cache lines in pairs. */
 enum { COUNTER_LINE_BYTES = 256 };
@@ -96,6 +115,12 @@ struct counters {
 static inline struct line_directory *counters_directory(const struct counters *counters)
 {
     return atomic_load_explicit(&counters->directory, memory_order_acquire);
+}
+
+/* How many threads have a line. */
+static inline uint32_t counters_lines(const struct counters *counters)
+{
+    return atomic_load(&counters_directory(counters)->lines);
 }
 
 static inline struct line_slot *line_slot_for(const struct line_directory *directory,
@@ -165,6 +190,10 @@ void tally_counters_each_line(const struct counters *counters,
 struct census {
     uint64_t removes, adds, later_removes;
 };
+
+/* A census is taken again, a few times, while more than this many removes fall between its bounds.
+ */
+enum { CENSUS_TOLERANCE = 16 };
 
 struct census tally_counters_census(const struct counters *counters);
 

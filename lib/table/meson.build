@@ -1,7 +1,12 @@
 lib_sources += files(
   'counters.c',
+  'peak.c',
   'profile.c',
+  'recent.c',
   'resize_log.c',
   'table.c',
+  'tracking.c',
+  'troubles.c',
   'write_statistics.c',
+  'write_totals.c',
 )

@@ -29,7 +29,7 @@ static void capture(struct stack *stack)
 
 static uint64_t family_of(const struct profile *profile)
 {
-    const char *name = profile->policy.name;
+    const char *name = profile->table->policy->name;
     if (name && *name)
         return tally_hash_with(&tally_random_secret, name, strlen(name));
     const char *function = profile->function;
@@ -38,41 +38,36 @@ static uint64_t family_of(const struct profile *profile)
                     (uint64_t)profile->table->line);
 }
 
-bool tally_profile_attach(tally_table *table, uint64_t weight, uintptr_t caller)
+struct profile *tally_profile_new(tally_table *table, uintptr_t caller)
 {
     struct stack stack = {.caller = caller};
-    capture(&stack);
-    const char *function = table->function ? table->function : "";
+    if (caller != 0)
+        capture(&stack);
+    const char *maker = atomic_load(&table->function_or_profile);
+    const char *function = maker ? maker : "";
     const char *file = table->file ? table->file : "";
     const size_t stack_bytes = stack.depth * sizeof *stack.frames;
     const size_t function_bytes = strlen(function) + 1, file_bytes = strlen(file) + 1;
     const size_t bytes = sizeof(struct profile) + stack_bytes + function_bytes + file_bytes;
     struct profile *profile = malloc(bytes);
     if (!profile)
-        return false;
+        return NULL;
     *profile = (struct profile){
-        .policy = *table->policy,
-        .untracked_policy = table->policy,
         .table = table,
-        .weight = weight,
         .stack_depth = stack.depth,
         .references = 1,
         .bytes = bytes,
     };
-    profile->policy.profile = profile;
     memcpy(profile->stack, stack.frames, stack_bytes);
     char *text = (char *)profile->stack + stack_bytes;
     profile->function = memcpy(text, function, function_bytes);
     profile->file = memcpy(text + function_bytes, file, file_bytes);
     profile->family = family_of(profile);
-    table->policy = &profile->policy;
-    return true;
+    return profile;
 }
 
-void tally_profile_detach(tally_table *table)
+void tally_profile_free(struct profile *profile)
 {
-    struct profile *profile = table_profile(table);
-    table->policy = profile->untracked_policy;
     free(atomic_load(&profile->resize_pauses.buckets));
     free(atomic_load(&profile->lock_waits.buckets));
     free(profile);

@@ -1,5 +1,5 @@
-/* The extra figures of a tracked table. Its `policy` is the copy in its profile, which points here.
- * None of it counts towards max_bytes: watching a table must not change what it can hold. */
+/* The extra figures of a tracked table: tracking.h says which tables those are. None of it counts
+ * towards max_bytes, since watching a table must not change what it can hold. */
 #ifndef TALLY_LIB_TABLE_PROFILE_H
 #define TALLY_LIB_TABLE_PROFILE_H
 
@@ -8,11 +8,34 @@
 
 #include <tally/snapshot.h>
 
+/* The running totals that recent.h follows. The waits are in nanoseconds. */
+enum activity {
+    ADDS_MADE,
+    REMOVES_MADE,
+    WRITES_MADE,
+    REFUSALS,
+    COLLISIONS,
+    COLLISIONS_SAMPLED,
+    LOCK_WAIT,
+    LONG_LOCK_WAIT,
+    REVERSALS,
+    ENTRIES_MOVED,
+    ACTIVITIES
+};
+
+enum { RECENT_PERIODS = 5, SAMPLED_CHAINS = 128 };
+
+struct mark {
+    _Atomic uint64_t period; /* 0 while the rest is being written */
+    _Atomic uint64_t totals[ACTIVITIES];
+};
+
 struct profile {
-    struct policy policy;
-    const struct policy *untracked_policy;
     tally_table *table;
-    uint64_t weight;
+    _Atomic tally_reason reason;
+    uint32_t sample_rate;  /* 0 unless it began as a sample */
+    bool sees_every_write; /* if not, the figures that rest on every hash are unknown */
+    uint64_t tracked_since;
     uint64_t family;             /* a hash of the name, or else of the origin */
     const char *function, *file; /* copies, since a report may be reading after tally_free() */
     uint32_t stack_depth;
@@ -23,27 +46,65 @@ struct profile {
     struct profile *previous, *next_ended;
 
     /* For resize_log.c, under its lock. */
-    uint64_t resizes[TALLY_RESERVATION + 1], entries_moved;
+    uint64_t resizes[TALLY_RESERVATION + 1];
+    _Atomic uint64_t entries_moved, reversals;
+    enum { NOT_RESIZED, LAST_GREW, LAST_SHRANK } direction;
     struct resize_log *logs[TALLY_RECENT_RESIZES]; /* newest first */
 
-    _Atomic uint64_t bytes; /* of this, the logs and the histograms' buckets */
+    /* For recent.c. The marks go round by period, and the chains by `collisions_sampled`. */
+    _Atomic uint64_t latest_period;
+    struct mark marks[RECENT_PERIODS];
+    _Atomic uint8_t sampled_chains[SAMPLED_CHAINS];
+    _Atomic uint64_t collisions_sampled, lock_wait, long_lock_wait;
+
+    _Atomic uint64_t most_entries, allowance; /* see peak.h */
+    _Atomic uint64_t bytes;                   /* of this, the logs and the histograms' buckets */
     _Atomic uint64_t deepest, most_buckets, max_reserve;
     struct write_statistics shared;
     struct pause_histogram resize_pauses, lock_waits;
     uintptr_t stack[];
 };
 
+/* A profile is published in three steps: the table gets the flag GETTING_A_PROFILE, then the
+ * pointer replaces the function's name, and then it gets HAS_A_PROFILE. */
 static inline struct profile *table_profile(const tally_table *table)
 {
-    return table->policy->profile;
+    if (!(atomic_load(&table->flags) & HAS_A_PROFILE))
+        return NULL;
+    return as_pointer(as_bits(atomic_load(&table->function_or_profile)));
 }
 
-/* Gives a profile to a new table that no other thread has seen. `caller` is the return address of
- * the call that made it. False for lack of memory. */
-bool tally_profile_attach(tally_table *table, uint64_t weight, uintptr_t caller);
+/* NULL if the name is unknown, or is in the profile or on its way there. */
+static inline const char *table_function(const tally_table *table)
+{
+    const char *function = atomic_load(&table->function_or_profile);
+    return atomic_load(&table->flags) & GETTING_A_PROFILE ? NULL : function;
+}
+
+/* How many tables this one stands for. The caller reads the reason once, since it may change. */
+static inline uint64_t profile_weight(const struct profile *profile, tally_reason reason)
+{
+    return reason == TALLY_SAMPLED ? profile->sample_rate : 1;
+}
+
+/* The calling thread's: in its own line, or without one in the profile, or else NULL. */
+static inline struct write_statistics *own_write_statistics(const tally_table *table,
+                                                            struct counter_line *line)
+{
+    if (!WRITE_STATISTICS_ARE_KEPT)
+        return NULL;
+    if (line)
+        return line_write_statistics(line);
+    struct profile *profile = table_profile(table);
+    return profile ? &profile->shared : NULL;
+}
+
+/* One that the table does not point to yet, or NULL for lack of memory. Its stack begins at the
+ * return address `caller`, and is empty if that is 0. */
+struct profile *tally_profile_new(tally_table *table, uintptr_t caller);
 
 /* Frees it, apart from its logs. */
-void tally_profile_detach(tally_table *table);
+void tally_profile_free(struct profile *profile);
 
 /* 0 clears the reservation. */
 static inline void profile_note_reservation(const tally_table *table, uint64_t capacity)

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "math/phases.h"
+#include "table/recent.h"
 
 #include <stdlib.h>
 
@@ -101,19 +102,32 @@ static struct resize_log *log_new(struct profile *profile, struct resize_plan pl
     return log;
 }
 
+/* Under the lock. */
+static void count_resize(struct profile *profile, struct resize_plan plan)
+{
+    const bool grows = plan.to_buckets > plan.from_buckets;
+    profile->resizes[plan.cause]++;
+    if (profile->direction == (grows ? LAST_SHRANK : LAST_GREW))
+        atomic_fetch_add(&profile->reversals, 1);
+    profile->direction = grows ? LAST_GREW : LAST_SHRANK;
+}
+
+/* If `began` is 0, any profile came after the resize began. */
 void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
                           struct resize_plan plan, uint64_t began)
 {
-    struct profile *profile = table_profile(table);
+    struct profile *profile = began != 0 ? table_profile(table) : NULL;
     notes->log = profile ? log_new(profile, plan, began) : NULL;
     spend(notes->log, TALLY_PHASE_ALLOCATE, began);
     if (!profile)
         return;
     raise_to(&profile->most_buckets, max_u64(plan.from_buckets, plan.to_buckets));
+    tally_recent_touch(profile, tally_coarse_now());
 
     struct resize_log *displaced = notes->log;
     lock_acquire(&lock);
-    profile->resizes[plan.cause] += counts_are_open(table);
+    if (counts_are_open(table))
+        count_resize(profile, plan);
     for (unsigned i = 0; displaced && i < TALLY_RECENT_RESIZES; i++) {
         struct resize_log *older = profile->logs[i];
         profile->logs[i] = displaced;
@@ -149,9 +163,10 @@ void tally_note_switched(struct resize_notes *notes, const tally_table *table)
         return;
     if (notes->log)
         atomic_store(&notes->log->switched, tally_now());
+    tally_recent_touch(profile, tally_coarse_now());
     lock_acquire(&lock);
     if (counts_are_open(table))
-        profile->entries_moved += atomic_load(&notes->entries);
+        atomic_fetch_add(&profile->entries_moved, atomic_load(&notes->entries));
     lock_release(&lock);
 }
 
@@ -213,7 +228,7 @@ void tally_resize_logs_read(struct profile *profile, tally_snapshot *out)
     out->growths = profile->resizes[TALLY_GROWTH];
     out->shrinkages = profile->resizes[TALLY_SHRINKAGE];
     out->reservations = profile->resizes[TALLY_RESERVATION];
-    out->entries_moved = profile->entries_moved;
+    out->entries_moved = atomic_load(&profile->entries_moved);
     for (unsigned i = 0; i < TALLY_RECENT_RESIZES && profile->logs[i]; i++)
         read_log(profile->logs[i], profile->table->created, &out->resizes[out->resize_count++]);
     lock_release(&lock);

@@ -8,6 +8,8 @@
 #include "storage/array.h"
 #include "table/counters.h"
 
+struct profile;
+
 /* What the options add to a table. Plain tables share one constant policy, to stay small. */
 struct policy {
     const struct secret *secret;
@@ -17,10 +19,10 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
-    struct budget *budget;   /* NULL without limits */
-    const char *name;        /* NULL without one */
-    struct profile *profile; /* NULL unless the table is named or sampled */
-    size_t bytes;            /* of the allocation that holds all this; 0 for the shared policy */
+    struct budget *budget;                   /* NULL without limits */
+    const char *name;                        /* NULL without one */
+    void (*enlist)(struct profile *profile); /* puts a table that is now tracked in the reports */
+    size_t bytes; /* of the allocation that holds all this; 0 for the shared policy */
 };
 
 struct tally_table {
@@ -38,7 +40,10 @@ struct tally_table {
     _Atomic(struct backlog *) backlog; /* NULL until it first retires something */
 
     uint64_t created; /* nanoseconds, and unique, so it is also the table's id */
-    const char *function, *file;
+    /* The name of the function that made it. To keep the header small, a tracked table's profile
+     * takes that place, and has a copy of the name: see profile.h. */
+    _Atomic(const void *) function_or_profile;
+    const char *file;
     int line;
     _Atomic uint32_t sweeps; /* see ops/sweep_watch.h */
 };
@@ -48,14 +53,22 @@ enum { NOT_PLAIN = TALLY_OBJ + 1, ONE_STARVING_WRITER = 4 };
 
 _Static_assert(NOT_PLAIN < ONE_STARVING_WRITER, "a kind must fit below the count");
 
-/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c. */
-enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4 };
+/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c and profile.h. */
+enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
 
 _Static_assert(sizeof(struct tally_table) <= 232, "with malloc's header, an empty table takes 240");
 
 static inline struct array *table_array(const tally_table *table)
 {
     return atomic_load_explicit(&table->array, memory_order_acquire);
+}
+
+/* In a read section: the array that the table is moving to, or else its own. */
+static inline const struct array *table_newest_array(const tally_table *table)
+{
+    const struct array *array = table_array(table);
+    const struct array *successor = array_successor(array);
+    return successor ? successor : array;
 }
 
 static inline struct budget *table_budget(const tally_table *table)
@@ -89,6 +102,18 @@ static inline uint64_t table_draw(const tally_table *table)
 static inline uint64_t table_charged_bytes(const tally_table *table)
 {
     return sizeof *table + table->policy->bytes;
+}
+
+/* The line that a thread counts in, given its own or NULL. */
+static inline const struct counter_line *table_line(const tally_table *table,
+                                                    const struct counter_line *own)
+{
+    return own ? own : &table->counters.shared;
+}
+
+static inline bool table_has_literals(const tally_table *table)
+{
+    return table->kind == TALLY_STR || table->policy->size;
 }
 
 /* The bytes of its string keys, and those that `size` gives for its values. */

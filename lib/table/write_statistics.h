@@ -1,29 +1,27 @@
 /* What writers note beside their counts. Each thread's write statistics follow its counters in its
- * line. A thread without a line shares those in the profile, or if there is none, notes nothing. */
+ * line. A thread without a line shares those in the profile, or if there is none, notes nothing.
+ *
+ * In every call here, `line` is the thread's own, or NULL. */
 #ifndef TALLY_LIB_TABLE_WRITE_STATISTICS_H
 #define TALLY_LIB_TABLE_WRITE_STATISTICS_H
 
-#include "table/table.h"
+#include "table/profile.h"
 
-#ifdef TALLY_NO_COUNTERS
-#define WRITE_STATISTICS_ARE_KEPT false
-#else
-#define WRITE_STATISTICS_ARE_KEPT true
-#endif
+/* ---- Adds and removes ---- */
 
-static inline struct write_statistics *line_write_statistics(struct counter_line *own)
+/* Whether one that has just been counted is to be noted. In a named or sampled table each is, and
+ * in any other only a few, so that a table is no slower for being large. */
+static ALWAYS_INLINE bool line_note_is_due(struct counter_line *own)
 {
-    return (void *)(own + 1);
+    return WRITE_STATISTICS_ARE_KEPT && UNLIKELY(--line_write_statistics(own)->skips < 0);
 }
 
-static inline bool table_has_write_statistics(const tally_table *table)
+static ALWAYS_INLINE bool note_is_due(const tally_table *table, struct counter_line *line)
 {
-    return WRITE_STATISTICS_ARE_KEPT && UNLIKELY(table->policy->profile);
+    return line ? line_note_is_due(line) : WRITE_STATISTICS_ARE_KEPT && table_profile(table);
 }
 
-/* ---- For writers. `line` is the thread's own, or NULL. ---- */
-
-/* Only if table_has_write_statistics(). `word` is what the entry's slot holds. */
+/* Only if it is due. `word` is what the entry's slot holds. */
 void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
                        uint64_t hash);
 void tally_note_erase(const tally_table *table, struct counter_line *line, uint64_t hash);
@@ -32,21 +30,8 @@ void tally_note_erase(const tally_table *table, struct counter_line *line, uint6
 void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
                          unsigned depth);
 
-/* The chain was locked, or had changed, when the writer came to lock it. */
-void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct bucket *head);
-
-/* ---- For observers ---- */
-
-enum { DEEP_HASHES = 4 };
-
-struct write_totals {
-    uint64_t ones, zeros, checksum, headroom;
-    uint64_t collisions, hot_chain, hot_votes;
-    uint64_t deep_hashes[DEEP_HASHES];
-    unsigned deep_count;
-};
-
-struct write_totals tally_write_totals(const tally_table *table);
+/* For a slow path that has just added `change`, which wraps, to LITERAL_BYTES. */
+void tally_note_literals(const tally_table *table, const struct counter_line *line,
+                         uint64_t change);
 
 #endif

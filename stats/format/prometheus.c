@@ -55,7 +55,8 @@ static void read_figure(const struct figure *figure, const void *value, uint64_t
         *numbers =
             figure->type == FIGURE_REAL ? *(const double *)value : (double)*(const uint64_t *)value;
     }
-    for (size_t i = 0; figure->rule != FIGURE_MAX && i < width_of(figure); i++)
+    const bool weighted = figure->rule == FIGURE_SUM || figure->rule == FIGURE_COUNTER;
+    for (size_t i = 0; weighted && i < width_of(figure); i++)
         numbers[i] *= (double)weight;
 }
 

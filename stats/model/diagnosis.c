@@ -11,11 +11,14 @@ enum {
     MANY_ALIKE = 16,           /* entries with one hash: three links' worth */
     OVERSIZE_FACTOR = 8,
     SMALLEST_OVERSIZED = 256 << 10, /* bytes */
+    FEWEST_REVERSALS = 4,           /* two rounds of growing and shrinking */
     FEWEST_MOVED = 100000,          /* entries: a few milliseconds of work */
     FEWEST_COLLISIONS = 100,
+    FEWEST_REFUSALS = 20,
 };
 
-#define STALLED_SECONDS 0.25
+/* Longer than writers wait for one that has merely been preempted. */
+#define LEAST_WAIT_SECONDS 0.5
 
 static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
 {
@@ -35,6 +38,15 @@ static uint64_t round_up(uint64_t number)
     while (number / unit >= 100)
         unit *= 10;
     return (number + unit - 1) / unit * unit;
+}
+
+/* How a sentence about the recent figures begins. */
+static void in_the_last_seconds(tally_finding *finding, const tally_recent *recent)
+{
+    if (recent->seconds < 1.5)
+        EVIDENCE(finding, "In the last second ");
+    else
+        EVIDENCE(finding, "In the last %.0f seconds ", recent->seconds);
 }
 
 /* ---- A weak hash ---- */
@@ -116,28 +128,84 @@ static void check_size(tally_snapshot *table)
            round_up(table->peak_entries));
 }
 
+/* Growth alone is healthy: it moves each entry once or twice, however large the table gets. */
+static void check_thrashing(tally_snapshot *table)
+{
+    const tally_recent *recent = &table->recent;
+    if (recent->reversals < FEWEST_REVERSALS || recent->entries_moved < FEWEST_MOVED ||
+        table->reserved >= table->peak_entries)
+        return;
+    tally_finding *finding = find(&table->diagnosis, TALLY_THRASHING);
+    in_the_last_seconds(finding, recent);
+    EVIDENCE(finding,
+             "it has turned %" PRIu64 " times between growing and shrinking, and moved %" PRIu64
+             " entries.",
+             recent->reversals, recent->entries_moved);
+    REMEDY(finding, "A `capacity` of %" PRIu64 " would keep it at one size.",
+           round_up(table->peak_entries));
+}
+
+static void check_limits(tally_snapshot *table)
+{
+    const tally_recent *recent = &table->recent;
+    if (recent->refusals < FEWEST_REFUSALS || recent->refusals < recent->adds / 20)
+        return;
+    tally_finding *finding = find(&table->diagnosis, TALLY_AT_LIMIT);
+    in_the_last_seconds(finding, recent);
+    EVIDENCE(finding, "it has refused %" PRIu64 " writes and taken %" PRIu64 " new keys.",
+             recent->refusals, recent->adds);
+    if (table->max_entries != 0)
+        EVIDENCE(finding, " It holds %" PRIu64 " entries, and `max_entries` is %" PRIu64 ".",
+                 table->statistics.entries, table->max_entries);
+    if (table->max_bytes != 0)
+        EVIDENCE(finding, " It takes %" PRIu64 " bytes, and `max_bytes` is %" PRIu64 ".",
+                 table->statistics.bytes, table->max_bytes);
+    REMEDY(finding, "Raise the limit, look for entries that are never removed, or evict one when a "
+                    "write returns TALLY_FULL.");
+}
+
 /* ---- Threads in each other's way ---- */
 
 /* Collisions matter if they are frequent or, with too few processors for that, long. */
+static bool collisions_are_costly(const tally_recent *recent)
+{
+    const bool many = recent->collisions >= FEWEST_COLLISIONS;
+    return (many && recent->collisions >= recent->writes / 100) ||
+           ((many || recent->lock_wait >= LEAST_WAIT_SECONDS) &&
+            recent->lock_wait >= recent->seconds / 10);
+}
+
 static void check_contention(tally_snapshot *table)
 {
-    uint64_t writes = 0;
-    for (tally_operation operation = TALLY_OP_ADD; operation < TALLY_OPERATIONS; operation++)
-        writes += tally_outcomes_calls(&table->outcomes, operation);
-    const bool costly = table->collisions >= writes / 100 ||
-                        table->lock_waits.sum / 1e9 >= table->statistics.age / 10;
-    if (!costly || table->hot_collisions < FEWEST_COLLISIONS ||
-        table->hot_collisions < table->collisions / 3)
+    const tally_recent *recent = &table->recent;
+    const bool hot = table->hot_collisions > 0 && table->hot_collisions >= recent->collisions / 3 &&
+                     collisions_are_costly(recent);
+    const bool held = recent->long_lock_wait >= LEAST_WAIT_SECONDS;
+    if (!hot && !held)
         return;
     tally_finding *finding = find(&table->diagnosis, TALLY_CONTENDED_KEY);
-    EVIDENCE(finding,
-             "Writers met %" PRIu64 " times in %" PRIu64 " writes, at least %" PRIu64
-             "%% of them on one chain.",
-             table->collisions, writes, 100 * table->hot_collisions / table->collisions);
-    if (table->lock_waits.sum >= 1e6)
-        EVIDENCE(finding, " They have waited %.0f ms in all.", table->lock_waits.sum / 1e6);
-    REMEDY(finding, "Gather changes to the busiest key in each thread and apply them in batches, "
-                    "or spread it over several keys. Keep update functions short.");
+    in_the_last_seconds(finding, recent);
+    EVIDENCE(finding, "writers have waited %.0f ms in all", recent->lock_wait * 1e3);
+    if (held)
+        EVIDENCE(finding, ", %.0f ms of it in waits of 250 ms or more",
+                 recent->long_lock_wait * 1e3);
+    EVIDENCE(finding, ".");
+    if (hot) {
+        EVIDENCE(finding,
+                 " They met %" PRIu64 " times in %" PRIu64 " writes, about %.0f%% of them ",
+                 recent->collisions, recent->writes,
+                 100 * (double)table->hot_collisions / (double)recent->collisions);
+        if (table->hot_chains == 1)
+            EVIDENCE(finding, "on one chain.");
+        else
+            EVIDENCE(finding, "on %" PRIu64 " chains.", table->hot_chains);
+    }
+    if (held)
+        REMEDY(finding, "Look for an update function that blocks. Other writers of its key, and of "
+                        "the keys beside it, wait until it returns.");
+    else
+        REMEDY(finding, "Gather changes to the busiest keys in each thread and apply them in "
+                        "batches, or spread each over several keys. Keep update functions short.");
 }
 
 void tally_diagnose_table(tally_snapshot *table)
@@ -145,19 +213,50 @@ void tally_diagnose_table(tally_snapshot *table)
     table->diagnosis.count = 0;
     check_hash(table);
     check_size(table);
+    check_thrashing(table);
     check_contention(table);
+    check_limits(table);
+}
+
+/* ---- The process ---- */
+
+static tally_finding *find_stall(tally_process_snapshot *process, tally_fault fault,
+                                 const tally_stall *stall, const char *place)
+{
+    tally_finding *finding = find(&process->diagnosis, fault);
+    if (stall->thread_id == 0)
+        EVIDENCE(finding, "A thread");
+    else
+        EVIDENCE(finding, "Thread %" PRIu64, stall->thread_id);
+    /* The program chose the name, and a finding is plain text in any format. */
+    char name[sizeof stall->thread_name] = {0};
+    for (size_t i = 0; i < sizeof name - 1 && stall->thread_name[i]; i++)
+        name[i] = stall->thread_name[i] >= ' ' && stall->thread_name[i] <= '~'
+                      ? stall->thread_name[i]
+                      : (char)'?';
+    if (*name)
+        EVIDENCE(finding, " (%s)", name);
+    EVIDENCE(finding,
+             " has been in %s for %.0f ms, while %" PRIu64 " retired items, of at least %" PRIu64
+             " bytes, wait to be freed.",
+             place, stall->seconds * 1e3, process->backlog_items, process->backlog_bytes);
+    return finding;
 }
 
 void tally_diagnose_process(tally_process_snapshot *process)
 {
     process->diagnosis.count = 0;
-    if (process->grace_period_age < STALLED_SECONDS || process->backlog_items == 0)
-        return;
-    tally_finding *finding = find(&process->diagnosis, TALLY_STALLED_READER);
-    EVIDENCE(finding,
-             "A read section has been open for at least %.0f ms. It keeps %" PRIu64
-             " retired items, of at least %" PRIu64 " bytes, from being freed.",
-             process->grace_period_age * 1e3, process->backlog_items, process->backlog_bytes);
-    REMEDY(finding, "Look for a tally_read_lock() without its unlock, or a thread that blocks "
-                    "inside a section, a visitor or an update function.");
+    if (process->reader.seconds >= STALLED_SECONDS && process->backlog_items > 0) {
+        tally_finding *finding =
+            find_stall(process, TALLY_STALLED_READER, &process->reader, "one read section");
+        REMEDY(finding, "Look for a tally_read_lock() without its unlock, or a thread that blocks "
+                        "inside a section, a visitor or an update function.");
+    }
+    if (process->release.seconds >= STALLED_SECONDS) {
+        tally_finding *finding =
+            find_stall(process, TALLY_BLOCKED_RELEASE, &process->release, "a release function");
+        REMEDY(finding,
+               "Its stack shows what it is waiting for. Hand anything that can block, in a "
+               "release function or one given to tally_defer(), to a thread of your own.");
+    }
 }

@@ -4,6 +4,9 @@
 
 #include <tally/snapshot.h>
 
+/* A thread that has held up freeing for this long is a finding. */
+#define STALLED_SECONDS 0.25
+
 void tally_diagnose_table(tally_snapshot *table);
 void tally_diagnose_process(tally_process_snapshot *process);
 

@@ -44,8 +44,8 @@ const struct figure tally_table_figures[] = {
      "The part of buckets and links that entries occupy."},
     {STATISTIC(literals), FIGURE_COUNT, FIGURE_SUM, "literals",
      "Entries that own memory outside the table."},
-    {STATISTIC(uncharged_bytes), FIGURE_COUNT, FIGURE_SUM, "uncharged_bytes",
-     "Bytes of counters and tracking that max_bytes and the table's bytes leave out."},
+    {STATISTIC(uncharged_bytes), FIGURE_COUNT, FIGURE_OWN_SUM, "uncharged_bytes",
+     "Memory that the footprint leaves out: tracking, and under max_bytes the counters."},
     {STATISTIC(literal_bytes), FIGURE_COUNT, FIGURE_SUM, "literal_bytes",
      "Memory that those entries own."},
 
@@ -92,7 +92,7 @@ const struct figure tally_table_figures[] = {
 
 const struct figure tally_process_figures[] = {
     {PROCESS(tracked_tables), FIGURE_COUNT, FIGURE_SUM, "tracked_tables",
-     "Live tables that are named or sampled."},
+     "Live tables that are named, sampled, large or troubled."},
     {PROCESS(sample_rate), FIGURE_COUNT, FIGURE_MAX, "sample_rate",
      "One unnamed table in this many is sampled."},
     {PROCESS(dropped_samples), FIGURE_COUNT, FIGURE_COUNTER, "dropped_samples_total",

@@ -13,6 +13,7 @@ enum figure_rule {
     FIGURE_ALONE,   /* they do not */
     FIGURE_COUNTER, /* a sum, over freed tables too */
     FIGURE_SUM,     /* a sum over live tables */
+    FIGURE_OWN_SUM, /* the same, but a sample counts for itself alone */
     FIGURE_MAX,     /* the greatest among live tables */
 };
 

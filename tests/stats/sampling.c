@@ -38,18 +38,27 @@ static void note_end(const tally_snapshot *snapshot, void *roll)
     call_roll(snapshot, roll);
 }
 
-/* The sampler cannot be seeded, so the bounds are eight standard deviations. */
-START_TEST(weights_add_up_to_all_tables)
+static void churn_in_thread(unsigned index, void *tables)
 {
-    const unsigned rate = _i == 0 ? 8 : 100, tables = 400 * rate;
+    (void)index;
+    churn(*(const unsigned *)tables);
+}
+
+/* The sampler cannot be seeded, so the bounds are eight standard deviations. */
+START_TEST(weights_add_up_to_all_tables_however_few_each_thread_makes)
+{
+    static const struct {
+        unsigned rate, tables_in_a_thread;
+    } cases[] = {{8, 3200}, {100, 40000}, {4, 1}, {100, 50}, {200, 160}};
+    const unsigned rate = cases[_i].rate, tables = 400 * rate;
+    unsigned each = cases[_i].tables_in_a_thread;
     struct roll roll = {0};
     tally_on_end(note_end, &roll);
     tally_set_sample_rate(rate);
-    churn(tables);
-    ck_assert_double_eq_tol((double)roll.snapshots, 400, 160);
-    ck_assert_uint_le(roll.weight, tables);
-    ck_assert_uint_gt(roll.weight, tables - 32 * rate);
-    ck_assert_uint_gt(roll.most_weight, 2 * rate);
+    for (unsigned made = 0; made < tables; made += each)
+        run_threads(1, churn_in_thread, &each);
+    ck_assert_double_eq_tol((double)roll.weight, tables, 160.0 * rate);
+    ck_assert_uint_eq(roll.most_weight, rate);
     ck_assert_uint_eq(roll_of(TALLY_ENDED).weight, roll.weight);
 }
 END_TEST
@@ -288,7 +297,7 @@ END_TEST
 
 void add_sampling_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, weights_add_up_to_all_tables, 0, 2);
+    tcase_add_loop_test(tests, weights_add_up_to_all_tables_however_few_each_thread_makes, 0, 5);
     tcase_add_loop_test(tests, a_new_rate_reaches_other_threads, 0, 2);
     tcase_add_test(tests, the_limit_drops_samples_but_not_named_tables);
     tcase_add_test(tests, sampling_takes_no_room_from_a_tight_table);

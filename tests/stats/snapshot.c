@@ -219,13 +219,14 @@ START_TEST(tracking_is_counted_but_not_charged_to_the_limit)
         const tally_options options = {
             .name = "t", .max_entries = 1 << 20, .max_bytes = limited ? 1 << 24 : 0};
         const struct subject subject = filled(INTEGERS, options, 0);
-        const uint64_t empty = snapshot_of(subject.table, 0)->statistics.bytes;
-        ck_assert_uint_lt(empty, 1536);
+        const tally_statistics fresh = snapshot_of(subject.table, 0)->statistics;
+        const uint64_t empty = fresh.bytes + fresh.uncharged_bytes;
+        ck_assert_uint_lt(fresh.bytes, 1024);
+        ck_assert_uint_lt(fresh.uncharged_bytes, 1536);
         for (size_t capacity = 5; capacity < 1000; capacity *= 2)
             tally_reserve(subject.table, capacity);
         const tally_statistics *statistics = &snapshot_of(subject.table, 0)->statistics;
-        ck_assert((statistics->uncharged_bytes > sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS])) ==
-                  limited);
+        ck_assert_uint_gt(statistics->uncharged_bytes, sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS]));
         overheads[limited] = statistics->bytes + statistics->uncharged_bytes -
                              statistics->bucket_bytes - statistics->link_bytes;
         ck_assert_uint_gt(overheads[limited], empty + sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS]));

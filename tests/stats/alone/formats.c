@@ -106,7 +106,7 @@ START_TEST(text_on_one_table_mentions_the_process_if_asked_or_if_it_is_unwell)
     source.detailed = true;
     assert_contains(report_as(TALLY_TEXT), "Process: ");
     source.detailed = false;
-    process = (tally_process_snapshot){.backlog_items = 7, .grace_period_age = 2};
+    process = (tally_process_snapshot){.backlog_items = 7, .reader.seconds = 2};
     tally_diagnose_process(&process);
     assert_contains(report_as(TALLY_TEXT), "Finding: stalled reader");
 }
@@ -214,9 +214,11 @@ START_TEST(limits_stalls_and_the_span_of_rates_are_shown)
     assert_contains(text, "  max_entries             200   25.0% used\n");
     assert_lacks(text, "max_bytes");
     assert_contains(text, " a second in the last 9.0s\n");
-    ck_assert_double_eq(metric_in(report_as(TALLY_PROMETHEUS), "tally_findings{fault=\"blocked_release\"}"), 1);
+    ck_assert_double_eq(
+        metric_in(report_as(TALLY_PROMETHEUS), "tally_findings{fault=\"blocked_release\"}"), 1);
     if (tally_format_check(TALLY_JSON, 0) == TALLY_OK)
-        assert_contains(report_as(TALLY_JSON),
+        assert_contains(
+            report_as(TALLY_JSON),
             "\"release\": {\"seconds\": 2.5, \"thread_id\": 77, \"thread_name\": \"closer\"}");
 }
 END_TEST

@@ -1,0 +1,53 @@
+#include "rcu/stalls.h"
+
+#include "base/wait.h"
+#include "model/diagnosis.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void keep_longer(tally_stall *stall, const struct reader *reader, uint64_t since,
+                        uint64_t now)
+{
+    const double seconds = since != 0 && since < now ? (double)(now - since) / SECOND : 0;
+    if (seconds > stall->seconds)
+        *stall = (tally_stall){.seconds = seconds, .thread_id = atomic_load(&reader->thread_id)};
+}
+
+/* The reader is looked at afresh, since the grace period may have nobody to see that it is over. */
+void tally_stalls_add(const struct reader *reader, uint64_t counter, uint64_t now,
+                      tally_process_snapshot *out)
+{
+    if (nesting_of(counter) != 0 && epoch_of(counter) == atomic_load(&reader->awaited_epoch))
+        keep_longer(&out->reader, reader, atomic_load(&reader->awaited_since), now);
+    keep_longer(&out->release, reader, relaxed_load(&reader->releasing_since), now);
+}
+
+static void read_name(const char *process, tally_stall *stall)
+{
+    if (stall->seconds < STALLED_SECONDS)
+        return;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%s/task/%" PRIu64 "/comm", process, stall->thread_id);
+    const int saved = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    char *name = stall->thread_name;
+    const ssize_t length = file >= 0 ? read(file, name, sizeof stall->thread_name) : 0;
+    name[length > 0 ? length - 1 : 0] = '\0'; /* in place of the newline */
+    if (file >= 0)
+        close(file);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved;
+}
+
+void tally_stalls_name(const char *process, tally_process_snapshot *out)
+{
+    read_name(process, &out->reader);
+    read_name(process, &out->release);
+}
