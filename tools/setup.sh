@@ -48,18 +48,24 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
-# Installing Debian's prometheus would start a server, so only promtool is unpacked from it.
-need_promtool() {
-    have promtool && return
-    on_debian || { say "You also need promtool, from Prometheus."; return; }
-    say "Unpacking promtool into build/tools"
+# unpack PROGRAM PACKAGE: takes one program out of a package, if it is missing.
+unpack() {
+    have "$1" && return
+    on_debian || { say "You also need $1."; return; }
+    say "Unpacking $1 into build/tools"
     update_package_lists
-    local package=prometheus
-    apt-cache policy promtool | grep -q 'Candidate: [0-9]' && package=promtool
     mkdir -p "$tools/bin" "$tools/deb"
-    (cd "$tools/deb" && quietly apt-get download "$package" &&
-        dpkg-deb -x ./*.deb . && mv usr/bin/promtool "$tools/bin")
+    (cd "$tools/deb" && quietly apt-get download "$2" && dpkg-deb -x ./*.deb . && mv "usr/bin/$1" "$tools/bin")
     rm -r "$tools/deb"
+}
+
+# Installing these packages would start their servers.
+need_prometheus() {
+    unpack prometheus prometheus
+    unpack prometheus-node-exporter prometheus-node-exporter
+    local package=prometheus
+    on_debian && [[ $(apt-cache policy promtool) = *Candidate:\ [0-9]* ]] && package=promtool
+    unpack promtool "$package"
 }
 
 # Runs a command, and shows its output only if it fails.

@@ -43,8 +43,8 @@ typedef struct tally_schedule {
  * tally_set_helper_thread(false). A report that fails gets a line on stderr, once until one
  * succeeds.
  *
- * The child of a fork keeps the schedule only if the path has %p. Its thread then starts with the
- * first table that it makes.
+ * The child of a fork keeps the schedule, with a thread of its own. Without %p in the path it
+ * writes only once its parent has ended, as a daemon's does, and only one such child takes over.
  *
  * Returns TALLY_OK, or with the schedule unchanged TALLY_INVALID, TALLY_UNSUPPORTED,
  * TALLY_NO_MEMORY, or TALLY_IO_ERROR if a relative path cannot be made absolute. */

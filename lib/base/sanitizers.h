@@ -27,6 +27,11 @@ SANITIZER_HOOK void __lsan_unregister_root_region(const void *begin, size_t size
 #define INSTRUMENTED false
 #endif
 
+static inline bool race_checker_is_present(void)
+{
+    return __tsan_acquire != NULL;
+}
+
 /* Whether the program has ThreadSanitizer and the library does not, so its atomics go unseen. */
 static inline bool race_checker_is_blind(void)
 {

@@ -1,77 +1,30 @@
-/* Values are read without regard to letter case, the locale, or white space around them. */
 #include "report/environment.h"
 
 #include "base/spawn.h"
 #include "inspect/sampler.h"
+#include "report/setting.h"
+#include "report/spelling.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <locale.h>
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#define WHITE_SPACE " \t\r\n"
+enum variable { PATH, SAMPLE_RATE, FORMAT, SIGNAL, INTERVAL, AT_EXIT, EXACT, DETAILED, VARIABLES };
 
-struct setting {
-    const char *name;
-    char text[PATH_MAX];
+static const char *const names[VARIABLES] = {
+    [PATH] = "TALLY_REPORT_FILE",         [SAMPLE_RATE] = "TALLY_SAMPLE_RATE",
+    [FORMAT] = "TALLY_REPORT_FORMAT",     [SIGNAL] = "TALLY_REPORT_SIGNAL",
+    [INTERVAL] = "TALLY_REPORT_INTERVAL", [AT_EXIT] = "TALLY_REPORT_AT_EXIT",
+    [EXACT] = "TALLY_REPORT_EXACT",       [DETAILED] = "TALLY_REPORT_DETAILED",
 };
-
-/* False if the variable is unset or blank, or if the program is setuid. */
-static bool read_setting(struct setting *setting, const char *name)
-{
-    const char *value = secure_getenv(name);
-    value = value ? value + strspn(value, WHITE_SPACE) : "";
-    size_t length = strnlen(value, sizeof setting->text - 1);
-    while (length > 0 && strchr(WHITE_SPACE, value[length - 1]))
-        length--;
-    setting->name = name;
-    memcpy(setting->text, value, length);
-    setting->text[length] = '\0';
-    return length > 0;
-}
-
-static void refuse(const struct setting *setting, const char *accepted)
-{
-    const size_t first_line = strcspn(setting->text, "\r\n");
-    fprintf(stderr, "tally: ignoring %s=%.*s: it takes %s\n", setting->name,
-            (int)min_u64(first_line, 80), setting->text, accepted);
-}
 
 void tally_complain_of_reports(const char *reason)
 {
     fprintf(stderr, "tally: no reports: %s\n", reason);
-}
-
-/* ---- Kinds of value ---- */
-
-struct choice {
-    const char *word; /* NULL ends a list */
-    int value;
-};
-
-/* -1 if the word is none of them. */
-static int choose(const char *word, const struct choice *choices)
-{
-    while (choices->word && strcasecmp(word, choices->word) != 0)
-        choices++;
-    return choices->word ? choices->value : -1;
-}
-
-static const struct choice answers[] = {{"1", 1},  {"yes", 1}, {"true", 1},  {"on", 1}, {"0", 0},
-                                        {"no", 0}, {"off", 0}, {"false", 0}, {0}};
-
-/* NAN unless all of the text is a number, with perhaps `unit` after it. */
-static double to_number(const char *text, const char *unit)
-{
-    char *end;
-    const double number = strtod(text, &end);
-    const bool whole_text = !*end || strcasecmp(end + strspn(end, " "), unit) == 0;
-    return end != text && whole_text ? number : NAN;
 }
 
 static bool is_whole(double number, double most)
@@ -79,30 +32,32 @@ static bool is_whole(double number, double most)
     return number >= 0 && number <= most && number == floor(number);
 }
 
-static bool read_switch(const char *name, bool otherwise)
+/* -1 if there is no answer. */
+static int read_answer(enum variable variable)
 {
     struct setting setting;
-    if (!read_setting(&setting, name))
-        return otherwise;
-    const int answer = choose(setting.text, answers);
+    if (!tally_setting_read(&setting, names[variable]))
+        return -1;
+    const int answer = tally_to_answer(setting.text);
     if (answer < 0)
-        refuse(&setting, "yes or no");
-    return answer < 0 ? otherwise : answer;
+        tally_setting_refuse(&setting, "yes or no");
+    return answer;
 }
-
-/* ---- The variables ---- */
 
 static int64_t read_sample_rate(void)
 {
     struct setting setting;
-    if (!read_setting(&setting, "TALLY_SAMPLE_RATE"))
+    if (!tally_setting_read(&setting, names[SAMPLE_RATE]))
         return -1;
-    const double rate = choose(setting.text, answers) == 0 ? 0 : to_number(setting.text, "");
+    const double rate = tally_to_answer(setting.text) == 0 ? 0 : tally_to_number(setting.text);
     if (is_whole(rate, UINT32_MAX))
         return (int64_t)rate;
-    refuse(&setting, "a whole number N below 2^32, to sample one table in N, or 0 for none");
+    tally_setting_refuse(&setting,
+                         "a whole number N below 2^32, to sample one table in N, or 0 for none");
     return -1;
 }
+
+/* ---- When ---- */
 
 bool tally_signal_is_free(int signal)
 {
@@ -113,83 +68,125 @@ bool tally_signal_is_free(int signal)
            (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
 }
 
-static int read_signal(void)
+/* Catching any other signal would change what the program does: it could no longer be stopped by
+ * TERM, for instance. So a number must be that of one of these, or of a real-time signal. */
+static int to_signal(const char *text)
 {
     static const struct choice signals[] = {
         {"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"HUP", SIGHUP},     {"QUIT", SIGQUIT},
         {"URG", SIGURG},   {"PWR", SIGPWR},   {"WINCH", SIGWINCH}, {0}};
+    const double number = tally_to_number(text);
+    if (!is_whole(number, SIGRTMAX))
+        return tally_choose(text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0), signals);
+    for (const struct choice *signal = signals; signal->word; signal++) {
+        if (signal->value == (int)number)
+            return signal->value;
+    }
+    return number >= SIGRTMIN ? (int)number : -1;
+}
+
+static int read_signal(void)
+{
     struct setting setting;
-    if (!read_setting(&setting, "TALLY_REPORT_SIGNAL"))
+    if (!tally_setting_read(&setting, names[SIGNAL]) || tally_to_answer(setting.text) == 0)
         return 0;
-    const double number = to_number(setting.text, "");
-    const char *name = setting.text + (strncasecmp(setting.text, "SIG", 3) == 0 ? 3 : 0);
-    const int signal = is_whole(number, NSIG) ? (int)number : choose(name, signals);
-    if (signal == 0 || tally_signal_is_free(signal))
+    const int signal = to_signal(setting.text);
+    if (signal > 0 && tally_signal_is_free(signal))
         return signal;
-    refuse(&setting, "USR1, USR2, HUP, QUIT, URG, PWR, WINCH or a number, for a signal that can be "
-                     "caught and that the program does not handle");
+    tally_setting_refuse(&setting, signal > 0 ? "a signal that the program does not handle itself"
+                                              : "USR1, USR2, HUP, QUIT, URG, PWR or WINCH, or the "
+                                                "number of one of those or of a real-time signal");
     return 0;
 }
 
 static double read_interval(void)
 {
     struct setting setting;
-    if (!read_setting(&setting, "TALLY_REPORT_INTERVAL"))
+    if (!tally_setting_read(&setting, names[INTERVAL]) || tally_to_answer(setting.text) == 0)
         return 0;
-    const double seconds = to_number(setting.text, "s");
+    const double seconds = tally_to_seconds(setting.text);
     if (seconds == 0 || (seconds >= SHORTEST_INTERVAL && seconds <= LONGEST_INTERVAL))
         return seconds;
-    refuse(&setting, "a number of seconds from 0.001 to 1e9, such as 15 or 0.5");
+    tally_setting_refuse(&setting, "a time from 1ms to 1e9s, such as 0.5, 100ms, 15s or 1m");
     return 0;
+}
+
+/* ---- Where, and in what format ---- */
+
+static const struct choice formats[] = {
+    {"text", TALLY_TEXT},       {"txt", TALLY_TEXT},
+    {"json", TALLY_JSON},       {"prometheus", TALLY_PROMETHEUS},
+    {"prom", TALLY_PROMETHEUS}, {"pprof", TALLY_PPROF},
+    {"pb", TALLY_PPROF},        {0}};
+
+/* The process id may follow the extension, as in r.json.%p. */
+static tally_format format_of(const char *path)
+{
+    size_t length = strlen(path);
+    if (length >= 2 && strcmp(path + length - 2, "%p") == 0) {
+        length -= 2;
+        length -= length > 0 && strchr(".-_", path[length - 1]);
+    }
+    const char *dot = memrchr(path, '.', length);
+    const int format =
+        dot ? tally_choose_part(dot + 1, (size_t)(path + length - dot - 1), formats) : -1;
+    return format < 0 ? TALLY_TEXT : (tally_format)format;
 }
 
 static tally_format read_format(const char *path)
 {
-    static const struct choice formats[] = {{"text", TALLY_TEXT},
-                                            {"json", TALLY_JSON},
-                                            {"prometheus", TALLY_PROMETHEUS},
-                                            {"prom", TALLY_PROMETHEUS},
-                                            {"pprof", TALLY_PPROF},
-                                            {"pb", TALLY_PPROF},
-                                            {0}};
     struct setting setting;
-    int format = -1;
-    if (read_setting(&setting, "TALLY_REPORT_FORMAT") &&
-        (format = choose(setting.text, formats)) < 0)
-        refuse(&setting, "text, json, prometheus or pprof");
-    const char *extension = strrchr(path, '.');
-    if (format < 0 && extension)
-        format = choose(extension + 1, formats);
-    return format < 0 ? TALLY_TEXT : (tally_format)format;
+    if (!tally_setting_read(&setting, names[FORMAT]))
+        return format_of(path);
+    const int format = tally_choose(setting.text, formats);
+    if (format >= 0)
+        return (tally_format)format;
+    tally_setting_refuse(&setting, "text, json, prometheus or pprof");
+    return format_of(path);
 }
 
-static void read_schedule(struct settings *settings)
+/* Empty if there is none. */
+static void read_path(char path[PATH_MAX])
 {
-    struct setting file;
-    const bool has_file = read_setting(&file, "TALLY_REPORT_FILE");
+    static const struct choice streams[] = {{"-", 0}, {"stdout", 0}, {"stderr", 1}, {0}};
+    static const char *const devices[] = {"/dev/stdout", "/dev/stderr"};
+    struct setting setting;
+    tally_setting_read(&setting, names[PATH]);
+    const int stream = tally_choose(setting.text, streams);
+    snprintf(path, PATH_MAX, "%s", stream < 0 ? setting.text : devices[stream]);
+}
+
+/* ---- All of them ---- */
+
+/* False if reports are asked for with nowhere to go. */
+static bool read_schedule(struct settings *settings)
+{
+    read_path(settings->path);
+    const bool has_path = *settings->path != '\0';
     tally_schedule *schedule = &settings->schedule;
-    *schedule = (tally_schedule){.format = read_format(file.text)};
+    *schedule = (tally_schedule){.format = read_format(settings->path)};
     schedule->signal = read_signal();
     schedule->interval = read_interval();
-    schedule->flags |= read_switch("TALLY_REPORT_EXACT", false) ? TALLY_EXACT : 0;
-    schedule->flags |= read_switch("TALLY_REPORT_DETAILED", false) ? TALLY_DETAILED : 0;
-    const bool while_running = schedule->signal != 0 || schedule->interval > 0;
-    schedule->at_exit = read_switch("TALLY_REPORT_AT_EXIT", has_file && !while_running);
-    if (!while_running && !schedule->at_exit)
-        return;
-    if (has_file)
-        schedule->path = memcpy(settings->path, file.text, strlen(file.text) + 1);
-    else
-        tally_complain_of_reports(
-            "TALLY_REPORT_FILE must be set to a path, such as tally.txt or /dev/stderr");
+    schedule->flags |= read_answer(EXACT) == 1 ? TALLY_EXACT : 0;
+    schedule->flags |= read_answer(DETAILED) == 1 ? TALLY_DETAILED : 0;
+    const int at_exit = read_answer(AT_EXIT);
+    schedule->at_exit = at_exit < 0 ? has_path && schedule->interval == 0 : at_exit;
+    settings->signal_replaces_exit = at_exit < 0;
+
+    const bool wanted = schedule->signal != 0 || schedule->interval > 0 || schedule->at_exit;
+    if (wanted && has_path)
+        schedule->path = settings->path;
+    return has_path || !wanted;
 }
 
 void tally_settings_read(struct settings *settings)
 {
     const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     const locale_t before = uselocale(plain);
+    const bool misspelt = tally_mention_misspellings(names, VARIABLES);
     settings->sample_rate = read_sample_rate();
-    read_schedule(settings);
+    if (!read_schedule(settings) && !misspelt)
+        tally_complain_of_reports("TALLY_REPORT_FILE must be set to a path, stdout or stderr");
     uselocale(before);
     if (plain)
         freelocale(plain);

@@ -9,8 +9,9 @@
 #define LONGEST_INTERVAL 1e9
 
 struct settings {
-    int64_t sample_rate;     /* -1 if it is not set */
-    tally_schedule schedule; /* its path is NULL for no reports, and otherwise the one below */
+    int64_t sample_rate;       /* -1 if it is not set */
+    tally_schedule schedule;   /* its path is NULL for no reports, and otherwise the one below */
+    bool signal_replaces_exit; /* a report on the signal cancels the one at exit */
     char path[PATH_MAX];
 };
 

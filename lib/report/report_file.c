@@ -1,5 +1,7 @@
 /* A report is made in memory and written with no stdio buffer, which the child of a fork would
  * inherit and flush into the same file. */
+#include "report/report.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -8,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <tally/report.h>
 #include <unistd.h>
 
 struct bytes {
@@ -121,6 +122,16 @@ static tally_status deliver(const char *path, struct bytes bytes)
     return status;
 }
 
+/* node_exporter merges the *.prom files of a folder, and drops a series that it has already seen.
+ * Their names are all that is sure to differ: processes in containers may even share a pid. */
+static void label_by_name(const char *path, char label[NAME_MAX + 1])
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    const bool collected = dot && strcmp(dot, ".prom") == 0;
+    snprintf(label, NAME_MAX + 1, "%.*s", collected ? (int)(dot - name) : 0, name);
+}
+
 tally_status tally_report_to_file(const tally_table *table, tally_format format, unsigned flags,
                                   const char *path)
 {
@@ -132,7 +143,9 @@ tally_status tally_report_to_file(const tally_table *table, tally_format format,
         return TALLY_NO_MEMORY;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    tally_status status = tally_report_with(table, format, flags, memory);
+    char label[NAME_MAX + 1];
+    label_by_name(path, label);
+    tally_status status = tally_report_labelled(table, format, flags, label, memory);
     if (fclose(memory) != 0 || !bytes.data || status == TALLY_IO_ERROR)
         status = TALLY_NO_MEMORY;
     if (status == TALLY_OK)

@@ -2,19 +2,24 @@
 #include "report/reporter.h"
 
 #include "base/lock.h"
+#include "base/sanitizers.h"
 #include "base/sized.h"
 #include "base/spawn.h"
 #include "format/formats.h"
 #include "rcu/thread.h"
 #include "report/environment.h"
+#include "report/pattern.h"
+#include "report/succession.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A write may never end. */
@@ -22,8 +27,8 @@
 
 struct report_plan {
     tally_schedule when; /* without its path */
-    char path[PATH_MAX]; /* absolute, with %p still in it; empty for no plan */
-    bool has_pid;
+    struct pattern path;
+    bool signal_replaces_exit;
 };
 
 /* An outer lock, held across the start of a thread, so no call on a table waits for it. A fork
@@ -40,8 +45,7 @@ static struct {
     bool running, hooked, exiting;
 } reporter;
 
-static _Atomic bool interrupted_by_fork;
-static _Atomic bool signalled, failing;
+static _Atomic bool signalled, reported, failing;
 static _Atomic uint32_t wakeups; /* a futex, which a signal handler may wake */
 
 static void on_signal(int signal)
@@ -70,32 +74,40 @@ static void move_handler(int from, int to)
 
 /* ---- Writing ---- */
 
-/* False if it does not fit. */
-static bool expand(const char *pattern, char *path, bool *has_pid)
+/* Once, until a report succeeds. */
+static void complain(const char *path, const char *reason)
 {
-    size_t length = 0;
-    for (const char *c = pattern; *c && length < PATH_MAX - 16; c++) {
-        if (c[0] == '%' && c[1] == 'p') {
-            length += (size_t)snprintf(path + length, 16, "%d", getpid());
-            *has_pid = true;
-        } else {
-            path[length++] = *c;
-        }
-        c += c[0] == '%' && (c[1] == 'p' || c[1] == '%');
-    }
-    path[length] = '\0';
-    return length < PATH_MAX - 16;
+    if (!atomic_exchange(&failing, true))
+        fprintf(stderr, "tally: cannot write the report to %s: %s\n", path, reason);
 }
 
-static void write_report(struct report_plan *plan, unsigned flags)
+static void write_report(const struct report_plan *plan, unsigned flags)
 {
     char path[PATH_MAX];
-    expand(plan->path, path, &plan->has_pid);
+    tally_pattern_expand(&plan->path, path);
     const tally_status status =
         tally_report_to_file(NULL, plan->when.format, plan->when.flags | flags, path);
-    if (!atomic_exchange(&failing, status != TALLY_OK) && status != TALLY_OK)
-        fprintf(stderr, "tally: cannot write the report to %s: %s\n", path,
-                status == TALLY_IO_ERROR ? strerror(errno) : tally_status_message(status));
+    if (status == TALLY_OK) {
+        atomic_store(&reported, true);
+        atomic_store(&failing, false);
+    } else {
+        complain(path, status == TALLY_IO_ERROR ? strerror(errno) : tally_status_message(status));
+    }
+}
+
+/* So that nobody waits for the end of a long run to learn of a slip. The schedule stands, since the
+ * program may yet make the folder. */
+static OUT_OF_LINE void check_destination(const struct pattern *pattern)
+{
+    char path[PATH_MAX], copy[PATH_MAX];
+    tally_pattern_expand(pattern, path);
+    struct stat found;
+    if (stat(path, &found) == 0) {
+        if (S_ISDIR(found.st_mode))
+            complain(path, strerror(EISDIR));
+    } else if (errno != ENOENT || access(dirname(memcpy(copy, path, sizeof copy)), W_OK) != 0) {
+        complain(path, errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    }
 }
 
 /* ---- The thread ---- */
@@ -127,15 +139,18 @@ static void *reporter_main(void *unused)
 {
     tally_spawned("tally-reporter");
     struct report_plan plan;
-    for (uint64_t last = tally_now();;) {
+    /* It opens no file at first, when a daemon may be closing and reopening its descriptors. */
+    bool is_new = true;
+    for (uint64_t last = tally_now();; is_new = false) {
         const uint32_t seen = atomic_load(&wakeups);
-        if (!is_current(&plan) || is_last_thread())
+        if (!is_current(&plan) || (!is_new && is_last_thread()))
             return unused;
         const uint64_t interval = (uint64_t)(plan.when.interval * SECOND);
         const uint64_t waited = tally_now() - last;
         const bool due = interval != 0 && waited >= interval;
         if (atomic_exchange(&signalled, false) || due) {
-            write_report(&plan, 0);
+            if (plan.path.has_pid || tally_succession_claim())
+                write_report(&plan, 0);
             last = due ? tally_now() : last;
         } else {
             const uint64_t left = interval != 0 ? min_u64(interval - waited, SECOND) : SECOND;
@@ -166,7 +181,7 @@ static tally_status put_in_force(const struct report_plan *plan)
         reporter.plan = *plan;
     }
     lock_release(&lock);
-    atomic_store(&interrupted_by_fork, false);
+    atomic_store(&reported, false);
     atomic_store(&failing, false);
     return TALLY_OK;
 }
@@ -193,46 +208,45 @@ static void report_at_exit(void)
     spin_unlock(&changing);
     if (running)
         dismiss(thread);
-    if (plan.when.at_exit)
+    const bool replaced = plan.signal_replaces_exit && atomic_load(&reported);
+    if (plan.when.at_exit && !replaced && (plan.path.has_pid || tally_succession_claim_at_exit()))
         write_report(&plan, TALLY_ENDED);
 }
 
-/* No thread starts here, since most children only exec. The signal stays caught: one sent to the
- * whole process group must not kill the children. */
+/* The signal stays caught: one sent to the whole process group must not kill the children. */
 static void forget_thread(void)
 {
     atomic_store(&changing.held, false);
     reporter.running = false;
     atomic_store(&signalled, false);
-    atomic_store(&interrupted_by_fork, reporter.plan.has_pid);
-    reporter.plan.when.at_exit &= reporter.plan.has_pid;
+    atomic_store(&reported, false);
+    tally_succession_in_child();
 }
 
 FORK_GUARD(guard, .lock = &lock, .in_child = forget_thread);
 
-static void install_exit_hook(void)
+/* A daemon may never call the library again before its report is wanted, so the thread starts at
+ * once. ThreadSanitizer would stop a child that started one. */
+static void restart_in_child(void)
 {
-    reporter.hooked = atexit(report_at_exit) == 0;
+    if (tally_process_is_unusable() || race_checker_is_present())
+        return;
+    const int saved = errno;
+    spin_lock(&changing);
+    put_in_force(&reporter.plan);
+    spin_unlock(&changing);
+    errno = saved;
+}
+
+/* A child runs the hooks in the order that they were installed. By now the library's own and the
+ * allocator's are in place, and starting a thread needs both to have run. */
+static void install_hooks(void)
+{
+    reporter.hooked = atexit(report_at_exit) == 0 &&
+                      pthread_atfork(tally_succession_before_fork, NULL, restart_in_child) == 0;
 }
 
 /* ---- Setting the schedule ---- */
-
-/* The program may change its directory later. That directory's name may have a % of its own. */
-static tally_status make_absolute(const char *path, char *out)
-{
-    char directory[PATH_MAX] = "";
-    if (*path != '/' && !getcwd(directory, sizeof directory))
-        return TALLY_IO_ERROR;
-    size_t length = 0;
-    for (const char *c = directory; *c && length < PATH_MAX - 2; c++) {
-        if (*c == '%')
-            out[length++] = '%';
-        out[length++] = *c;
-    }
-    const size_t room = PATH_MAX - length;
-    const int wanted = snprintf(out + length, room, "%s%s", length > 0 ? "/" : "", path);
-    return (size_t)wanted < room ? TALLY_OK : TALLY_INVALID;
-}
 
 static tally_status make_plan(const tally_schedule *given, struct report_plan *plan)
 {
@@ -243,29 +257,26 @@ static tally_status make_plan(const tally_schedule *given, struct report_plan *p
         return TALLY_INVALID;
     plan->when = *given;
     plan->when.path = NULL;
-    tally_status status = tally_format_check(given->format, given->flags);
-    if (status == TALLY_OK)
-        status = make_absolute(given->path, plan->path);
-    char path[PATH_MAX];
-    return status == TALLY_OK && !expand(plan->path, path, &plan->has_pid) ? TALLY_INVALID : status;
+    const tally_status status = tally_format_check(given->format, given->flags);
+    return status == TALLY_OK ? tally_pattern_make(&plan->path, given->path) : status;
 }
 
-static tally_status set_schedule(const tally_schedule *schedule)
+/* Fills in the rest of *plan, unless the schedule is NULL. */
+static tally_status set_schedule(const tally_schedule *schedule, struct report_plan *plan)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct report_plan plan = {0};
     if (schedule) {
-        const tally_status status = make_plan(schedule, &plan);
+        const tally_status status = make_plan(schedule, plan);
         if (status != TALLY_OK)
             return status;
-        pthread_once(&once, install_exit_hook);
-        if (!reporter.hooked)
+        pthread_once(&once, install_hooks);
+        if (!reporter.hooked || (!plan->path.has_pid && !tally_succession_begin()))
             return TALLY_NO_MEMORY;
     }
     spin_lock(&changing);
     const pthread_t predecessor = reporter.thread;
     const bool had_thread = reporter.running;
-    const tally_status status = put_in_force(&plan);
+    const tally_status status = put_in_force(plan);
     spin_unlock(&changing);
     if (status == TALLY_OK && had_thread)
         dismiss(predecessor);
@@ -276,8 +287,13 @@ static void follow_environment(void)
 {
     const int saved = errno;
     const tally_schedule *schedule = &tally_settings()->schedule;
-    const tally_status status = schedule->path ? set_schedule(schedule) : TALLY_OK;
-    if (status == TALLY_UNSUPPORTED && tally_format_check(schedule->format, 0) == TALLY_OK)
+    /* Static, since the thread that makes the first table may have little stack. */
+    static struct report_plan plan;
+    plan.signal_replaces_exit = tally_settings()->signal_replaces_exit;
+    const tally_status status = schedule->path ? set_schedule(schedule, &plan) : TALLY_OK;
+    if (status == TALLY_OK && schedule->path)
+        check_destination(&plan.path);
+    else if (status == TALLY_UNSUPPORTED && tally_format_check(schedule->format, 0) == TALLY_OK)
         tally_complain_of_reports("this program allows no thread, which a signal or an interval "
                                   "needs; TALLY_REPORT_AT_EXIT needs none");
     else if (status == TALLY_UNSUPPORTED)
@@ -297,11 +313,6 @@ void tally_reporter_prepare(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, follow_environment);
-    if (UNLIKELY(atomic_load(&interrupted_by_fork)) && spin_try_lock(&changing)) {
-        if (atomic_load(&interrupted_by_fork))
-            put_in_force(&reporter.plan);
-        spin_unlock(&changing);
-    }
 }
 
 tally_status tally_report_schedule_sized(const tally_schedule *given, size_t size)
@@ -311,5 +322,6 @@ tally_status tally_report_schedule_sized(const tally_schedule *given, size_t siz
     tally_schedule schedule;
     if (!read_sized(given, size, &schedule, sizeof schedule))
         return TALLY_INVALID;
-    return set_schedule(given ? &schedule : NULL);
+    struct report_plan plan = {0};
+    return set_schedule(given ? &schedule : NULL, &plan);
 }

@@ -2,8 +2,7 @@
 #ifndef TALLY_LIB_REPORT_REPORTER_H
 #define TALLY_LIB_REPORT_REPORTER_H
 
-/* On the way to each new table: takes up what the environment asks for, once, and starts the thread
- * that a fork left behind, if there is one to start. */
+/* On the way to each new table: takes up what the environment asks for, once. */
 void tally_reporter_prepare(void);
 
 #endif

@@ -214,7 +214,7 @@ START_TEST(a_bad_schedule_changes_nothing)
 END_TEST
 
 /* ThreadSanitizer allows no new thread in the child of a threaded process, so readers.py has the
- * child that resumes. */
+ * children that report while they run. */
 START_TEST(a_child_reports_only_to_a_file_of_its_own)
 {
     enter();

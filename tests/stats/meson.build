@@ -36,6 +36,18 @@ test(
   timeout: 300,
 )
 
+test(
+  'settings',
+  executable(
+    'settings',
+    'settings.c',
+    include_directories: tally_includes,
+    link_with: libtally.get_static_lib(),
+    dependencies: [support, tally_dependencies],
+  ),
+  suite: 'once',
+)
+
 programs = {
   'PATIENT': executable('patient', 'patient.c', c_args: test_args, dependencies: [tally_dep, dependency('threads')]),
   'STATIC_PATIENT': executable(
@@ -56,11 +68,13 @@ endforeach
 
 python = find_program('python3', required: get_option('tests'))
 promtool = find_program('promtool', required: get_option('tests'))
+prometheus = find_program('prometheus', required: get_option('tests'))
+node_exporter = find_program('prometheus-node-exporter', 'node_exporter', required: get_option('tests'))
 go = find_program('go', required: get_option('tests'))
 localedef = find_program('localedef', required: get_option('tests'))
 can_read = python.found() and localedef.found()
 can_read = can_read and (get_option('tests').enabled() or import('fs').exists('/usr/share/i18n/locales/de_DE'))
-foreach name, tool : {'PROMTOOL': promtool, 'GO': go}
+foreach name, tool : {'PROMTOOL': promtool, 'PROMETHEUS': prometheus, 'NODE_EXPORTER': node_exporter, 'GO': go}
   if tool.found()
     readers_env += {name: tool.full_path()}
   endif
@@ -70,6 +84,7 @@ foreach class, possible : {
   'Environment': true,
   'Json': jansson.found(),
   'Prometheus': promtool.found(),
+  'Monitoring': prometheus.found() and node_exporter.found(),
   'Pprof': have_pprof and go.found(),
 }
   if can_read and possible

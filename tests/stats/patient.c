@@ -1,8 +1,15 @@
 /* A program that never asks for a report, for readers.py to examine through the environment.
  *
  * It makes a table for each argument, named by it, and two unnamed ones. Then it prints 0.5 in its
- * locale, and obeys its input until that ends: "m" makes many tables of one bucket, "x" ends the
- * main thread, and "f" forks a child that carries on in its place. */
+ * locale, and obeys its input until that ends:
+ *
+ *   m   makes and frees many tables of one entry
+ *   x   ends the main thread
+ *   f   forks a child that makes a table and carries on in its place, while the parent waits
+ *   d   becomes a daemon, by two forks, and calls the library no more
+ *   w   forks three workers that wait for the end of the input, and exits
+ *
+ * Each new process that carries on prints its pid. */
 #include <locale.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,8 +46,36 @@ static void make_unnamed(void)
 
 static void make_many(void)
 {
-    for (int i = 0; i < 5000; i++)
-        tally_free(tally_u64_new(&(tally_options){.capacity = 1}));
+    for (int i = 0; i < 5000; i++) {
+        tally_table *table = tally_u64_new(&(tally_options){.capacity = 1});
+        tally_u64_add(table, 1, 1, NULL);
+        tally_free(table);
+    }
+}
+
+static void fork_and_wait(void)
+{
+    int status;
+    if (fork() > 0)
+        exit(wait(&status) > 0 && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    tally_free(make_named("made by the child"));
+}
+
+static void become_daemon(void)
+{
+    if (daemon(true, true) != 0)
+        abort();
+    if (fork() > 0)
+        _exit(EXIT_SUCCESS);
+}
+
+static void leave_workers(void)
+{
+    for (int i = 0; i < 3; i++) {
+        if (fork() == 0)
+            return;
+    }
+    exit(EXIT_SUCCESS);
 }
 
 int main(int count, char **arguments)
@@ -66,10 +101,12 @@ int main(int count, char **arguments)
         }
         if (order == 'x')
             pthread_exit(NULL);
-        int status;
-        if (fork() > 0)
-            return wait(&status) > 0 && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-        tally_free(make_named("made by the child"));
+        if (order == 'f')
+            fork_and_wait();
+        if (order == 'd')
+            become_daemon();
+        if (order == 'w')
+            leave_workers();
         printf("%d\n", getpid());
         fflush(stdout);
     }

@@ -40,10 +40,14 @@ static void require_in_range(const struct settings *settings)
     require(settings->sample_rate >= -1 && settings->sample_rate <= UINT32_MAX);
     require(schedule->format <= TALLY_PPROF);
     require(schedule->signal >= 0 && schedule->signal < NSIG);
-    require(schedule->signal != SIGKILL && schedule->signal != SIGSTOP);
+    require(schedule->signal != SIGKILL && schedule->signal != SIGSTOP &&
+            schedule->signal != SIGTERM);
     require(schedule->interval == 0 || (schedule->interval >= 0.001 && schedule->interval <= 1e9));
     if (schedule->path) {
-        require(*schedule->path && strstr(getenv("TALLY_REPORT_FILE"), schedule->path));
+        const bool is_stream = strcmp(schedule->path, "/dev/stdout") == 0 ||
+                               strcmp(schedule->path, "/dev/stderr") == 0;
+        require(*schedule->path &&
+                (is_stream || strstr(getenv("TALLY_REPORT_FILE"), schedule->path)));
         require(schedule->signal != 0 || schedule->interval > 0 || schedule->at_exit);
     }
 }
