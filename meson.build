@@ -37,6 +37,13 @@ tally_dep = declare_dependency(
 meson.override_dependency('tally', tally_dep)
 
 install_subdir('include/tally', install_dir: get_option('includedir'))
+install_data(
+  'LICENSE',
+  'licenses/LGPL-2.1.txt',
+  'licenses/liburcu.txt',
+  'licenses/xxhash.txt',
+  install_dir: get_option('datadir') / 'licenses/tally',
+)
 import('pkgconfig').generate(
   libtally,
   description: 'A concurrent hash table that tells you how it is doing',

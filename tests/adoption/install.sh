@@ -5,6 +5,9 @@
 
 stage "$(absolute "$1")"
 diff -r "$root/include/tally" "$includedir/tally"
+for licence in "$root/LICENSE" "$root"/licenses/*; do
+    cmp "$licence" "$(pkg-config --variable=prefix tally)/share/licenses/tally/${licence##*/}"
+done
 check_pkg_config
 check_symbols
 
