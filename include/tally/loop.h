@@ -5,11 +5,13 @@
 #include <tally/table.h>
 
 typedef struct tally_loop {
-    uint64_t opaque[640];
+    uint64_t opaque[1024];
 } tally_loop;
 
 /* Entries that are ready to be visited. One of an integer table is its key and its value; of an
- * object table, its hash and its object; of a string table, its key, its length and its value. */
+ * object table, its hash and its object; both take up TALLY_LOOP_ENTRY_WORDS. One of a string
+ * table is three words: its key, its length and its value. */
+#define TALLY_LOOP_ENTRY_WORDS 4
 typedef struct tally_loop_span {
     const uint64_t *next, *end;
 } tally_loop_span;
@@ -42,7 +44,7 @@ TALLY_LOOP_FN bool tally_loop_next_pair(tally_loop *loop, tally_loop_span *span,
                                         void *second)
 {
     const uint64_t *entry;
-    if (!tally_loop_next(loop, span, 2, &entry))
+    if (!tally_loop_next(loop, span, TALLY_LOOP_ENTRY_WORDS, &entry))
         return false;
     *first = entry[0];
     __builtin_memcpy(second, &entry[1], sizeof entry[1]);

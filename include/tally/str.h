@@ -1,4 +1,5 @@
-/* Tables from a string of any bytes to any 64-bit value. The table copies the key.
+/* Tables from a string of any bytes to any 64-bit value. The table copies the key, and
+ * one of up to 16 bytes takes no memory beyond its slot.
  *
  * Each call has the contract of its namesake in u64.h. A key may be empty, and then NULL. One
  * longer than TALLY_MAX_KEY_LENGTH is never present, and a call that would store it refuses it with
@@ -54,7 +55,12 @@ TALLY_API bool tally_str_remove_exact(tally_table *table, const void *key, size_
 /* ---- Walking ----
  *
  * A key that these hand out is borrowed. It is good until the visit returns or, if the caller has a
- * read section open, until that ends; and never after tally_free(). */
+ * read section open, until that ends; and never after tally_free().
+ *
+ * A key of up to 16 bytes goes out as a copy. Inside tally_read_lock() the copies add up until the
+ * outermost unlock, and getting memory for them can fail: a walk then returns TALLY_NO_MEMORY, and
+ * tally_str_random() returns false with errno set to ENOMEM. Outside a read section, such a key
+ * from tally_str_random() lasts until the thread is handed another. */
 
 /* Declares `key` as const char *, `length` as size_t and `value` as uint64_t. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the arguments. */

@@ -88,7 +88,7 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
  *
  * The body runs as a visiting function does, and what it borrows is good until that pass of the
  * body ends. break, continue, return, goto and C++ exceptions all work, longjmp does not, and loops
- * nest. Each takes 5 KiB of stack. `table` is evaluated once. Where a walk would fail, a loop stops
+ * nest. Each takes 8 KiB of stack. `table` is evaluated once. Where a walk would fail, a loop stops
  * the program with a message. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the arguments. */
 #define tally_u64_for_each(table, key, value) \

@@ -1,6 +1,7 @@
 /* The public calls on read sections and deferred freeing. */
 #include <tally/table.h>
 
+#include "base/loans.h"
 #include "base/misuse.h"
 #include "base/spawn.h"
 #include "rcu/helper.h"
@@ -19,6 +20,7 @@ static OUT_OF_LINE void lock_slowly(void)
 
 void tally_read_lock(void)
 {
+    loans_hold();
     if (thread_is_fast())
         section_enter();
     else
@@ -27,18 +29,21 @@ void tally_read_lock(void)
 
 static OUT_OF_LINE void unlock_slowly(void)
 {
-    if (!tally_self.reader || !section_is_open())
+    if (!loans_are_held())
         tally_misuse("tally_read_unlock", "no read section is open");
     section_leave();
+    loans_release();
     settle_if_due();
 }
 
 void tally_read_unlock(void)
 {
-    if (thread_is_fast() && LIKELY(!tally_self.must_settle && section_is_open()))
+    if (thread_is_fast() && LIKELY(!tally_self.must_settle && loans_are_held())) {
         section_leave();
-    else
+        loans_release();
+    } else {
         unlock_slowly();
+    }
 }
 
 /* ---- Freeing ---- */

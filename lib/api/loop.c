@@ -2,6 +2,7 @@
  * which stays open while the program goes through the step's entries. */
 #include <tally/loop.h>
 
+#include "ops/string_keys.h"
 #include "ops/walk.h"
 #include "rcu/throttle.h"
 
@@ -13,11 +14,16 @@ struct __attribute__((may_alias)) loop {
     tally_status status; /* of the last step */
     bool in_step;
     size_t handed_out; /* of the step's entries */
+    struct speller speller;
     uint64_t strings[STRINGS_AT_ONCE * WORDS_IN_A_STRING];
+    char short_keys[STRINGS_AT_ONCE][SHORT_KEY_ROOM];
     struct walk_step step;
 };
 
 _Static_assert(sizeof(struct loop) <= sizeof(tally_loop), "programs make room for a tally_loop");
+
+_Static_assert(sizeof(struct entry) == TALLY_LOOP_ENTRY_WORDS * sizeof(uint64_t),
+               "programs step over entries");
 
 static const char *const names[] = {[TALLY_U64] = "tally_u64_for_each",
                                     [TALLY_STR] = "tally_str_for_each",
@@ -42,6 +48,7 @@ static void end_step(struct loop *loop)
     if (!loop->in_step)
         return;
     loop->in_step = false;
+    speller_end(&loop->speller);
     section_leave();
     tally_walk_step_end(&loop->step);
     settle_if_due();
@@ -56,13 +63,17 @@ static tally_loop_span hand_out_strings(struct loop *loop)
 {
     uint64_t *out = loop->strings;
     const size_t end = min_u64(loop->handed_out + STRINGS_AT_ONCE, loop->step.count);
-    for (; loop->handed_out < end; loop->handed_out++) {
-        const struct entry entry = loop->step.entries[loop->handed_out];
-        const struct record *record = as_pointer(entry.payload);
-        *out++ = as_bits(record->key);
-        *out++ = record->length;
-        *out++ = entry_value(loop->table, TALLY_STR, entry);
+    struct speller speller = loop->speller;
+    for (size_t i = loop->handed_out; i < end; i++) {
+        const struct entry *entry = &loop->step.entries[i];
+        const struct string key =
+            speller_next(&speller, entry, loop->short_keys[i % STRINGS_AT_ONCE]);
+        *out++ = as_bits(key.bytes);
+        *out++ = key.length;
+        *out++ = entry->payload;
     }
+    loop->speller = speller;
+    loop->handed_out = end;
     return (tally_loop_span){loop->strings, out};
 }
 
@@ -80,6 +91,11 @@ tally_loop_span tally_loop_refill(tally_loop *opaque)
         if (UNLIKELY(loop->status < 0))
             tally_misuse(names[loop->table->kind],
                          "no memory to copy more than 64 entries that share one hash");
+        loop->speller.loan = NULL;
+        if (loop->table->kind == TALLY_STR &&
+            !speller_begin(&loop->speller, loop->table, loop->step.entries, loop->step.count))
+            tally_misuse(names[TALLY_STR],
+                         "no memory to copy keys for the read section around the loop");
     }
     if (loop->table->kind == TALLY_STR)
         return hand_out_strings(loop);

@@ -245,21 +245,14 @@ struct visitor {
     void *context;
 };
 
-static bool show_one(struct entry entry, uint64_t value, const void *context)
-{
-    (void)entry;
-    const struct visitor *visitor = context;
-    return visitor->visit(as_pointer(value), visitor->context);
-}
-
-static bool show(const struct entry *entries, size_t count, void *context)
+static tally_status show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
     for (size_t i = 0; i < count; i++) {
-        if (!show_one(entries[i], entries[i].payload, &visitor))
-            return false;
+        if (!visitor.visit(as_pointer(entries[i].payload), visitor.context))
+            return TALLY_OK;
     }
-    return true;
+    return TALLY_MORE;
 }
 
 tally_status tally_obj_each(const tally_table *table, tally_obj_visit_fn *visit, void *context)
@@ -280,14 +273,14 @@ struct hashed_visitor {
     void *context;
 };
 
-static bool show_hashed(const struct entry *entries, size_t count, void *context)
+static tally_status show_hashed(const struct entry *entries, size_t count, void *context)
 {
     const struct hashed_visitor *visitor = context;
     size_t shown = 0;
     while (shown < count && visitor->visit(as_pointer(entries[shown].payload), entries[shown].word,
                                            visitor->context))
         shown++;
-    return shown == count;
+    return shown == count ? TALLY_MORE : TALLY_OK;
 }
 
 tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *cursor,
@@ -302,8 +295,7 @@ tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_bulk_remove_if(table, show_one, &(struct visitor){pick, context}, removed,
-                                __func__);
+    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
 }
 
 void *tally_obj_random(const tally_table *table)

@@ -3,58 +3,52 @@
 
 #include "ops/batch.h"
 #include "ops/bulk.h"
-#include "ops/walk.h"
+#include "ops/string_keys.h"
 #include "ops/write.h"
-#include "storage/string_key.h"
+
+#include <errno.h>
 
 static bool is_too_long(size_t length)
 {
     return UNLIKELY(length > TALLY_MAX_KEY_LENGTH);
 }
 
-/* A key that is too long is not read at all. No record has its length, so it matches nothing. */
-static ALWAYS_INLINE struct key str_key(const tally_table *table, const void *key, size_t length,
-                                        const char *caller)
-{
-    const bool readable = LIKELY(length > 0) && !is_too_long(length);
-    const char *bytes = readable ? key : "";
-    const uint64_t word = string_word(table->policy->secret, bytes, readable ? length : 0);
-    return key_make(TALLY_STR, BY_BYTES, word, bytes, length, caller);
-}
+/* Each call on a key is compiled twice. That for a short key calls nothing, so it keeps its values
+ * in registers, and has no code for records. */
+#define FOR_EITHER_LENGTH(call, table, key, length, ...)                            \
+    (key_is_short(length)                                                           \
+         ? call(table, short_string_key(table, key, length, __func__), __VA_ARGS__) \
+         : call(table, long_string_key(table, key, length, __func__), __VA_ARGS__))
 
 /* ---- Reading ---- */
 
 static OUT_OF_LINE bool get_slow(const tally_table *table, const void *key, size_t length,
                                  uint64_t *value)
 {
-    return attempt_get(SLOW_PATH, table, str_key(table, key, length, "tally_str_get"), value) ==
+    return attempt_get(SLOW_PATH, table, string_key(table, key, length, "tally_str_get"), value) ==
            FOUND;
 }
 
-static ALWAYS_INLINE bool get(const tally_table *table, const void *key, size_t length,
-                              uint64_t *value)
+static OUT_OF_LINE bool get_long(const tally_table *table, const void *key, size_t length,
+                                 uint64_t *value)
 {
     const enum search_result result =
-        attempt_get(FAST_PATH, table, str_key(table, key, length, NULL), value);
+        attempt_get(FAST_PATH, table, long_string_key(table, key, length, NULL), value);
     return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, length, value);
 }
 
-static OUT_OF_LINE bool get_any_length(const tally_table *table, const void *key, size_t length,
-                                       uint64_t *value)
-{
-    return get(table, key, length, value);
-}
-
-/* Compiled apart, the lookup of a short key makes no calls, so keeps its values in registers. */
 bool tally_str_get(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    return key_is_short(length) ? get(table, key, length, value)
-                                : get_any_length(table, key, length, value);
+    if (!key_is_short(length))
+        return get_long(table, key, length, value);
+    const enum search_result result =
+        attempt_get(FAST_PATH, table, short_string_key(table, key, length, NULL), value);
+    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, length, value);
 }
 
 bool tally_str_acquire(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    return tally_lookup_acquire(table, str_key(table, key, length, __func__), value);
+    return tally_lookup_acquire(table, string_key(table, key, length, __func__), value);
 }
 
 struct strings {
@@ -66,7 +60,7 @@ static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *
 {
     const struct strings *strings = keys;
     const char *key = strings->keys[i];
-    return str_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key), NULL);
+    return string_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key), NULL);
 }
 
 size_t tally_str_get_many(const tally_table *table, const char *const *keys, const size_t *lengths,
@@ -80,7 +74,7 @@ size_t tally_str_get_many(const tally_table *table, const char *const *keys, con
 
 void tally_str_prefetch(const tally_table *table, const void *key, size_t length)
 {
-    prefetch_key(table, str_key(table, key, length, __func__));
+    prefetch_key(table, string_key(table, key, length, __func__));
 }
 
 /* ---- Writing ---- */
@@ -90,7 +84,7 @@ tally_status tally_str_add(tally_table *table, const void *key, size_t length, u
 {
     if (is_too_long(length))
         return TALLY_INVALID;
-    return write_add(table, str_key(table, key, length, __func__), value, existing);
+    return FOR_EITHER_LENGTH(write_add, table, key, length, value, existing);
 }
 
 tally_status tally_str_put(tally_table *table, const void *key, size_t length, uint64_t value,
@@ -98,7 +92,7 @@ tally_status tally_str_put(tally_table *table, const void *key, size_t length, u
 {
     if (is_too_long(length))
         return TALLY_INVALID;
-    return write_put(table, str_key(table, key, length, __func__), value, previous);
+    return FOR_EITHER_LENGTH(write_put, table, key, length, value, previous);
 }
 
 tally_status tally_str_increment(tally_table *table, const void *key, size_t length, int64_t amount,
@@ -106,7 +100,7 @@ tally_status tally_str_increment(tally_table *table, const void *key, size_t len
 {
     if (is_too_long(length))
         return TALLY_INVALID;
-    return write_increment(table, str_key(table, key, length, __func__), (uint64_t)amount, result);
+    return FOR_EITHER_LENGTH(write_increment, table, key, length, (uint64_t)amount, result);
 }
 
 tally_status tally_str_put_many(tally_table *table, const char *const *keys, const size_t *lengths,
@@ -138,25 +132,24 @@ tally_status tally_str_update(tally_table *table, const void *key, size_t length
 {
     if (is_too_long(length))
         return TALLY_INVALID;
-    return write_update(table, str_key(table, key, length, __func__),
-                        (struct updater){function, context});
+    return FOR_EITHER_LENGTH(write_update, table, key, length, (struct updater){function, context});
 }
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    return write_remove(table, str_key(table, key, length, __func__),
-                        (struct removal){.fate = RELEASED}, previous);
+    return FOR_EITHER_LENGTH(write_remove, table, key, length, (struct removal){.fate = RELEASED},
+                             previous);
 }
 
 bool tally_str_steal(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    return write_remove(table, str_key(table, key, length, __func__),
-                        (struct removal){.fate = STOLEN}, previous);
+    return FOR_EITHER_LENGTH(write_remove, table, key, length, (struct removal){.fate = STOLEN},
+                             previous);
 }
 
 bool tally_str_remove_exact(tally_table *table, const void *key, size_t length, uint64_t value)
 {
-    return write_remove_exact(table, str_key(table, key, length, __func__), value);
+    return FOR_EITHER_LENGTH(write_remove_exact, table, key, length, value);
 }
 
 /* ---- Walking ---- */
@@ -167,21 +160,20 @@ struct visitor {
     void *context;
 };
 
-static bool show_one(struct entry entry, uint64_t value, const void *context)
-{
-    const struct visitor *visitor = context;
-    const struct record *record = as_pointer(entry.payload);
-    return visitor->visit(record->key, record->length, value, visitor->context);
-}
-
-static bool show(const struct entry *entries, size_t count, void *context)
+static tally_status show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
-    for (size_t i = 0; i < count; i++) {
-        if (!show_one(entries[i], entry_value(visitor.table, TALLY_STR, entries[i]), &visitor))
-            return false;
+    struct speller speller;
+    if (!speller_begin(&speller, visitor.table, entries, count))
+        return TALLY_NO_MEMORY;
+    bool more = true;
+    for (size_t i = 0; more && i < count; i++) {
+        char room[SHORT_KEY_ROOM];
+        const struct string key = speller_next(&speller, &entries[i], room);
+        more = visitor.visit(key.bytes, key.length, entries[i].payload, visitor.context);
     }
-    return true;
+    speller_end(&speller);
+    return more ? TALLY_MORE : TALLY_OK;
 }
 
 tally_status tally_str_each(const tally_table *table, tally_str_visit_fn *visit, void *context)
@@ -201,7 +193,7 @@ tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_bulk_remove_if(table, show_one, &(struct visitor){table, pick, context}, removed,
+    return tally_bulk_remove_if(table, show, &(struct visitor){table, pick, context}, removed,
                                 __func__);
 }
 
@@ -211,14 +203,21 @@ bool tally_str_random(const tally_table *table, const void **key, size_t *length
     thread_admit(READS, __func__);
     section_enter();
     struct entry entry;
-    const bool found = tally_walk_random(table, &entry, __func__);
+    bool found = tally_walk_random(table, &entry, __func__);
+    char unwanted[SHORT_KEY_ROOM];
+    char *room =
+        found && key && !tail_record(entry.tail) ? tally_loan(entry.tail.length + 1U) : unwanted;
+    if (!room) {
+        errno = ENOMEM;
+        found = false;
+    }
     if (found) {
-        const struct record *record = as_pointer(entry.payload);
+        const struct string picked = string_unpack(table->policy->secret, &entry, room);
         if (key)
-            *key = record->key;
+            *key = picked.bytes;
         if (length)
-            *length = record->length;
-        set_if_wanted(value, entry_value(table, TALLY_STR, entry));
+            *length = picked.length;
+        set_if_wanted(value, entry.payload);
     }
     section_leave();
     return found;

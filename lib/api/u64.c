@@ -30,7 +30,7 @@ static OUT_OF_LINE bool get_from_overflow(const tally_table *table, uint64_t wor
     key.hash = hash_mix(word, table->seed);
     struct place place = {.array = table_array(table), .head = head, .version = version};
     const enum search_result result =
-        get_end(call, &key, &place, search_overflow(table, &key, &place), value);
+        get_end(call, &place, search_overflow(table, &key, &place), value);
     if (LIKELY(result != RETRY))
         return result == FOUND;
     call_end(call);
@@ -48,7 +48,7 @@ bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value)
         return get_from_overflow(table, key, value, place.head, place.version, call.line);
     if (UNLIKELY(result == RETRY))
         return get_slow(table, key, value);
-    return get_end(call, &wanted, &place, result, value) == FOUND;
+    return get_end(call, &place, result, value) == FOUND;
 }
 
 bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_t *value)
@@ -142,20 +142,14 @@ struct visitor {
     void *context;
 };
 
-static bool show_one(struct entry entry, uint64_t value, const void *context)
-{
-    const struct visitor *visitor = context;
-    return visitor->visit(entry.word, value, visitor->context);
-}
-
-static bool show(const struct entry *entries, size_t count, void *context)
+static tally_status show(const struct entry *entries, size_t count, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
     for (size_t i = 0; i < count; i++) {
-        if (!show_one(entries[i], entries[i].payload, &visitor))
-            return false;
+        if (!visitor.visit(entries[i].word, entries[i].payload, visitor.context))
+            return TALLY_OK;
     }
-    return true;
+    return TALLY_MORE;
 }
 
 tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit, void *context)
@@ -175,8 +169,7 @@ tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_U64, __func__);
-    return tally_bulk_remove_if(table, show_one, &(struct visitor){pick, context}, removed,
-                                __func__);
+    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
 }
 
 bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value)

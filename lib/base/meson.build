@@ -1,4 +1,5 @@
 lib_sources += files(
+  'loans.c',
   'lock.c',
   'misuse.c',
   'pages.c',

@@ -20,7 +20,7 @@ enum {
 static void add_array(tally_statistics *out, const struct array *array)
 {
     out->buckets = array->size;
-    out->bucket_bytes += array->size * HEAD_BYTES;
+    out->bucket_bytes += array->size * head_bytes(array->width);
     out->links += tally_overflow_used(&array->overflow);
     out->link_bytes += atomic_load(&array->overflow.bytes);
     out->bytes += tally_array_bytes(array);
@@ -34,9 +34,9 @@ static uint64_t bookkeeping_bytes(const tally_table *table)
 
 static void read_memory(const tally_table *table, tally_statistics *out)
 {
-    out->entry_bytes = out->entries * sizeof(struct slot);
+    out->entry_bytes = out->entries * table_width(table);
     if (table_has_literals(table)) {
-        out->literals = out->entries;
+        out->literals = tally_table_literals(table, out->entries);
         out->literal_bytes = tally_table_literal_bytes(table);
     }
     const uint64_t bookkeeping = bookkeeping_bytes(table);

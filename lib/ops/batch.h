@@ -43,6 +43,7 @@ struct key_block {
         uint64_t word, hash;
         const void *data;
         size_t length;
+        struct tail tail;
     } keys[BLOCK_KEYS];
     size_t open_count;
     uint8_t open[BLOCK_KEYS]; /* the keys of a lookup that sifting left */
@@ -54,26 +55,35 @@ struct batch_progress {
     tally_status status;
 };
 
-static ALWAYS_INLINE struct key block_key(struct key_batch batch, const struct key_block *block,
-                                          size_t i)
+static ALWAYS_INLINE struct key block_key(struct key_batch batch, enum rule rule,
+                                          const struct key_block *block, size_t i)
 {
-    const bool has_data = batch.rule != BY_WORD;
+    const bool has_data = rule == BY_BYTES || rule == BY_MATCH;
     struct key key =
-        key_make(batch.kind, batch.rule, block->keys[i].word, has_data ? block->keys[i].data : NULL,
-                 has_data ? block->keys[i].length : 0, batch.caller);
+        rule == BY_TAIL
+            ? key_with_tail(block->keys[i].word, block->keys[i].tail, batch.caller)
+            : key_make(batch.kind, rule, block->keys[i].word, has_data ? block->keys[i].data : NULL,
+                       has_data ? block->keys[i].length : 0, batch.caller);
     key.hash = block->keys[i].hash;
     return key;
+}
+
+/* A batch of strings has a rule for its long keys, and BY_TAIL serves the others. */
+static ALWAYS_INLINE bool block_key_is_short(struct key_batch batch, const struct key_block *block,
+                                             size_t i)
+{
+    return batch.rule == BY_BYTES && key_is_short(block->keys[i].length);
 }
 
 /* ---- The stages. The first two need a read section. ---- */
 
 /* During a resize, nothing short of the head itself says which array it is in. */
 static ALWAYS_INLINE void send_for_head(const struct array *array, const struct array *successor,
-                                        uint64_t hash, enum intent intent)
+                                        enum width width, uint64_t hash, enum intent intent)
 {
-    head_prefetch(array_head(array, hash), intent);
+    head_prefetch(array_head_of_width(array, hash, width), width, intent);
     if (UNLIKELY(successor))
-        head_prefetch(array_head(successor, hash), intent);
+        head_prefetch(array_head_of_width(successor, hash, width), width, intent);
 }
 
 static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch batch,
@@ -89,11 +99,14 @@ static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch 
             block->keys[i].data = key.data;
             block->keys[i].length = key.length;
         }
-        /* A lookup that misses never needs the head's second cache line. */
+        if (batch.rule == BY_BYTES)
+            block->keys[i].tail = key.tail;
+        /* A lookup that misses needs only the head's first cache line. */
         if (batch.purpose == GET_MANY && LIKELY(!successor))
-            __builtin_prefetch(array_head(array, block->keys[i].hash));
+            __builtin_prefetch(
+                array_head_of_width(array, block->keys[i].hash, width_of(batch.kind)));
         else
-            send_for_head(array, successor, block->keys[i].hash,
+            send_for_head(array, successor, width_of(batch.kind), block->keys[i].hash,
                           batch.purpose == GET_MANY ? LOOKS : WILL_WRITE);
     }
 }
@@ -102,11 +115,12 @@ static ALWAYS_INLINE void block_sift(const tally_table *table, struct key_batch 
                                      struct key_block *block)
 {
     const struct array *array = table_array(table);
+    const enum width width = width_of(batch.kind);
     uint32_t overflow[BLOCK_KEYS];
     size_t open_count = 0, overflow_count = 0;
     for (size_t i = 0, count = block->count; i < count; i++) {
         const uint64_t hash = block->keys[i].hash;
-        const struct bucket *head = array_head(array, hash);
+        const struct bucket *head = array_head_of_width(array, hash, width);
         const bucket_version version = bucket_read_version(head);
         const uint64_t tags = bucket_tags(head);
         const slot_set slots = tags_matching(tags, tag_pattern_of(hash));
@@ -117,9 +131,7 @@ static ALWAYS_INLINE void block_sift(const tally_table *table, struct key_batch 
                           (spilled | (batch.purpose != GET_MANY));
         if (batch.purpose != GET_MANY)
             continue;
-        __builtin_prefetch(
-            (const char *)head +
-            (slots >= (slot_set)1 << OVERFLOW_SLOTS * SLOT_SET_STRIDE ? CACHE_LINE : 0));
+        bucket_prefetch_match(head, width, slots);
         const bool open = (slots != 0) | spilled;
         block->open[open_count] = (uint8_t)i;
         open_count += open;
@@ -128,7 +140,12 @@ static ALWAYS_INLINE void block_sift(const tally_table *table, struct key_batch 
     }
     block->open_count = open_count;
     for (size_t i = 0; i < overflow_count; i++)
-        __builtin_prefetch(overflow_at(&array->overflow, overflow[i]));
+        overflow_prefetch(overflow_at(&array->overflow, overflow[i]), width);
+}
+
+static ALWAYS_INLINE bool block_find(const tally_table *table, struct key key, struct place *place)
+{
+    return find(table, &key, place);
 }
 
 static ALWAYS_INLINE void block_look_up(struct call call, struct key_batch batch,
@@ -141,13 +158,14 @@ static ALWAYS_INLINE void block_look_up(struct call call, struct key_batch batch
         batch.objects[block->first + i] = NULL;
     for (size_t n = 0; n < block->open_count; n++) {
         const size_t i = block->open[n];
-        const struct key key = block_key(batch, block, i);
         struct place place;
-        if (UNLIKELY(!find(call.table, &key, &place)))
+        if (UNLIKELY(block_key_is_short(batch, block, i)
+                         ? !block_find(call.table, block_key(batch, BY_TAIL, block, i), &place)
+                         : !block_find(call.table, block_key(batch, batch.rule, block, i), &place)))
             continue;
         progress->hits++;
         progress->in_overflow += place.bucket != place.head;
-        const uint64_t value = found_value(call, &key, &place);
+        const uint64_t value = place.payload;
         if (batch.found)
             batch.found[block->first + i] = true;
         if (batch.values)
@@ -157,19 +175,27 @@ static ALWAYS_INLINE void block_look_up(struct call call, struct key_batch batch
     }
 }
 
+static ALWAYS_INLINE tally_status batch_write_key(tally_table *table, struct key_batch batch,
+                                                  struct key key, uint64_t operand)
+{
+    if (key.length > TALLY_MAX_KEY_LENGTH)
+        return TALLY_INVALID;
+    return batch.purpose == PUT_MANY ? write_put(table, key, operand, NULL)
+                                     : write_increment(table, key, operand, NULL);
+}
+
 /* Each write has a read section of its own, so that it can settle as a single call would. */
 static ALWAYS_INLINE void block_write(tally_table *table, struct key_batch batch,
                                       const struct key_block *block,
                                       struct batch_progress *progress)
 {
     for (size_t i = 0; i < block->count; i++) {
-        const struct key key = block_key(batch, block, i);
         const uint64_t operand =
             batch.purpose == PUT_MANY || batch.operands ? batch.operands[block->first + i] : 1;
-        const tally_status status = key.length > TALLY_MAX_KEY_LENGTH ? TALLY_INVALID
-                                    : batch.purpose == PUT_MANY
-                                        ? write_put(table, key, operand, NULL)
-                                        : write_increment(table, key, operand, NULL);
+        const tally_status status =
+            block_key_is_short(batch, block, i)
+                ? batch_write_key(table, batch, block_key(batch, BY_TAIL, block, i), operand)
+                : batch_write_key(table, batch, block_key(batch, batch.rule, block, i), operand);
         if (UNLIKELY(status < 0)) {
             progress->status = status;
             progress->done = block->first + i;
@@ -259,7 +285,8 @@ static ALWAYS_INLINE void prefetch_key(const tally_table *table, struct key key)
     thread_admit(READS, key.caller);
     section_enter();
     const struct array *array = table_array(table);
-    send_for_head(array, array_successor(array), hash_mix(key.word, table->seed), LOOKS);
+    send_for_head(array, array_successor(array), width_of(key.kind),
+                  hash_mix(key.word, table->seed), LOOKS);
     section_leave();
 }
 

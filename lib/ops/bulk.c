@@ -2,8 +2,7 @@
 #include "ops/bulk.h"
 
 #include "ops/batch.h"
-#include "ops/walk.h"
-#include "storage/string_key.h"
+#include "ops/string_keys.h"
 
 /* ---- clear ---- */
 
@@ -15,7 +14,8 @@ static bool is_still_in_old_array(const tally_table *table, const struct place *
     for (slot_set used = tags_used(bucket_tags(place->bucket));
          used && place->array != table_array(table); used = slots_rest(used)) {
         const uint64_t hash =
-            hash_mix(slot_word(&place->bucket->slots[slots_first(used)]), table->seed);
+            hash_mix(slot_word(bucket_slot(place->bucket, table_width(table), slots_first(used))),
+                     table->seed);
         still |= array_holding(table_array(table), hash) != place->array;
     }
     return still;
@@ -26,13 +26,11 @@ static bool is_still_in_old_array(const tally_table *table, const struct place *
 static size_t empty_last_bucket(struct call call, struct place *place, struct departure *departures)
 {
     const tally_table *table = call.table;
-    struct entry entries[HEAD_SLOTS];
+    struct entry entries[HEAD_SLOTS] = {0};
     size_t count = 0;
     for (slot_set used = tags_used(bucket_tags(place->bucket)); used; used = slots_rest(used)) {
         place->index = slots_first(used);
-        slot_copy(place_slot(place), &entries[count]);
-        departures[count].value = payload_value(table->kind, entries[count].payload);
-        count++;
+        bucket_copy(place->bucket, table_width(table), place->index, &entries[count++]);
         if (slots_rest(used)) {
             call_count(call, BULK_REMOVED, 1);
             bucket_vacate(place->bucket, place->index);
@@ -44,7 +42,7 @@ static size_t empty_last_bucket(struct call call, struct place *place, struct de
             budget_return_entry(call_budget(call), 0);
         if (call_note_is_due(call))
             tally_note_erase(table, call.line, hash_mix(entries[i].word, table->seed));
-        departures[i] = entry_left(call, table->kind, entries[i].payload, departures[i].value);
+        departures[i] = entry_left(call, table->kind, &entries[i]);
     }
     return count;
 }
@@ -83,7 +81,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
     tally_chain_lock_done();
     call_end(call);
     for (size_t i = 0; i < count; i++)
-        entry_retire(table, table->kind, departures[i], fate);
+        entry_retire(table, departures[i], fate);
     return more;
 }
 
@@ -103,11 +101,13 @@ void tally_clear(tally_table *table)
 
 /* ---- remove_if ---- */
 
-/* The key that finds exactly this entry again, without calling `match`. */
-static struct key key_of_entry(const tally_table *table, uint64_t word, uint64_t payload,
-                               const char *caller)
+/* The key that finds exactly this entry again, without calling `match`. If it is added to another
+ * table, it brings its record along. */
+static struct key key_of_entry(tally_kind kind, struct entry entry, const char *caller)
 {
-    return key_make(table->kind, BY_PAYLOAD, word, as_pointer(payload), 0, caller);
+    return width_of(kind) == WIDE
+               ? key_with_tail(entry.word, entry.tail, caller)
+               : key_make(kind, BY_PAYLOAD, entry.word, as_pointer(entry.payload), 0, caller);
 }
 
 /* How often `pick` is asked about an entry whose chain keeps being written, before it is spared. */
@@ -115,11 +115,10 @@ enum { MOST_ASKS = 4 };
 
 struct sweep {
     tally_table *table;
-    bulk_pick_fn *pick;
-    const void *visitor;
+    walk_visit_fn *pick;
+    void *visitor;
     const char *name;
     size_t removed;
-    tally_status status;
 };
 
 /* A chain that is locked may be in an update that began before the sweep, so the sweep takes its
@@ -149,32 +148,33 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry ent
 {
     tally_table *table = sweep->table;
     const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
-    const uint64_t value = payload_value(table->kind, entry.payload);
     race_checker_observe(table);
-    if (!sweep->pick(entry, value, sweep->visitor))
-        return TALLY_OK;
+    const tally_status picked = sweep->pick(&entry, 1, sweep->visitor);
+    if (picked != TALLY_MORE)
+        return picked;
     /* Inside the walk's read section, a retirement without memory could only leak. */
-    if ((table->kind == TALLY_STR || table->policy->release) && !tally_batch_reserve_is_ample())
+    if ((entry_record(table->kind, &entry) || table->policy->release) &&
+        !tally_batch_reserve_is_ample())
         return TALLY_NO_MEMORY;
-    const struct key key = key_of_entry(table, entry.word, entry.payload, sweep->name);
-    return tally_remove_slow(table, key, (struct removal){RELEASED, &value, &mark}, NULL);
+    const struct key key = key_of_entry(table->kind, entry, sweep->name);
+    return tally_remove_slow(table, key, (struct removal){RELEASED, &entry.payload, &mark}, NULL);
 }
 
-static bool sweep_entries(const struct entry *entries, size_t count, void *context)
+static tally_status sweep_entries(const struct entry *entries, size_t count, void *context)
 {
     struct sweep *sweep = context;
-    for (size_t i = 0; i < count && sweep->status == TALLY_OK; i++) {
+    for (size_t i = 0; i < count; i++) {
         tally_status status = ASK_AGAIN;
         for (unsigned asks = 0; asks < MOST_ASKS && status == ASK_AGAIN; asks++)
             status = remove_if_picked(sweep, entries[i]);
         sweep->removed += status == TALLY_EXISTS;
         if (status < 0)
-            sweep->status = status;
+            return status;
     }
-    return sweep->status == TALLY_OK;
+    return TALLY_MORE;
 }
 
-tally_status tally_bulk_remove_if(tally_table *table, bulk_pick_fn *pick, const void *visitor,
+tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void *visitor,
                                   size_t *removed, const char *name)
 {
     thread_admit(WRITES, name);
@@ -185,23 +185,24 @@ tally_status tally_bulk_remove_if(tally_table *table, bulk_pick_fn *pick, const 
     if (removed)
         *removed = sweep.removed;
     tally_resize_settle(table);
-    return status != TALLY_OK ? status : sweep.status;
+    return status;
 }
 
 /* ---- move ---- */
 
 struct transfer {
+    const tally_table *from;
     tally_table *to;
     tally_hash_fn *rehash;
-    tally_status status;
 };
 
 static uint64_t word_in_target(const struct transfer *transfer, const struct entry *entry)
 {
     const struct policy *policy = transfer->to->policy;
     if (transfer->to->kind == TALLY_STR) {
-        const struct record *record = as_pointer(entry->payload);
-        return string_word(policy->secret, record->key, record->length);
+        char room[SHORT_KEY_ROOM];
+        const struct string key = string_unpack(transfer->from->policy->secret, entry, room);
+        return string_key(transfer->to, key.bytes, key.length, NULL).word;
     }
     return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
                             : entry->word;
@@ -209,23 +210,26 @@ static uint64_t word_in_target(const struct transfer *transfer, const struct ent
 
 /* The target's heads are sent for first, so that their cache misses overlap. A payload can be there
  * already only if an object was stored under two keys with one hash. */
-static bool transfer_entries(const struct entry *entries, size_t count, void *context)
+static tally_status transfer_entries(const struct entry *entries, size_t count, void *context)
 {
     struct transfer *transfer = context;
     tally_table *to = transfer->to;
     uint64_t words[BLOCK_KEYS];
-    for (size_t i = 0; i < count && transfer->status == TALLY_OK; i++) {
+    for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; i % BLOCK_KEYS == 0 && j < min_u64(BLOCK_KEYS, count - i); j++) {
             const struct array *array = table_array(to);
             words[j] = word_in_target(transfer, &entries[i + j]);
-            send_for_head(array, array_successor(array), hash_mix(words[j], to->seed), WILL_WRITE);
+            send_for_head(array, array_successor(array), table_width(to),
+                          hash_mix(words[j], to->seed), WILL_WRITE);
         }
-        const uint64_t payload = entries[i].payload;
-        const tally_status status = tally_add_slow(
-            to, key_of_entry(to, words[i % BLOCK_KEYS], payload, "tally_move"), payload, NULL);
-        transfer->status = status == TALLY_EXISTS ? TALLY_INVALID : status;
+        struct entry entry = entries[i];
+        entry.word = words[i % BLOCK_KEYS];
+        const tally_status status =
+            tally_add_slow(to, key_of_entry(to->kind, entry, "tally_move"), entry.payload, NULL);
+        if (status != TALLY_OK)
+            return status == TALLY_EXISTS ? TALLY_INVALID : status;
     }
-    return transfer->status == TALLY_OK;
+    return TALLY_MORE;
 }
 
 static bool may_move(const tally_table *from, const tally_table *to, bool rehashing)
@@ -243,10 +247,8 @@ tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehas
     thread_admit(WRITES, __func__);
     if (!may_move(from, to, rehash != NULL))
         return TALLY_INVALID;
-    struct transfer transfer = {.to = to, .rehash = rehash};
-    tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
-    if (status == TALLY_OK)
-        status = transfer.status;
+    struct transfer transfer = {from, to, rehash};
+    const tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
     clear(status == TALLY_OK ? from : to, MOVED);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "ops/dispose.h"
 
 #include "resize/migration.h"
-#include "storage/record.h"
 
 static void dispose_of_chain(const tally_table *table, const struct array *array,
                              const struct bucket *head)
@@ -9,12 +8,13 @@ static void dispose_of_chain(const tally_table *table, const struct array *array
     const struct policy *policy = table->policy;
     for (const struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            const uint64_t payload = slot_payload(&bucket->slots[slots_first(used)]);
+            struct entry entry = {0};
+            bucket_copy(bucket, table_width(table), slots_first(used), &entry);
             tally_release_progress();
             if (policy->release)
-                policy->release(as_pointer(payload_value(table->kind, payload)), policy->context);
-            if (table->kind == TALLY_STR)
-                record_free(as_pointer(payload));
+                policy->release(as_pointer(entry.payload), policy->context);
+            if (entry_record(table->kind, &entry))
+                record_free(entry_record(table->kind, &entry));
         }
     }
 }
@@ -24,7 +24,7 @@ static void dispose_of_chain(const tally_table *table, const struct array *array
 void tally_dispose_of_entries(const tally_table *table)
 {
     if (table_array(table) == &tally_no_array ||
-        (table->kind != TALLY_STR && !table->policy->release))
+        (!table->policy->release && tally_table_literals(table, UINT64_MAX) == 0))
         return;
     uint64_t hash = 0;
     do {

@@ -11,11 +11,11 @@ bool tally_lookup_acquire(const tally_table *table, struct key key, uint64_t *va
     if (!policy->acquire)
         tally_misuse(key.caller, "the table's options have no acquire function");
 
-    uint64_t candidate = found ? found_value(call, &key, &place) : 0;
+    uint64_t candidate = found ? place.payload : 0;
     while (found && !policy->acquire(as_pointer(candidate), policy->context)) {
         const uint64_t refused = candidate;
         found = find(table, &key, &place);
-        candidate = found ? found_value(call, &key, &place) : refused;
+        candidate = found ? place.payload : refused;
         found = candidate != refused;
     }
     if (found)

@@ -4,30 +4,20 @@
 
 #include "ops/search.h"
 
-static ALWAYS_INLINE uint64_t found_value(struct call call, const struct key *key,
-                                          const struct place *place)
-{
-    const uint64_t value = payload_value(key->kind, place->payload);
-    if (key->kind == TALLY_STR)
-        call_observe(call);
-    return value;
-}
-
 static ALWAYS_INLINE enum counter hit_outcome(const struct place *place)
 {
     return place->bucket == place->head ? GET_HIT_HEAD : GET_HIT_OVERFLOW;
 }
 
 /* Ends the call if the search has settled it. */
-static ALWAYS_INLINE enum search_result get_end(struct call call, const struct key *key,
-                                                const struct place *place,
+static ALWAYS_INLINE enum search_result get_end(struct call call, const struct place *place,
                                                 enum search_result result, uint64_t *out)
 {
     if (result == FOUND) {
-        const uint64_t value = found_value(call, key, place);
+
         call_count(call, hit_outcome(place), 1);
         call_end(call);
-        set_if_wanted(out, value);
+        set_if_wanted(out, place->payload);
     } else if (result == ABSENT) {
         call_count(call, GET_MISSED, 1);
         call_end(call);
@@ -42,7 +32,7 @@ static ALWAYS_INLINE enum search_result attempt_get(enum mode mode, const tally_
     struct call call;
     struct place place;
     const enum search_result result = attempt_begin(mode, table, &key, LOOKS, &call, &place);
-    return get_end(call, &key, &place, result, out);
+    return get_end(call, &place, result, out);
 }
 
 bool tally_lookup_acquire(const tally_table *table, struct key key, uint64_t *value);

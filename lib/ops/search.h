@@ -3,13 +3,14 @@
 #define TALLY_LIB_OPS_SEARCH_H
 
 #include "ops/call.h"
-#include "storage/record.h"
+
 #include "table/table.h"
 
 /* What makes an entry with the right word the right entry. */
 enum rule {
     BY_WORD,    /* nothing more */
-    BY_BYTES,   /* its record has these bytes */
+    BY_TAIL,    /* it has this tail */
+    BY_BYTES,   /* its tail leads to a record with these bytes */
     BY_MATCH,   /* the table's `match` accepts its object for this key */
     BY_PAYLOAD, /* its payload is this pointer */
 };
@@ -21,6 +22,7 @@ struct key {
     uint64_t word;
     const void *data;
     size_t length;
+    struct tail tail;   /* for BY_TAIL */
     const char *caller; /* the name of the public call, for messages */
     uint64_t hash;      /* filled in as the search begins */
 };
@@ -28,13 +30,21 @@ struct key {
 static ALWAYS_INLINE struct key key_make(tally_kind kind, enum rule rule, uint64_t word,
                                          const void *data, size_t length, const char *caller)
 {
-    return (struct key){kind, rule, word, data, length, caller, 0};
+    return (struct key){kind, rule, word, data, length, {0, 0}, caller, 0};
+}
+
+static ALWAYS_INLINE struct key key_with_tail(uint64_t word, struct tail tail, const char *caller)
+{
+    return (struct key){TALLY_STR, BY_TAIL, word, NULL, 0, {tail.rest, tail.length}, caller, 0};
 }
 
 /* Field by field. A struct that is passed on whole, even on a rare path, lives in memory on all. */
 static ALWAYS_INLINE struct key key_copy(const struct key *key)
 {
-    return key_make(key->kind, key->rule, key->word, key->data, key->length, key->caller);
+    return (struct key){key->kind,   key->rule,
+                        key->word,   key->data,
+                        key->length, {key->tail.rest, key->tail.length},
+                        key->caller, 0};
 }
 
 /* Where a search ended. The last three fields are set only if it found the key. */
@@ -47,9 +57,22 @@ struct place {
     uint64_t payload;
 };
 
-static inline struct slot *place_slot(const struct place *place)
+static ALWAYS_INLINE struct slot *place_slot(const struct place *place, tally_kind kind)
 {
-    return &place->bucket->slots[place->index];
+    return bucket_slot(place->bucket, width_of(kind), place->index);
+}
+
+/* Reads the rest of a slot whose word is the key's. */
+static ALWAYS_INLINE struct entry key_candidate(const struct key *key, const struct bucket *bucket,
+                                                size_t index)
+{
+    SYNC_POINT(AFTER_WORD_READ);
+    struct entry entry = {
+        key->word, slot_payload(bucket_slot(bucket, width_of(key->kind), index)), {0, 0}};
+    SYNC_POINT(AFTER_PAYLOAD_READ);
+    if (width_of(key->kind) == WIDE)
+        entry.tail = bucket_tail(bucket, index);
+    return entry;
 }
 
 enum search_result {
@@ -60,21 +83,23 @@ enum search_result {
 };
 
 static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key *key,
-                                      uint64_t payload)
+                                      struct entry entry)
 {
     switch (key->rule) {
+    case BY_TAIL:
+        return tails_are_equal(entry.tail, key->tail);
     case BY_BYTES:
-        return record_has_key(as_pointer(payload), key->data, key->length);
+        return long_key_matches(entry.tail, key->data, key->length);
     case BY_MATCH:
-        return table->policy->match(as_pointer(payload), key->data, table->policy->context);
+        return table->policy->match(as_pointer(entry.payload), key->data, table->policy->context);
     case BY_PAYLOAD:
-        return payload == as_bits(key->data);
+        return entry.payload == as_bits(key->data);
     default:
         return true;
     }
 }
 
-/* FOUND, RETRY or GO_ON. The version is checked before a payload is followed or believed. */
+/* FOUND, RETRY or GO_ON. The version is checked before an entry is followed or believed. */
 static ALWAYS_INLINE enum search_result search_bucket(const tally_table *table,
                                                       const struct key *key, struct place *place,
                                                       struct bucket *bucket, uint64_t tags)
@@ -83,19 +108,17 @@ static ALWAYS_INLINE enum search_result search_bucket(const tally_table *table,
     for (slot_set slots = tags_matching(tags, tag_pattern_of(key->hash)); slots;
          slots = slots_rest(slots)) {
         const size_t index = slots_first(slots);
-        if (UNLIKELY(slot_word(&bucket->slots[index]) != key->word))
+        if (UNLIKELY(slot_word(bucket_slot(bucket, width_of(key->kind), index)) != key->word))
             continue;
-        SYNC_POINT(AFTER_WORD_READ);
-        const uint64_t payload = slot_payload(&bucket->slots[index]);
-        SYNC_POINT(AFTER_PAYLOAD_READ);
+        const struct entry entry = key_candidate(key, bucket, index);
         if (UNLIKELY(!bucket_unchanged(place->head, place->version)))
             return RETRY;
         if (key->rule != BY_WORD)
             race_checker_observe(table);
-        if (LIKELY(key_accepts(table, key, payload))) {
+        if (LIKELY(key_accepts(table, key, entry))) {
             place->bucket = bucket;
             place->index = index;
-            place->payload = payload;
+            place->payload = entry.payload;
             return FOUND;
         }
     }
@@ -106,9 +129,9 @@ static ALWAYS_INLINE enum search_result search_bucket(const tally_table *table,
 static ALWAYS_INLINE enum search_result search_head(const tally_table *table, const struct key *key,
                                                     struct place *place)
 {
-    place->head = array_head(place->array, key->hash);
-    /* Fetch slots 3 to 6 alongside the tags, rather than after them. */
-    __builtin_prefetch((const char *)place->head + CACHE_LINE);
+    place->head = array_head_of_width(place->array, key->hash, width_of(key->kind));
+    /* Fetch the later slots alongside the tags, rather than after them. */
+    bucket_prefetch(place->head, width_of(key->kind));
     place->version = bucket_read_version(place->head);
     const uint64_t tags = bucket_tags(place->head);
     const enum search_result result = search_bucket(table, key, place, place->head, tags);
@@ -173,17 +196,17 @@ enum intent {
     WILL_WRITE, /* so it asks for the cache lines outright, rather than share them first */
 };
 
-static ALWAYS_INLINE void head_prefetch(const struct bucket *head, enum intent intent)
+static ALWAYS_INLINE void head_prefetch(const struct bucket *head, enum width width,
+                                        enum intent intent)
 {
     if (intent == WILL_WRITE)
-        bucket_prefetch_to_write(head);
+        bucket_prefetch_to_write(head, width);
     else
-        bucket_prefetch(head);
+        bucket_prefetch(head, width);
 }
 
 static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *table,
-                                                         const struct key *key, enum intent intent,
-                                                         struct place *place)
+                                                         const struct key *key, struct place *place)
 {
     struct bucket *head = place->head;
     const tag_pattern pattern = tag_pattern_of(key->hash);
@@ -200,16 +223,13 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
     }
     place->bucket = head;
     place->index = slots_first(slots);
-    if (UNLIKELY(!acquire_equals_u64(&place_slot(place)->word, key->word)))
+    if (UNLIKELY(!acquire_equals_u64(&place_slot(place, key->kind)->word, key->word)))
         return RETRY;
-    SYNC_POINT(AFTER_WORD_READ);
-    place->payload = slot_payload(place_slot(place));
-    SYNC_POINT(AFTER_PAYLOAD_READ);
+    const struct entry entry = key_candidate(key, head, place->index);
+    place->payload = entry.payload;
     if (UNLIKELY(!bucket_state_is(head, state)))
         return RETRY;
-    if (intent == WILL_WRITE && key->kind == TALLY_STR)
-        prefetch_to_write(as_pointer(place->payload));
-    return LIKELY(key_accepts(table, key, place->payload)) ? FOUND : RETRY;
+    return LIKELY(key_accepts(table, key, entry)) ? FOUND : RETRY;
 }
 
 /* Begins a call and searches. If the result is RETRY, the call has not begun. */
@@ -227,13 +247,13 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
 
     key->hash = hash_mix(key->word, table->seed);
     place->array = table_array(table);
-    place->head = array_head(place->array, key->hash);
-    head_prefetch(place->head, intent);
+    place->head = array_head_of_width(place->array, key->hash, width_of(key->kind));
+    head_prefetch(place->head, width_of(key->kind), intent);
 
     const bool suits = (intent == LOOKS ? table->kind
                                         : atomic_load_explicit(&table->plain_kind,
                                                                memory_order_relaxed)) == key->kind;
-    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
+    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, place) : RETRY;
     if (UNLIKELY(result == GO_ON) && !stops_at_head)
         result = search_overflow(table, key, place);
     SYNC_POINT(AFTER_FIND);

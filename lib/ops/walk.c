@@ -213,7 +213,7 @@ tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, str
         return TALLY_INVALID;
     const tally_status status = step_fill(step, table, position);
     for (size_t i = 0; table->kind != TALLY_U64 && i < step->count; i++)
-        __builtin_prefetch(as_pointer(step->entries[i].payload));
+        __builtin_prefetch(entry_outside(table->kind, &step->entries[i]));
     race_checker_observe(table);
     return status;
 }
@@ -228,11 +228,15 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
                              void *visitor, const char *name)
 {
     thread_admit(READS, name);
+    const tally_cursor before = *cursor;
     struct walk_step step;
     section_enter();
     tally_status status = tally_walk_step(table, cursor, &step);
-    if (!visit(step.entries, step.count, visitor))
-        status = TALLY_OK;
+    const tally_status visited = visit(step.entries, step.count, visitor);
+    if (visited != TALLY_MORE)
+        status = visited;
+    if (visited < 0)
+        *cursor = before;
     section_leave();
     tally_walk_step_end(&step);
     if (status == TALLY_OK)

@@ -3,7 +3,7 @@
 #define TALLY_LIB_OPS_WALK_H
 
 #include "storage/gather.h"
-#include "storage/record.h"
+
 #include "table/table.h"
 
 /* The entries of one step of a walk. */
@@ -21,18 +21,9 @@ tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor,
                              struct walk_step *step);
 void tally_walk_step_end(struct walk_step *step);
 
-/* The value of an entry from a walk. A string's is read only now, from its record. */
-static ALWAYS_INLINE uint64_t entry_value(const tally_table *table, tally_kind kind,
-                                          struct entry entry)
-{
-    const uint64_t value = payload_value(kind, entry.payload);
-    if (kind == TALLY_STR)
-        race_checker_observe(table);
-    return value;
-}
-
-/* How a kind of key shows entries to the program. Returns false as soon as the program does. */
-typedef bool walk_visit_fn(const struct entry *entries, size_t count, void *visitor);
+/* How a kind of key shows entries to the program. Returns TALLY_OK as soon as the program answers
+ * false, and TALLY_MORE if it never does. If it fails, the cursor stays before these entries. */
+typedef tally_status walk_visit_fn(const struct entry *entries, size_t count, void *visitor);
 
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
                              void *visitor, const char *name);

@@ -60,11 +60,7 @@ static ALWAYS_INLINE tally_status store_absent(struct call call, const struct ke
                                                const struct place *place, uint64_t value,
                                                enum counter success, enum counter failure)
 {
-    /* BY_PAYLOAD means that `value` is a whole payload from another table, record included. */
-    const size_t bytes = key->rule == BY_PAYLOAD
-                             ? add_bytes(key_bytes(key->kind, value),
-                                         value_bytes(call, payload_value(key->kind, value)))
-                             : add_bytes(copy_bytes(key), value_bytes(call, value));
+    const size_t bytes = add_bytes(key_bytes(key), value_bytes(call, value));
     if (!place_lock(call, place))
         return insertion_refused(call, place, failure, bytes);
     struct insertion insertion;
@@ -87,7 +83,7 @@ static ALWAYS_INLINE tally_status attempt_add(enum mode mode, tally_table *table
         return START_AGAIN;
     if (result == ABSENT)
         return store_absent(call, &key, &place, value, ADD_ADDED, ADD_FAILED);
-    set_if_wanted(existing, found_value(call, &key, &place));
+    set_if_wanted(existing, place.payload);
     call_count(call, ADD_PRESENT, 1);
     return attempt_end(call, TALLY_EXISTS);
 }
@@ -104,7 +100,7 @@ static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table
         return store_absent(call, &key, &place, value, PUT_ADDED, PUT_FAILED);
 
     /* The old value is weighed before the lock is taken, and must still be there after. */
-    const uint64_t weighed = found_value(call, &key, &place);
+    const uint64_t weighed = place.payload;
     const size_t old_bytes = value_bytes(call, weighed);
     const size_t bytes = value_bytes(call, value);
     if (!place_lock(call, &place))
@@ -118,7 +114,7 @@ static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table
         budget_return_bytes(call_budget(call), old_bytes - bytes);
     } else if (!budget_take_bytes(call_budget(call), bytes - old_bytes)) {
         bucket_unlock(place.head, place.version);
-        return write_fail(call, PUT_FAILED, TALLY_FULL, add_bytes(copy_bytes(&key), bytes));
+        return write_fail(call, PUT_FAILED, TALLY_FULL, add_bytes(key_bytes(&key), bytes));
     }
     overwrite_and_unlock(&key, &place, value);
     count_literals(call, bytes - old_bytes);
@@ -197,10 +193,10 @@ static ALWAYS_INLINE tally_status update_absent(struct call call, const struct k
                                                 struct place *place, struct updater updater)
 {
     struct insertion insertion;
-    const tally_status status = insertion_secure(call, key, place, copy_bytes(key), &insertion);
+    const tally_status status = insertion_secure(call, key, place, key_bytes(key), &insertion);
     if (UNLIKELY(status != TALLY_OK)) {
         bucket_unlock(place->head, place->version);
-        return write_fail(call, UPDATE_FAILED, status, copy_bytes(key));
+        return write_fail(call, UPDATE_FAILED, status, key_bytes(key));
     }
     uint64_t value = 0;
     if (run_update(call, key, place, updater, false, &value) == TALLY_STORE) {
@@ -230,7 +226,7 @@ static ALWAYS_INLINE tally_status update_present(struct call call, const struct 
     } else if (action == TALLY_REMOVE) {
         const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
         write_end(call, TALLY_EXISTS);
-        entry_retire(call.table, key->kind, departure, RELEASED);
+        entry_retire(call.table, departure, RELEASED);
     } else {
         bucket_unlock(place->head, place->version);
         call_count(call, action == TALLY_STORE ? UPDATE_REPLACED : UPDATE_PRESENT, 1);
@@ -249,7 +245,7 @@ static ALWAYS_INLINE tally_status attempt_update(enum mode mode, tally_table *ta
     if (UNLIKELY(result == RETRY))
         return START_AGAIN;
     if (!place_lock(call, &place))
-        return insertion_refused(call, &place, UPDATE_FAILED, copy_bytes(&key));
+        return insertion_refused(call, &place, UPDATE_FAILED, key_bytes(&key));
     return result == FOUND ? update_present(call, &key, &place, updater)
                            : update_absent(call, &key, &place, updater);
 }
@@ -291,7 +287,7 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
                 call, &key, &place, value, removal.mark ? BULK_REMOVED : REMOVE_REMOVED);
             write_end(call, TALLY_EXISTS);
             set_if_wanted(previous, value);
-            entry_retire(table, key.kind, departure, removal.fate);
+            entry_retire(table, departure, removal.fate);
             return TALLY_EXISTS;
         }
         bucket_unlock(place.head, place.version);

@@ -10,7 +10,6 @@
 #include "resize/resize.h"
 #include "resize/room.h"
 #include "storage/chain.h"
-#include "storage/record.h"
 #include "table/troubles.h"
 #include "table/write_statistics.h"
 
@@ -19,12 +18,6 @@ static ALWAYS_INLINE size_t value_bytes(struct call call, uint64_t value)
 {
     const struct policy *policy = call.table->policy;
     return !call.fast && policy->size ? policy->size(as_pointer(value), policy->context) : 0;
-}
-
-static inline size_t key_bytes(tally_kind kind, uint64_t payload)
-{
-    const struct record *record = as_pointer(payload);
-    return kind == TALLY_STR ? record_bytes(record->length) : 0;
 }
 
 /* `change` wraps, so it may be a negated amount. */
@@ -57,16 +50,20 @@ static ALWAYS_INLINE bool entry_remove(struct call call, const struct place *pla
 
 /* An entry that has left its chain. */
 struct departure {
-    uint64_t payload, value;
+    uint64_t value;
+    struct record *record; /* or NULL */
     size_t value_bytes;
 };
 
 /* Settles the entry's accounts. Call it unlocked, in the read section that removed the entry. */
 static ALWAYS_INLINE struct departure entry_left(struct call call, tally_kind kind,
-                                                 uint64_t payload, uint64_t value)
+                                                 const struct entry *entry)
 {
-    const struct departure departure = {payload, value, value_bytes(call, value)};
-    const size_t bytes = key_bytes(kind, payload) + departure.value_bytes;
+    const struct departure departure = {entry->payload, entry_record(kind, entry),
+                                        value_bytes(call, entry->payload)};
+    const size_t bytes = entry_record_bytes(kind, entry) + departure.value_bytes;
+    if (departure.record)
+        call_count(call, RECORDS, UINT64_MAX);
     count_literals(call, -bytes);
     budget_return_bytes(call_budget(call), bytes);
     return departure;
@@ -80,6 +77,15 @@ static ALWAYS_INLINE void value_retire(tally_table *table, uint64_t value, size_
             table, (struct retired){policy->release, as_pointer(value), policy->context}, bytes);
 }
 
+static ALWAYS_INLINE void record_retire(tally_table *table, struct record *record)
+{
+    tally_table_retire(table,
+                       record->is_cell
+                           ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH}
+                           : (struct retired){tally_release_with_free, record, NULL},
+                       record->bytes);
+}
+
 /* Who has an entry's parts once it has left. */
 enum fate {
     RELEASED, /* nobody */
@@ -88,42 +94,46 @@ enum fate {
 };
 
 /* Best called after call_end(), where it may pause or wait. */
-static ALWAYS_INLINE void entry_retire(tally_table *table, tally_kind kind,
-                                       struct departure departure, enum fate fate)
+static ALWAYS_INLINE void entry_retire(tally_table *table, struct departure departure,
+                                       enum fate fate)
 {
     if (fate == RELEASED)
         value_retire(table, departure.value, departure.value_bytes);
-    if (fate != MOVED && kind == TALLY_STR) {
-        struct record *record = as_pointer(departure.payload);
-        tally_table_retire(
-            table,
-            record->is_cell ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH}
-                            : (struct retired){tally_release_with_free, record, NULL},
-            record_bytes(record->length));
-    }
+    if (fate != MOVED && departure.record)
+        record_retire(table, departure.record);
 }
 
 /* Overwriting leaves the version alone, so the payload must be read again under the lock. */
 static ALWAYS_INLINE uint64_t locked_value(const struct key *key, const struct place *place)
 {
-    return payload_value(key->kind, slot_payload(place_slot(place)));
+    return slot_payload(place_slot(place, key->kind));
 }
 
 static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const struct place *place,
                                                uint64_t value)
 {
-    if (key->kind == TALLY_STR)
-        record_set_value(as_pointer(place->payload), value);
-    else
-        slot_set_payload(place_slot(place), value);
+    slot_set_payload(place_slot(place, key->kind), value);
     SYNC_POINT(AFTER_OVERWRITE);
     bucket_unlock_written(place->head, place->version);
 }
 
-/* The bytes of the copy of the key that an insertion makes. */
-static ALWAYS_INLINE size_t copy_bytes(const struct key *key)
+/* The record that a key brings with it from another table, or NULL. */
+static ALWAYS_INLINE struct record *key_record(const struct key *key)
 {
-    return key->rule == BY_BYTES ? record_bytes(key->length) : 0;
+    return key->rule == BY_TAIL ? tail_record(key->tail) : NULL;
+}
+
+static ALWAYS_INLINE bool key_needs_record(const struct key *key)
+{
+    return key->rule == BY_BYTES;
+}
+
+/* The bytes of the record that the key's entry has, or will have. */
+static ALWAYS_INLINE size_t key_bytes(const struct key *key)
+{
+    if (key->rule == BY_BYTES)
+        return long_key_bytes(key->length);
+    return key_record(key) ? key_record(key)->bytes : 0;
 }
 
 /* A sum that stops at SIZE_MAX, since `size` may return anything. */
@@ -135,7 +145,7 @@ static ALWAYS_INLINE size_t add_bytes(size_t a, size_t b)
 /* All that a new entry needs, so that inserting it cannot fail. */
 struct insertion {
     struct vacancy vacancy;
-    struct record *record; /* the insertion's own copy of a string key, or NULL */
+    struct record *record; /* a new one, not yet filled in, or NULL */
     size_t bytes;
 };
 
@@ -144,7 +154,7 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
                                                    struct insertion *insertion)
 {
     struct budget *budget = call_budget(call);
-    const bool copies_key = key->rule == BY_BYTES;
+
     insertion->bytes = bytes;
     if (UNLIKELY(!budget_take_entry(budget, bytes)))
         return TALLY_FULL;
@@ -152,8 +162,9 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
         budget_return_entry(budget, bytes);
         return TALLY_FULL;
     }
-    insertion->record = copies_key ? record_new(key->data, key->length, place->array->size) : NULL;
-    const tally_status status = copies_key && !insertion->record
+    insertion->record =
+        key_needs_record(key) ? record_new(key_bytes(key), place->array->size) : NULL;
+    const tally_status status = key_needs_record(key) && !insertion->record
                                     ? TALLY_NO_MEMORY
                                     : chain_secure(place->array, place->head, &insertion->vacancy);
     if (UNLIKELY(status != TALLY_OK)) {
@@ -169,9 +180,19 @@ static ALWAYS_INLINE void insertion_cancel(struct call call, const struct key *k
                                            const struct insertion *insertion)
 {
     chain_cancel(place->array, place->head, &insertion->vacancy);
-    if (key->rule == BY_BYTES)
+    if (key_needs_record(key))
         record_free(insertion->record);
     budget_return_entry(call_budget(call), insertion->bytes);
+}
+
+/* Fills in the record, if the key needs one. */
+static ALWAYS_INLINE struct entry entry_make(const struct key *key, struct record *record,
+                                             uint64_t value)
+{
+    if (key->rule != BY_BYTES)
+        return (struct entry){key->word, value, {key->tail.rest, key->tail.length}};
+    long_key_write(record, key->data, key->length);
+    return (struct entry){key->word, value, {as_bits(record), LONG_KEY}};
 }
 
 static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *key,
@@ -179,14 +200,12 @@ static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *
                                             const struct insertion *insertion, uint64_t value,
                                             enum counter outcome)
 {
-    uint64_t payload = value;
-    if (key->rule == BY_BYTES) {
-        record_set_value(insertion->record, value);
-        payload = as_bits(insertion->record);
-    }
+    const struct entry entry = entry_make(key, insertion->record, value);
     call_publish(call);
-    chain_fill(place->head, &insertion->vacancy, key->hash, key->word, payload);
+    chain_fill(place->head, width_of(key->kind), &insertion->vacancy, key->hash, entry);
     call_count(call, outcome, 1);
+    if (entry_record(key->kind, &entry))
+        call_count(call, RECORDS, 1);
     count_literals(call, insertion->bytes);
     bucket_unlock_changed(place->head, place->version);
     if (call_note_is_due(call))
@@ -201,10 +220,14 @@ static ALWAYS_INLINE struct departure remove_and_unlock(struct call call, const 
                                                         const struct place *place, uint64_t value,
                                                         enum counter outcome)
 {
+    const struct entry entry = {key->word, value,
+                                width_of(key->kind) == WIDE
+                                    ? bucket_tail(place->bucket, place->index)
+                                    : (struct tail){0, 0}};
     const bool sparse = entry_remove(call, place, outcome);
     if (call_note_is_due(call))
         tally_note_erase(call.table, call.line, key->hash);
-    const struct departure departure = entry_left(call, key->kind, place->payload, value);
+    const struct departure departure = entry_left(call, key->kind, &entry);
     if (UNLIKELY(sparse))
         tally_resize_after_drain(call.table, place->array, place->head);
     return departure;

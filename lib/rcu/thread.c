@@ -2,6 +2,7 @@
  * register can wait. */
 #include "rcu/thread.h"
 
+#include "base/loans.h"
 #include "base/lock.h"
 #include "base/misuse.h"
 #include "base/spawn.h"
@@ -64,6 +65,7 @@ static void on_thread_exit(void *self)
 {
     if (tally_self.at_exit)
         tally_self.at_exit();
+    tally_loans_end();
     tally_self.fast_number = SLOW_PATH_ONLY;
     if (tally_self.stage != THREAD_ENDING) {
         tally_self.stage = THREAD_ENDING;

@@ -38,7 +38,7 @@ static void finish_move(struct resize *resize)
     const uint64_t paid =
         old_bytes + resize->deposit + atomic_load(&resize->rehash.from->overflow.tolls);
     const uint64_t owed =
-        tally_array_fixed_bytes(to->size) + atomic_load(&to->overflow.movers_bytes);
+        tally_array_fixed_bytes(to->size, to->width) + atomic_load(&to->overflow.movers_bytes);
     budget_return_bytes(table_budget(table), paid - owed);
     atomic_store(&table->array, to);
     SYNC_POINT(AFTER_ARRAY_SWITCHED);
@@ -78,7 +78,7 @@ static uint64_t huge_pages_below(const struct resize *resize, uint32_t chunk)
 {
     const struct rehash *rehash = &resize->rehash;
     const uint64_t groups = min_u64(chunk * resize->chunk_groups, rehash->groups);
-    return groups * rehash->from_heads * HEAD_BYTES / HUGE_PAGE;
+    return groups * rehash->from_heads * head_bytes(rehash->from->width) / HUGE_PAGE;
 }
 
 /* Raises the watermark past the chunks that are done and releases the old pages below it, so that
@@ -256,7 +256,7 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     const uint64_t deposit = tally_plan_deposit(from, size);
     if (deposit > 0 && !budget_take_bytes(budget, deposit))
         return give_up(from, 0, TALLY_FULL);
-    struct array *to = tally_array_allocate(size, budget);
+    struct array *to = tally_array_allocate(size, from->width, budget);
     struct resize *resize =
         to ? resize_new(table, tally_rehash_plan(from, to, table->seed), CHUNK_HEADS) : NULL;
     if (!resize) {

@@ -19,18 +19,19 @@ static uint64_t overflow_bytes_to_move(const struct array *from, uint64_t size)
 {
     const uint64_t entries = allowance_used(&from->overflow.budget->entries);
     if (size < from->size)
-        return tally_overflow_bytes_for(size, divide_up(entries, OVERFLOW_SLOTS));
+        return tally_overflow_bytes_for(size, from->width, divide_up(entries, OVERFLOW_SLOTS));
     if (size == from->size || entries <= HEAD_SLOTS)
         return 0;
-    return tally_overflow_bytes_for(size, overflow_capacity(&from->overflow)) +
-           tally_overflow_bytes_for(size, 1);
+    return tally_overflow_bytes_for(size, from->width, overflow_capacity(&from->overflow)) +
+           tally_overflow_bytes_for(size, from->width, 1);
 }
 
 uint64_t tally_plan_deposit(const struct array *from, uint64_t size)
 {
     if (!budget_limits_bytes(from->overflow.budget))
         return 0;
-    const uint64_t bytes = tally_array_fixed_bytes(size) + overflow_bytes_to_move(from, size);
+    const uint64_t bytes =
+        tally_array_fixed_bytes(size, from->width) + overflow_bytes_to_move(from, size);
     return bytes - min_u64(tally_array_bytes(from), bytes);
 }
 
@@ -90,7 +91,7 @@ static struct plan plan_shrink(const struct array *array, uint64_t wanted, struc
 
 static bool rebuild_pays(const struct array *array, uint64_t overflow_used)
 {
-    return tally_overflow_bytes_for(array->size, overflow_used) +
+    return tally_overflow_bytes_for(array->size, array->width, overflow_used) +
                tally_array_bytes(array) / WORTHWHILE_SHARE <
            atomic_load(&array->overflow.bytes);
 }
@@ -101,7 +102,8 @@ static struct plan plan_saving(const tally_table *table, const struct array *arr
     if (empty) {
         const uint64_t size =
             max_u64(size_divided(array->size, LARGEST_FACTOR), plan_first_size(table));
-        return move_if(tally_array_fixed_bytes(size) < tally_array_bytes(array), size);
+        return move_if(tally_array_fixed_bytes(size, array->width) < tally_array_bytes(array),
+                       size);
     }
     /* A full cache asks at every add, so one shard is consulted before all are. */
     return move_if(rebuild_pays(array, overflow_estimate(&array->overflow, 0)) &&

@@ -49,32 +49,33 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 }
 
 /* A new head fills from slot 0 up, so its next slot follows from the tags with no search. */
-static ALWAYS_INLINE tally_status copy_entry(struct array *to, uint64_t seed,
-                                             const struct slot *slot)
+static ALWAYS_INLINE tally_status copy_entry(struct array *to, enum width width, uint64_t seed,
+                                             const struct bucket *bucket, size_t index)
 {
-    const uint64_t word = slot_word(slot);
-    const uint64_t hash = hash_mix(word, seed);
-    struct bucket *target = array_head(to, hash);
+    const struct slot *slot = bucket_slot(bucket, width, index);
+    const struct entry entry = {slot_word(slot), slot_payload(slot),
+                                width == WIDE ? bucket_tail(bucket, index) : (struct tail){0}};
+    const uint64_t hash = hash_mix(entry.word, seed);
+    struct bucket *target = array_head_of_width(to, hash, width);
     const uint64_t tags = bucket_tags(target);
     if (LIKELY(tags >> 8 * (HEAD_SLOTS - 1) == 0)) {
-        bucket_fill(target, (floor_log2(2 * tags + 1) + 7) / 8, tag_of(hash), word,
-                    slot_payload(slot));
+        bucket_fill(target, width, (floor_log2(2 * tags + 1) + 7) / 8, tag_of(hash), &entry);
         return TALLY_OK;
     }
     struct vacancy vacancy;
     const tally_status status = tally_chain_extend(to, target, FOR_MOVER, &vacancy);
     if (status == TALLY_OK)
-        tally_chain_fill_overflow(target, &vacancy, tag_of(hash), word, slot_payload(slot));
+        chain_fill(target, width, &vacancy, hash, entry);
     return status;
 }
 
-static tally_status copy_chain(const struct rehash *rehash, const struct bucket *head,
-                               uint64_t *copied)
+static ALWAYS_INLINE tally_status copy_chain(const struct rehash *rehash, enum width width,
+                                             const struct bucket *head, uint64_t *copied)
 {
     for (const struct bucket *bucket = head; bucket; bucket = array_follow(rehash->from, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
             const tally_status status =
-                copy_entry(rehash->to, rehash->seed, &bucket->slots[slots_first(used)]);
+                copy_entry(rehash->to, width, rehash->seed, bucket, slots_first(used));
             if (status != TALLY_OK)
                 return status;
             ++*copied;
@@ -83,7 +84,8 @@ static tally_status copy_chain(const struct rehash *rehash, const struct bucket 
     return TALLY_OK;
 }
 
-static tally_status rehash_group(const struct rehash *rehash, uint64_t group, uint64_t *moved)
+static ALWAYS_INLINE tally_status rehash_group(const struct rehash *rehash, enum width width,
+                                               uint64_t group, uint64_t *moved)
 {
     const uint64_t first = group * rehash->from_heads;
     const uint64_t end = first + rehash->from_heads;
@@ -93,7 +95,7 @@ static tally_status rehash_group(const struct rehash *rehash, uint64_t group, ui
     /* Before locking, since the first touch of a huge page is slow. */
     for (uint64_t i = first_target; !rehash->to_is_reset && i < first_target + rehash->to_heads;
          i++) {
-        bucket_prefetch(array_at(rehash->to, min_u64(i + 2 * LEAD, rehash->to->size - 1)));
+        bucket_prefetch(array_at(rehash->to, min_u64(i + 2 * LEAD, rehash->to->size - 1)), width);
         bucket_reset(array_at(rehash->to, i));
     }
     if (!lock_heads(rehash->from, first, end))
@@ -102,9 +104,10 @@ static tally_status rehash_group(const struct rehash *rehash, uint64_t group, ui
 
     uint64_t copied = 0;
     for (uint64_t i = first; i < end; i++) {
-        bucket_prefetch(array_at(rehash->from, min_u64(i + 2 * LEAD, rehash->from->size - 1)));
+        bucket_prefetch(array_at(rehash->from, min_u64(i + 2 * LEAD, rehash->from->size - 1)),
+                        width);
         array_prefetch_overflow(rehash->from, i + LEAD);
-        const tally_status status = copy_chain(rehash, array_at(rehash->from, i), &copied);
+        const tally_status status = copy_chain(rehash, width, array_at(rehash->from, i), &copied);
         if (status != TALLY_OK) {
             unlock_heads(rehash->from, first, end);
             for (uint64_t target = 0; target < rehash->to_heads; target++)
@@ -129,6 +132,7 @@ tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, ui
 {
     tally_status status = TALLY_OK;
     for (uint64_t group = first; group < end && status == TALLY_OK; group++)
-        status = rehash_group(rehash, group, moved);
+        status = rehash->from->width == WIDE ? rehash_group(rehash, WIDE, group, moved)
+                                             : rehash_group(rehash, NARROW, group, moved);
     return status;
 }

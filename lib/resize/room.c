@@ -29,10 +29,10 @@ static bool is_cramped(const tally_table *table, const struct array *array,
  * and then reads the flag, so every entry is covered one way or the other. */
 static bool pay_toll(struct array *array)
 {
-    enum { TOLL = OVERFLOW_BYTES / 2 };
-    if (!budget_take_bytes(array->overflow.budget, TOLL))
+    const uint64_t toll = overflow_bytes(array->width) / 2;
+    if (!budget_take_bytes(array->overflow.budget, toll))
         return false;
-    atomic_fetch_add(&array->overflow.tolls, TOLL);
+    atomic_fetch_add(&array->overflow.tolls, toll);
     return true;
 }
 
@@ -44,8 +44,8 @@ bool tally_room_admits(const tally_table *table, struct array *array, const stru
 static bool fits_when_empty(const tally_table *table, uint64_t bytes)
 {
     const uint64_t limit = min_u64(table_budget(table)->bytes.limit, INT64_MAX);
-    const uint64_t bare =
-        table_charged_bytes(table) + tally_array_fixed_bytes(plan_first_size(table));
+    const uint64_t bare = table_charged_bytes(table) +
+                          tally_array_fixed_bytes(plan_first_size(table), table_width(table));
     return bare <= limit && bytes <= limit - bare;
 }
 

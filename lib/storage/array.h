@@ -14,6 +14,7 @@ struct verdict {
 struct array {
     char *heads;
     uint64_t size;
+    enum width width;
     /* Both are set before the first head is marked moved, and never change after. Until then
      * `resize` may be a survey. */
     _Atomic(struct array *) successor;
@@ -25,14 +26,15 @@ struct array {
 };
 
 /* Stands in until a table's first add, so that lookups need no test for a table without an array.
- * Its one head is empty and locked for ever. */
+ * Its one head is empty and locked for ever, so it serves for either width. */
 extern struct array tally_no_array;
 
 /* An array whose heads are yet to be reset, or NULL. Only its overflow buckets will be charged. */
-struct array *tally_array_allocate(uint64_t size, struct budget *budget);
+struct array *tally_array_allocate(uint64_t size, enum width width, struct budget *budget);
 
 /* The same, charged to the budget in full. */
-tally_status tally_array_new(uint64_t size, struct budget *budget, struct array **out);
+tally_status tally_array_new(uint64_t size, enum width width, struct budget *budget,
+                             struct array **out);
 
 /* Makes every head live and empty. */
 void tally_array_reset(struct array *array);
@@ -44,14 +46,14 @@ void tally_array_free(struct array *array);
 void tally_array_discard(struct array *array);
 
 /* The heads and header of an array of this size. */
-uint64_t tally_array_fixed_bytes(uint64_t size);
+uint64_t tally_array_fixed_bytes(uint64_t size, enum width width);
 
 /* Heads, overflow buckets and header together. */
 uint64_t tally_array_bytes(const struct array *array);
 
 static inline struct bucket *array_at(const struct array *array, uint64_t index)
 {
-    return (void *)(array->heads + index * HEAD_BYTES);
+    return (void *)(array->heads + index * head_bytes(array->width));
 }
 
 static inline struct bucket *array_head(const struct array *array, uint64_t hash)
@@ -59,9 +61,18 @@ static inline struct bucket *array_head(const struct array *array, uint64_t hash
     return array_at(array, hash_part(hash, array->size));
 }
 
+/* The same for a caller that knows the width. */
+static ALWAYS_INLINE struct bucket *array_head_of_width(const struct array *array, uint64_t hash,
+                                                        enum width width)
+{
+    return (void *)(array->heads + hash_part(hash, array->size) * head_bytes(width));
+}
+
+/* Dividing by either constant is far quicker than by a variable. */
 static inline uint64_t array_index(const struct array *array, const struct bucket *head)
 {
-    return (uint64_t)((const char *)head - array->heads) / HEAD_BYTES;
+    const uint64_t offset = (uint64_t)((const char *)head - array->heads);
+    return array->width == WIDE ? offset / head_bytes(WIDE) : offset / head_bytes(NARROW);
 }
 
 static inline struct array *array_successor(const struct array *array)
@@ -96,7 +107,7 @@ static inline void array_prefetch_overflow(const struct array *array, uint64_t i
     const struct bucket *overflow =
         index < array->size ? array_follow(array, array_at(array, index)) : NULL;
     if (overflow)
-        __builtin_prefetch(overflow);
+        overflow_prefetch(overflow, array->width);
 }
 
 #endif

@@ -1,13 +1,17 @@
 /* The bucket, and every atomic access to one. docs/design.md argues the protocol.
  *
- *   slot       a word (see hash.h) and a payload: the value, the object, or a string's record
- *   head       a bucket of the array: 128 bytes, 7 slots, and the state of its whole chain
- *   overflow   a bucket that extends a full chain: 64 bytes, 3 slots, named by a 32-bit number
+ *   slot       a word (see hash.h) and a payload: the value, the object, or a map's record
+ *   tail       what a wide slot has besides: the rest of a string key (see string_key.h)
+ *   head       a bucket of the array: 7 slots, and the state of its whole chain
+ *   overflow   a bucket that extends a full chain: 3 slots, named by a 32-bit number
  *   chain      a head and its overflow buckets. Whenever it is unlocked, only its last bucket has
  *              a free slot, and no overflow bucket is empty.
  *
- *   0          8         12       16                 64                       128
- *   | tags     | state   | next   | slots 0 to 2     | slots 3 to 6 (head)    |
+ * A bucket's header is as wide as one slot:
+ *
+ *            0      8       12     16        24            head    overflow
+ *   narrow   | tags | state | next | slots of 16 bytes     128     64
+ *   wide     | tags | state | next | lengths | of 24       192     96
  *
  * The state is a seqlock whose readers ignore the lock. They note the state, read, and believe what
  * they read only if the version is still the same. Every store is a release and every load an
@@ -23,29 +27,58 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+/* The bytes in a slot. It is a constant wherever speed matters. */
+enum width { NARROW = 16, WIDE = 24 };
+
 struct slot {
     _Atomic uint64_t word;
     _Atomic uint64_t payload;
-};
-
-/* A copy of a slot. */
-struct entry {
-    uint64_t word, payload;
+    _Atomic uint64_t rest[]; /* one, if it is wide */
 };
 
 struct bucket {
     _Atomic uint64_t tags;
     _Atomic uint32_t state;
     _Atomic uint32_t next;
-    struct slot slots[];
+    _Atomic uint8_t lengths[]; /* one for each slot, if they are wide */
 };
 
-enum { HEAD_SLOTS = 7, OVERFLOW_SLOTS = 3, HEAD_BYTES = 128, OVERFLOW_BYTES = 64, NO_OVERFLOW = 0 };
+struct tail {
+    uint64_t rest;
+    uint8_t length;
+};
+
+static inline bool tails_are_equal(struct tail a, struct tail b)
+{
+    return a.rest == b.rest && a.length == b.length;
+}
+
+/* A copy of a slot. That of a narrow one leaves its tail unset. */
+struct entry {
+    uint64_t word, payload;
+    struct tail tail;
+};
+
+enum { HEAD_SLOTS = 7, OVERFLOW_SLOTS = 3, NO_OVERFLOW = 0 };
 
 _Static_assert(offsetof(struct bucket, state) == 8, "as in the assembly below: see base/atomics.h");
-_Static_assert(sizeof(struct bucket) + HEAD_SLOTS * sizeof(struct slot) == HEAD_BYTES, "layout");
-_Static_assert(sizeof(struct bucket) + OVERFLOW_SLOTS * sizeof(struct slot) == OVERFLOW_BYTES,
-               "layout");
+_Static_assert(sizeof(struct bucket) == NARROW && sizeof(struct slot) == NARROW, "layout");
+_Static_assert(sizeof(struct bucket) + HEAD_SLOTS <= WIDE, "layout");
+
+static inline size_t head_bytes(enum width width)
+{
+    return (1 + HEAD_SLOTS) * (size_t)width;
+}
+
+static inline size_t overflow_bytes(enum width width)
+{
+    return (1 + OVERFLOW_SLOTS) * (size_t)width;
+}
+
+static inline struct slot *bucket_slot(const struct bucket *bucket, enum width width, size_t index)
+{
+    return as_pointer(as_bits(bucket) + (1 + index) * (size_t)width);
+}
 
 /* "Moved" is all zeros so that a resize can hand the old array's pages back at once: a late visitor
  * reads zeros from them and goes on to the new array. The version has the other 30 bits. */
@@ -152,29 +185,60 @@ static inline uint64_t slot_payload(const struct slot *slot)
     return atomic_load_explicit(&slot->payload, memory_order_acquire);
 }
 
-/* On x86-64 in one load, which reads each aligned half whole and is ordered like any other. */
-static ALWAYS_INLINE void slot_copy(const struct slot *slot, struct entry *out)
+/* For a wide bucket. Its two parts belong together only if the version then still stands. */
+static inline struct tail bucket_tail(const struct bucket *bucket, size_t index)
 {
-#if X86_ASSEMBLY
-    __m128i both;
-    __asm__ volatile("movdqa %1, %0" : "=x"(both) : "m"(*slot) : "memory");
-    _mm_storeu_si128((void *)out, both);
-#else
-    out->word = slot_word(slot);
-    out->payload = slot_payload(slot);
-#endif
+    const uint64_t rest =
+        atomic_load_explicit(bucket_slot(bucket, WIDE, index)->rest, memory_order_acquire);
+
+    return (struct tail){rest, atomic_load_explicit(&bucket->lengths[index], memory_order_acquire)};
 }
 
-static inline void bucket_prefetch(const struct bucket *head)
+/* On x86-64 a narrow slot takes one load, which reads each aligned half whole and is ordered like
+ * any other. */
+static ALWAYS_INLINE void bucket_copy(const struct bucket *bucket, enum width width, size_t index,
+                                      struct entry *out)
+{
+    const struct slot *slot = bucket_slot(bucket, width, index);
+#if X86_ASSEMBLY
+    if (width == NARROW) {
+        __m128i both;
+        __asm__ volatile("movdqa %1, %0" : "=x"(both) : "m"(*slot) : "memory");
+        _mm_storeu_si128((void *)out, both);
+        return;
+    }
+#endif
+    out->word = slot_word(slot);
+    out->payload = slot_payload(slot);
+    if (width == WIDE)
+        out->tail = bucket_tail(bucket, index);
+}
+
+static ALWAYS_INLINE void bucket_prefetch(const struct bucket *head, enum width width)
 {
     __builtin_prefetch(head);
     __builtin_prefetch((const char *)head + CACHE_LINE);
+    if (width == WIDE)
+        __builtin_prefetch((const char *)head + 2 * CACHE_LINE);
 }
 
-static inline void bucket_prefetch_to_write(const struct bucket *head)
+/* Fetches the first of these slots, with no branch on whether there is one. */
+static ALWAYS_INLINE void bucket_prefetch_match(const struct bucket *head, enum width width,
+                                                slot_set slots)
+{
+    const size_t index = slots_first(slots | (slot_set)(slots == 0));
+    const char *slot = (const char *)bucket_slot(head, width, index);
+    __builtin_prefetch(slot);
+    if (width == WIDE)
+        __builtin_prefetch(slot + WIDE - 1);
+}
+
+static ALWAYS_INLINE void bucket_prefetch_to_write(const struct bucket *head, enum width width)
 {
     prefetch_to_write(head);
     prefetch_to_write((const char *)head + CACHE_LINE);
+    if (width == WIDE)
+        prefetch_to_write((const char *)head + 2 * CACHE_LINE);
 }
 
 /* ---- The lock and the version ---- */
@@ -249,6 +313,13 @@ static inline void slot_set_word(struct slot *slot, uint64_t word)
     atomic_store_explicit(&slot->word, word, memory_order_release);
 }
 
+static inline void bucket_set_tail(struct bucket *bucket, size_t index, struct tail tail)
+{
+    atomic_store_explicit(bucket_slot(bucket, WIDE, index)->rest, tail.rest, memory_order_release);
+    SYNC_POINT(AFTER_REST_WRITE);
+    atomic_store_explicit(&bucket->lengths[index], tail.length, memory_order_release);
+}
+
 static inline void slot_set_payload(struct slot *slot, uint64_t payload)
 {
     atomic_store_explicit(&slot->payload, payload, memory_order_release);
@@ -263,15 +334,18 @@ static inline void bucket_reset(struct bucket *bucket)
 }
 
 /* The tag comes last: a reader that sees it also sees the slot. */
-static inline void bucket_fill(struct bucket *bucket, size_t index, uint8_t tag, uint64_t word,
-                               uint64_t payload)
+static ALWAYS_INLINE void bucket_fill(struct bucket *bucket, enum width width, size_t index,
+                                      uint8_t tag, const struct entry *entry)
 {
     ASSERT(tag != 0 && index < HEAD_SLOTS && tags_at(bucket_tags(bucket), index) == 0);
     const uint64_t tags = tags_with(bucket_tags(bucket), index, tag);
-    slot_set_word(&bucket->slots[index], word);
+    struct slot *slot = bucket_slot(bucket, width, index);
+    slot_set_word(slot, entry->word);
     SYNC_POINT(AFTER_WORD_WRITE);
-    slot_set_payload(&bucket->slots[index], payload);
+    slot_set_payload(slot, entry->payload);
     SYNC_POINT(AFTER_PAYLOAD_WRITE);
+    if (width == WIDE)
+        bucket_set_tail(bucket, index, entry->tail);
     bucket_set_tags(bucket, tags);
     SYNC_POINT(AFTER_TAG_SET);
 }

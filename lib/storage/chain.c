@@ -27,12 +27,12 @@ tally_status tally_chain_extend(struct array *array, struct bucket *head, enum t
 }
 
 /* The filter comes first, so that every search can reach the entry from the moment any can. */
-void tally_chain_fill_overflow(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
-                               uint64_t word, uint64_t payload)
+void tally_chain_fill_overflow(struct bucket *head, enum width width, const struct vacancy *vacancy,
+                               uint8_t tag, const struct entry *entry)
 {
     bucket_set_tags(head, bucket_tags(head) | filter_bit(tag));
     SYNC_POINT(AFTER_FILTER_SET);
-    bucket_fill(vacancy->bucket, vacancy->index, tag, word, payload);
+    bucket_fill(vacancy->bucket, width, vacancy->index, tag, entry);
     if (vacancy->new_overflow != NO_OVERFLOW) {
         bucket_set_next(vacancy->last, vacancy->new_overflow);
         SYNC_POINT(AFTER_OVERFLOW_ATTACHED);
@@ -68,15 +68,16 @@ static void rebuild_filter(const struct array *array, struct bucket *head)
  *   fill the hole
  *   advance the version
  *   vacate the original         finds nothing in the last bucket, but the version has changed */
-static bucket_version pull_forward(struct bucket *head, bucket_version version, struct bucket *hole,
-                                   size_t hole_index, struct bucket *last)
+static bucket_version pull_forward(struct bucket *head, enum width width, bucket_version version,
+                                   struct bucket *hole, size_t hole_index, struct bucket *last)
 {
     const uint64_t tags = bucket_tags(last);
     ASSERT(tags != 0);
     const size_t index = slots_first(tags_used(tags));
-    const struct slot *slot = &last->slots[index];
+    struct entry entry;
+    bucket_copy(last, width, index, &entry);
     version = bucket_advance(head, version);
-    bucket_fill(hole, hole_index, tags_at(tags, index), slot_word(slot), slot_payload(slot));
+    bucket_fill(hole, width, hole_index, tags_at(tags, index), &entry);
     version = bucket_advance(head, version);
     bucket_vacate(last, index);
     return version;
@@ -92,7 +93,7 @@ bool tally_chain_remove_overflowed(struct array *array, struct bucket *head, buc
 
     bucket_vacate(bucket, index);
     if (bucket != last)
-        version = pull_forward(head, version, bucket, index, last);
+        version = pull_forward(head, array->width, version, bucket, index, last);
 
     const uint32_t emptied = bucket_tags(last) == 0 ? bucket_next(before_last) : NO_OVERFLOW;
     if (emptied != NO_OVERFLOW) {
@@ -119,14 +120,19 @@ void tally_chain_discard(struct array *array, struct bucket *head)
 
 /* ---- Reading ---- */
 
+static bool are_alike(const struct entry *a, const struct entry *b, enum width width)
+{
+    return a->word == b->word && a->payload == b->payload &&
+           (width == NARROW || tails_are_equal(a->tail, b->tail));
+}
+
 /* One version of a chain can show an entry twice: where it is being pulled to, and in the last
  * overflow bucket. Returns the length without the second. */
-static size_t drop_duplicate(struct entry *entries, size_t length)
+static size_t drop_duplicate(struct entry *entries, size_t length, enum width width)
 {
     for (size_t late = length - min_u64(length, OVERFLOW_SLOTS); late < length; late++) {
         for (size_t early = 0; early < late; early++) {
-            if (entries[early].word == entries[late].word &&
-                entries[early].payload == entries[late].payload) {
+            if (are_alike(&entries[early], &entries[late], width)) {
                 entries[late] = entries[length - 1];
                 return length - 1;
             }
@@ -152,16 +158,15 @@ static bool is_in_range(const struct selection *selection, uint64_t word)
 }
 
 /* Returns `seen` with the bucket's entries added. */
-static size_t copy_selected(const struct bucket *bucket, uint64_t tags, size_t seen,
-                            const struct selection *selection)
+static size_t copy_selected(const struct bucket *bucket, enum width width, uint64_t tags,
+                            size_t seen, const struct selection *selection)
 {
     for (slot_set used = tags_used(tags); used; used = slots_rest(used)) {
-        const struct slot *slot = &bucket->slots[slots_first(used)];
-        const uint64_t word = slot_word(slot);
-        if (!is_in_range(selection, word))
+        const size_t index = slots_first(used);
+        if (!is_in_range(selection, slot_word(bucket_slot(bucket, width, index))))
             continue;
         if (seen - selection->skip < selection->room)
-            selection->out[seen - selection->skip] = (struct entry){word, slot_payload(slot)};
+            bucket_copy(bucket, width, index, &selection->out[seen - selection->skip]);
         seen++;
     }
     return seen;
@@ -176,7 +181,7 @@ static bool try_read(const struct array *array, const struct bucket *head,
     for (const struct bucket *bucket = head;;) {
         const uint64_t tags = bucket_tags(bucket);
         SYNC_POINT(AFTER_TAGS_READ);
-        seen = selection->out ? copy_selected(bucket, tags, seen, selection)
+        seen = selection->out ? copy_selected(bucket, array->width, tags, seen, selection)
                               : seen + slots_count(tags_used(tags));
         const uint32_t next = bucket_next(bucket);
         SYNC_POINT(AFTER_NEXT_READ);
@@ -187,7 +192,8 @@ static bool try_read(const struct array *array, const struct bucket *head,
         if (next == NO_OVERFLOW) {
             const bool whole = selection->out && selection->skip == 0 && seen <= selection->room;
             const bool may_repeat = (state & STATE_LOCKED) && bucket != head;
-            *length = whole && may_repeat ? drop_duplicate(selection->out, seen) : seen;
+            *length =
+                whole && may_repeat ? drop_duplicate(selection->out, seen, array->width) : seen;
             return true;
         }
         bucket = overflow_at(&array->overflow, next);

@@ -1,4 +1,4 @@
-/* Adding to, removing from and reading one chain. Entries are only words and payloads here. */
+/* Adding to, removing from and reading one chain. What an entry means is not known here. */
 #ifndef TALLY_LIB_STORAGE_CHAIN_H
 #define TALLY_LIB_STORAGE_CHAIN_H
 
@@ -17,8 +17,8 @@ struct vacancy {
 
 tally_status tally_chain_extend(struct array *array, struct bucket *head, enum taker taker,
                                 struct vacancy *vacancy);
-void tally_chain_fill_overflow(struct bucket *head, const struct vacancy *vacancy, uint8_t tag,
-                               uint64_t word, uint64_t payload);
+void tally_chain_fill_overflow(struct bucket *head, enum width width, const struct vacancy *vacancy,
+                               uint8_t tag, const struct entry *entry);
 
 static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucket *head,
                                                struct vacancy *vacancy)
@@ -37,16 +37,19 @@ static ALWAYS_INLINE tally_status chain_secure(struct array *array, struct bucke
 }
 
 /* The caller then advances the version, so that a writer who found the key absent looks again. */
-static ALWAYS_INLINE void chain_fill(struct bucket *head, const struct vacancy *vacancy,
-                                     uint64_t hash, uint64_t word, uint64_t payload)
+static ALWAYS_INLINE void chain_fill(struct bucket *head, enum width width,
+                                     const struct vacancy *vacancy, uint64_t hash,
+                                     struct entry entry)
 {
     if (LIKELY(vacancy->bucket == head))
-        bucket_fill(head, vacancy->index, tag_of(hash), word, payload);
+        bucket_fill(head, width, vacancy->index, tag_of(hash), &entry);
     else
-        tally_chain_fill_overflow(head,
-                                  &(struct vacancy){vacancy->bucket, vacancy->index,
-                                                    vacancy->new_overflow, vacancy->last, 0},
-                                  tag_of(hash), word, payload);
+        tally_chain_fill_overflow(
+            head, width,
+            &(struct vacancy){vacancy->bucket, vacancy->index, vacancy->new_overflow, vacancy->last,
+                              0},
+            tag_of(hash),
+            &(struct entry){entry.word, entry.payload, {entry.tail.rest, entry.tail.length}});
 }
 
 static ALWAYS_INLINE void chain_cancel(struct array *array, const struct bucket *head,

@@ -10,6 +10,8 @@ static ALWAYS_INLINE size_t enqueue(uint32_t *queue, size_t length, uint32_t ove
     return length + (overflow != NO_OVERFLOW);
 }
 
+_Static_assert(HEAD_SLOTS * sizeof(struct entry) <= UINT8_MAX, "an offset fits in a byte");
+
 /* Byte i sums the sizes of those of slots 0 to i that are in use, which is where the next goes. */
 static ALWAYS_INLINE uint64_t offsets_of(const struct bucket *bucket)
 {
@@ -19,21 +21,21 @@ static ALWAYS_INLINE uint64_t offsets_of(const struct bucket *bucket)
 }
 
 /* Returns the end of what it kept. */
-static ALWAYS_INLINE struct entry *copy_slots(const struct bucket *bucket, size_t slots,
-                                              uint64_t offsets, struct entry *out)
+static ALWAYS_INLINE struct entry *copy_slots(const struct bucket *bucket, enum width width,
+                                              size_t slots, uint64_t offsets, struct entry *out)
 {
-    slot_copy(&bucket->slots[0], out);
+    bucket_copy(bucket, width, 0, out);
 #pragma GCC unroll 6
     for (size_t i = 1; i < slots; i++)
-        slot_copy(&bucket->slots[i], (void *)((char *)out + tags_at(offsets, i - 1)));
+        bucket_copy(bucket, width, i, (void *)((char *)out + tags_at(offsets, i - 1)));
     return (void *)((char *)out + tags_at(offsets, slots - 1));
 }
 
 /* Nothing is believed until the last loop. An overflow bucket that has left its chain by the time
  * it is read still holds the number of an overflow bucket or of none, so following it is harmless.
  * All the tags come first, so that the addresses of the copies are known early. */
-bool tally_gather(const struct array *array, const struct head_set *set,
-                  struct entry out[GATHERED_ENTRIES], size_t *count)
+static ALWAYS_INLINE bool gather(const struct array *array, enum width width,
+                                 const struct head_set *set, struct entry *out, size_t *count)
 {
     const size_t chains = set->count;
     const struct bucket *buckets[GATHERED_CHAINS + MOST_OVERFLOW];
@@ -59,15 +61,22 @@ bool tally_gather(const struct array *array, const struct head_set *set,
     }
     struct entry *end = out;
     for (size_t i = 0; i < chains; i++)
-        end = copy_slots(buckets[i], HEAD_SLOTS, offsets[i], end);
+        end = copy_slots(buckets[i], width, HEAD_SLOTS, offsets[i], end);
     for (size_t i = chains; i < chains + queued; i++)
-        end = copy_slots(buckets[i], OVERFLOW_SLOTS, offsets[i], end);
+        end = copy_slots(buckets[i], width, OVERFLOW_SLOTS, offsets[i], end);
     for (size_t i = 0; i < chains; i++) {
         if (UNLIKELY(!bucket_was_left_alone(buckets[i], states[i])))
             return false;
     }
     *count = (size_t)(end - out);
     return true;
+}
+
+bool tally_gather(const struct array *array, const struct head_set *set,
+                  struct entry out[GATHERED_ENTRIES], size_t *count)
+{
+    return array->width == WIDE ? gather(array, WIDE, set, out, count)
+                                : gather(array, NARROW, set, out, count);
 }
 
 void tally_gather_prefetch(const struct array *array, const struct head_set *set,
@@ -77,9 +86,9 @@ void tally_gather_prefetch(const struct array *array, const struct head_set *set
     size_t queued = 0;
     for (size_t i = 0; i < set->count; i++) {
         const struct bucket *near = array_at(array, set->indexes[i] ^ near_flips);
-        bucket_prefetch(array_at(array, set->indexes[i] ^ far_flips));
+        bucket_prefetch(array_at(array, set->indexes[i] ^ far_flips), array->width);
         queued = enqueue(queue, queued, bucket_next(near));
     }
     for (size_t i = 0; i < queued; i++)
-        __builtin_prefetch(overflow_at(&array->overflow, queue[i]));
+        overflow_prefetch(overflow_at(&array->overflow, queue[i]), array->width);
 }

@@ -9,7 +9,7 @@
 
 #include "storage/chain.h"
 
-enum { GATHERED_CHAINS = 16, GATHERED_ENTRIES = 256 };
+enum { GATHERED_CHAINS = 16, GATHERED_ENTRIES = 192 };
 
 struct head_set {
     size_t count;

@@ -1,8 +1,8 @@
 /* From a key to its word, and from a word to its hash.
  *
- * The word is what a slot stores: an integer key itself, the XXH3 of a string, or the caller's hash
- * of an object. The hash is the word mixed with the table's seed. Its high bits choose the bucket
- * and its low byte is the tag, so a resize needs nothing but the slots. */
+ * The word is what a slot stores: an integer key itself, the caller's hash of an object, or what
+ * string_key.h makes of a string. The hash is the word mixed with the table's seed. Its high bits
+ * choose the bucket and its low byte is the tag, so a resize needs nothing but the slots. */
 #ifndef TALLY_LIB_STORAGE_HASH_H
 #define TALLY_LIB_STORAGE_HASH_H
 
@@ -13,7 +13,7 @@
 /* XXH3's seed alone does not stop chosen collisions, so strings are hashed with a secret. One for
  * the process keeps tables small; the seed comes in when the word is mixed. */
 struct secret {
-    _Alignas(CACHE_LINE) uint8_t bytes[192];
+    _Alignas(CACHE_LINE) uint64_t words[24];
 };
 
 /* The second is the same in every run, for tables with a fixed seed. */

@@ -24,7 +24,8 @@ uint32_t tally_overflow_shards_for(uint64_t heads)
 
 static uint32_t segment_shift_for(uint64_t heads)
 {
-    return floor_log2(min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / OVERFLOW_BYTES) | 2);
+    return floor_log2(
+        min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / overflow_bytes(NARROW)) | 2);
 }
 
 static uint32_t carving_of(uint32_t segment_shift)
@@ -37,7 +38,7 @@ static size_t directory_bytes_for(uint64_t capacity)
     return sizeof(struct overflow_directory) + capacity * sizeof(char *);
 }
 
-uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets)
+uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buckets)
 {
     if (buckets == 0)
         return 0;
@@ -45,7 +46,7 @@ uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets)
     /* Each shard but the one that carves last may be left with nearly a whole carving. */
     const uint64_t stranded = (uint64_t)(tally_overflow_shards_for(heads) - 1) * carving_of(shift);
     const uint64_t segments = divide_up(buckets + stranded, UINT64_C(1) << shift);
-    uint64_t bytes = segments * tally_block_bytes((size_t)OVERFLOW_BYTES << shift);
+    uint64_t bytes = segments * tally_block_bytes(overflow_bytes(width) << shift);
     for (uint64_t capacity = FIRST_DIRECTORY;; capacity *= 2) {
         bytes += directory_bytes_for(capacity);
         if (capacity >= segments)
@@ -53,12 +54,13 @@ uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets)
     }
 }
 
-void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct overflow_shard *shards,
-                         struct budget *budget)
+void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, enum width width,
+                         struct overflow_shard *shards, struct budget *budget)
 {
     *pool = (struct overflow_pool){
         .shards = shards,
         .budget = budget,
+        .bucket_bytes = (uint32_t)overflow_bytes(width),
         .shard_count = tally_overflow_shards_for(heads),
         .segment_shift = segment_shift_for(heads),
     };
@@ -67,7 +69,7 @@ void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct over
 
 static size_t segment_bytes(const struct overflow_pool *pool)
 {
-    return (size_t)OVERFLOW_BYTES << pool->segment_shift;
+    return (size_t)pool->bucket_bytes << pool->segment_shift;
 }
 
 void tally_overflow_free(struct overflow_pool *pool)

@@ -31,6 +31,7 @@ struct overflow_pool {
     _Atomic(struct overflow_directory *) directory;
     struct overflow_shard *shards;
     struct budget *budget;
+    uint32_t bucket_bytes;
     uint32_t shard_count;
     uint32_t segment_shift; /* log2 of the overflow buckets in a segment */
 
@@ -48,12 +49,12 @@ enum taker { FOR_WRITER, FOR_MOVER };
 
 uint32_t tally_overflow_shards_for(uint64_t heads);
 
-void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct overflow_shard *shards,
-                         struct budget *budget);
+void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, enum width width,
+                         struct overflow_shard *shards, struct budget *budget);
 void tally_overflow_free(struct overflow_pool *pool);
 
 /* The most that the pool of an array of `heads` takes to hand out this many overflow buckets. */
-uint64_t tally_overflow_bytes_for(uint64_t heads, uint64_t buckets);
+uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buckets);
 
 struct overflow_shard *tally_overflow_shard(const struct overflow_pool *pool, uint64_t head_index);
 
@@ -89,7 +90,16 @@ static inline struct bucket *overflow_at(const struct overflow_pool *pool, uint3
         atomic_load_explicit(&pool->directory, memory_order_acquire);
     const uint32_t index = overflow - 1;
     const size_t within = index & ((UINT32_C(1) << pool->segment_shift) - 1);
-    return (void *)(directory->segments[index >> pool->segment_shift] + within * OVERFLOW_BYTES);
+    return (void *)(directory->segments[index >> pool->segment_shift] +
+                    within * pool->bucket_bytes);
+}
+
+/* A wide one lies across two cache lines. */
+static ALWAYS_INLINE void overflow_prefetch(const struct bucket *overflow, enum width width)
+{
+    __builtin_prefetch(overflow);
+    if (width == WIDE)
+        __builtin_prefetch((const char *)overflow + CACHE_LINE);
 }
 
 #endif

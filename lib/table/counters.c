@@ -72,10 +72,9 @@ static size_t directory_bytes(uint64_t slots)
            CACHE_LINE;
 }
 
-/* The last byte of a line says where its memory is from. */
 static uint8_t *source_of(struct counter_line *line)
 {
-    return (uint8_t *)line + COUNTER_LINE_BYTES - 1;
+    return &line_write_statistics(line)->source;
 }
 
 /* ---- Adding a line ---- */
@@ -165,7 +164,7 @@ struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic
     if (++tally_self.shared_calls[access] % period != 0 || tally_self.number == NO_NUMBER)
         return NULL;
     const uint64_t calls = line_sum(&counters->shared, ADD_ADDED, BULK_REMOVED) +
-                           line_sum(&counters->shared, ADD_FAILED, COUNTERS - 1);
+                           line_sum(&counters->shared, GET_HIT_HEAD, COUNTERS - 1);
     if (calls >= (access == WRITES ? CALLS_FOR_A_WRITER : CALLS_FOR_A_READER) ||
         !counter_is_kept(GET_MISSED))
         tally_counters_add_line(counters, flags, tally_self.number, access);

@@ -23,7 +23,7 @@ enum counter {
     UPDATE_REMOVED,
     BULK_REMOVED,  /* not an outcome: entries that left through clear, remove_if or move */
     LITERAL_BYTES, /* not an outcome: a sum that wraps, since one thread frees another's bytes */
-    ADD_FAILED,
+    RECORDS,       /* likewise, of the entries that have one */
     GET_HIT_HEAD,
     GET_HIT_OVERFLOW,
     GET_MISSED,
@@ -33,6 +33,7 @@ enum counter {
     UPDATE_REPLACED,
     UPDATE_PRESENT,
     UPDATE_ABSENT,
+    ADD_FAILED,
     PUT_FAILED,
     UPDATE_FAILED,
     COUNTERS
@@ -60,6 +61,7 @@ struct write_statistics {
     uint32_t size_seen, troubles;
     uint16_t troubles_period;
     bool saw_shrinking;
+    uint8_t source; /* where the line's memory is from: see counters.c */
 };
 
 #ifdef TALLY_NO_COUNTERS
@@ -75,7 +77,7 @@ static inline struct write_statistics *line_write_statistics(struct counter_line
 
 /* A thread's line is aligned to 128, since processors fetch cache lines in pairs. */
 enum { COUNTER_LINE_BYTES = 256 };
-_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) < COUNTER_LINE_BYTES,
+_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) <= COUNTER_LINE_BYTES,
                "layout");
 
 struct line_slot {
@@ -151,11 +153,11 @@ struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic
 void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t number,
                              enum access access);
 
-/* To measure what counting costs, the benchmarks have a build that counts only entries. */
+/* To measure what counting costs, the benchmarks have a build that counts only what it must. */
 static inline bool counter_is_kept(enum counter counter)
 {
 #ifdef TALLY_NO_COUNTERS
-    return counter <= BULK_REMOVED;
+    return counter <= BULK_REMOVED || counter == RECORDS;
 #else
     return counter < COUNTERS;
 #endif

@@ -7,7 +7,8 @@
 tally_status tally_table_first_array(tally_table *table, uint64_t size)
 {
     struct array *array;
-    const tally_status status = tally_array_new(size, table_budget(table), &array);
+    const tally_status status =
+        tally_array_new(size, table_width(table), table_budget(table), &array);
     if (status != TALLY_OK)
         return table_array(table) == &tally_no_array ? status : TALLY_OK;
     tally_array_reset(array);
@@ -26,12 +27,21 @@ struct counter_line *tally_table_admit(const tally_table *table, enum access acc
     return tally_counters_find_line(&counted->counters, &counted->flags, access);
 }
 
-/* Summed while bytes come and go, the total can dip below zero. */
+/* Summed while entries come and go, such a total can dip below zero. */
+static uint64_t net_sum(const tally_table *table, enum counter counter)
+{
+    const int64_t sum = (int64_t)tally_counters_sum(&table->counters, counter, counter);
+    return sum > 0 ? (uint64_t)sum : 0;
+}
+
 uint64_t tally_table_literal_bytes(const tally_table *table)
 {
-    const int64_t bytes =
-        (int64_t)tally_counters_sum(&table->counters, LITERAL_BYTES, LITERAL_BYTES);
-    return bytes > 0 ? (uint64_t)bytes : 0;
+    return net_sum(table, LITERAL_BYTES);
+}
+
+uint64_t tally_table_literals(const tally_table *table, uint64_t entries)
+{
+    return table->policy->size ? entries : min_u64(net_sum(table, RECORDS), entries);
 }
 
 /* ---- The backlog ---- */

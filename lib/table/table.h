@@ -6,6 +6,7 @@
 #include "rcu/backlog.h"
 #include "rcu/section.h"
 #include "storage/array.h"
+#include "storage/entry.h"
 #include "table/counters.h"
 
 struct profile;
@@ -56,7 +57,7 @@ _Static_assert(NOT_PLAIN < ONE_STARVING_WRITER, "a kind must fit below the count
 /* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c and profile.h. */
 enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
 
-_Static_assert(sizeof(struct tally_table) <= 232, "with malloc's header, an empty table takes 240");
+_Static_assert(sizeof(struct tally_table) <= 248, "with malloc's header, an empty table takes 256");
 
 static inline struct array *table_array(const tally_table *table)
 {
@@ -69,6 +70,11 @@ static inline const struct array *table_newest_array(const tally_table *table)
     const struct array *array = table_array(table);
     const struct array *successor = array_successor(array);
     return successor ? successor : array;
+}
+
+static inline enum width table_width(const tally_table *table)
+{
+    return width_of(table->kind);
 }
 
 static inline struct budget *table_budget(const tally_table *table)
@@ -113,11 +119,14 @@ static inline const struct counter_line *table_line(const tally_table *table,
 
 static inline bool table_has_literals(const tally_table *table)
 {
-    return table->kind == TALLY_STR || table->policy->size;
+    return kind_has_records(table->kind) || table->policy->size;
 }
 
-/* The bytes of its string keys, and those that `size` gives for its values. */
+/* The bytes of its records, and those that `size` gives for its values. */
 uint64_t tally_table_literal_bytes(const tally_table *table);
+
+/* How many of its entries own memory outside their slots. */
+uint64_t tally_table_literals(const tally_table *table, uint64_t entries);
 
 /* Retires something of the table's, and then settles. Best called outside the library's own read
  * section, where it can. */

@@ -3,6 +3,8 @@
 #include "common.h"
 #include "resources.h"
 
+#include <errno.h>
+
 enum {
     RESERVE = 1024, /* see tally_defer() */
     KEYS = 3 * RESERVE,
@@ -244,6 +246,48 @@ START_TEST(the_backlog_is_bounded_with_no_helper)
 }
 END_TEST
 
+/* ---- Copies of short keys ---- */
+
+static bool count_by_value(const void *key, size_t length, uint64_t value, void *visits)
+{
+    (void)key, (void)length;
+    ((uint8_t *)visits)[value]++;
+    return true;
+}
+
+START_TEST(a_scan_without_memory_for_its_keys_resumes_where_it_was)
+{
+    tally_table *table = tally_str_new(NULL);
+    for (uint64_t key = 0; key < KEYS; key++)
+        require(tally_str_add(table, &key, sizeof key, key, NULL) == TALLY_OK);
+    tally_barrier();
+    uint8_t visits[KEYS] = {0};
+    unsigned failures = 0;
+    tally_read_lock();
+    tally_cursor cursor = {{0}};
+    for (tally_status status = TALLY_MORE; status != TALLY_OK;) {
+        refuse(MEMORY, 0, status == TALLY_MORE ? FOR_EVER : 0);
+        status = tally_str_scan(table, &cursor, count_by_value, visits);
+        failures += status == TALLY_NO_MEMORY;
+    }
+    ck_assert_uint_gt(failures, 1);
+    for (size_t key = 0; key < KEYS; key++)
+        require(visits[key] == 1);
+
+    refuse(MEMORY, 0, FOR_EVER);
+    for (const void *key; tally_str_random(table, &key, NULL, NULL);)
+        continue;
+    ck_assert_int_eq(errno, ENOMEM);
+    size_t removed;
+    ck_assert_int_eq(tally_str_remove_if(table, count_by_value, visits, &removed), TALLY_NO_MEMORY);
+    ck_assert_uint_eq(removed, 0);
+    tally_read_unlock();
+    ck_assert_int_eq(tally_str_each(table, count_by_value, visits), TALLY_OK);
+    refuse_nothing();
+    tally_free(table);
+}
+END_TEST
+
 /* ---- Reported bytes ---- */
 
 /* String keys are rounded up, and come from regions of which the last is partly spare. */
@@ -281,6 +325,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_scan_without_memory_for_its_keys_resumes_where_it_was);
     tcase_add_loop_test(tests, remove_needs_no_memory, 0, KEY_KINDS);
     tcase_add_loop_test(tests, clear_needs_no_memory, 0, KEY_KINDS);
     tcase_add_loop_test(tests, free_needs_no_memory, 0, KEY_KINDS);

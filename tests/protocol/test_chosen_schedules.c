@@ -131,10 +131,12 @@ static const struct scene scenes[] = {
 
 enum { SCENES = sizeof scenes / sizeof *scenes };
 
-/* One for each body of code: the fast path, and the slow one for each kind of key. */
+/* One for each body of code: the fast path for each width of slot, and the slow one for each kind
+ * of key. */
 static const struct setting casts[] = {
     {.kind = INTEGERS, .busy = true},
     {.kind = STRINGS, .owning = true},
+    {.kind = STRINGS, .busy = true},
     {.kind = INTEGERS},
     {.kind = OBJECTS, .owning = true, .busy = true},
 };

@@ -230,8 +230,27 @@ START_TEST(the_helper_finishes_a_survey_and_the_shrink_after_it)
 }
 END_TEST
 
+/* With no mask, runs of NULs share both their word and the rest of their slot. */
+START_TEST(short_keys_that_share_a_word_differ_by_length_alone)
+{
+    static const char zeros[LONGEST_SHORT_KEY];
+    tally_table *table = tally_str_new(&(tally_options){.seed = 2});
+    const struct secret whole = tally_fixed_secret;
+    tally_fixed_secret = (struct secret){{0}};
+    for (size_t length = 0; length <= LONGEST_SHORT_KEY; length++)
+        require(tally_str_add(table, zeros, length, length, NULL) == TALLY_OK);
+    tally_str_for_each (table, key, length, value)
+        require(length == value && memcmp(key, zeros, length) == 0);
+    for (uint64_t length = 0, value; length <= LONGEST_SHORT_KEY; length++)
+        require(tally_str_remove(table, zeros, length, &value) && value == length);
+    tally_fixed_secret = whole;
+    tally_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, short_keys_that_share_a_word_differ_by_length_alone);
     tcase_add_loop_test(tests, a_long_chain_doubles_a_table_that_is_not_crowded, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_long_chain_that_cannot_afford_to_split_takes_no_more, 0,
                         KEY_KINDS);

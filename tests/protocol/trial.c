@@ -76,6 +76,17 @@ static void learn_words(enum subject_kind kind)
     words.known = true;
 }
 
+/* With no mask, short strings that begin alike share a word, and only their tails tell them apart.
+ */
+static void set_short_key_masks(bool masked)
+{
+    static struct secret whole;
+    if (whole.words[0] == 0)
+        whole = tally_fixed_secret;
+    for (size_t length = 0; length <= LONGEST_SHORT_KEY; length++)
+        tally_fixed_secret.words[length] = masked ? whole.words[length] : 0;
+}
+
 /* ---- Values ---- */
 
 static void insist(bool condition, const char *complaint)
@@ -483,6 +494,7 @@ void trial_begin(struct setting setting, const char *label)
     trial.label = label;
     trial.clock = 0;
     learn_words(setting.kind);
+    set_short_key_masks(setting.hashing != CONSTANT_HASH);
     trial.subject = subject_new(setting.kind, (tally_options){
                                                   .capacity = setting.capacity,
                                                   .max_entries = setting.max_entries,
@@ -565,6 +577,7 @@ uint64_t trial_end(void)
     tally_free(trial.subject.table);
     tally_barrier();
     check_releases();
+    set_short_key_masks(true);
     for (struct log *log = trial.logs; log < trial.logs + HISTORY_THREADS; log++)
         log->count = log->values = 0;
     return digest;

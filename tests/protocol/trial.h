@@ -13,7 +13,7 @@ enum { TRIAL_KEYS = 64 };
 enum hashing {
     GOOD_HASH,     /* the library's own */
     IDENTITY_HASH, /* one chain, many tags */
-    CONSTANT_HASH, /* one chain, one tag */
+    CONSTANT_HASH, /* one chain, one tag, and for some short strings one word */
     ORDERED_HASH,  /* of n chains, the first has the first n-th of the keys, and so on */
     HASHINGS
 };

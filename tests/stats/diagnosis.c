@@ -240,10 +240,10 @@ END_TEST
 
 START_TEST(a_stalled_reader_is_found)
 {
-    const struct subject subject = filled(STRINGS, (tally_options){0}, 1);
+    const struct subject subject = filled(STRINGS, (tally_options){0}, 4);
     ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
     tally_read_lock();
-    subject_remove(subject, 0, NULL);
+    subject_remove(subject, 3, NULL); /* a long key, which has to be retired */
     await(process_snapshot()->diagnosis.count > 0);
     ck_assert_int_eq(process_snapshot()->diagnosis.findings[0].fault, TALLY_STALLED_READER);
     assert_contains(report_of(subject.table, TALLY_TEXT, 0), "Finding: stalled reader");

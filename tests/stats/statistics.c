@@ -39,7 +39,13 @@ START_TEST(counters_cover_every_route)
     ck_assert_uint_eq(statistics.entries, 499);
     ck_assert_uint_eq(statistics.lookups, 5);
     ck_assert_uint_eq(statistics.hits, 3);
-    ck_assert_uint_eq(statistics.literals, _i == STRINGS ? 499 : 0);
+    uint64_t literals = 0, literal_bytes = 0;
+    for (uint64_t key = 4; key <= 1000; key += 2) {
+        literals += subject_record_bytes(_i, key) > 0;
+        literal_bytes += subject_record_bytes(_i, key);
+    }
+    ck_assert_uint_eq(statistics.literals, literals);
+    ck_assert_uint_eq(statistics.literal_bytes, literal_bytes);
     ck_assert_double_eq(tally_number_seq_sum(&statistics.bucket_length), 499);
     ck_assert_uint_eq(tally_number_seq_count(&statistics.bucket_length), statistics.buckets);
     ck_assert_uint_gt(statistics.bytes,

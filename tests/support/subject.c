@@ -7,27 +7,43 @@
 
 enum { KEY_BITS = 24, KEY_DIGITS = 6, LONGEST_TEXT = 64 };
 
-/* ---- Strings: the key in hexadecimal letters, then padding whose length depends on it ---- */
+/* ---- Strings: padding whose length depends on the key, then the key in hexadecimal letters ----
+ */
 
 struct text {
     char bytes[LONGEST_TEXT];
     size_t length;
 };
 
+/* Half fit in a slot, and several of those differ only near their ends. */
+static size_t length_of(uint64_t key)
+{
+    static const size_t short_lengths[] = {15, 14, 15, 0, 0, 16, 0, 0, 6, 0, 11, 0};
+    const size_t length = short_lengths[key % 12];
+    return length ? length : 17 + key * 7 % (LONGEST_TEXT - 17);
+}
+
+size_t subject_record_bytes(enum subject_kind kind, uint64_t key)
+{
+    enum { HEADER_AND_NUL = 5 };
+    return kind == STRINGS && length_of(key) > 16 ? length_of(key) + HEADER_AND_NUL : 0;
+}
+
 static struct text text_of(uint64_t key)
 {
-    struct text text = {.length = KEY_DIGITS + key * 7 % (LONGEST_TEXT - KEY_DIGITS)};
+    struct text text = {.length = length_of(key)};
     memset(text.bytes, '.', text.length);
     for (unsigned i = 0; i < KEY_DIGITS; i++)
-        text.bytes[i] = (char)('a' + (key >> 4 * i & 15));
+        text.bytes[text.length - 1 - i] = (char)('a' + (key >> 4 * i & 15));
     return text;
 }
 
 static uint64_t key_of_text(const void *bytes, size_t length)
 {
+    require(length >= KEY_DIGITS);
     uint64_t key = 0;
     for (unsigned i = 0; i < KEY_DIGITS; i++)
-        key |= (uint64_t)(((const char *)bytes)[i] - 'a') << 4 * i;
+        key |= (uint64_t)(((const char *)bytes)[length - 1 - i] - 'a') << 4 * i;
     const struct text text = text_of(key);
     require(length == text.length && memcmp(bytes, text.bytes, length + 1) == 0);
     return key;

@@ -28,6 +28,9 @@ struct subject subject_new(enum subject_kind kind, tally_options options);
 
 uint64_t subject_value_of(enum subject_kind kind, const void *object);
 
+/* The memory that the table takes for this key outside its slot. */
+size_t subject_record_bytes(enum subject_kind kind, uint64_t key);
+
 bool subject_get(struct subject subject, uint64_t key, uint64_t *value);
 bool subject_acquire(struct subject subject, uint64_t key, uint64_t *value);
 tally_status subject_add(struct subject subject, uint64_t key, uint64_t value, uint64_t *existing);

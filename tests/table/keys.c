@@ -106,7 +106,7 @@ static const char *spelling(size_t number, size_t length)
     return memset(bytes, (int)number, length);
 }
 
-/* A large table keeps short keys in slabs of each size, and longer ones elsewhere. */
+/* A large table keeps keys in their slots, in slabs of each size, and beyond that elsewhere. */
 START_TEST(keys_of_every_length_survive_their_neighbours_coming_and_going)
 {
     tally_table *table = tally_str_new(&(tally_options){.capacity = 100000});

@@ -127,19 +127,20 @@ END_TEST
 
 START_TEST(literals_follow_the_size_function)
 {
+    enum { KEY = 3 }; /* as a string, too long for a slot */
     const struct subject subject = sized(_i, 0);
-    ck_assert_int_eq(subject_add(subject, 0, 0, NULL), TALLY_OK);
+    ck_assert_int_eq(subject_add(subject, KEY, 0, NULL), TALLY_OK);
     const tally_statistics bare = figures(subject.table);
     ck_assert_uint_eq(bare.literals, 1);
-    ck_assert((bare.literal_bytes > 0) == (_i == STRINGS));
+    ck_assert_uint_eq(bare.literal_bytes, subject_record_bytes(_i, KEY));
 
-    subject_put(subject, 0, 5000, NULL);
-    subject_add(subject, 0, 70, NULL);
+    subject_put(subject, KEY, 5000, NULL);
+    subject_add(subject, KEY, 70, NULL);
     ck_assert_uint_eq(figures(subject.table).literal_bytes, bare.literal_bytes + 5000);
     ck_assert_uint_eq(figures(subject.table).bytes, bare.bytes + 5000);
-    subject_update(subject, 0, store_given, &(uint64_t){300});
+    subject_update(subject, KEY, store_given, &(uint64_t){300});
     ck_assert_uint_eq(figures(subject.table).literal_bytes, bare.literal_bytes + 300);
-    subject_steal(subject, 0, NULL);
+    subject_steal(subject, KEY, NULL);
     ck_assert_uint_eq(figures(subject.table).literal_bytes, 0);
     ck_assert_uint_eq(figures(subject.table).literals, 0);
     finish(subject);

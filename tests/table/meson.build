@@ -23,6 +23,7 @@ table_programs = {
   'ownership': [],
   'properties': ['soak'],
   'scenarios': [],
+  'strings': [],
   'sweeps': [],
   'threads': ['soak'],
   'walks': [],

@@ -28,7 +28,8 @@ struct model {
     struct counts {
         uint64_t adds, removes, lookups, hits;
     } counts;
-    uint64_t value_bytes;
+    uint64_t value_bytes, record_bytes;
+
     struct bag due, released;
 };
 
@@ -73,6 +74,9 @@ static uint64_t entries(const struct model *model)
     return model->counts.adds - model->counts.removes;
 }
 
+/* The header and first head of a table of strings, with the longest key and the largest value. */
+enum { ROOM_FOR_ANY_ENTRY = KIB + 128 };
+
 /* Gives a key another value, or ABSENT, and lets go of the old one without releasing it. */
 static void change(struct model *model, uint64_t key, uint64_t value)
 {
@@ -80,6 +84,8 @@ static void change(struct model *model, uint64_t key, uint64_t value)
     model->counts.adds += old == ABSENT && value != ABSENT;
     model->counts.removes += old != ABSENT && value == ABSENT;
     model->value_bytes += value % SIZES - old % SIZES;
+    model->record_bytes += subject_record_bytes(model->subject.kind, key) *
+                           (uint64_t)((value != ABSENT) - (old != ABSENT));
     model->values[key] = value;
 }
 
@@ -439,10 +445,7 @@ static void compare_figures(struct model *model, struct stream *stream)
     require(model->options.max_bytes == 0 || now.bytes <= model->options.max_bytes);
 
     const uint64_t value_bytes = model->options.size ? model->value_bytes : 0;
-    if (model->subject.kind == STRINGS && now.entries > 0)
-        require(now.literal_bytes > value_bytes + now.entries);
-    else
-        require(now.literal_bytes == value_bytes);
+    require(now.literal_bytes == value_bytes + model->record_bytes);
 }
 
 static void compare_releases(struct model *model, struct stream *stream)
@@ -475,7 +478,7 @@ struct model *model_new(enum subject_kind kind, unsigned traits, struct stream *
     if (traits & ENTRY_LIMITED)
         model->options.max_entries = 1 + stream_below(stream, model->keys);
     if (traits & BYTE_LIMITED)
-        model->options.max_bytes = KIB + 32 * stream_below(stream, model->keys);
+        model->options.max_bytes = ROOM_FOR_ANY_ENTRY + 32 * stream_below(stream, model->keys);
     model->subject = subject_new(kind, model->options);
     require(model->subject.table);
     return model;
