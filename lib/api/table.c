@@ -16,7 +16,8 @@
 #include <tally/tally.h>
 
 static const struct policy plain_policy = {.secret = &tally_random_secret,
-                                           .enlist = tally_registry_add};
+                                           .enlist = tally_registry_add,
+                                           .unweigh = tally_registry_unweigh};
 
 /* ---- Options ---- */
 
@@ -62,6 +63,7 @@ static const struct policy *policy_new(const tally_options *options)
         .size = options->size,
         .context = options->context,
         .enlist = tally_registry_add,
+        .unweigh = tally_registry_unweigh,
         .bytes = bytes,
     };
     char *rest = (char *)policy + policy_bytes;

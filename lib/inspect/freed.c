@@ -96,7 +96,8 @@ static void forget_oldest(family_lives_fn *lives, struct freed_summary **spares)
     *spares = oldest;
 }
 
-void tally_freed_remember(uint64_t family, const tally_snapshot *last, family_lives_fn *lives,
+void tally_freed_remember(uint64_t family, const tally_snapshot *last,
+                          const tally_snapshot *carried, family_lives_fn *lives,
                           struct freed_summary **spares)
 {
     struct freed_summary **place = place_of(family);
@@ -106,7 +107,10 @@ void tally_freed_remember(uint64_t family, const tally_snapshot *last, family_li
         *place = summary_new(family, spares);
     if (*place)
         enqueue(*place);
-    tally_snapshot_absorb(*place ? &(*place)->snapshot : &tally_freed.others, last, last->weight);
+    tally_snapshot *sum = *place ? &(*place)->snapshot : &tally_freed.others;
+    tally_snapshot_absorb(sum, last, last->weight);
+    if (carried)
+        tally_snapshot_add_counters(sum, carried, 1);
     for (int i = 0; i < EXAMINED_AT_A_TIME && tally_freed.count > MOST_SUMMARIES; i++)
         forget_oldest(lives, spares);
 }

@@ -32,8 +32,10 @@ void tally_freed_spares_free(struct freed_summary *spares);
 
 typedef bool family_lives_fn(uint64_t family);
 
-/* Adds a table's last snapshot to its family's summary. It may take from *spares and add to it. */
-void tally_freed_remember(uint64_t family, const tally_snapshot *last, family_lives_fn *lives,
+/* Adds a table's last snapshot to its family's summary, and the counters of `carried` unless that
+ * is NULL. It may take from *spares and add to it. */
+void tally_freed_remember(uint64_t family, const tally_snapshot *last,
+                          const tally_snapshot *carried, family_lives_fn *lives,
                           struct freed_summary **spares);
 
 /* Copies at most tally_freed.count + 1 snapshots, and returns how many. It needs no lock while the

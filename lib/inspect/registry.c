@@ -10,6 +10,7 @@
 #include "base/lock.h"
 #include "inspect/freed.h"
 #include "model/figures.h"
+#include "model/sums.h"
 #include "ops/dispose.h"
 #include "table/profile.h"
 
@@ -69,6 +70,36 @@ uint64_t tally_registry_count(void)
     return atomic_load(&live_count);
 }
 
+/* ---- Samples that give up their weight ----
+ *
+ * If a sample's counters have been exported times its weight, its family's total would now fall,
+ * and Prometheus would take that for a restart. So it carries what it had counted for others. */
+
+void tally_registry_unweigh(struct profile *profile)
+{
+    if (!atomic_load(&profile->exported) || profile->sample_rate <= 1)
+        return;
+    tally_snapshot *carried = calloc(1, sizeof *carried), *now = malloc(sizeof *now), *none = NULL;
+    if (carried && now) {
+        tally_snapshot_get(profile->table, 0, now);
+        now->ended = true;
+        tally_snapshot_absorb(carried, now, profile->sample_rate - 1);
+        race_checker_publish(profile);
+        if (atomic_compare_exchange_strong(&profile->carried, &none, carried))
+            carried = NULL;
+    }
+    free(carried);
+    free(now);
+}
+
+/* What to count beside this snapshot of the table, or NULL. */
+static const tally_snapshot *carried_by(const struct profile *profile, const tally_snapshot *table)
+{
+    const tally_snapshot *carried = atomic_load(&profile->carried);
+    race_checker_observe(profile);
+    return table->reason == TALLY_SAMPLED ? NULL : carried;
+}
+
 /* ---- Ending, under the lock ---- */
 
 static void unlist(struct profile *profile)
@@ -107,7 +138,8 @@ static void retire_from_list(struct profile *profile, const tally_snapshot *last
         ended_while_frozen = profile;
     } else {
         unlist(profile);
-        tally_freed_remember(profile->family, last, family_lives, &spares);
+        tally_freed_remember(profile->family, last, carried_by(profile, last), family_lives,
+                             &spares);
     }
     lock_release(&lock);
     tally_freed_spares_free(spares);
@@ -233,35 +265,51 @@ static int by_table_id(const void *a, const void *b)
                    ((const tally_snapshot *)b)->statistics.table_id);
 }
 
-static void visit_listing(const struct listing *listing, unsigned flags,
+static void visit_listing(const struct listing *listing, unsigned flags, bool exporting,
                           tally_snapshot_visit_fn *visit, void *context)
 {
     qsort(listing->live, listing->live_count, sizeof *listing->live, by_id);
     qsort(listing->ended, listing->ended_count, sizeof *listing->ended, by_table_id);
     bool going = true;
     for (size_t i = 0; i < listing->live_count; i++) {
+        struct profile *profile = listing->live[i].profile;
+        if (exporting)
+            atomic_store(&profile->exported, true);
         if (going)
-            tally_snapshot_get(listing->live[i].profile->table, flags, listing->scratch);
-        tally_registry_release(listing->live[i].profile);
+            tally_snapshot_get(profile->table, flags, listing->scratch);
+        const tally_snapshot *carried =
+            going && exporting ? carried_by(profile, listing->scratch) : NULL;
+        if (carried)
+            going = visit(carried, context);
+        tally_registry_release(profile);
         going = going && visit(listing->scratch, context);
     }
     for (size_t i = 0; going && i < listing->ended_count; i++)
         going = visit(&listing->ended[i], context);
 }
 
-tally_status tally_each_tracked(unsigned flags, tally_snapshot_visit_fn *visit, void *context)
+static tally_status visit_all(unsigned flags, bool exporting, tally_snapshot_visit_fn *visit,
+                              void *context)
 {
-    thread_admit(READS, __func__);
-    if (!visit || (flags & ~ALL_FLAGS))
-        return TALLY_INVALID;
     struct listing listing;
     const bool taken = listing_take(&listing, flags & TALLY_ENDED);
     if (taken)
-        visit_listing(&listing, flags, visit, context);
+        visit_listing(&listing, flags, exporting, visit, context);
     free(listing.live);
     free(listing.ended);
     free(listing.scratch);
     return taken ? TALLY_OK : TALLY_NO_MEMORY;
+}
+
+tally_status tally_each_tracked(unsigned flags, tally_snapshot_visit_fn *visit, void *context)
+{
+    thread_admit(READS, __func__);
+    return !visit || (flags & ~ALL_FLAGS) ? TALLY_INVALID : visit_all(flags, false, visit, context);
+}
+
+tally_status tally_registry_export(unsigned flags, tally_snapshot_visit_fn *visit, void *context)
+{
+    return visit_all(flags | TALLY_ENDED, true, visit, context);
 }
 
 /* A report that vanished leaves the tables that ended meanwhile to the next one. */

@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_INSPECT_REGISTRY_H
 #define TALLY_LIB_INSPECT_REGISTRY_H
 
-#include <stdint.h>
+#include <tally/tracking.h>
 
 struct profile;
 
@@ -13,6 +13,13 @@ void tally_registry_end(struct profile *profile);
 
 /* Drops a reference. The last frees the profile and the table's own memory. */
 void tally_registry_release(struct profile *profile);
+
+/* For a sample that is about to stand for itself alone. */
+void tally_registry_unweigh(struct profile *profile);
+
+/* tally_each_tracked() with TALLY_ENDED, for a reader that keeps the counters and so must never see
+ * a family's total fall. Some of the snapshots that are `ended` hold only counters. */
+tally_status tally_registry_export(unsigned flags, tally_snapshot_visit_fn *visit, void *context);
 
 uint64_t tally_registry_count(void);
 

@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "format/formats.h"
+#include "inspect/registry.h"
 #include "report/segments.h"
 #include "tally_version.h"
 
@@ -12,6 +13,7 @@
 
 struct selection {
     const tally_table *table; /* NULL for every tracked table */
+    tally_format format;
     unsigned flags;
 };
 
@@ -19,6 +21,8 @@ struct selection {
 static tally_status each_selected(const void *tables, tally_snapshot_visit_fn *visit, void *context)
 {
     const struct selection *selection = tables;
+    if (!selection->table && selection->format == TALLY_PROMETHEUS)
+        return tally_registry_export(selection->flags, visit, context);
     if (!selection->table)
         return tally_each_tracked(selection->flags, visit, context);
     tally_snapshot *snapshot = malloc(sizeof *snapshot);
@@ -51,10 +55,7 @@ tally_status tally_report_labelled(const tally_table *table, tally_format format
     tally_process_snapshot *snapshot = malloc(sizeof *snapshot);
     if (snapshot && (format != TALLY_PPROF || tally_segments_find(&segments))) {
         tally_process_snapshot_get(snapshot);
-        const struct selection selection = {
-            .table = table,
-            .flags = format == TALLY_PROMETHEUS ? flags | TALLY_ENDED : flags,
-        };
+        const struct selection selection = {table, format, flags};
         const struct process_source process = {
             .pid = (uint64_t)getpid(),
             .program = program_invocation_short_name ? program_invocation_short_name : "",

@@ -70,6 +70,7 @@ void tally_profile_free(struct profile *profile)
 {
     free(atomic_load(&profile->resize_pauses.buckets));
     free(atomic_load(&profile->lock_waits.buckets));
+    free(atomic_load(&profile->carried));
     free(profile);
 }
 

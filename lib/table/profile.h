@@ -44,6 +44,8 @@ struct profile {
     _Atomic uint32_t references; /* the owner's, and one for each report that has yet to read it */
     _Atomic(struct profile *) next;
     struct profile *previous, *next_ended;
+    _Atomic bool exported;
+    _Atomic(tally_snapshot *) carried;
 
     /* For resize_log.c, under its lock. */
     uint64_t resizes[TALLY_RESERVATION + 1];

@@ -20,9 +20,10 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
-    struct budget *budget;                   /* NULL without limits */
-    const char *name;                        /* NULL without one */
-    void (*enlist)(struct profile *profile); /* puts a table that is now tracked in the reports */
+    struct budget *budget;                    /* NULL without limits */
+    const char *name;                         /* NULL without one */
+    void (*enlist)(struct profile *profile);  /* puts a table that is now tracked in the reports */
+    void (*unweigh)(struct profile *profile); /* just before a sample gives up its weight */
     size_t bytes; /* of the allocation that holds all this; 0 for the shared policy */
 };
 

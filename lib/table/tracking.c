@@ -50,12 +50,13 @@ static bool stand_out(const tally_table *table, tally_reason reason)
 {
     struct profile *profile = table_profile(table);
     tally_reason sampled = TALLY_SAMPLED;
-    if (profile)
-        return atomic_compare_exchange_strong(&profile->reason, &sampled, reason);
     const int saved = errno;
-    const bool begun = tally_tracking_begin(table_to_count(table), reason, 0, 0);
+    if (profile)
+        table->policy->unweigh(profile);
+    const bool given = profile ? atomic_compare_exchange_strong(&profile->reason, &sampled, reason)
+                               : tally_tracking_begin(table_to_count(table), reason, 0, 0);
     errno = saved;
-    return begun;
+    return given;
 }
 
 bool tally_table_is_large(const tally_table *table)

@@ -33,7 +33,7 @@ static void add_pauses(tally_histogram *sum, const tally_histogram *pauses, uint
         sum->buckets[i] += pauses->buckets[i] * more;
 }
 
-static void add_counters(tally_snapshot *sum, const tally_snapshot *ended, uint64_t times)
+void tally_snapshot_add_counters(tally_snapshot *sum, const tally_snapshot *ended, uint64_t times)
 {
     for (const struct figure *figure = tally_table_figures; figure->key; figure++) {
         void *to = (char *)sum + figure->offset;
@@ -54,7 +54,8 @@ static void copy_all_but_counters(tally_snapshot *sum, const tally_snapshot *end
             memcpy((char *)sum + figure->offset, figure_in(figure, ended),
                    figure->type == FIGURE_FLAG ? sizeof(bool) : sizeof(uint64_t));
     }
-    COPY(function), COPY(file), COPY(line), COPY(kind), COPY(reason), COPY(stack_depth), COPY(stack);
+    COPY(function), COPY(file), COPY(line), COPY(kind), COPY(reason), COPY(stack_depth),
+        COPY(stack);
     COPY(statistics.interval), COPY(statistics.bucket_length), COPY(statistics.length_counts);
     COPY(diagnosis), COPY(resize_count), COPY(resizes);
 }
@@ -64,14 +65,13 @@ void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended, uin
     if (sum->tables == 0) {
         *sum = *ended;
         if (times > 1)
-            add_counters(sum, ended, times - 1);
+            tally_snapshot_add_counters(sum, ended, times - 1);
         return;
     }
     const uint64_t tables = sum->tables + ended->tables, weight = sum->weight + ended->weight;
     if (is_more_notable(ended, sum))
         copy_all_but_counters(sum, ended);
-    if (times > 0)
-        add_counters(sum, ended, times);
+    tally_snapshot_add_counters(sum, ended, times);
     sum->tables = tables;
     sum->weight = weight;
 }

@@ -6,6 +6,9 @@
 
 void tally_outcomes_add(tally_outcomes *sum, const tally_outcomes *outcomes, uint64_t times);
 
+/* `times` is at least 1. */
+void tally_snapshot_add_counters(tally_snapshot *sum, const tally_snapshot *ended, uint64_t times);
+
 /* Adds a freed table, or another sum of them. Its counters are added so many `times`. The other
  * figures are those of the table with the most findings, and then the most bytes. */
 void tally_snapshot_absorb(tally_snapshot *sum, const tally_snapshot *ended, uint64_t times);

@@ -269,6 +269,28 @@ START_TEST(counters_allow_for_sampling_before_and_after_a_free)
 }
 END_TEST
 
+START_TEST(counters_do_not_fall_when_a_sample_grows_large)
+{
+    const bool exported = _i;
+    tally_set_sample_rate(4);
+    tally_table *table;
+    while (!snapshot_of(table = make_with_three_entries(), 0)->tracked)
+        tally_free(table);
+    for (uint64_t key = 3; key < 1000; key++)
+        tally_u64_add(table, key, key, NULL);
+    if (exported)
+        ck_assert_double_eq(adds_of("make@a.c:1"), 4000);
+
+    ck_assert_int_eq(tally_reserve(table, 100000), TALLY_OK);
+    ck_assert_int_eq(snapshot_of(table, 0)->reason, TALLY_LARGE);
+    tally_u64_add(table, 1000, 0, NULL);
+    ck_assert_double_eq(adds_of("make@a.c:1"), exported ? 4001 : 1001);
+    ck_assert_uint_eq(roll_of(TALLY_ENDED).snapshots, 1);
+    tally_free(table);
+    ck_assert_double_eq(adds_of("make@a.c:1"), exported ? 4001 : 1001);
+}
+END_TEST
+
 enum { MAKERS = 3, ROUNDS = 60, ENTRIES = 150 };
 
 static void make_or_report(unsigned index, void *context)
@@ -305,6 +327,7 @@ void add_sampling_tests(TCase *tests)
     tcase_add_test(tests, a_report_outlives_a_table_without_delaying_its_releases);
     tcase_add_test(tests, a_visitor_can_stop);
     tcase_add_test(tests, freed_tables_are_remembered_in_bounded_memory);
+    tcase_add_loop_test(tests, counters_do_not_fall_when_a_sample_grows_large, 0, 2);
     tcase_add_test(tests, counters_allow_for_sampling_before_and_after_a_free);
     tcase_add_test(tests, counters_never_fall_as_tables_come_and_go);
 }
