@@ -1,6 +1,8 @@
 /* Each fault is planted and found, and healthy tables raise none. Most run tracked and not. */
 #include "fixtures.h"
 
+#include <stdlib.h>
+
 static const char *name_if(bool tracked)
 {
     return tracked ? "t" : NULL;
@@ -19,6 +21,12 @@ static void assert_healthy(const tally_table *table)
     const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
     if (diagnosis->count != 0)
         ck_abort_msg("%s", diagnosis->findings[0].evidence);
+}
+
+static void assert_healthy_later(const tally_table *table)
+{
+    skip_seconds(11);
+    assert_healthy(table);
 }
 
 /* ---- Hashes. An object is its own key: a number from 1 up. ---- */
@@ -188,6 +196,76 @@ START_TEST(a_table_that_only_grows_is_healthy)
 }
 END_TEST
 
+static void fill_and_clear(struct subject subject, unsigned rounds)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        fill(subject, 0, 12000);
+        tally_clear(subject.table);
+    }
+}
+
+START_TEST(thrashing_is_found_and_the_advice_ends_it)
+{
+    const struct subject subject = filled(INTEGERS, (tally_options){.name = name_if(_i)}, 0);
+    fill_and_clear(subject, 2);
+    assert_healthy(subject.table);
+    fill_and_clear(subject, 16);
+    const char *remedy = only_finding(subject.table, TALLY_THRASHING)->remedy;
+    const size_t advised = strtoul(strpbrk(remedy, "123456789"), NULL, 10);
+    ck_assert_uint_ge(advised, 12000);
+    ck_assert_uint_le(advised, 14000);
+    assert_healthy_later(subject.table);
+
+    tally_reserve(subject.table, advised);
+    fill_and_clear(subject, 3);
+    ck_assert_uint_le(snapshot_of(subject.table, 0)->recent.reversals, 1);
+    tally_free(subject.table);
+}
+END_TEST
+
+/* ---- Limits ---- */
+
+START_TEST(a_table_that_keeps_refusing_is_found)
+{
+    const bool by_bytes = _i / 2;
+    const tally_options options = {.name = name_if(_i % 2),
+                                   .max_entries = by_bytes ? 0 : 1000,
+                                   .max_bytes = by_bytes ? 50000 : 0};
+    const struct subject subject = filled(INTEGERS, options, 0);
+    for (uint64_t key = 0; key < 5000; key++)
+        subject_add(subject, key, key, NULL);
+    assert_contains(only_finding(subject.table, TALLY_AT_LIMIT)->evidence,
+                    by_bytes ? "`max_bytes` is 50000." : "`max_entries` is 1000.");
+    ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_entries, options.max_entries);
+    ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_bytes, options.max_bytes);
+    assert_healthy_later(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
+static void use_as_a_cache(unsigned index, void *context)
+{
+    const struct subject subject = *(struct subject *)context;
+    for (uint64_t key = index; key < 30000; key += 3) {
+        while (subject_add(subject, key, key, NULL) == TALLY_FULL) {
+            uint64_t victim;
+            if (subject_random(subject, &victim, NULL))
+                subject_remove(subject, victim, NULL);
+        }
+    }
+}
+
+START_TEST(a_full_cache_that_evicts_is_healthy)
+{
+    struct subject subject = filled(INTEGERS, (tally_options){.name = "t", .max_entries = 2000}, 0);
+    run_threads(3, use_as_a_cache, &subject);
+    ck_assert_uint_ge(snapshot_of(subject.table, 0)->outcomes.counts[TALLY_OP_ADD][TALLY_FAILED],
+                      20000);
+    assert_healthy(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
 /* ---- Threads ---- */
 
 /* The nap makes writers meet on any number of processors. */
@@ -224,6 +302,32 @@ START_TEST(a_contended_key_is_found)
     run_threads(5, contend, &contest);
     assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
                     "% of them on one chain");
+    assert_healthy_later(contest.subject.table);
+    tally_free(contest.subject.table);
+}
+END_TEST
+
+START_TEST(a_few_hot_keys_are_found)
+{
+    struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 10000),
+                              .keys = (uint64_t)_i};
+    run_threads(7, contend, &contest);
+    only_finding(contest.subject.table, TALLY_CONTENDED_KEY);
+    ck_assert_uint_le(snapshot_of(contest.subject.table, 0)->hot_chains, contest.keys);
+    tally_free(contest.subject.table);
+}
+END_TEST
+
+START_TEST(a_calm_past_does_not_hide_a_contended_key)
+{
+    struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 1000),
+                              .keys = 1};
+    for (uint64_t i = 0; i < 200000; i++)
+        subject_put(contest.subject, i % 1000, i, NULL);
+    skip_seconds(600);
+    run_threads(5, contend, &contest);
+    ck_assert_uint_lt(snapshot_of(contest.subject.table, 0)->recent.writes, 200000);
+    only_finding(contest.subject.table, TALLY_CONTENDED_KEY);
     tally_free(contest.subject.table);
 }
 END_TEST
@@ -238,21 +342,24 @@ START_TEST(writers_that_meet_all_over_are_not_a_contended_key)
 }
 END_TEST
 
-START_TEST(a_stalled_reader_is_found)
+static void *write_key_zero(void *subject)
 {
-    const struct subject subject = filled(STRINGS, (tally_options){0}, 4);
-    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
-    tally_read_lock();
-    subject_remove(subject, 3, NULL); /* a long key, which has to be retired */
-    await(process_snapshot()->diagnosis.count > 0);
-    ck_assert_int_eq(process_snapshot()->diagnosis.findings[0].fault, TALLY_STALLED_READER);
-    assert_contains(report_of(subject.table, TALLY_TEXT, 0), "Finding: stalled reader");
-    ck_assert_double_eq(
-        metric_in(report_of(NULL, TALLY_PROMETHEUS, 0), "tally_findings{fault=\"stalled_reader\"}"),
-        1);
-    tally_read_unlock();
-    tally_barrier();
-    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    subject_put(*(struct subject *)subject, 0, 1, NULL);
+    return NULL;
+}
+
+/* It is found while the wait is still going on. */
+START_TEST(one_very_long_wait_is_a_contended_key)
+{
+    struct subject subject = filled(INTEGERS, (tally_options){.name = name_if(_i)}, 10);
+    struct blockade blockade;
+    blockade_begin(&blockade, subject, 0);
+    const pthread_t waiter = start_thread(write_key_zero, &subject);
+    await(snapshot_of(subject.table, 0)->diagnosis.count > 0);
+    assert_contains(only_finding(subject.table, TALLY_CONTENDED_KEY)->remedy, "that blocks");
+    blockade_end(&blockade);
+    pthread_join(waiter, NULL);
+    assert_healthy_later(subject.table);
     tally_free(subject.table);
 }
 END_TEST
@@ -266,7 +373,12 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_loop_test(tests, an_oversized_table_is_found_and_cured, 0, 2 * KEY_KINDS);
     tcase_add_loop_test(tests, a_table_that_was_once_full_is_not_oversized, 0, 2);
     tcase_add_loop_test(tests, a_table_that_only_grows_is_healthy, 0, 2);
+    tcase_add_loop_test(tests, thrashing_is_found_and_the_advice_ends_it, 0, 2);
+    tcase_add_loop_test(tests, a_table_that_keeps_refusing_is_found, 0, 4);
+    tcase_add_test(tests, a_full_cache_that_evicts_is_healthy);
     tcase_add_loop_test(tests, a_contended_key_is_found, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_few_hot_keys_are_found, 2, 4);
+    tcase_add_test(tests, a_calm_past_does_not_hide_a_contended_key);
     tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
-    tcase_add_test(tests, a_stalled_reader_is_found);
+    tcase_add_loop_test(tests, one_very_long_wait_is_a_contended_key, 0, 2);
 }

@@ -9,6 +9,9 @@ void add_tests(TCase *tests)
     add_snapshot_tests(tests);
     add_pause_tests(tests);
     add_diagnosis_tests(tests);
+    add_stall_tests(tests);
+    add_recent_tests(tests);
+    add_tracking_tests(tests);
     add_report_tests(tests);
     add_file_tests(tests);
 }

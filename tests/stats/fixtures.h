@@ -15,12 +15,18 @@ void add_sampling_tests(TCase *tests);
 void add_snapshot_tests(TCase *tests);
 void add_pause_tests(TCase *tests);
 void add_diagnosis_tests(TCase *tests);
+void add_stall_tests(TCase *tests);
+void add_recent_tests(TCase *tests);
+void add_tracking_tests(TCase *tests);
 void add_report_tests(TCase *tests);
 void add_file_tests(TCase *tests);
 
 /* A table with the keys from 0 up to `entries`, and no resize left running. */
 struct subject filled(enum subject_kind kind, tally_options options, uint64_t entries);
 void fill(struct subject subject, uint64_t first, uint64_t end);
+
+/* Moves the monotonic clock forward, for the library too. */
+void skip_seconds(unsigned seconds);
 
 /* Each lasts until the next call of the same function. */
 const tally_snapshot *snapshot_of(const tally_table *table, unsigned flags);

@@ -1,0 +1,124 @@
+/* The findings of the process: threads that hold up freeing. */
+#include "fixtures.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char *await_only_finding(tally_fault fault)
+{
+    await(process_snapshot()->diagnosis.count > 0);
+    const tally_diagnosis *diagnosis = &process_snapshot()->diagnosis;
+    ck_assert_uint_eq(diagnosis->count, 1);
+    ck_assert_int_eq(diagnosis->findings[0].fault, fault);
+    return diagnosis->findings[0].evidence;
+}
+
+static void assert_names_thread(const char *evidence, long id, const char *name)
+{
+    char expected[64];
+    snprintf(expected, sizeof expected, "Thread %ld (%s) ", id, name);
+    assert_contains(evidence, expected);
+}
+
+static void stall_in_a_section(unsigned index, void *context)
+{
+    (void)index, (void)context;
+    prctl(PR_SET_NAME, "idler\033[2J");
+    const struct subject subject = filled(STRINGS, (tally_options){0}, 4);
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    tally_read_lock();
+    subject_remove(subject, 3, NULL); /* a long key, which has to be retired */
+    assert_names_thread(await_only_finding(TALLY_STALLED_READER), syscall(SYS_gettid), "idler?[2J");
+    assert_contains(report_of(subject.table, TALLY_TEXT, 0), "Finding: stalled reader");
+    ck_assert_double_eq(
+        metric_in(report_of(NULL, TALLY_PROMETHEUS, 0), "tally_findings{fault=\"stalled_reader\"}"),
+        1);
+    tally_read_unlock();
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    tally_free(subject.table);
+}
+
+/* The test is the child of a fork, so its main thread's id is not the one that it enrolled with. */
+START_TEST(a_stalled_reader_is_named_until_it_leaves)
+{
+    if (_i == 0)
+        stall_in_a_section(0, NULL);
+    else
+        run_threads(1, stall_in_a_section, NULL);
+}
+END_TEST
+
+struct blockage {
+    _Atomic unsigned calls_before;
+    _Atomic long thread_id;
+    _Atomic bool lifted;
+};
+
+static void block(void *context)
+{
+    struct blockage *blockage = context;
+    if (atomic_fetch_sub(&blockage->calls_before, 1) != 0)
+        return;
+    atomic_store(&blockage->thread_id, syscall(SYS_gettid));
+    await(atomic_load(&blockage->lifted));
+}
+
+static void block_in_release(void *value, void *blockage)
+{
+    (void)value;
+    block(blockage);
+}
+
+START_TEST(a_blocked_release_is_named_until_it_returns)
+{
+    enum { CLEARED, FREED, DEFERRED };
+    struct blockage blockage = {.calls_before = _i == DEFERRED ? 0 : 300};
+    const tally_options options = {.release = block_in_release, .context = &blockage};
+    tally_table *table = filled(INTEGERS, options, _i == DEFERRED ? 0 : 500).table;
+    if (_i == CLEARED)
+        tally_clear(table);
+    else if (_i == FREED)
+        tally_free(table);
+    else
+        tally_defer(block, &blockage);
+    await(atomic_load(&blockage.thread_id) != 0);
+    assert_names_thread(await_only_finding(TALLY_BLOCKED_RELEASE), atomic_load(&blockage.thread_id),
+                        "tally-helper");
+    ck_assert_double_eq(metric_in(report_of(NULL, TALLY_PROMETHEUS, 0),
+                                  "tally_findings{fault=\"blocked_release\"}"),
+                        1);
+    atomic_store(&blockage.lifted, true);
+    tally_barrier();
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    if (_i != FREED)
+        tally_free(table);
+    tally_barrier();
+}
+END_TEST
+
+/* Each call comes a second after the one before, and sees how long it is said to have run. */
+static void release_slowly(void *value, void *context)
+{
+    (void)value, (void)context;
+    require(process_snapshot()->release.seconds < 5);
+    skip_seconds(1);
+}
+
+START_TEST(a_long_run_of_releases_is_timed_one_at_a_time)
+{
+    tally_table *table = filled(INTEGERS, (tally_options){.release = release_slowly}, 50).table;
+    if (_i)
+        tally_clear(table);
+    tally_free(table);
+    tally_barrier();
+    ck_assert_double_eq(process_snapshot()->release.seconds, 0);
+}
+END_TEST
+
+void add_stall_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_stalled_reader_is_named_until_it_leaves, 0, 2);
+    tcase_add_loop_test(tests, a_blocked_release_is_named_until_it_returns, 0, 3);
+    tcase_add_loop_test(tests, a_long_run_of_releases_is_timed_one_at_a_time, 0, 2);
+}
