@@ -10,17 +10,15 @@ enum { MOST_SKIPPED = 63 };
 
 /* One thread's. All zeros to begin with. */
 struct pace {
-    uint32_t seen;       /* the low half of the time at the last look */
-    uint8_t skips, left; /* events between that look and the next: all, and those still to come */
+    uint32_t seen; /* the low half of the time at the last look */
+    uint8_t skips; /* events between that look and the next */
+    int8_t left;   /* of those, still to come */
 };
 
 /* Counts an event, and says whether it is to look. */
 static inline bool pace_is_due(struct pace *pace)
 {
-    if (pace->left == 0)
-        return true;
-    pace->left--;
-    return false;
+    return --pace->left < 0;
 }
 
 /* Returns the coarse time. */
@@ -29,7 +27,7 @@ static inline uint64_t pace_look(struct pace *pace)
     const uint64_t now = tally_coarse_now();
     pace->skips =
         (uint32_t)now == pace->seen ? (uint8_t)min_u64(2U * pace->skips + 1, MOST_SKIPPED) : 0;
-    pace->left = pace->skips;
+    pace->left = (int8_t)pace->skips;
     pace->seen = (uint32_t)now;
     return now;
 }

@@ -50,18 +50,20 @@ struct write_statistics {
     _Atomic uint64_t checksum;    /* the XOR of the hashes added and removed */
     _Atomic uint64_t headroom;    /* how far adds less removes is below its highest */
 
-    _Atomic uint64_t rise;      /* see peak.h */
     _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
-    _Atomic uint64_t collisions, refusals, removes_at_refusal; /* see troubles.c */
+    _Atomic uint64_t collisions, refusals;
+    _Atomic uint32_t removes_at_refusal; /* see troubles.c */
 
     /* The rest is used only in a thread's own line, and only by that thread. */
-    int16_t skips;            /* adds and removes that may pass before the next is noted */
-    uint16_t writes_unlooked; /* since it last asked whether the table is large */
+    int32_t credit, allowance; /* see peak.h */
+    int16_t skips;             /* adds and removes that may pass before the next is noted */
+    uint16_t writes_unlooked;  /* since it last asked whether the table is large */
     struct pace pace;
     uint32_t size_seen, troubles;
     uint16_t troubles_period;
     bool saw_shrinking;
-    uint8_t source; /* where the line's memory is from: see counters.c */
+    bool notes_every_write; /* as in the profile, once the thread has seen that */
+    uint8_t source;         /* where the line's memory is from: see counters.c */
 };
 
 #ifdef TALLY_NO_COUNTERS

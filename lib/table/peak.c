@@ -7,7 +7,7 @@ enum {
     PRECISION = 64,
 };
 
-void tally_peak_measure(struct profile *profile)
+int32_t tally_peak_measure(struct profile *profile)
 {
     const struct counters *counters = &profile->table->counters;
     const struct census census = tally_counters_census(counters);
@@ -16,6 +16,7 @@ void tally_peak_measure(struct profile *profile)
     const uint64_t lines = max_u64(counters_lines(counters), 2);
     raise_to(&profile->most_entries, entries);
     raise_to(&profile->allowance, max_u64(ADDS_FOR_A_LINE * lines, entries / PRECISION / lines));
+    return (int32_t)relaxed_load(&profile->allowance);
 }
 
 /* The threads without a line count as one more writer. */

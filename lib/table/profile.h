@@ -59,8 +59,8 @@ struct profile {
     _Atomic uint8_t sampled_chains[SAMPLED_CHAINS];
     _Atomic uint64_t collisions_sampled, lock_wait, long_lock_wait;
 
-    _Atomic uint64_t most_entries, allowance; /* see peak.h */
-    _Atomic uint64_t bytes;                   /* of this, the logs and the histograms' buckets */
+    _Atomic uint64_t most_entries, allowance, shared_adds; /* see peak.h */
+    _Atomic uint64_t bytes; /* of this, the logs and the histograms' buckets */
     _Atomic uint64_t deepest, most_buckets, max_reserve;
     struct write_statistics shared;
     struct pause_histogram resize_pauses, lock_waits;

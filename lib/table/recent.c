@@ -17,7 +17,6 @@ static struct activities running_totals(const struct profile *profile)
         [ADDS_MADE] = tally_counters_sum(counters, ADD_ADDED, UPDATE_ADDED),
         [REMOVES_MADE] = tally_counters_sum(counters, REMOVE_REMOVED, BULK_REMOVED),
         [WRITES_MADE] = tally_counters_sum(counters, ADD_ADDED, UPDATE_REMOVED) +
-                        tally_counters_sum(counters, ADD_FAILED, ADD_FAILED) +
                         tally_counters_sum(counters, ADD_PRESENT, COUNTERS - 1),
         [REFUSALS] = stats.refusals,
         [COLLISIONS] = stats.collisions,

@@ -79,11 +79,11 @@ void tally_note_refusal(const tally_table *table, struct counter_line *line)
     if (!stats)
         return;
     const _Atomic uint64_t *counts = table_line(table, line)->counts;
-    const uint64_t removes =
-        relaxed_load(&counts[REMOVE_REMOVED]) + relaxed_load(&counts[REMOVE_ABSENT]) +
-        relaxed_load(&counts[UPDATE_REMOVED]) + relaxed_load(&counts[BULK_REMOVED]);
-    if (removes != relaxed_load(&stats->removes_at_refusal)) {
-        relaxed_store(&stats->removes_at_refusal, removes);
+    const uint32_t removes =
+        (uint32_t)(relaxed_load(&counts[REMOVE_REMOVED]) + relaxed_load(&counts[REMOVE_ABSENT]) +
+                   relaxed_load(&counts[UPDATE_REMOVED]) + relaxed_load(&counts[BULK_REMOVED]));
+    if (removes != atomic_load(&stats->removes_at_refusal)) {
+        atomic_store_explicit(&stats->removes_at_refusal, removes, memory_order_relaxed);
         return;
     }
     note_troubles(table, line, 1);

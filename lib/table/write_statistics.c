@@ -10,132 +10,144 @@ enum {
     BYTES_BETWEEN_LOOKS = 64 << 10,
 };
 
-/* ---- The peak ---- */
-
-static void line_note_rise(struct profile *profile, struct write_statistics *own, uint64_t adds)
-{
-    const uint64_t rise = relaxed_load(&own->rise) + adds;
-    const bool due = rise >= relaxed_load(&profile->allowance);
-    relaxed_store(&own->rise, due ? 0 : rise);
-    if (UNLIKELY(due))
-        tally_peak_measure(profile);
-}
-
-static void shared_note_rise(struct profile *profile)
-{
-    if (atomic_fetch_add(&profile->shared.rise, 1) + 1 >= relaxed_load(&profile->allowance)) {
-        atomic_store(&profile->shared.rise, 0);
-        tally_peak_measure(profile);
-    }
-}
-
-/* ---- Tables that have only some of their writes noted ---- */
-
-static OUT_OF_LINE void note_some(const tally_table *table, struct counter_line *line,
-                                  enum activity counted)
-{
-    struct profile *profile = table_profile(table);
-    struct write_statistics *own = line_write_statistics(line);
-    if (!profile) {
-        own->skips = WRITES_BETWEEN_LOOKS - 1;
-        tally_track_if_large(table);
-        return;
-    }
-    /* Any of those that were skipped may have been an add. */
-    line_note_rise(profile, own, own->pace.skips + 1U);
-    tally_recent_touch_after(profile, pace_look(&own->pace), counted);
-    own->skips = own->pace.skips;
-}
-
-/* ---- Tables that have every write noted ---- */
-
-static OUT_OF_LINE void look_at_clock(struct profile *profile, struct write_statistics *own,
-                                      enum activity counted)
-{
-    own->writes_unlooked = (uint16_t)(own->writes_unlooked + own->pace.skips + 1);
-    tally_recent_touch_after(profile, pace_look(&own->pace), counted);
-    if (own->writes_unlooked >= WRITES_BETWEEN_LOOKS) {
-        own->writes_unlooked = 0;
-        tally_track_if_large(profile->table);
-    }
-}
-
-static void line_note_write(struct profile *profile, struct write_statistics *own, uint64_t hash,
-                            enum activity counted)
-{
-    own->skips = 0;
-    relaxed_store(&own->checksum, relaxed_load(&own->checksum) ^ hash);
-    if (UNLIKELY(pace_is_due(&own->pace)))
-        look_at_clock(profile, own, counted);
-}
-
-/* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
-static void line_note_insert(struct profile *profile, struct write_statistics *own, uint64_t bits,
-                             uint64_t hash)
-{
-    const uint64_t headroom = relaxed_load(&own->headroom);
-    relaxed_store(&own->headroom, headroom - (headroom != 0));
-    relaxed_store(&own->ones, relaxed_load(&own->ones) | bits);
-    relaxed_store(&own->zeros, relaxed_load(&own->zeros) | ~bits);
-    line_note_rise(profile, own, 1);
-    line_note_write(profile, own, hash, ADDS_MADE);
-}
-
-static void line_note_erase(struct profile *profile, struct write_statistics *own, uint64_t hash)
-{
-    const uint64_t rise = relaxed_load(&own->rise);
-    relaxed_store(&own->rise, rise - (rise != 0));
-    relaxed_store(&own->headroom, relaxed_load(&own->headroom) + 1);
-    line_note_write(profile, own, hash, REMOVES_MADE);
-}
-
 /* ---- Threads without a line, in any tracked table ---- */
 
-static OUT_OF_LINE void shared_note_insert(struct profile *profile, uint64_t bits, uint64_t hash)
+static OUT_OF_LINE void shared_note_insert(const tally_table *table, uint64_t bits, uint64_t hash)
 {
+    struct profile *profile = table_profile(table);
     struct write_statistics *shared = &profile->shared;
     uint64_t headroom = atomic_load(&shared->headroom);
     while (headroom > 0 &&
            !atomic_compare_exchange_weak(&shared->headroom, &headroom, headroom - 1)) {
     }
     atomic_fetch_xor(&shared->checksum, hash);
-    atomic_fetch_or(&shared->ones, bits);
-    atomic_fetch_or(&shared->zeros, ~bits);
-    shared_note_rise(profile);
+    /* After the first few adds no bit is new, and the atomic instructions can be spared. */
+    if ((bits & ~relaxed_load(&shared->ones)) | (~bits & ~relaxed_load(&shared->zeros))) {
+        atomic_fetch_or(&shared->ones, bits);
+        atomic_fetch_or(&shared->zeros, ~bits);
+    }
+    if (atomic_fetch_add(&profile->shared_adds, 1) + 1 >= relaxed_load(&profile->allowance)) {
+        atomic_store(&profile->shared_adds, 0);
+        tally_peak_measure(profile);
+    }
     tally_recent_touch_after(profile, tally_coarse_now(), ADDS_MADE);
 }
 
-static OUT_OF_LINE void shared_note_erase(struct profile *profile, uint64_t hash)
+static OUT_OF_LINE void shared_note_erase(const tally_table *table, uint64_t hash)
 {
+    struct profile *profile = table_profile(table);
     atomic_fetch_add(&profile->shared.headroom, 1);
     atomic_fetch_xor(&profile->shared.checksum, hash);
     tally_recent_touch_after(profile, tally_coarse_now(), REMOVES_MADE);
 }
 
-/* ---- The calls ---- */
+/* ---- Threads with a line: now and then ---- */
+
+static void renew_credit(struct profile *profile, struct write_statistics *own)
+{
+    if (own->credit <= 0)
+        own->credit = own->allowance = tally_peak_measure(profile);
+}
+
+/* For a table that has every write noted, when either the credit or the pace has run out. */
+static OUT_OF_LINE void catch_up(const tally_table *table, struct write_statistics *own,
+                                 enum activity counted)
+{
+    struct profile *profile = table_profile(table);
+    renew_credit(profile, own);
+    if (own->pace.left >= 0)
+        return;
+    own->writes_unlooked = (uint16_t)(own->writes_unlooked + own->pace.skips + 1);
+    tally_recent_touch_after(profile, pace_look(&own->pace), counted);
+    if (own->writes_unlooked >= WRITES_BETWEEN_LOOKS) {
+        own->writes_unlooked = 0;
+        tally_track_if_large(table);
+    }
+}
+
+/* For any other table. Returns false, having done nothing, if it is not one after all. */
+static bool note_one_of_many(const tally_table *table, struct write_statistics *own,
+                             enum activity counted)
+{
+    struct profile *profile = table_profile(table);
+    if (!profile) {
+        own->skips = WRITES_BETWEEN_LOOKS - 1;
+        tally_track_if_large(table);
+    } else if (profile->sees_every_write) {
+        own->notes_every_write = true;
+    } else {
+        own->credit -= own->pace.skips + 1; /* any of them may have been an add */
+        renew_credit(profile, own);
+        tally_recent_touch_after(profile, pace_look(&own->pace), counted);
+        own->skips = own->pace.skips;
+    }
+    return !own->notes_every_write;
+}
+
+/* ---- Threads with a line: every write ---- */
+
+/* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
+static ALWAYS_INLINE void line_note_insert(const tally_table *table, struct write_statistics *own,
+                                           uint64_t bits, uint64_t hash)
+{
+    const uint64_t headroom = relaxed_load(&own->headroom);
+    relaxed_store(&own->headroom, headroom - (headroom != 0));
+    relaxed_store(&own->checksum, relaxed_load(&own->checksum) ^ hash);
+    relaxed_store(&own->ones, relaxed_load(&own->ones) | bits);
+    relaxed_store(&own->zeros, relaxed_load(&own->zeros) | ~bits);
+    own->skips = 0;
+    own->credit--;
+    if (UNLIKELY(pace_is_due(&own->pace) || own->credit <= 0))
+        catch_up(table, own, ADDS_MADE);
+}
+
+static ALWAYS_INLINE void line_note_erase(const tally_table *table, struct write_statistics *own,
+                                          uint64_t hash)
+{
+    release_add(&own->headroom, 1);
+    relaxed_store(&own->checksum, relaxed_load(&own->checksum) ^ hash);
+    own->skips = 0;
+    own->credit += own->credit < own->allowance;
+    if (UNLIKELY(pace_is_due(&own->pace)))
+        catch_up(table, own, REMOVES_MADE);
+}
+
+/* ---- The calls. The rarer cases are apart, so that the usual one needs no stack frame. ---- */
+
+static OUT_OF_LINE void note_rare_insert(const tally_table *table, struct write_statistics *own,
+                                         uint64_t bits, uint64_t hash)
+{
+    if (!note_one_of_many(table, own, ADDS_MADE))
+        line_note_insert(table, own, bits, hash);
+}
+
+static OUT_OF_LINE void note_rare_erase(const tally_table *table, struct write_statistics *own,
+                                        uint64_t hash)
+{
+    if (!note_one_of_many(table, own, REMOVES_MADE))
+        line_note_erase(table, own, hash);
+}
 
 void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
                        uint64_t hash)
 {
-    struct profile *profile = table_profile(table);
     const uint64_t bits = table->kind == TALLY_OBJ ? word : hash;
     if (UNLIKELY(!line))
-        shared_note_insert(profile, bits, hash);
-    else if (profile && profile->sees_every_write)
-        line_note_insert(profile, line_write_statistics(line), bits, hash);
+        shared_note_insert(table, bits, hash);
+    else if (LIKELY(line_write_statistics(line)->notes_every_write))
+        line_note_insert(table, line_write_statistics(line), bits, hash);
     else
-        note_some(table, line, ADDS_MADE);
+        note_rare_insert(table, line_write_statistics(line), bits, hash);
 }
 
 void tally_note_erase(const tally_table *table, struct counter_line *line, uint64_t hash)
 {
-    struct profile *profile = table_profile(table);
     if (UNLIKELY(!line))
-        shared_note_erase(profile, hash);
-    else if (profile && profile->sees_every_write)
-        line_note_erase(profile, line_write_statistics(line), hash);
+        shared_note_erase(table, hash);
+    else if (LIKELY(line_write_statistics(line)->notes_every_write))
+        line_note_erase(table, line_write_statistics(line), hash);
     else
-        note_some(table, line, REMOVES_MADE);
+        note_rare_erase(table, line_write_statistics(line), hash);
 }
 
 void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,

@@ -236,6 +236,7 @@ START_TEST(a_table_that_keeps_refusing_is_found)
         subject_add(subject, key, key, NULL);
     assert_contains(only_finding(subject.table, TALLY_AT_LIMIT)->evidence,
                     by_bytes ? "`max_bytes` is 50000." : "`max_entries` is 1000.");
+    ck_assert_uint_le(snapshot_of(subject.table, 0)->recent.writes, 5000);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_entries, options.max_entries);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_bytes, options.max_bytes);
     assert_healthy_later(subject.table);
