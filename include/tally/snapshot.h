@@ -147,7 +147,7 @@ typedef struct tally_snapshot {
     uint64_t max_entries, max_bytes; /* 0 for no limit */
     uint64_t capacity;               /* entries that fit before the table grows */
     uint64_t reserved;               /* entries that `capacity` or tally_reserve() keeps room for */
-    uint64_t peak_entries;           /* an upper bound */
+    uint64_t peak_entries;           /* an upper bound, since tracking began */
     uint64_t longest_bucket, total_probe_length, max_probe_length;
     /* Object tables only: from a sample of chains, entries whose hash an earlier one has too. */
     uint64_t hashes_examined, hashes_repeated, most_alike;

@@ -1,7 +1,8 @@
 /* Tracked tables, and being told of pauses.
  *
- * Every named table is tracked, and so is a random sample of the rest. A tracked table also keeps
- * its creation stack, recent resizes and pause histograms, and is in the report on all tables.
+ * Every named table is tracked, and so is a random sample of the rest, and any that reaches 1 MiB
+ * or runs into trouble. A tracked table also keeps its last ten seconds, recent resizes and pause
+ * histograms, and is in the report on all tables.
  *
  * The functions set here run with no lock held, on several threads at once, and may make any call
  * but tally_barrier(). One that has just been replaced may still be running on another thread. */
