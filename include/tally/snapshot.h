@@ -200,6 +200,7 @@ typedef struct tally_process_snapshot {
     tally_stall release; /* in one call of a release function or a deferred one */
     tally_histogram throttling, grace_periods;
     tally_diagnosis diagnosis;
+    uint64_t spare_bytes; /* that the allocator of long keys holds, and no table counts */
 } tally_process_snapshot;
 
 #define tally_process_snapshot_get(out) \

@@ -6,6 +6,7 @@
 #include "ops/dispose.h"
 #include "rcu/retire.h"
 #include "report/reporter.h"
+#include "resize/compaction.h"
 #include "resize/migration.h"
 #include "storage/sizing.h"
 #include "table/tracking.h"
@@ -245,7 +246,8 @@ void tally_free(tally_table *table)
     if (!table)
         return;
     thread_admit(WRITES, __func__);
-    const bool helper_inside = tally_migration_close(table);
+    bool helper_inside = tally_migration_close(table);
+    helper_inside |= tally_compaction_close(table);
     if (table_profile(table)) {
         if (table_profile(table)->sample_rate != 0)
             tally_sample_end();

@@ -1,5 +1,6 @@
 lib_sources += files(
   'loans.c',
+  'heap_share.c',
   'lock.c',
   'misuse.c',
   'pages.c',

@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include "base/compiler.h"
+#include "base/heap_share.h"
 #include "base/sanitizers.h"
 
 #include <stdatomic.h>
@@ -83,7 +84,7 @@ static char *map_huge(size_t bytes)
     const size_t before = -as_bits(area) % HUGE_PAGE;
     unmap(area, before);
     unmap(area + before + bytes, HUGE_PAGE - before);
-    madvise(area + before, bytes, MADV_HUGEPAGE);
+    tally_pages_prefer_huge(area + before, bytes);
     return area + before;
 }
 
@@ -99,6 +100,11 @@ void tally_pages_keep_small(void *pages, size_t bytes)
     madvise(pages, bytes, MADV_NOHUGEPAGE);
 }
 
+void tally_pages_prefer_huge(void *pages, size_t bytes)
+{
+    madvise(pages, bytes, MADV_HUGEPAGE);
+}
+
 size_t tally_block_bytes(size_t bytes)
 {
     return bytes >= SMALLEST_MAPPED_BLOCK ? whole_pages(bytes)
@@ -107,8 +113,12 @@ size_t tally_block_bytes(size_t bytes)
 
 void *tally_block_new(size_t bytes)
 {
-    if (bytes < SMALLEST_MAPPED_BLOCK)
-        return aligned_alloc(BLOCK_ALIGNMENT, tally_block_bytes(bytes));
+    if (bytes < SMALLEST_MAPPED_BLOCK) {
+        void *small = aligned_alloc(BLOCK_ALIGNMENT, tally_block_bytes(bytes));
+        if (small)
+            heap_share_grow(bytes);
+        return small;
+    }
     const size_t mapped = whole_pages(bytes);
     void *block = mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE);
     if (block)
@@ -120,6 +130,7 @@ void tally_block_free(void *block, size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
         free(block);
+        heap_share_shrink(bytes);
     } else {
         leak_checker_forget(block, bytes);
         unmap(block, bytes);

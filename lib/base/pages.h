@@ -15,6 +15,7 @@ enum {
 void tally_pages_release(void *pages, size_t bytes);
 
 void tally_pages_keep_small(void *pages, size_t bytes);
+void tally_pages_prefer_huge(void *pages, size_t bytes);
 
 /* An uninitialised block aligned to BLOCK_ALIGNMENT, or NULL. Mapping one takes no lock in user
  * space. From HUGE_PAGE up it is aligned to one, and on huge pages where the system allows. */

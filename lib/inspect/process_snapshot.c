@@ -8,6 +8,7 @@
 #include "rcu/grace.h"
 #include "rcu/stalls.h"
 #include "rcu/throttle.h"
+#include "storage/regions.h"
 
 static void read_stalls(tally_process_snapshot *out)
 {
@@ -31,6 +32,7 @@ void tally_process_snapshot_fill(tally_process_snapshot *out)
         .backlog_bytes = backlog.bytes,
         .backlog_age = (double)backlog.oldest / SECOND,
         .grace_period_age = (double)tally_grace_age() / SECOND,
+        .spare_bytes = slab_spare_bytes(&tally_slab_totals),
     };
     tally_pause_histogram_read(&tally_throttling, &out->throttling);
     tally_pause_histogram_read(&tally_grace_periods, &out->grace_periods);

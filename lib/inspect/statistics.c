@@ -2,6 +2,7 @@
 #include <tally/statistics.h>
 
 #include "base/sized.h"
+#include "resize/compaction.h"
 #include "storage/chain.h"
 #include "table/profile.h"
 
@@ -28,7 +29,7 @@ static void add_array(tally_statistics *out, const struct array *array)
 
 static uint64_t bookkeeping_bytes(const tally_table *table)
 {
-    return tally_counters_bytes(&table->counters) +
+    return tally_counters_bytes(&table->counters) + compaction_bytes(table) +
            (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0);
 }
 

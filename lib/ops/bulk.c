@@ -110,6 +110,15 @@ static struct key key_of_entry(tally_kind kind, struct entry entry, const char *
                : key_make(kind, BY_PAYLOAD, entry.word, as_pointer(entry.payload), 0, caller);
 }
 
+/* A long key is sought by its bytes, since its record may have been moved. */
+static struct key key_of_picked(tally_kind kind, struct entry entry, const char *caller)
+{
+    const struct record *record = kind == TALLY_STR ? tail_record(entry.tail) : NULL;
+    return record
+               ? key_make(kind, BY_BYTES, entry.word, record->key, long_key_length(record), caller)
+               : key_of_entry(kind, entry, caller);
+}
+
 /* How often `pick` is asked about an entry whose chain keeps being written, before it is spared. */
 enum { MOST_ASKS = 4 };
 
@@ -156,7 +165,7 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry ent
     if ((entry_record(table->kind, &entry) || table->policy->release) &&
         !tally_batch_reserve_is_ample())
         return TALLY_NO_MEMORY;
-    const struct key key = key_of_entry(table->kind, entry, sweep->name);
+    const struct key key = key_of_picked(table->kind, entry, sweep->name);
     return tally_remove_slow(table, key, (struct removal){RELEASED, &entry.payload, &mark}, NULL);
 }
 
@@ -241,14 +250,19 @@ static bool may_move(const tally_table *from, const tally_table *to, bool rehash
            (rehashing ? to->kind == TALLY_OBJ : same_hash) && census_most(table_census(to)) == 0;
 }
 
-/* Both tables hold every entry for a while. Then one of them lets go, according to the result. */
+/* Both tables hold every entry for a while. Then one of them lets go, according to the result.
+ * Meanwhile no record may be moved, since that would leave the other table with the original. */
 tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehash)
 {
     thread_admit(WRITES, __func__);
     if (!may_move(from, to, rehash != NULL))
         return TALLY_INVALID;
+    bool has_cells = tally_compaction_suspend(from);
+    has_cells |= tally_compaction_suspend(to);
     struct transfer transfer = {from, to, rehash};
     const tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
     clear(status == TALLY_OK ? from : to, MOVED);
+    if (has_cells)
+        tally_compaction_open(status == TALLY_OK ? to : from);
     return status;
 }

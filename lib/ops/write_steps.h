@@ -7,6 +7,7 @@
 #include "ops/chain_lock.h"
 #include "ops/lookup.h"
 #include "rcu/retire.h"
+#include "resize/compaction.h"
 #include "resize/resize.h"
 #include "resize/room.h"
 #include "storage/chain.h"
@@ -77,15 +78,6 @@ static ALWAYS_INLINE void value_retire(tally_table *table, uint64_t value, size_
             table, (struct retired){policy->release, as_pointer(value), policy->context}, bytes);
 }
 
-static ALWAYS_INLINE void record_retire(tally_table *table, struct record *record)
-{
-    tally_table_retire(table,
-                       record->is_cell
-                           ? (struct retired){tally_release_cell, record, RELEASE_DOES_NOT_TOUCH}
-                           : (struct retired){tally_release_with_free, record, NULL},
-                       record->bytes);
-}
-
 /* Who has an entry's parts once it has left. */
 enum fate {
     RELEASED, /* nobody */
@@ -100,7 +92,7 @@ static ALWAYS_INLINE void entry_retire(tally_table *table, struct departure depa
     if (fate == RELEASED)
         value_retire(table, departure.value, departure.value_bytes);
     if (fate != MOVED && departure.record)
-        record_retire(table, departure.record);
+        tally_table_retire(table, record_retirement(departure.record), departure.record->bytes);
 }
 
 /* Overwriting leaves the version alone, so the payload must be read again under the lock. */
@@ -162,8 +154,9 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
         budget_return_entry(budget, bytes);
         return TALLY_FULL;
     }
-    insertion->record =
-        key_needs_record(key) ? record_new(key_bytes(key), place->array->size) : NULL;
+    insertion->record = key_needs_record(key) ? record_new(key_bytes(key)) : NULL;
+    if (insertion->record && insertion->record->is_cell)
+        compaction_note_cell(call.table);
     const tally_status status = key_needs_record(key) && !insertion->record
                                     ? TALLY_NO_MEMORY
                                     : chain_secure(place->array, place->head, &insertion->vacancy);

@@ -1,9 +1,11 @@
 #include "rcu/backlog.h"
 
+#include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
 #include "base/pace.h"
 #include "base/sync_point.h"
+#include "rcu/heap_trim.h"
 #include "rcu/section.h"
 
 #include <limits.h>
@@ -125,12 +127,20 @@ static struct batch *take_from_reserve(void)
     return batch;
 }
 
+/* A batch of one may not have come from tally_batch_new(), and so is not counted. */
+static uint64_t share_of_heap(const struct batch *batch)
+{
+    return (batch->room - 1U) * sizeof(struct retired);
+}
+
 struct batch *tally_batch_new(uint16_t room)
 {
     struct batch *allocated = malloc(sizeof *allocated + room * sizeof(struct retired));
     struct batch *batch = allocated ? allocated : take_from_reserve();
-    if (batch)
+    if (batch) {
         batch->room = allocated ? room : 1;
+        heap_share_grow(share_of_heap(batch));
+    }
     return batch;
 }
 
@@ -142,7 +152,9 @@ bool tally_batch_reserve_is_ample(void)
 static void batch_free(struct batch *batch)
 {
     if (as_bits(batch) - as_bits(reserve.batches) >= sizeof reserve.batches) {
+        heap_share_shrink(share_of_heap(batch));
         free(batch);
+        tally_heap_trim_review();
         return;
     }
     /* A leak checker must not take the old item for a reference. */
@@ -294,7 +306,8 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
     while (batch->done < batch->count && !atomic_load_explicit(stop, memory_order_relaxed)) {
         const struct retired *item = &items[batch->done++];
         /* Most releases write to an object that no cache of this processor holds. */
-        if (batch->done + LEAD <= batch->count && item[LEAD].context != RELEASE_DOES_NOT_TOUCH)
+        if (batch->done + LEAD <= batch->count &&
+            !(as_bits(item[LEAD].context) & RELEASE_DOES_NOT_TOUCH))
             prefetch_to_write(item[LEAD].object);
         release_add(&batch->backlog->progress, 1);
         if (UNLIKELY(being_released != batch->backlog))

@@ -52,8 +52,9 @@ struct retired {
     void *context;
 };
 
-/* As a `context`, spares the cache miss of fetching the object ahead of its release. */
-#define RELEASE_DOES_NOT_TOUCH as_pointer(UINT64_MAX)
+/* A bit that no address has. In a `context`, it spares the cache miss of fetching the object ahead
+ * of its release. */
+#define RELEASE_DOES_NOT_TOUCH (UINT64_C(1) << 63)
 
 /* Its items follow it in memory. */
 struct batch {

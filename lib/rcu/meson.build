@@ -2,6 +2,7 @@ lib_sources += files(
   'backlog.c',
   'collector.c',
   'grace.c',
+  'heap_trim.c',
   'helper.c',
   'lanes.c',
   'pauses.c',

@@ -131,16 +131,18 @@ static void await_generation(uint64_t generation)
 }
 
 /* The jobs run before, since finishing a resize retires an array, and again after, to tidy up what
- * the releases have left. */
+ * the releases have left. That can retire more, which leaves something to tidy in its turn. */
 void tally_retire_barrier(void)
 {
     tally_jobs_run(FOR_BARRIER);
     const uint64_t generation = tally_generation_end();
     await_generation(generation);
-    tally_generation_adopt(generation);
-    tally_jobs_run(FOR_BARRIER);
-    tally_generation_adopt(ANY_GENERATION);
-    await_generation(generation);
+    for (unsigned pass = 0; pass < 2; pass++) {
+        tally_generation_adopt(generation);
+        tally_jobs_run(FOR_BARRIER);
+        tally_generation_adopt(ANY_GENERATION);
+        await_generation(generation);
+    }
     tally_throttle_forgive();
     /* A batch is freed just after it is counted out, and a leak check may come next. */
     for (unsigned round = 0; round < 2 * SPIN_ROUNDS && tally_batches_are_being_freed(); round++)

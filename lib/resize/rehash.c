@@ -19,28 +19,17 @@ struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t s
                            false};
 }
 
-/* A mover holds several locks, so it only spins. If the holder is not running, or is in a slow
- * update function, the group is left for later. */
-static bool lock_briefly(struct bucket *head)
-{
-    for (unsigned round = 0; !bucket_try_lock(head, bucket_read_version(head)); round++) {
-        if (round == SPIN_ROUNDS)
-            return false;
-        tally_back_off(round);
-    }
-    return true;
-}
-
 static void unlock_heads(const struct array *array, uint64_t first, uint64_t end)
 {
     for (uint64_t i = first; i < end; i++)
         bucket_unlock(array_at(array, i), bucket_state(array_at(array, i)));
 }
 
+/* A mover holds several locks, so it only spins, and failing that leaves the group for later. */
 static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 {
     for (uint64_t i = first; i < end; i++) {
-        if (!lock_briefly(array_at(array, i))) {
+        if (!chain_lock_briefly(array_at(array, i))) {
             unlock_heads(array, first, i);
             return false;
         }

@@ -1,6 +1,7 @@
 #include "storage/array.h"
 
 #include "base/pages.h"
+#include "rcu/heap_trim.h"
 
 #include <stdlib.h>
 
@@ -57,6 +58,7 @@ void tally_array_free(struct array *array)
     tally_overflow_free(&array->overflow);
     tally_block_free(array->heads, array->size * head_bytes(array->width));
     free(array);
+    tally_heap_trim_review();
 }
 
 void tally_array_discard(struct array *array)

@@ -4,6 +4,17 @@
 
 #include "storage/array.h"
 
+/* False if the holder is not running or is in a slow update function, or if the chain has moved. */
+static inline bool chain_lock_briefly(struct bucket *head)
+{
+    for (unsigned round = 0; !bucket_try_lock(head, bucket_read_version(head)); round++) {
+        if (round == SPIN_ROUNDS)
+            return false;
+        tally_back_off(round);
+    }
+    return true;
+}
+
 /* ---- Under the chain's lock ---- */
 
 /* A slot that an entry can go into without fail. */

@@ -30,6 +30,16 @@ static ALWAYS_INLINE const void *entry_outside(tally_kind kind, const struct ent
     return entry->tail.length == LONG_KEY ? as_pointer(entry->tail.rest) : (const void *)entry;
 }
 
+/* Under the chain's lock: gives an entry that has a record another. */
+static inline void bucket_set_record(struct bucket *bucket, tally_kind kind, size_t index,
+                                     const struct record *record)
+{
+    if (width_of(kind) == WIDE)
+        bucket_set_tail(bucket, index, (struct tail){as_bits(record), LONG_KEY});
+    else
+        slot_set_payload(bucket_slot(bucket, NARROW, index), as_bits(record));
+}
+
 static ALWAYS_INLINE size_t entry_record_bytes(tally_kind kind, const struct entry *entry)
 {
     const struct record *record = entry_record(kind, entry);

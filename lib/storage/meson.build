@@ -4,6 +4,7 @@ lib_sources += files(
   'gather.c',
   'hash.c',
   'overflow.c',
+  'record.c',
   'regions.c',
   'slabs.c',
 )

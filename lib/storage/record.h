@@ -1,11 +1,14 @@
-/* Memory that an entry owns outside its slot: a long string key, or a map's key and value. */
+/* Memory that an entry owns outside its slot: a long string key, or a map's key and value. A record
+ * is aligned to 8, and may be moved: see resize/relocate.h. */
 #ifndef TALLY_LIB_STORAGE_RECORD_H
 #define TALLY_LIB_STORAGE_RECORD_H
 
-#include "base/compiler.h"
+#include "base/atomics.h"
+#include "rcu/backlog.h"
 #include "storage/slabs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct record {
     unsigned bytes : 31;  /* of the whole */
@@ -13,14 +16,22 @@ struct record {
     char key[];
 };
 
-/* Slabs cost address space in megabytes, so only a large table uses them, and only if it can. */
-enum { SLABS_FROM_HEADS = 2048 };
+/* Slabs cost address space in megabytes, so a process's first records, up to this many bytes in
+ * all, come from malloc. So does any that the slabs have no memory for. */
+enum { FIRST_RECORDS_BYTES = 256 << 10 };
 
-/* For a table of so many heads. NULL for lack of memory. */
-static inline struct record *record_new(size_t bytes, uint64_t heads)
+extern INTERNAL _Atomic uint64_t tally_first_records_bytes;
+
+static inline bool record_is_among_first(size_t bytes)
 {
-    struct record *cell =
-        heads >= SLABS_FROM_HEADS && bytes <= LARGEST_FITTED_CELL ? tally_cell_new(bytes) : NULL;
+    return UNLIKELY(relaxed_load(&tally_first_records_bytes) < FIRST_RECORDS_BYTES) &&
+           atomic_fetch_add(&tally_first_records_bytes, bytes) + bytes <= FIRST_RECORDS_BYTES;
+}
+
+/* NULL for lack of memory. */
+static inline struct record *record_new(size_t bytes)
+{
+    struct record *cell = record_is_among_first(bytes) ? NULL : tally_cell_new(bytes);
     struct record *record = cell ? cell : malloc(bytes);
     if (record)
         *record = (struct record){.bytes = bytes & INT32_MAX, .is_cell = cell != NULL};
@@ -30,9 +41,32 @@ static inline struct record *record_new(size_t bytes, uint64_t heads)
 static inline void record_free(struct record *record)
 {
     if (record->is_cell)
-        tally_cell_free(record);
+        tally_cell_free(record, record->bytes);
     else
         free(record);
+}
+
+/* The context holds the record's bytes, so that freeing a cell need not touch it. */
+void tally_record_release_cell(void *record, void *context);
+
+/* What to retire in order to free it later. */
+static inline struct retired record_retirement(struct record *record)
+{
+    return record->is_cell ? (struct retired){tally_record_release_cell, record,
+                                              as_pointer(RELEASE_DOES_NOT_TOUCH | record->bytes)}
+                           : (struct retired){tally_release_with_free, record, NULL};
+}
+
+static inline bool record_should_move(const struct record *record)
+{
+    return record->is_cell && tally_cell_should_move(record, record->bytes);
+}
+
+/* For one that should move. NULL for lack of memory. */
+static inline struct record *record_copy_packed(const struct record *record)
+{
+    struct record *copy = tally_cell_new_packed(record->bytes);
+    return copy ? memcpy(copy, record, record->bytes) : NULL;
 }
 
 #endif

@@ -1,50 +1,118 @@
 #include "storage/regions.h"
 
-#include "base/pages.h"
+#include "rcu/helper.h"
 
+#include <unistd.h>
+#include <urcu/hlist.h>
 #include <urcu/list.h>
 
-enum { REGION_SLABS = HUGE_PAGE / SLAB_BYTES };
+/* Slabs must stay idle for this long to be released, so that a table which empties and fills again
+ * does not pay for page faults each time. */
+#define IDLE_SPELL (200 * MILLISECOND)
 
-_Static_assert(REGION_SLABS == 64, "a region's slabs are the bits of one word");
+/* A bit for each slab of a region. */
+typedef uint32_t slab_set;
+#define ALL_SLABS UINT32_MAX
 
-/* At the start of its own first slab, which is therefore never released. Under the lock. */
+_Static_assert(REGION_SLABS == 32, "a region's slabs are the bits of a slab_set");
+
+/* At the start of its own first slab, whose first page is therefore never released. */
 struct region {
-    struct cds_list_head with_room; /* if any slab is vacant */
-    uint64_t vacant;
-    uint64_t resident; /* vacant slabs that have been used since they were last released */
+    struct cds_hlist_node by_room; /* if any slab is vacant */
+    struct cds_list_head by_age;   /* if any is idle */
+    slab_set vacant;
+    slab_set idle; /* vacant and resident */
+    bool has_small_pages;
 };
 
 _Static_assert(sizeof(struct region) <= SLAB_RESERVED_BYTES, "layout");
 
+struct slab_totals tally_slab_totals;
+
 static struct lock lock;
 FORK_GUARD(guard, .lock = &lock);
 
-/* Set under the lock. */
-static CDS_LIST_HEAD(regions_with_room);
+/* Set under the lock, like the regions themselves. */
+static struct cds_hlist_head with_room[REGION_SLABS + 1]; /* by their longest vacant run */
+static CDS_LIST_HEAD(with_idle_slabs);                    /* the longest unchanged first */
 static _Atomic uint64_t region_count;
+static uint64_t spell_ends;
+static uint64_t least_idle; /* bytes, at any moment of this spell */
+static uint64_t unneeded;   /* bytes that were idle throughout the last one, and still are */
+
+/* ---- Sets of slabs ---- */
+
+static slab_set run_of(unsigned first, uint32_t count)
+{
+    return ALL_SLABS >> (REGION_SLABS - count) << first;
+}
+
+/* The slabs at which a run of `count` starts. */
+static slab_set run_starts(slab_set slabs, uint32_t count)
+{
+    while (--count > 0)
+        slabs &= slabs >> 1;
+    return slabs;
+}
+
+static uint32_t longest_run(slab_set slabs)
+{
+    uint32_t count = 0;
+    for (; slabs != 0; slabs &= slabs >> 1)
+        count++;
+    return count;
+}
+
+static uint64_t bytes_in(slab_set slabs)
+{
+    return (uint64_t)__builtin_popcount(slabs) * SLAB_BYTES;
+}
 
 static char *slab_at(struct region *region, unsigned index)
 {
     return (char *)region + (size_t)index * SLAB_BYTES;
 }
 
-/* Under the lock. */
-static void make_vacant(struct region *region, uint64_t slabs)
+/* ---- Under the lock ---- */
+
+static void set_slabs(struct region *region, slab_set vacant, slab_set idle)
 {
-    if (region->vacant == 0)
-        cds_list_add(&region->with_room, &regions_with_room);
-    region->vacant |= slabs;
+    ASSERT((idle & ~vacant) == 0);
+    if (region->vacant != 0)
+        cds_hlist_del(&region->by_room);
+    if (region->idle != 0)
+        cds_list_del(&region->by_age);
+    if (vacant != 0)
+        cds_hlist_add_head(&region->by_room, &with_room[longest_run(vacant)]);
+    if (idle != 0)
+        cds_list_add_tail(&region->by_age, &with_idle_slabs);
+    release_add(&tally_slab_totals.idle, bytes_in(idle) - bytes_in(region->idle));
+    least_idle = min_u64(least_idle, relaxed_load(&tally_slab_totals.idle));
+    region->vacant = vacant;
+    region->idle = idle;
 }
 
-/* Under the lock. */
-static void occupy(struct region *region, uint64_t slabs)
+/* The one with the least room that will do, so that the others have a chance to empty. */
+static struct region *region_with_run(uint32_t count)
 {
-    region->vacant &= ~slabs;
-    region->resident &= ~slabs;
-    if (region->vacant == 0)
-        cds_list_del(&region->with_room);
+    for (; count <= REGION_SLABS; count++) {
+        if (with_room[count].next)
+            return CONTAINER_OF(with_room[count].next, struct region, by_room);
+    }
+    return NULL;
 }
+
+static char *take_run(struct region *region, uint32_t count)
+{
+    const slab_set resident = run_starts(region->idle, count);
+    const unsigned first = lowest_bit(resident ? resident : run_starts(region->vacant, count));
+    const slab_set run = run_of(first, count);
+    set_slabs(region, region->vacant & ~run, region->idle & ~run);
+    release_add(&tally_slab_totals.taken, bytes_in(run));
+    return slab_at(region, first);
+}
+
+/* ---- Taking and returning ---- */
 
 static bool add_region(enum patience patience)
 {
@@ -52,81 +120,120 @@ static bool add_region(enum patience patience)
     if (!region)
         return false;
     /* A program with a few cells should not pay for a huge page. */
-    if (atomic_load(&region_count) == 0)
+    const bool small = atomic_load(&region_count) == 0;
+    if (small)
         tally_pages_keep_small(region, HUGE_PAGE);
-    *region = (struct region){0};
+    *region = (struct region){.has_small_pages = small};
     if (!lock_with(&lock, patience)) {
         tally_block_free(region, HUGE_PAGE);
         return false;
     }
-    make_vacant(region, UINT64_MAX);
+    set_slabs(region, ALL_SLABS, small ? 0 : ALL_SLABS);
     atomic_fetch_add(&region_count, 1);
     lock_release(&lock);
     return true;
 }
 
-void *tally_slab_take(enum patience patience)
+void *tally_slabs_take(uint32_t count, enum patience patience)
 {
-    char *slab = NULL;
+    ASSERT(count > 0 && count <= REGION_SLABS);
+    char *first = NULL;
     do {
         if (!lock_with(&lock, patience))
             return NULL;
-        if (!cds_list_empty(&regions_with_room)) {
-            struct region *region = CONTAINER_OF(regions_with_room.next, struct region, with_room);
-            slab = slab_at(region, lowest_bit(region->vacant));
-            occupy(region, region->vacant & -region->vacant);
-        }
+        struct region *region = region_with_run(count);
+        if (region)
+            first = take_run(region, count);
+        const bool earns_huge_page = region && region->vacant == 0 && region->has_small_pages;
+        if (earns_huge_page)
+            region->has_small_pages = false;
         lock_release(&lock);
-    } while (!slab && add_region(patience));
-    return slab;
+        if (earns_huge_page)
+            tally_pages_prefer_huge(region, HUGE_PAGE);
+    } while (!first && add_region(patience));
+    return first;
 }
 
-bool tally_slab_return(void *slab)
+void tally_slabs_return(void *first, uint32_t count)
 {
-    struct region *region = as_pointer(as_bits(slab) & -(uint64_t)HUGE_PAGE);
-    const uint64_t bit = UINT64_C(1) << as_bits(slab) % HUGE_PAGE / SLAB_BYTES;
+    struct region *region = as_pointer(as_bits(first) & -(uint64_t)HUGE_PAGE);
+    const slab_set run = run_of((unsigned)(as_bits(first) % HUGE_PAGE / SLAB_BYTES), count);
     lock_acquire(&lock);
-    make_vacant(region, bit);
-    region->resident |= bit;
+    ASSERT((region->vacant & run) == 0);
+    set_slabs(region, region->vacant | run, region->idle | run);
+    release_add(&tally_slab_totals.taken, -bytes_in(run));
     lock_release(&lock);
-    return atomic_load(&region_count) > 1;
 }
 
-static void release_slabs(struct region *region, uint64_t slabs)
+/* ---- Trimming ---- */
+
+/* The region must keep to small pages, or the kernel would in time fill the holes again. */
+static void release_slabs(struct region *region, slab_set slabs)
 {
     tally_pages_keep_small(region, HUGE_PAGE);
-    for (uint64_t rest = slabs & ~UINT64_C(1); rest != 0; rest &= rest - 1)
-        tally_pages_release(slab_at(region, lowest_bit(rest)), SLAB_BYTES);
+    for (slab_set rest = slabs; rest != 0;) {
+        const unsigned first = lowest_bit(rest);
+        const uint32_t count = lowest_bit(~(uint64_t)(rest >> first));
+        const size_t kept = first == 0 ? min_u64((size_t)getpagesize(), SLAB_BYTES) : 0;
+        tally_pages_release(slab_at(region, first) + kept, (size_t)count * SLAB_BYTES - kept);
+        rest &= ~run_of(first, count);
+    }
     lock_acquire(&lock);
-    make_vacant(region, slabs);
+    set_slabs(region, region->vacant | slabs, region->idle);
+    region->has_small_pages = true;
     lock_release(&lock);
 }
 
-/* A region at a time, from the back of the list to its front. Slabs are taken out of it while the
- * kernel works on them, so that the lock need not be held. */
-void tally_regions_trim(bool idle)
+/* Under the lock. Unused regions go first, since that breaks up no huge page. */
+static struct region *region_to_trim(bool thorough)
 {
-    for (uint64_t left = atomic_load(&region_count); left > 0; left--) {
-        lock_acquire(&lock);
-        if (cds_list_empty(&regions_with_room)) {
-            lock_release(&lock);
-            return;
-        }
-        struct region *region = CONTAINER_OF(regions_with_room.prev, struct region, with_room);
-        const uint64_t vacant = region->vacant;
-        const bool unused = vacant == UINT64_MAX;
-        const bool sparse =
-            idle && region->resident && __builtin_popcountll(vacant) >= REGION_SLABS / 4;
-        if (unused || sparse)
-            occupy(region, vacant);
-        else
-            cds_list_move(&region->with_room, &regions_with_room);
-        atomic_fetch_sub(&region_count, unused);
-        lock_release(&lock);
+    const bool due = too_many_slabs_are_idle() && (thorough || unneeded > 0);
+    struct region *unused = due || thorough ? region_with_run(REGION_SLABS) : NULL;
+    return unused || !due ? unused : CONTAINER_OF(with_idle_slabs.next, struct region, by_age);
+}
 
-        if (unused)
-            tally_block_free(region, HUGE_PAGE);
-        else if (sparse)
-            release_slabs(region, vacant);
+/* The slabs are taken out of the region while the kernel works on them, so that the lock need not
+ * be held. False if there was nothing to do. */
+static bool trim_a_region(bool thorough)
+{
+    lock_acquire(&lock);
+    struct region *region = region_to_trim(thorough);
+    if (!region) {
+        unneeded = 0;
+        lock_release(&lock);
+        return false;
     }
+    const slab_set slabs = region->vacant == ALL_SLABS ? ALL_SLABS : region->idle;
+    unneeded -= min_u64(unneeded, bytes_in(region->idle));
+    set_slabs(region, region->vacant & ~slabs, 0);
+    region->has_small_pages = false; /* so that no taker asks for a huge page meanwhile */
+    atomic_fetch_sub(&region_count, slabs == ALL_SLABS);
+    lock_release(&lock);
+
+    if (slabs == ALL_SLABS)
+        tally_block_free(region, HUGE_PAGE);
+    else
+        release_slabs(region, slabs);
+    return true;
+}
+
+uint64_t tally_regions_trim(bool thorough)
+{
+    if (!thorough && !too_many_slabs_are_idle())
+        return JOB_DONE;
+    const uint64_t began = tally_now();
+    lock_acquire(&lock);
+    if (began >= spell_ends) {
+        spell_ends = began + IDLE_SPELL;
+        unneeded = least_idle;
+        least_idle = relaxed_load(&tally_slab_totals.idle);
+    }
+    lock_release(&lock);
+
+    /* Counted, so that threads which keep returning slabs cannot hold this one here. */
+    for (uint64_t left = atomic_load(&region_count); left > 0 && trim_a_region(thorough); left--) {
+        if (!thorough && time_since(began) >= JOB_SLICE)
+            return 0;
+    }
+    return too_many_slabs_are_idle() ? IDLE_SPELL : JOB_DONE;
 }

@@ -1,68 +1,126 @@
 #include "storage/slabs.h"
 
-#include "base/misuse.h"
-#include "base/spawn.h"
 #include "rcu/helper.h"
-#include "rcu/thread.h"
-#include "storage/regions.h"
-
-#include <string.h>
-#include <urcu/list.h>
+#include "storage/slab.h"
 
 #define TRIM_INTERVAL (200 * MILLISECOND)
 
 enum {
-    GRAIN = 8,
-    SMALLEST_CELL = 16,
-    SIZE_CLASSES = LARGEST_FITTED_CELL / GRAIN + 6,
     /* A full slab is used again once this part of it is free, so that allocations come in runs. */
     REOPEN_DIVISOR = 8,
-    HEAPS = 64,
+    /* A heap adds to the process's total in steps of this many bytes. */
+    REPORT_STEP = 32 << 10,
+    /* Room for the slabs that are being filled, one for each size in each heap. */
+    TOLERATED_BYTES = 2 << 20,
+    LARGEST_RUN_CELL = HUGE_PAGE - SLAB_RESERVED_BYTES,
 };
 
-/* Under its heap's lock. */
-struct slab {
-    char reserved[SLAB_RESERVED_BYTES];
-    struct cds_list_head open;
-    struct slab *next_arrival;
-    struct heap *heap;
-    uint32_t cell_bytes, cell_count, free_count;
-    uint32_t first_word; /* no earlier word of `vacant` has a bit set */
-    bool is_open;
-    uint64_t vacant[SLAB_BYTES / SMALLEST_CELL / 64];
-    _Alignas(2 * CACHE_LINE) char cells[];
-};
+/* The heaps that threads choose among, and two for special purposes. */
+enum { COMMON_HEAPS = 64, FIXED_HEAP = COMMON_HEAPS, PACKED_HEAP, HEAPS };
 
-/* Each thread allocates from the heap that its number selects. */
+/* A heap's lock covers its slabs. A slab changes heap only under the lock of the one it leaves. */
 static struct heap {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    /* New slabs, which need no lock to be left here and so are never lost for want of it. */
-    _Atomic(struct slab *) arrivals;
-    /* Slabs with room. Those that are empty are last. */
+    _Atomic(const struct choice *) last_taker;
+    int64_t unreported; /* bytes handed out less bytes freed */
+    /* Slabs with room. Cells come from the first. Only the last can be empty. */
     struct cds_list_head open[SIZE_CLASSES];
 } heaps[HEAPS];
 
-static size_t cell_size(size_t bytes)
+/* For each size, a bit for each common heap that may have more than one open slab. */
+static _Atomic uint64_t lenders[SIZE_CLASSES];
+
+/* ---- Choosing a heap ----
+ *
+ * Each heap in use costs a partly filled slab of each size, so there should be no more of them than
+ * threads that really run at once. All threads start with the first. One that finds another taking
+ * cells from its heap tries the next, and opens a new one if that keeps happening. While slabs are
+ * sparse, each trim closes half the heaps, and those that are needed soon open again. */
+
+enum { UNREST_OF_A_COLLISION = 64, MOST_UNREST = 2 * UNREST_OF_A_COLLISION };
+
+static _Atomic uint64_t last_heap_in_use, last_heap_ever;
+
+static THREAD_LOCAL struct choice {
+    uint8_t heap;
+    uint8_t unrest; /* rises with each collision, and falls with each cell */
+} own;
+
+static OUT_OF_LINE struct heap *lock_after_collision(struct heap *heap)
 {
-    return bytes <= LARGEST_FITTED_CELL ? divide_up(max_u64(bytes, SMALLEST_CELL), GRAIN) * GRAIN
-                                        : (size_t)2 << floor_log2(bytes - 1);
+    do {
+        /* Then the holder is only freeing, or there is a fork. */
+        if (atomic_load(&heap->last_taker) == &own || own.unrest > MOST_UNREST) {
+            lock_acquire(&heap->lock);
+            break;
+        }
+        const uint64_t last = relaxed_load(&last_heap_in_use);
+        own.unrest += UNREST_OF_A_COLLISION;
+        if (own.unrest > MOST_UNREST && last + 1 < COMMON_HEAPS && !fork_is_in_the_way()) {
+            raise_to(&last_heap_ever, last + 1);
+            raise_to(&last_heap_in_use, last + 1);
+            own = (struct choice){.heap = (uint8_t)(last + 1)};
+        } else {
+            own.heap = own.heap < last ? own.heap + 1 : 0;
+        }
+        heap = &heaps[own.heap];
+    } while (!lock_try(&heap->lock));
+    return heap;
 }
 
-static size_t size_class(size_t cell_bytes)
+static ALWAYS_INLINE struct heap *lock_own_heap(void)
 {
-    return cell_bytes <= LARGEST_FITTED_CELL
-               ? cell_bytes / GRAIN
-               : LARGEST_FITTED_CELL / GRAIN + floor_log2(cell_bytes / LARGEST_FITTED_CELL);
+    if (UNLIKELY(own.heap > relaxed_load(&last_heap_in_use)))
+        own.heap = 0;
+    struct heap *heap = &heaps[own.heap];
+    if (UNLIKELY(!lock_try(&heap->lock)))
+        heap = lock_after_collision(heap);
+    if (UNLIKELY(own.unrest > 0))
+        own.unrest--;
+    atomic_store_explicit(&heap->last_taker, &own, memory_order_relaxed);
+    return heap;
+}
+
+/* Acquire: pairs with the release in hand_over(), so the slab is seen as its last heap left it. */
+static ALWAYS_INLINE struct heap *lock_heap_of(const struct slab *slab)
+{
+    for (;;) {
+        struct heap *heap = atomic_load_explicit(&slab->heap, memory_order_relaxed);
+        lock_acquire(&heap->lock);
+        if (LIKELY(atomic_load_explicit(&slab->heap, memory_order_acquire) == heap))
+            return heap;
+        lock_release(&heap->lock);
+    }
 }
 
 /* ---- Under a heap's lock ---- */
 
-static struct cds_list_head *open_slabs(struct heap *heap, size_t size)
+static struct cds_list_head *open_slabs(struct heap *heap, uint32_t size_class)
 {
-    struct cds_list_head *list = &heap->open[size];
+    struct cds_list_head *list = &heap->open[size_class];
     if (UNLIKELY(!list->next))
         CDS_INIT_LIST_HEAD(list);
     return list;
+}
+
+static bool has_several(const struct cds_list_head *list)
+{
+    return list->next != list->prev;
+}
+
+static struct slab *slab_listed_at(const struct cds_list_head *node)
+{
+    return CONTAINER_OF(node, struct slab, open);
+}
+
+static void open_slab(struct heap *heap, struct slab *slab)
+{
+    struct cds_list_head *list = open_slabs(heap, slab->size_class);
+    cds_list_add(&slab->open, list);
+    slab->is_open = true;
+    const uint64_t bit = heap < heaps + COMMON_HEAPS ? UINT64_C(1) << (heap - heaps) : 0;
+    if (has_several(list) && (bit & ~relaxed_load(&lenders[slab->size_class])))
+        atomic_fetch_or(&lenders[slab->size_class], bit);
 }
 
 static void close_slab(struct slab *slab)
@@ -71,175 +129,261 @@ static void close_slab(struct slab *slab)
     slab->is_open = false;
 }
 
-static void open_arrivals(struct heap *heap)
+/* For a closed slab, which the caller may not touch again without the new heap's lock. */
+static void hand_over(struct slab *slab, struct heap *heap)
 {
-    struct slab *slab = atomic_exchange(&heap->arrivals, NULL);
-    race_checker_observe(&heap->arrivals);
-    for (; slab; slab = slab->next_arrival) {
-        cds_list_add_tail(&slab->open, open_slabs(heap, size_class(slab->cell_bytes)));
-        slab->is_open = true;
-    }
+    atomic_store_explicit(&slab->heap, heap, memory_order_release);
 }
 
-static char *take_cell(struct slab *slab)
+/* Takes an open slab that another heap can spare, so that what one thread frees another reuses. It
+ * only tries the second lock, and so cannot deadlock. */
+static OUT_OF_LINE bool borrow_slab(struct heap *heap, uint32_t size_class)
 {
-    ASSERT(slab->free_count > 0);
-    while (slab->vacant[slab->first_word] == 0)
-        slab->first_word++;
-    uint64_t *word = &slab->vacant[slab->first_word];
-    char *cell = slab->cells + (slab->first_word * 64 + lowest_bit(*word)) * slab->cell_bytes;
-    *word &= *word - 1;
-    if (--slab->free_count == 0)
-        close_slab(slab);
-    return cell;
+    for (uint64_t rest = relaxed_load(&lenders[size_class]); rest != 0; rest &= rest - 1) {
+        struct heap *lender = &heaps[lowest_bit(rest)];
+        if (lender == heap || !lock_try(&lender->lock))
+            continue;
+        const struct cds_list_head *list = open_slabs(lender, size_class);
+        struct slab *slab = has_several(list) ? slab_listed_at(list->prev) : NULL;
+        if (slab) {
+            close_slab(slab);
+            hand_over(slab, heap);
+            open_slab(heap, slab);
+        } else {
+            atomic_fetch_and(&lenders[size_class], ~(rest & -rest));
+        }
+        lock_release(&lender->lock);
+        if (slab)
+            return true;
+    }
+    return false;
+}
+
+static void report_use(struct heap *heap)
+{
+    atomic_fetch_add(&tally_slab_totals.used, heap->unreported);
+    heap->unreported = 0;
+}
+
+/* Returns whether it reported. */
+static ALWAYS_INLINE bool count_use(struct heap *heap, int64_t bytes)
+{
+    heap->unreported += bytes;
+    if (LIKELY(heap->unreported > -REPORT_STEP && heap->unreported < REPORT_STEP))
+        return false;
+    report_use(heap);
+    return true;
 }
 
 /* ---- Trimming ---- */
 
-static bool return_slab(struct slab *slab)
+static void return_slab(struct slab *slab)
 {
     address_checker_allow(slab, SLAB_BYTES);
-    return tally_slab_return(slab);
+    tally_slabs_return(slab, 1);
 }
 
-static struct slab *take_empty_slab(struct heap *heap, size_t size)
+static void trim_heap(struct heap *heap)
 {
-    struct slab *slab = NULL;
+    struct slab *empty[SIZE_CLASSES];
+    size_t count = 0;
     lock_acquire(&heap->lock);
-    open_arrivals(heap);
-    struct cds_list_head *list = open_slabs(heap, size);
-    if (!cds_list_empty(list))
-        slab = CONTAINER_OF(list->prev, struct slab, open);
-    if (slab && slab->free_count == slab->cell_count)
-        close_slab(slab);
-    else
-        slab = NULL;
+    for (uint32_t size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+        const struct cds_list_head *list = open_slabs(heap, size_class);
+        if (list->prev != list && slab_is_empty(slab_listed_at(list->prev))) {
+            empty[count] = slab_listed_at(list->prev);
+            close_slab(empty[count++]);
+        }
+    }
+    report_use(heap);
     lock_release(&heap->lock);
-    return slab;
+    while (count > 0)
+        return_slab(empty[--count]);
 }
 
-static struct heap *end_of_heaps(void)
-{
-    return heaps + min_u64(tally_thread_numbers(), HEAPS);
-}
-
-/* Without a helper, no later moment will be known to be idle. */
 static uint64_t trim(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_trim;
+    const bool thorough = occasion == HELPER_ENDING || occasion == FOR_BARRIER;
     const uint64_t now = tally_now();
-    if ((occasion == ON_HELPER || occasion == STANDING_IN) && now < atomic_load(&next_trim))
-        return JOB_DONE;
-    atomic_store(&next_trim, now + TRIM_INTERVAL);
-    for (struct heap *heap = heaps; heap < end_of_heaps(); heap++) {
-        for (size_t size = 0; size < SIZE_CLASSES; size++) {
-            for (struct slab *slab; (slab = take_empty_slab(heap, size));)
-                return_slab(slab);
-        }
+    if (thorough || now >= atomic_load(&next_trim)) {
+        atomic_store(&next_trim, now + TRIM_INTERVAL);
+        for (uint64_t i = 0; i <= relaxed_load(&last_heap_ever); i++)
+            trim_heap(&heaps[i]);
+        trim_heap(&heaps[FIXED_HEAP]);
+        trim_heap(&heaps[PACKED_HEAP]);
+        if (tally_slabs_are_sparse())
+            relaxed_store(&last_heap_in_use, relaxed_load(&last_heap_in_use) / 2);
     }
-    tally_regions_trim(occasion == HELPER_ENDING ||
-                       (occasion == FOR_BARRIER && atomic_load(&tally_threads_are_forbidden)));
-    return JOB_DONE;
+    return tally_regions_trim(thorough);
 }
 
 static struct job trim_job = {.run = trim};
 
-/* ---- Cells ---- */
-
-static OUT_OF_LINE bool add_slab(struct heap *heap, size_t cell_bytes, enum patience patience)
+/* Asking for one job has all of them run, and so compaction too. */
+static void review_after_freeing(void)
 {
-    struct slab *slab = tally_slab_take(patience);
-    if (!slab)
-        return false;
-    const uint32_t count = (uint32_t)((SLAB_BYTES - sizeof *slab) / cell_bytes);
-    memset(&slab->open, 0, sizeof *slab - offsetof(struct slab, open));
-    slab->heap = heap;
-    slab->cell_bytes = (uint32_t)cell_bytes;
-    slab->cell_count = slab->free_count = count;
-    memset(slab->vacant, 0xff, count / 64 * sizeof(uint64_t));
-    slab->vacant[count / 64] = (UINT64_C(1) << count % 64) - 1;
-    address_checker_forbid(slab->cells, SLAB_BYTES - sizeof *slab);
-
-    slab->next_arrival = atomic_load(&heap->arrivals);
-    do
-        race_checker_publish(&heap->arrivals);
-    while (!atomic_compare_exchange_weak(&heap->arrivals, &slab->next_arrival, slab));
-    tally_job_add(&trim_job);
-    return true;
+    if (too_many_slabs_are_idle() || tally_slabs_are_sparse())
+        tally_job_request(&trim_job);
 }
 
-static ALWAYS_INLINE void *cell_new(size_t bytes, enum patience patience)
-{
-    ASSERT(bytes <= LARGEST_CELL);
-    const size_t cell_bytes = cell_size(bytes);
-    struct heap *heap = &heaps[tally_self.number % HEAPS];
-    char *cell = NULL;
-    do {
-        if (!lock_with(&heap->lock, patience))
-            return NULL;
-        struct cds_list_head *list = open_slabs(heap, size_class(cell_bytes));
-        if (UNLIKELY(cds_list_empty(list)))
-            open_arrivals(heap);
-        if (LIKELY(!cds_list_empty(list)))
-            cell = take_cell(CONTAINER_OF(list->next, struct slab, open));
-        lock_release(&heap->lock);
-    } while (UNLIKELY(!cell) && add_slab(heap, cell_bytes, patience));
-    if (UNLIKELY(!cell))
-        return NULL;
+/* ---- Cells that share a slab ---- */
 
+/* Returns the first cell of a new slab. If the heap's lock is not to be had, the slab stays closed
+ * and goes back when that cell is freed. */
+static OUT_OF_LINE char *start_slab(struct heap *heap, struct cell_size size,
+                                    enum patience patience)
+{
+    struct slab *slab = tally_slabs_take(1, patience);
+    if (!slab)
+        return NULL;
+    slab_init(slab, heap, size);
+    char *cell = slab_take_cell(slab);
+    if (lock_with(&heap->lock, patience)) {
+        open_slab(heap, slab);
+        lock_release(&heap->lock);
+    }
+    tally_job_add(&trim_job);
+    return cell;
+}
+
+/* Takes a cell from a locked heap, and unlocks it. */
+static ALWAYS_INLINE void *take_and_unlock(struct heap *heap, struct cell_size size, size_t bytes,
+                                           enum patience patience)
+{
+    char *cell = NULL;
+    const struct cds_list_head *list = open_slabs(heap, size.size_class);
+    if (LIKELY(list->next != list) ||
+        (heap < heaps + COMMON_HEAPS && borrow_slab(heap, size.size_class))) {
+        struct slab *slab = slab_listed_at(list->next);
+        cell = slab_take_cell(slab);
+        if (UNLIKELY(slab_free_cells(slab) == 0)) {
+            close_slab(slab);
+            if (heap == &heaps[PACKED_HEAP])
+                hand_over(slab, &heaps[0]);
+        }
+        count_use(heap, (int64_t)bytes);
+    }
+    lock_release(&heap->lock);
+    if (UNLIKELY(!cell)) {
+        cell = start_slab(heap, size, patience);
+        if (!cell)
+            return NULL;
+        atomic_fetch_add(&tally_slab_totals.used, (int64_t)bytes);
+    }
     /* The cells that come next are most likely the ones that follow. */
     __builtin_prefetch(cell + 2 * CACHE_LINE, 1);
     address_checker_allow(cell, bytes);
     return cell;
 }
 
-void *tally_cell_new(size_t bytes)
+static void free_shared(void *cell, size_t bytes)
 {
-    return cell_new(bytes, MAY_WAIT);
-}
-
-void *tally_cell_try_new(size_t bytes)
-{
-    return cell_new(bytes, MUST_NOT_WAIT);
-}
-
-void tally_cell_free(void *cell)
-{
-    struct slab *slab = as_pointer(as_bits(cell) & -(uint64_t)SLAB_BYTES);
-    struct heap *heap = slab->heap;
-    const uint32_t index = (uint32_t)((char *)cell - slab->cells) / slab->cell_bytes;
-    address_checker_forbid(cell, slab->cell_bytes);
-
-    lock_acquire(&heap->lock);
-    ASSERT(!(slab->vacant[index / 64] >> index % 64 & 1));
-    slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
-    slab->first_word = (uint32_t)min_u64(slab->first_word, index / 64);
-    slab->free_count++;
-    if (!slab->is_open && slab->free_count >= slab->cell_count / REOPEN_DIVISOR) {
-        cds_list_add(&slab->open, open_slabs(heap, size_class(slab->cell_bytes)));
-        slab->is_open = true;
-    }
+    struct slab *slab = slab_of(cell);
+    struct heap *heap = lock_heap_of(slab);
+    slab_put_cell(slab, cell);
+    if (!slab->is_open && slab_free_cells(slab) >= slab->cell_count / REOPEN_DIVISOR)
+        open_slab(heap, slab);
     /* The only open slab of its size stays even when empty, until a trim. */
-    const bool spare = slab->free_count == slab->cell_count && slab->open.next != slab->open.prev;
-    if (spare)
+    const bool is_spare = slab_is_empty(slab) && has_several(&heap->open[slab->size_class]);
+    if (is_spare)
         close_slab(slab);
+    const bool reported = count_use(heap, -(int64_t)bytes);
     lock_release(&heap->lock);
 
-    if (spare && return_slab(slab))
-        tally_job_request(&trim_job);
+    if (UNLIKELY(is_spare))
+        return_slab(slab);
+    if (UNLIKELY(is_spare || reported))
+        review_after_freeing();
 }
 
-void tally_release_cell(void *cell, void *unused)
+/* ---- Cells that do not ---- */
+
+static uint32_t run_length(size_t bytes)
 {
-    (void)unused;
-    tally_cell_free(cell);
+    return (uint32_t)divide_up(SLAB_RESERVED_BYTES + bytes, SLAB_BYTES);
+}
+
+static OUT_OF_LINE void *new_large(size_t bytes)
+{
+    if (bytes > LARGEST_RUN_CELL)
+        return tally_block_new(bytes);
+    char *run = tally_slabs_take(run_length(bytes), MAY_WAIT);
+    if (!run)
+        return NULL;
+    atomic_fetch_add(&tally_slab_totals.used, (int64_t)bytes);
+    tally_job_add(&trim_job);
+    return run + SLAB_RESERVED_BYTES;
+}
+
+static OUT_OF_LINE void free_large(void *cell, size_t bytes)
+{
+    if (bytes > LARGEST_RUN_CELL) {
+        tally_block_free(cell, bytes);
+        return;
+    }
+    tally_slabs_return(slab_of(cell), run_length(bytes));
+    atomic_fetch_sub(&tally_slab_totals.used, (int64_t)bytes);
+    review_after_freeing();
+}
+
+/* ---- Calls ---- */
+
+void *tally_cell_new(size_t bytes)
+{
+    if (UNLIKELY(bytes > LARGEST_SHARING_CELL))
+        return new_large(bytes);
+    const struct cell_size size = cell_size_for(bytes);
+    return take_and_unlock(lock_own_heap(), size, bytes, MAY_WAIT);
+}
+
+/* This heap has sizes of its own, which are the powers of two. */
+void *tally_cell_try_fixed(size_t bytes)
+{
+    ASSERT(bytes <= LARGEST_FIXED_CELL);
+    const uint32_t shift = floor_log2(max_u64(bytes, SMALLEST_CELL) - 1) + 1;
+    struct heap *heap = &heaps[FIXED_HEAP];
+    if (!lock_try(&heap->lock))
+        return NULL;
+    return take_and_unlock(heap, (struct cell_size){shift, UINT32_C(1) << shift}, bytes,
+                           MUST_NOT_WAIT);
+}
+
+void tally_cell_free(void *cell, size_t bytes)
+{
+    if (UNLIKELY(bytes > LARGEST_SHARING_CELL))
+        free_large(cell, bytes);
+    else
+        free_shared(cell, bytes);
+}
+
+/* Moving cells leaves each slab two thirds full, and rounding takes up to a fifth of most cells. So
+ * it brings the slabs back within this bound. */
+bool tally_slabs_are_sparse(void)
+{
+    return relaxed_load(&tally_slab_totals.taken) >
+           2 * slab_used_bytes(&tally_slab_totals) + TOLERATED_BYTES;
+}
+
+/* The packed heap has only the slabs that it is still filling. */
+bool tally_cell_should_move(const void *cell, size_t bytes)
+{
+    const struct slab *slab = slab_of(cell);
+    return bytes <= LARGEST_SHARING_CELL && 3 * slab_free_cells(slab) > slab->cell_count &&
+           atomic_load_explicit(&slab->heap, memory_order_relaxed) != &heaps[PACKED_HEAP];
+}
+
+void *tally_cell_new_packed(size_t bytes)
+{
+    lock_acquire(&heaps[PACKED_HEAP].lock);
+    return take_and_unlock(&heaps[PACKED_HEAP], cell_size_for(bytes), bytes, MAY_WAIT);
 }
 
 static bool any_is_locked(uint64_t waited)
 {
     (void)waited;
     bool locked = false;
-    for (const struct heap *heap = heaps; heap < end_of_heaps(); heap++)
+    for (const struct heap *heap = heaps; heap < heaps + HEAPS; heap++)
         locked |= lock_is_held(&heap->lock);
     return locked;
 }

@@ -49,9 +49,9 @@ enum source { FROM_MALLOC, FROM_SLABS, FROM_KERNEL };
 
 static void *allocate(size_t bytes, size_t alignment, enum access access, uint8_t *source)
 {
-    *source = access == WRITES ? FROM_MALLOC : bytes <= LARGEST_CELL ? FROM_SLABS : FROM_KERNEL;
+    *source = access == WRITES ? FROM_MALLOC : bytes <= LARGEST_FIXED_CELL ? FROM_SLABS : FROM_KERNEL;
     void *memory = *source == FROM_MALLOC  ? aligned_alloc(alignment, bytes)
-                   : *source == FROM_SLABS ? tally_cell_try_new(bytes)
+                   : *source == FROM_SLABS ? tally_cell_try_fixed(bytes)
                                            : tally_block_new(max_u64(bytes, SMALLEST_MAPPED_BLOCK));
     return memory ? memset(memory, 0, bytes) : NULL;
 }
@@ -61,7 +61,7 @@ static void deallocate(void *memory, size_t bytes, enum source source)
     if (source == FROM_MALLOC)
         free(memory);
     else if (source == FROM_SLABS)
-        tally_cell_free(memory);
+        tally_cell_free(memory, bytes);
     else
         tally_block_free(memory, max_u64(bytes, SMALLEST_MAPPED_BLOCK));
 }

@@ -47,7 +47,8 @@ struct tally_table {
     _Atomic(const void *) function_or_profile;
     const char *file;
     int line;
-    _Atomic uint32_t sweeps; /* see ops/sweep_watch.h */
+    _Atomic uint32_t sweeps;           /* see ops/sweep_watch.h */
+    _Atomic(struct stop *) compaction; /* or NULL: see resize/compaction.c */
 };
 
 /* NOT_PLAIN follows the last kind. */

@@ -101,6 +101,8 @@ const struct figure tally_process_figures[] = {
      "Items waiting to be freed."},
     {PROCESS(backlog_bytes), FIGURE_COUNT, FIGURE_SUM, "backlog_bytes",
      "Memory known to be waiting to be freed."},
+    {PROCESS(spare_bytes), FIGURE_COUNT, FIGURE_SUM, "spare_bytes",
+     "Memory that the allocator of long keys holds beyond what is in use."},
     {PROCESS(backlog_age), FIGURE_REAL, FIGURE_MAX, "backlog_age_seconds",
      "How long the oldest item has waited, at most."},
     {PROCESS(grace_period_age), FIGURE_REAL, FIGURE_MAX, "grace_period_age_seconds",

@@ -32,10 +32,12 @@ protocol_programs = [
   'checker',
   'chosen_schedules',
   'clumps',
+  'compaction',
   'hot_key',
   'linearizable',
   'parked_resize',
   'random_schedules',
+  'slabs',
 ]
 foreach name : protocol_programs
   program = executable(

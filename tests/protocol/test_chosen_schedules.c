@@ -210,9 +210,10 @@ START_TEST(readers_finish_wherever_a_writer_is_parked)
         for (size_t cast = 0; cast < CASTS; cast++)
             parked |= read_at_each_step(scene, casts[cast]);
     }
+    /* test_compaction.c has readers pass the second of these. */
+    const point_set elsewhere = AT(WHILE_WAITING) | AT(AFTER_RECORD_MOVED);
     for (unsigned point = 0; point < SYNC_POINTS; point++)
-        ck_assert_msg(parked & AT(point) || point == WHILE_WAITING, "no thread parked at point %u",
-                      point);
+        ck_assert_msg((parked | elsewhere) & AT(point), "no thread parked at point %u", point);
 }
 END_TEST
 

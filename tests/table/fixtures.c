@@ -180,7 +180,7 @@ size_t resident_bytes(void)
     size_t pages = 0;
     require(file && fscanf(file, "%*u %zu", &pages) == 1); /* NOLINT(cert-err34-c) */
     fclose(file);
-    return pages * (size_t)getpagesize();
+    return pages * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 size_t trimmed_resident_bytes(void)

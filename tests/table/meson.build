@@ -35,6 +35,10 @@ endif
 if not sanitized
   table_programs += {'scale': ['slow']}
 endif
+# Sanitizers and emulators add resident memory of their own.
+if not sanitized and not meson.is_cross_build()
+  table_programs += {'resident': []}
+endif
 foreach name, suites : table_programs
   test(
     name,

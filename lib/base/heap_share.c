@@ -1,0 +1,3 @@
+#include "base/heap_share.h"
+
+struct heap_share tally_heap_share;

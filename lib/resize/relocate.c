@@ -1,0 +1,139 @@
+#include "resize/relocate.h"
+
+#include "rcu/retire.h"
+#include "storage/chain.h"
+#include "storage/entry.h"
+
+enum {
+    CHAINS_AT_A_TIME = 64,
+    /* How many heads ahead of the copying their records are fetched. */
+    LEAD = 4,
+    MOST_ORIGINALS = 500,
+};
+
+/* Retired as one item, which belongs to no table, so the table may be freed meanwhile. */
+struct originals {
+    struct batch_of_one retirement;
+    uint64_t bytes;
+    uint32_t count;
+    struct record *records[MOST_ORIGINALS];
+};
+
+static void release_originals(void *object, void *unused)
+{
+    (void)unused;
+    const struct originals *originals = object;
+    for (uint32_t i = 0; i < originals->count; i++)
+        record_free(originals->records[i]);
+}
+
+void tally_relocation_flush(struct relocation *relocation)
+{
+    struct originals *originals = relocation->originals;
+    relocation->originals = NULL;
+    if (originals && originals->count > 0) {
+        originals->retirement.item = (struct retired){release_originals, originals, NULL};
+        tally_retire_block(&originals->retirement, originals->bytes);
+    } else {
+        free(originals);
+    }
+}
+
+/* False for lack of memory. */
+static bool make_room(struct relocation *relocation)
+{
+    if (relocation->originals && relocation->originals->count == MOST_ORIGINALS)
+        tally_relocation_flush(relocation);
+    if (!relocation->originals)
+        relocation->originals = calloc(1, sizeof *relocation->originals);
+    return relocation->originals != NULL;
+}
+
+/* Without the chain's lock the result is only a hint, and must not be followed. */
+static struct record *record_in(tally_kind kind, const struct bucket *bucket, size_t index)
+{
+    struct entry entry = {0};
+    bucket_copy(bucket, width_of(kind), index, &entry);
+    return entry_record(kind, &entry);
+}
+
+/* Also sends for the records. */
+static bool may_have_records(tally_kind kind, const struct bucket *head)
+{
+    bool any = bucket_next(head) != NO_OVERFLOW;
+    for (slot_set used = tags_used(bucket_tags(head)); used; used = slots_rest(used)) {
+        const struct record *record = record_in(kind, head, slots_first(used));
+        if (record) {
+            __builtin_prefetch(record);
+            any = true;
+        }
+    }
+    return any;
+}
+
+enum outcome { CHAIN_DONE, ORIGINALS_FULL, OUT_OF_MEMORY };
+
+static enum outcome relocate_locked(tally_kind kind, const struct array *array, struct bucket *head,
+                                    struct originals *originals)
+{
+    for (struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
+        for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
+            struct record *record = record_in(kind, bucket, slots_first(used));
+            if (!record || !record_should_move(record))
+                continue;
+            if (originals->count == MOST_ORIGINALS)
+                return ORIGINALS_FULL;
+            struct record *copy = record_copy_packed(record);
+            if (!copy)
+                return OUT_OF_MEMORY;
+            /* Release: a reader that loads this pointer sees the whole copy. */
+            bucket_set_record(bucket, kind, slots_first(used), copy);
+            SYNC_POINT(AFTER_RECORD_MOVED);
+            originals->records[originals->count++] = record;
+            originals->bytes += record->bytes;
+        }
+    }
+    return CHAIN_DONE;
+}
+
+/* False if it is no use going on with this table for now. */
+static bool relocate_chain(tally_table *table, const struct array *array, struct bucket *head,
+                           struct relocation *relocation)
+{
+    enum outcome outcome = ORIGINALS_FULL;
+    while (outcome == ORIGINALS_FULL && make_room(relocation)) {
+        if (!chain_lock_briefly(head)) {
+            relocation->missed = true;
+            return true;
+        }
+        race_checker_observe(table);
+        const bucket_version version = bucket_state(head);
+        const uint32_t before = relocation->originals->count;
+        outcome = relocate_locked(table->kind, array, head, relocation->originals);
+        race_checker_publish(table);
+        if (relocation->originals->count != before)
+            bucket_unlock_changed(head, version);
+        else
+            bucket_unlock(head, version);
+    }
+    return outcome == CHAIN_DONE;
+}
+
+bool tally_relocate_some(tally_table *table, struct relocation *relocation)
+{
+    const struct array *array = table_array(table);
+    const uint64_t first = hash_part(relocation->hash, array->size);
+    const uint64_t end = min_u64(first + CHAINS_AT_A_TIME, array->size);
+    for (uint64_t i = first; i < end; i++) {
+        if (i + LEAD < array->size)
+            may_have_records(table->kind, array_at(array, i + LEAD));
+        struct bucket *head = array_at(array, i);
+        if (bucket_is_moved(head) || (may_have_records(table->kind, head) &&
+                                      !relocate_chain(table, array, head, relocation))) {
+            relocation->missed = true;
+            return false;
+        }
+    }
+    relocation->hash = hash_part_start(end, array->size);
+    return end < array->size;
+}

@@ -1,0 +1,325 @@
+/* Moving records beside readers, writers, sweeps, resizes and the end of their table. */
+#include "stage.h"
+#include "storage/regions.h"
+#include "storage/slabs.h"
+#include "suite.h"
+#include "table/table.h"
+
+#include <string.h>
+#include <tally/tally.h>
+
+enum { COMPACTOR, OTHER };
+
+/* One key in SPACING stays, which leaves some in every slab. */
+enum { KEYS = 12000, SPACING = 10, LENGTH = 400, SUBJECT = KEYS / 2 };
+
+static tally_table *table;
+
+struct spelling {
+    char bytes[LENGTH];
+};
+
+static struct spelling spell(uint64_t number)
+{
+    struct spelling key;
+    for (size_t i = 0; i < LENGTH; i += sizeof number)
+        memcpy(key.bytes + i, &number, sizeof number);
+    return key;
+}
+
+#define KEY(number) spell(number).bytes, LENGTH
+
+static bool holds(const tally_table *in, uint64_t number)
+{
+    uint64_t value;
+    return tally_str_get(in, KEY(number), &value) && value == number;
+}
+
+static void require_survivors(const tally_table *in)
+{
+    for (uint64_t i = 0; i < KEYS; i += SPACING)
+        require(holds(in, i));
+    ck_assert_uint_eq(tally_count(in), KEYS / SPACING);
+}
+
+static tally_table *new_table(void)
+{
+    tally_table *made = tally_str_new(&(tally_options){.seed = test_seed() | 1});
+    require(made);
+    return made;
+}
+
+/* The keys that do not stay are in a table of their own, which frees them at once. */
+static void make_sparse_table(void)
+{
+    table = new_table();
+    tally_table *others = new_table();
+    for (uint64_t i = 0; i < KEYS; i++)
+        require(tally_str_add(i % SPACING == 0 ? table : others, KEY(i), i, NULL) == TALLY_OK);
+    tally_barrier();
+    tally_free(others);
+    require(tally_slabs_are_sparse());
+}
+
+static void set_stage(void)
+{
+    stage_open(WITHOUT_HELPER);
+    make_sparse_table();
+}
+
+static void run_barrier(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    tally_barrier();
+}
+
+/* Runs a round. If another actor is in a read section, the originals are not yet freed. */
+static void compact(void)
+{
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1), AFTER_RECORD_MOVED);
+    actor_run(COMPACTOR, 0, 1);
+}
+
+/* Writes over whatever cells are free. */
+static void scribble(void)
+{
+    tally_table *scratch = new_table();
+    for (uint64_t i = KEYS; i < 3 * KEYS; i++)
+        require(tally_str_add(scratch, KEY(i), i, NULL) == TALLY_OK);
+    tally_free(scratch);
+}
+
+/* A record that was lost, or freed twice, would show in the total. */
+static void free_all(void)
+{
+    tally_free(table);
+    tally_barrier();
+    ck_assert_int_eq(atomic_load(&tally_slab_totals.used), 0);
+}
+
+/* ---- Readers ---- */
+
+static bool check_key_after_pause(const void *key, size_t length, uint64_t value, void *paused)
+{
+    if (value == SUBJECT) {
+        stage_sync_point();
+        *(bool *)paused = true;
+    }
+    require(length == LENGTH && memcmp(key, spell(value).bytes, LENGTH) == 0);
+    return true;
+}
+
+static void walk(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    bool paused = false;
+    require(tally_str_each(table, check_key_after_pause, &paused) == TALLY_OK && paused);
+}
+
+START_TEST(a_key_that_was_handed_out_outlasts_its_move)
+{
+    set_stage();
+    actor_cast(OTHER, walk, NULL);
+    ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
+    compact();
+    scribble();
+    stage_finish();
+    require_survivors(table);
+    free_all();
+}
+END_TEST
+
+START_TEST(lookups_pass_a_parked_compactor)
+{
+    set_stage();
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    for (unsigned stop = 0; stop < 8; stop++) {
+        ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1 + 20 * stop),
+                          AFTER_RECORD_MOVED);
+        require_survivors(table);
+    }
+    ck_assert_uint_eq(stage_waits(), 0);
+    stage_finish();
+    require(!tally_slabs_are_sparse());
+    free_all();
+}
+END_TEST
+
+/* ---- Writers ---- */
+
+static void remove_subject(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    require(tally_str_remove(table, KEY(SUBJECT), NULL));
+}
+
+static bool pick_subject(const void *key, size_t length, uint64_t value, void *unused)
+{
+    (void)key;
+    (void)length;
+    (void)unused;
+    if (value == SUBJECT)
+        stage_sync_point();
+    return value == SUBJECT;
+}
+
+static void sweep_subject(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    size_t removed;
+    require(tally_str_remove_if(table, pick_subject, NULL, &removed) == TALLY_OK && removed == 1);
+}
+
+START_TEST(an_entry_whose_record_moved_after_it_was_found_is_removed)
+{
+    set_stage();
+    const unsigned stop = _i == 0 ? AFTER_FIND : OUTSIDE_LIBRARY;
+    actor_cast(OTHER, _i == 0 ? remove_subject : sweep_subject, NULL);
+    ck_assert_uint_eq(actor_run(OTHER, AT(stop), 1), stop);
+    compact();
+    stage_finish();
+    require(!holds(table, SUBJECT));
+    free_all();
+}
+END_TEST
+
+/* ---- Whole tables ---- */
+
+static void move_table(unsigned actor, void *to)
+{
+    (void)actor;
+    require(tally_move(table, to, NULL) == TALLY_OK);
+}
+
+START_TEST(no_record_is_moved_while_two_tables_share_it)
+{
+    set_stage();
+    tally_table *to = tally_str_new(&(tally_options){.capacity = KEYS});
+    actor_cast(OTHER, move_table, to);
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_TAG_SET), KEYS / SPACING / 2), AFTER_TAG_SET);
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    ck_assert_uint_ne(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1), AFTER_RECORD_MOVED);
+    stage_finish();
+    tally_free(table);
+    table = to;
+    require_survivors(table);
+    free_all();
+}
+END_TEST
+
+START_TEST(a_move_waits_for_the_compactor_and_passes_it_the_new_table)
+{
+    set_stage();
+    tally_table *to = new_table();
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1), AFTER_RECORD_MOVED);
+    actor_cast(OTHER, move_table, to);
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_TAG_SET), 1), WHILE_WAITING);
+    stage_finish();
+    tally_free(table);
+    table = to;
+    require(atomic_load(&table->compaction));
+    require_survivors(table);
+    free_all();
+}
+END_TEST
+
+START_TEST(a_table_may_be_freed_under_the_compactor)
+{
+    set_stage();
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1), AFTER_RECORD_MOVED);
+    const uint64_t taken = atomic_load(&tally_slab_totals.taken);
+    tally_free(table);
+    ck_assert_uint_eq(atomic_load(&tally_slab_totals.taken), taken);
+    stage_finish();
+    table = NULL;
+    free_all();
+}
+END_TEST
+
+static void grow(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    require(tally_reserve(table, 4 * KEYS / SPACING) == TALLY_OK);
+}
+
+START_TEST(a_table_that_is_being_resized_is_compacted_afterwards)
+{
+    set_stage();
+    actor_cast(OTHER, grow, NULL);
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_MOVED_MARK), 1), AFTER_MOVED_MARK);
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    for (unsigned turn = 0; turn < 4 * SPIN_ROUNDS; turn++)
+        require(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1) != AFTER_RECORD_MOVED);
+    stage_finish();
+    tally_barrier();
+    require(!tally_slabs_are_sparse());
+    require_survivors(table);
+    free_all();
+}
+END_TEST
+
+/* ---- Threads that run freely ---- */
+
+enum { WRITERS = 3, WAVES = 3 };
+
+/* Each wave leaves survivors among the cells of keys that are gone, and compacts them while the
+ * other threads are at any stage of theirs. */
+static void make_waves(unsigned thread, void *unused)
+{
+    (void)unused;
+    stumble_from_now_on(test_seed() + thread);
+    for (uint64_t wave = 0; wave < WAVES; wave++) {
+        const uint64_t first = (1 + wave * WRITERS + thread) * KEYS;
+        for (uint64_t i = first; i < first + KEYS; i++)
+            require(tally_str_add(table, KEY(i), i, NULL) == TALLY_OK);
+        for (uint64_t i = first; i < first + KEYS; i++)
+            require(i % SPACING == 0 || tally_str_remove(table, KEY(i), NULL));
+        tally_barrier();
+        for (uint64_t i = first; i < first + KEYS; i += SPACING)
+            require(holds(table, i) && tally_str_remove(table, KEY(i), NULL));
+    }
+}
+
+static _Atomic unsigned writers_done;
+
+static void write_or_watch(unsigned thread, void *unused)
+{
+    if (thread < WRITERS) {
+        make_waves(thread, unused);
+        writers_done++;
+    }
+    while (thread >= WRITERS && writers_done < WRITERS) {
+        tally_barrier();
+        for (uint64_t i = 0; i < KEYS; i += SPACING)
+            require(holds(table, i));
+    }
+}
+
+START_TEST(no_key_is_lost_among_threads_that_keep_slabs_sparse)
+{
+    make_sparse_table();
+    run_threads(WRITERS + 2, write_or_watch, NULL);
+    require_survivors(table);
+    tally_free(table);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_key_that_was_handed_out_outlasts_its_move);
+    tcase_add_test(tests, lookups_pass_a_parked_compactor);
+    tcase_add_loop_test(tests, an_entry_whose_record_moved_after_it_was_found_is_removed, 0, 2);
+    tcase_add_test(tests, no_record_is_moved_while_two_tables_share_it);
+    tcase_add_test(tests, a_move_waits_for_the_compactor_and_passes_it_the_new_table);
+    tcase_add_test(tests, a_table_may_be_freed_under_the_compactor);
+    tcase_add_test(tests, a_table_that_is_being_resized_is_compacted_afterwards);
+    tcase_add_test(tests, no_key_is_lost_among_threads_that_keep_slabs_sparse);
+}
