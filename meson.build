@@ -64,6 +64,7 @@ foreach name : ['tally-config.cmake', 'tally-config-version.cmake']
 endforeach
 
 if not meson.is_subproject()
+  subdir('tools/top')
   subdir('docs/examples')
   subdir('tests')
   if get_option('benchmarks')

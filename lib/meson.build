@@ -10,8 +10,15 @@ subdir('inspect')
 subdir('report')
 subdir('api')
 
+layout_stamp = custom_target(
+  'layout_stamp',
+  output: 'layout_stamp.h',
+  depfile: 'layout_stamp.d',
+  command: [find_program('../tools/layout-stamp'), meson.project_source_root(), '@OUTPUT@', '@DEPFILE@'],
+)
+
 # Tests and benchmarks build variants of the library from these four, with libstats linked whole.
-tally_sources = lib_sources
+tally_sources = lib_sources + [layout_stamp]
 tally_includes = [public_includes, stats_includes, include_directories('.')]
 tally_dependencies = stats_dependencies + [
   dependency('threads'),

@@ -6,9 +6,10 @@ tools=$root/build/tools
 PATH=$tools/bin:$PATH
 
 LIBRARY_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config liburcu-dev libxxhash-dev)
+TOP_PACKAGES=(libdw-dev libelf-dev libncurses-dev)
 REPORT_PACKAGES=(libjansson-dev libprotobuf-c-dev protobuf-c-compiler)
-TEST_PACKAGES=("${LIBRARY_PACKAGES[@]}" "${REPORT_PACKAGES[@]}"
-    check cmake g++ git golang-go libglib2.0-dev locales spin uthash-dev valgrind xz-utils)
+TEST_PACKAGES=("${LIBRARY_PACKAGES[@]}" "${REPORT_PACKAGES[@]}" "${TOP_PACKAGES[@]}"
+    check cmake g++ gdb git golang-go libglib2.0-dev locales spin tmux uthash-dev valgrind xz-utils)
 BENCH_PACKAGES=("${LIBRARY_PACKAGES[@]}"
     g++ gnuplot-nox libcuckoo-dev libglib2.0-dev libjansson-dev libtbb-dev wamerican-huge)
 

@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "inspect/registry.h"
+#include "inspect/roster.h"
 #include "inspect/sampler.h"
 #include "ops/dispose.h"
 #include "rcu/retire.h"
@@ -164,6 +165,7 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
         tally_dispose_of_table(table);
         return refuse(status == TALLY_FULL ? EINVAL : ENOMEM);
     }
+    tally_roster_add(table);
     return table;
 }
 
@@ -246,6 +248,7 @@ void tally_free(tally_table *table)
     if (!table)
         return;
     thread_admit(WRITES, __func__);
+    tally_roster_remove(table);
     bool helper_inside = tally_migration_close(table);
     helper_inside |= tally_compaction_close(table);
     if (table_profile(table)) {

@@ -20,10 +20,14 @@ uint64_t tally_now(void);
  */
 uint64_t tally_coarse_now(void);
 
+static inline uint64_t time_from(uint64_t then, uint64_t now)
+{
+    return now > then ? now - then : 0;
+}
+
 static inline uint64_t time_since(uint64_t then)
 {
-    const uint64_t now = tally_now();
-    return now > then ? now - then : 0;
+    return time_from(then, tally_now());
 }
 
 static inline struct timespec timespec_of(uint64_t nanoseconds)

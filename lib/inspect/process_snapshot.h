@@ -2,8 +2,12 @@
 #ifndef TALLY_LIB_INSPECT_PROCESS_SNAPSHOT_H
 #define TALLY_LIB_INSPECT_PROCESS_SNAPSHOT_H
 
+#include "inspect/beacon.h"
+
 #include <tally/snapshot.h>
 
-void tally_process_snapshot_fill(tally_process_snapshot *out);
+/* `pid` is as in /proc, for the names of threads. It is NULL for a process that is not running. */
+void tally_process_snapshot_fill(const struct process_state *state, uint64_t now, const char *pid,
+                                 tally_process_snapshot *out);
 
 #endif

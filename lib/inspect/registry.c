@@ -16,15 +16,11 @@
 
 #include <stdlib.h>
 
-enum { LISTS = 2048 };
-
 static struct lock lock;
 
 /* Set under the lock. */
-static struct list {
-    _Atomic(struct profile *) live;
-} lists[LISTS];
-static _Atomic uint64_t live_count;
+struct registry_list tally_registry_lists[REGISTRY_LISTS];
+_Atomic uint64_t tally_tracked_count;
 static size_t listed_count;
 static bool frozen;
 static struct profile *ended_while_frozen; /* each with a reference */
@@ -36,22 +32,22 @@ static struct end_listener {
 /* Only reports wait for this. */
 static struct spinlock freezing;
 
-static struct list *list_of(uint64_t family)
+static struct registry_list *list_of(uint64_t family)
 {
-    return &lists[family % LISTS];
+    return &tally_registry_lists[family % REGISTRY_LISTS];
 }
 
 void tally_registry_add(struct profile *profile)
 {
-    struct list *list = list_of(profile->family);
+    struct registry_list *list = list_of(profile->family);
     lock_acquire(&lock);
     struct profile *first = atomic_load(&list->live);
     atomic_init(&profile->next, first);
     if (first)
         first->previous = profile;
-    race_checker_publish(lists);
+    race_checker_publish(tally_registry_lists);
     atomic_store(&list->live, profile);
-    atomic_fetch_add(&live_count, 1);
+    atomic_fetch_add(&tally_tracked_count, 1);
     listed_count++;
     lock_release(&lock);
 }
@@ -63,11 +59,6 @@ void tally_registry_release(struct profile *profile)
         race_checker_observe(profile);
         tally_dispose_of_table(profile->table);
     }
-}
-
-uint64_t tally_registry_count(void)
-{
-    return atomic_load(&live_count);
 }
 
 /* ---- Samples that give up their weight ----
@@ -149,7 +140,7 @@ static void end_with(struct profile *profile, tally_snapshot *last)
 {
     take_last_snapshot(profile, last);
     retire_from_list(profile, last);
-    atomic_fetch_sub(&live_count, 1);
+    atomic_fetch_sub(&tally_tracked_count, 1);
     lock_acquire(&lock);
     const struct end_listener told = end_listener;
     lock_release(&lock);
@@ -200,8 +191,8 @@ struct listing {
 /* A table that joins meanwhile goes in front of `firsts`. */
 static void copy_lists(struct listing *listing, struct profile *const *firsts, bool with_ended)
 {
-    race_checker_observe(lists);
-    for (size_t i = 0; i < LISTS; i++) {
+    race_checker_observe(tally_registry_lists);
+    for (size_t i = 0; i < REGISTRY_LISTS; i++) {
         for (struct profile *it = firsts[i]; it; it = atomic_load(&it->next)) {
             atomic_fetch_add(&it->references, 1);
             listing->live[listing->live_count++] = (struct listed_table){it->table->created, it};
@@ -228,15 +219,15 @@ static void thaw(tally_snapshot *scratch)
 
 static bool listing_take(struct listing *listing, bool with_ended)
 {
-    static struct profile *firsts[LISTS]; /* under `freezing` */
+    static struct profile *firsts[REGISTRY_LISTS]; /* under `freezing` */
     *listing = (struct listing){.scratch = malloc(sizeof *listing->scratch)};
     if (!listing->scratch)
         return false;
     spin_lock(&freezing);
     lock_acquire(&lock);
     frozen = true;
-    for (size_t i = 0; i < LISTS; i++)
-        firsts[i] = atomic_load_explicit(&lists[i].live, memory_order_relaxed);
+    for (size_t i = 0; i < REGISTRY_LISTS; i++)
+        firsts[i] = atomic_load_explicit(&tally_registry_lists[i].live, memory_order_relaxed);
     const size_t live = listed_count, ended = with_ended ? tally_freed.count : 0;
     lock_release(&lock);
 

@@ -2,6 +2,9 @@
 #ifndef TALLY_LIB_INSPECT_REGISTRY_H
 #define TALLY_LIB_INSPECT_REGISTRY_H
 
+#include "base/compiler.h"
+
+#include <stdatomic.h>
 #include <tally/tracking.h>
 
 struct profile;
@@ -21,6 +24,13 @@ void tally_registry_unweigh(struct profile *profile);
  * a family's total fall. Some of the snapshots that are `ended` hold only counters. */
 tally_status tally_registry_export(unsigned flags, tally_snapshot_visit_fn *visit, void *context);
 
-uint64_t tally_registry_count(void);
+/* A profile is on the list of its family, modulo their number. */
+enum { REGISTRY_LISTS = 2048 };
+
+extern INTERNAL struct registry_list {
+    _Atomic(struct profile *) live;
+} tally_registry_lists[REGISTRY_LISTS];
+
+extern INTERNAL _Atomic uint64_t tally_tracked_count;
 
 #endif

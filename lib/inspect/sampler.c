@@ -9,9 +9,11 @@
 /* A gap is counted down in legs of at most this, so that a thread notices a new rate. */
 enum { LONGEST_LEG = 64 };
 
-static _Atomic uint32_t sample_rate = 1024;
+_Atomic uint32_t tally_sample_rate = 1024;
+_Atomic uint64_t tally_dropped_samples;
+
 static _Atomic uint64_t sample_limit = 1 << 20;
-static _Atomic uint64_t live, dropped;
+static _Atomic uint64_t live;
 
 /* Unnamed tables that this thread may make before it must look at the rate again. */
 static THREAD_LOCAL int32_t countdown;
@@ -38,7 +40,7 @@ uint32_t tally_sample_draw(void)
 {
     if (LIKELY(--countdown > 0))
         return 0;
-    const uint32_t rate = atomic_load(&sample_rate);
+    const uint32_t rate = atomic_load(&tally_sample_rate);
     if (gap.rate == 0 && rate != 0) {
         draw_gap(rate);
         gap.left--; /* this table is the first of it */
@@ -64,7 +66,7 @@ bool tally_sample_admit(void)
         if (atomic_compare_exchange_weak(&live, &count, count + 1))
             return true;
     }
-    atomic_fetch_add(&dropped, 1);
+    atomic_fetch_add(&tally_dropped_samples, 1);
     return false;
 }
 
@@ -76,24 +78,14 @@ void tally_sample_end(void)
 void tally_sample_drop(void)
 {
     tally_sample_end();
-    atomic_fetch_add(&dropped, 1);
+    atomic_fetch_add(&tally_dropped_samples, 1);
 }
 
 void tally_sampler_set_rate(uint32_t rate)
 {
-    atomic_store(&sample_rate, rate);
+    atomic_store(&tally_sample_rate, rate);
     gap.rate = 0;
     countdown = 0;
-}
-
-uint32_t tally_sampler_rate(void)
-{
-    return atomic_load(&sample_rate);
-}
-
-uint64_t tally_samples_dropped(void)
-{
-    return atomic_load(&dropped);
 }
 
 void tally_set_sample_limit(size_t limit)

@@ -4,6 +4,7 @@
 
 #include "base/compiler.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* For each new unnamed table: 0, or with a chance of one in the rate, that rate. Weighing a
@@ -20,7 +21,8 @@ void tally_sample_end(void);
 /* Unlike the public call, this does not read the environment first. */
 void tally_sampler_set_rate(uint32_t rate);
 
-uint32_t tally_sampler_rate(void);
-uint64_t tally_samples_dropped(void);
+/* For observers. */
+extern INTERNAL _Atomic uint32_t tally_sample_rate;
+extern INTERNAL _Atomic uint64_t tally_dropped_samples;
 
 #endif

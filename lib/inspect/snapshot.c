@@ -1,20 +1,18 @@
 /* Filling the snapshots. Nothing here follows a payload or calls the program, so a report may go on
  * reading a table whose entries tally_free() has already released. */
-#include <tally/snapshot.h>
+#include "inspect/snapshot.h"
 
 #include "base/sized.h"
+#include "inspect/statistics.h"
 #include "model/diagnosis.h"
 #include "model/figures.h"
-#include "storage/chain.h"
 #include "storage/sizing.h"
 #include "table/peak.h"
 #include "table/recent.h"
 #include "table/resize_log.h"
 #include "table/write_totals.h"
 
-#include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
 _Static_assert(offsetof(tally_snapshot, name) == 552, "shrink statistics_room to keep the layout");
 
@@ -111,29 +109,30 @@ static void count_repeats(const struct entry *entries, size_t count, tally_snaps
     }
 }
 
-static void examine_chain(const tally_table *table, uint64_t hash, tally_snapshot *out)
+static void examine_chain(const struct observer *observer, const tally_table *table, uint64_t hash,
+                          tally_snapshot *out)
 {
     struct entry entries[COMPARED_ENTRIES];
     const size_t room = table->kind == TALLY_OBJ ? COMPARED_ENTRIES : 0;
     const struct array *array = table_array(table);
-    const size_t length = chain_read_for(&array, hash, entries, room);
+    const size_t length = observe_chain(observer, &array, hash, entries, room);
     out->longest_bucket = max_u64(out->longest_bucket, length);
     count_repeats(entries, min_u64(length, room), out);
 }
 
 /* A few huge chains in a large table slip through any sample, so writers say where they are. */
-static void read_chains(const tally_table *table, const struct write_totals *stats,
-                        tally_snapshot *out)
+static void read_chains(const struct observer *observer, const tally_table *table,
+                        const struct write_totals *stats, tally_snapshot *out)
 {
     const tally_statistics *statistics = &out->statistics;
     out->longest_bucket = (uint64_t)tally_number_seq_max(&statistics->bucket_length);
     section_enter();
     for (unsigned i = 0; i < stats->deep_count; i++)
-        examine_chain(table, stats->deep_hashes[i], out);
+        examine_chain(observer, table, stats->deep_hashes[i], out);
     const uint64_t chains =
         table->kind == TALLY_OBJ ? min_u64(statistics->buckets, COMPARED_CHAINS) : 0;
     for (uint64_t i = 0; i < chains; i++)
-        examine_chain(table, hash_part_start(i, chains), out);
+        examine_chain(observer, table, hash_part_start(i, chains), out);
     section_leave();
 
     out->max_probe_length = chain_depth_of(max_u64(out->longest_bucket, 1) - 1);
@@ -145,24 +144,12 @@ static void read_chains(const tally_table *table, const struct write_totals *sta
 
 /* ---- What only a tracked table knows ---- */
 
-static struct secret checksum_secret;
-static bool have_checksum_secret;
-
-static void fill_checksum_secret(void)
-{
-    have_checksum_secret = getentropy(&checksum_secret, sizeof checksum_secret) == 0;
-}
-
 /* The bare XOR of one entry is its hash, from which a known key gives the seed and a known seed the
  * key. So it is hashed under a secret that serves nothing else, and half is thrown away. */
-static uint64_t disguise(uint64_t checksum)
+static uint64_t disguise(const struct secret *secret, uint64_t checksum)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_checksum_secret);
     const uint64_t twice[] = {checksum, checksum};
-    if (checksum == 0 || !have_checksum_secret)
-        return 0;
-    return tally_hash_with(&checksum_secret, twice, sizeof twice) >> 32;
+    return checksum == 0 ? 0 : tally_hash_with(secret, twice, sizeof twice) >> 32;
 }
 
 /* Each bound is the best one somewhere. The sum of the threads' own peaks is exact for one writer,
@@ -183,29 +170,28 @@ static void read_peak(const struct profile *profile, const struct write_totals *
     out->peak_entries = max_u64(peak, entries);
 }
 
-static void read_recent(const struct profile *profile, tally_snapshot *out)
+static void read_recent(const struct profile *profile, uint64_t now, tally_snapshot *out)
 {
     tally_statistics *statistics = &out->statistics;
-    const uint64_t now = profile->table->created + (uint64_t)(statistics->age * SECOND);
     tally_recent_read(profile, now, out);
     const double seconds = statistics->interval = out->recent.seconds;
     statistics->add_rate = seconds > 0 ? (double)out->recent.adds / seconds : 0;
     statistics->remove_rate = seconds > 0 ? (double)out->recent.removes / seconds : 0;
 }
 
-static void read_profile(struct profile *profile, const struct write_totals *stats,
-                         tally_snapshot *out)
+static void read_profile(const struct observer *observer, struct profile *profile,
+                         const struct write_totals *stats, tally_snapshot *out)
 {
     read_peak(profile, stats, out);
-    read_recent(profile, out);
+    read_recent(profile, observer->now, out);
     if (WRITE_STATISTICS_ARE_KEPT && profile->sees_every_write) {
         if (out->statistics.entries >= ENTRIES_FOR_STUCK_BITS)
             out->stuck_bits = ~(stats->ones & stats->zeros);
-        out->checksum = disguise(stats->checksum);
+        out->checksum = disguise(observer->checksum_secret, stats->checksum);
     }
     out->max_reserve = relaxed_load(&profile->max_reserve);
     out->max_probe_length = max_u64(out->max_probe_length, relaxed_load(&profile->deepest));
-    tally_resize_logs_read(profile, out);
+    tally_resize_logs_read(profile, observer->now, out);
     race_checker_observe(profile->table);
     tally_pause_histogram_read(&profile->resize_pauses, &out->resize_pauses);
     tally_pause_histogram_read(&profile->lock_waits, &out->lock_waits);
@@ -223,16 +209,19 @@ static bool is_large(const tally_table *table)
     return large;
 }
 
-static tally_status fill(const tally_table *table, unsigned flags, tally_snapshot *out)
+tally_status tally_snapshot_fill(const struct observer *observer, const tally_table *table,
+                                 enum chain_effort effort, tally_snapshot *out)
 {
     struct profile *profile = table_profile(table);
     race_checker_observe(table);
     read_identity(table, profile, out);
     read_limits(table_budget(table), out);
     out->resizing = atomic_load(&table->resizing);
-    const tally_status status = !(flags & TALLY_EXACT) && is_large(table)
-                                    ? tally_statistics_estimate(table, NULL, &out->statistics)
-                                    : tally_statistics_get(table, NULL, &out->statistics);
+    if (effort == SOME_CHAINS && !is_large(table))
+        effort = ALL_CHAINS;
+    static const tally_statistics none;
+    const tally_status status =
+        tally_statistics_fill(observer, table, &none, effort, &out->statistics);
     const struct write_totals stats = tally_write_totals(table);
     out->capacity = out->statistics.buckets * GROW_HALVES / 2;
     out->reserved = (uint64_t)atomic_load(&table->floor) * TARGET_HALVES / 2;
@@ -243,12 +232,20 @@ static tally_status fill(const tally_table *table, unsigned flags, tally_snapsho
                                  .adds = out->statistics.adds,
                                  .removes = out->statistics.removes};
     read_outcomes(table, &out->outcomes);
-    read_chains(table, &stats, out);
+    if (effort != NO_CHAINS)
+        read_chains(observer, table, &stats, out);
     if (profile)
-        read_profile(profile, &stats, out);
+        read_profile(observer, profile, &stats, out);
     out->resizing |= atomic_load(&table->resizing);
     tally_diagnose_table(out);
     return status;
+}
+
+static tally_status fill(const tally_table *table, unsigned flags, tally_snapshot *out)
+{
+    const struct observer observer = tally_own_observer();
+    return tally_snapshot_fill(&observer, table, flags & TALLY_EXACT ? ALL_CHAINS : SOME_CHAINS,
+                               out);
 }
 
 /* A shorter struct is from an older header. A longer one is from a newer, and the rest stays 0. */

@@ -1,9 +1,7 @@
-/* Filling tally_statistics from a live table. */
-#include <tally/statistics.h>
+#include "inspect/statistics.h"
 
 #include "base/sized.h"
 #include "resize/compaction.h"
-#include "storage/chain.h"
 #include "table/profile.h"
 
 #include <string.h>
@@ -69,13 +67,13 @@ static double rate(uint64_t now, uint64_t before, double seconds)
     return seconds > 0 && now > before ? (double)(now - before) / seconds : 0;
 }
 
-static void read_counters(const tally_table *table, const tally_statistics *previous,
+static void read_counters(const tally_table *table, uint64_t now, const tally_statistics *previous,
                           tally_statistics *out)
 {
     const struct counters *counters = &table->counters;
     const struct census census = table_census(table);
     out->table_id = table->created;
-    out->age = (double)(max_u64(tally_now(), table->created) - table->created) / SECOND;
+    out->age = (double)time_from(table->created, now) / SECOND;
     out->interval = out->age - previous->age;
     out->entries = census_most(census);
     out->adds = census.adds;
@@ -106,14 +104,15 @@ static void copy_summary(tally_statistics *to, const tally_statistics *from)
 
 /* The resize lock is only read: an observer that is preempted must hold nobody up. A walk
  * that finds the size it began with is as good as one that met no resize at all. */
-static bool walk_batch(const tally_table *table, tally_statistics *out, uint64_t first)
+static bool walk_batch(const struct observer *observer, const tally_table *table,
+                       tally_statistics *out, uint64_t first)
 {
     const struct array *array = table_array(table);
     if (atomic_load(&table->resizing) || array->size != out->buckets)
         return false;
     for (uint64_t i = first; i < min_u64(first + BATCH_CHAINS, array->size); i++) {
-        array_prefetch_overflow(array, i + PREFETCH_LEAD);
-        const size_t length = tally_chain_read(array, array_at(array, i), 0, NULL, 0);
+        observer->look_ahead(array, i + PREFETCH_LEAD, i + 2 * PREFETCH_LEAD);
+        const size_t length = observer->read_chain(array, i, NULL, 0);
         if (length == CHAIN_MOVED)
             return false;
         add_chain(out, length);
@@ -121,12 +120,13 @@ static bool walk_batch(const tally_table *table, tally_statistics *out, uint64_t
     return true;
 }
 
-static bool walk_all(const tally_table *table, tally_statistics *out)
+static bool walk_all(const struct observer *observer, const tally_table *table,
+                     tally_statistics *out)
 {
     bool going = true;
     for (uint64_t first = 0; going && first < out->buckets; first += BATCH_CHAINS) {
         section_enter();
-        going = walk_batch(table, out, first);
+        going = walk_batch(observer, table, out, first);
         section_leave();
     }
     return going;
@@ -134,7 +134,8 @@ static bool walk_all(const tally_table *table, tally_statistics *out)
 
 /* Evenly spaced hashes from a random start, so no chain is met twice. During a resize, each gives
  * the chain that a lookup would meet, in whichever array that is. */
-static void walk_some(const tally_table *table, tally_statistics *out)
+static void walk_some(const struct observer *observer, const tally_table *table,
+                      tally_statistics *out)
 {
     const uint64_t samples = min_u64(out->buckets, ESTIMATE_CHAINS);
     if (samples == 0)
@@ -144,15 +145,30 @@ static void walk_some(const tally_table *table, tally_statistics *out)
     section_enter();
     for (uint64_t i = 0; i < samples; i++, hash += stride) {
         const struct array *array = table_array(table);
-        __builtin_prefetch(array_head(array, hash + PREFETCH_LEAD * stride));
-        array_prefetch_overflow(array, hash_part(hash + PREFETCH_LEAD / 2 * stride, array->size));
-        add_chain(out, chain_read_for(&array, hash, NULL, 0));
+        observer->look_ahead(array, hash_part(hash + PREFETCH_LEAD / 2 * stride, array->size),
+                             hash_part(hash + PREFETCH_LEAD * stride, array->size));
+        add_chain(out, observe_chain(observer, &array, hash, NULL, 0));
         out->estimated |= array->size != samples;
     }
     section_leave();
 }
 
 /* ---- The calls ---- */
+
+tally_status tally_statistics_fill(const struct observer *observer, const tally_table *table,
+                                   const tally_statistics *previous, enum chain_effort effort,
+                                   tally_statistics *out)
+{
+    read_counters(table, observer->now, previous, out);
+    read_memory(table, out);
+    if (effort == SOME_CHAINS) {
+        walk_some(observer, table, out);
+    } else if (effort == NO_CHAINS || !walk_all(observer, table, out)) {
+        copy_summary(out, previous);
+        out->stale = true;
+    }
+    return out->stale ? TALLY_BUSY : TALLY_OK;
+}
 
 static tally_status take(const tally_table *table, const tally_statistics *given,
                          tally_statistics *out, size_t size, bool estimate)
@@ -164,17 +180,12 @@ static tally_status take(const tally_table *table, const tally_statistics *given
         return TALLY_INVALID;
 
     tally_statistics now = {0};
-    read_counters(table, &previous, &now);
-    read_memory(table, &now);
-    if (estimate) {
-        walk_some(table, &now);
-    } else if (!walk_all(table, &now)) {
-        copy_summary(&now, &previous);
-        now.stale = true;
-    }
+    const struct observer observer = tally_own_observer();
+    const tally_status status = tally_statistics_fill(&observer, table, &previous,
+                                                      estimate ? SOME_CHAINS : ALL_CHAINS, &now);
     if (out)
         copy_sized(out, size, &now, sizeof now);
-    return now.stale ? TALLY_BUSY : TALLY_OK;
+    return status;
 }
 
 tally_status tally_statistics_get_sized(const tally_table *table, const tally_statistics *previous,

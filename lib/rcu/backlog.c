@@ -24,7 +24,7 @@ static struct lock lock;
 static CDS_LIST_HEAD(queued_backlogs);
 static CDS_LIST_HEAD(releasing_backlogs);
 static uint64_t queued_count, turns_taken;
-static struct weight released_ever;
+struct releases tally_releases;
 static struct {
     struct batch_of_one batches[RESERVE_BATCHES];
     struct batch *returned;
@@ -32,11 +32,6 @@ static struct {
     _Atomic uint32_t in_use;
 } reserve;
 
-/* For the age of the oldest ripe batch, without a search. Batches join the newer of two classes,
- * and the classes change places whenever the older is empty. */
-static struct age_class {
-    uint64_t batches, oldest;
-} age_classes[2];
 static uint8_t newer_class;
 
 _Atomic uint64_t tally_current_generation;
@@ -221,9 +216,9 @@ static void ripen(struct batch *batch)
 
 static void note_age(struct batch *batch, uint64_t oldest)
 {
-    if (age_classes[!newer_class].batches == 0)
+    if (tally_releases.age_classes[!newer_class].batches == 0)
         newer_class = !newer_class;
-    struct age_class *ages = &age_classes[newer_class];
+    struct age_class *ages = &tally_releases.age_classes[newer_class];
     ages->oldest = ages->batches++ == 0 ? oldest : min_u64(ages->oldest, oldest);
     batch->age_class = newer_class;
 }
@@ -343,9 +338,9 @@ static void finish_batch(struct batch *batch)
     ASSERT(backlog->releasing == batch && !weight_exceeds(batch->charge, backlog_weight(backlog)));
     lock_acquire(&lock);
     weight_add(&backlog->released, batch->charge);
-    released_ever.items += batch->count;
-    released_ever.bytes += batch->charge.bytes - batch->unspent.bytes;
-    age_classes[batch->age_class].batches--;
+    tally_releases.ever.items += batch->count;
+    tally_releases.ever.bytes += batch->charge.bytes - batch->unspent.bytes;
+    tally_releases.age_classes[batch->age_class].batches--;
     end_turn(backlog);
     const bool dry = !backlog->first;
     atomic_fetch_add(&batches_being_freed, 1);
@@ -437,11 +432,12 @@ uint64_t tally_release_standstill(struct backlog *backlog)
     return standstill;
 }
 
-struct release_totals tally_release_totals(void)
+struct release_totals tally_release_totals(const struct releases *releases)
 {
     lock_acquire(&lock);
-    struct release_totals totals = {released_ever, UINT64_MAX};
-    for (const struct age_class *ages = age_classes; ages < age_classes + 2; ages++) {
+    struct release_totals totals = {releases->ever, UINT64_MAX};
+    for (const struct age_class *ages = releases->age_classes; ages < releases->age_classes + 2;
+         ages++) {
         if (ages->batches > 0)
             totals.oldest = min_u64(totals.oldest, ages->oldest);
     }

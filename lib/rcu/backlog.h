@@ -174,11 +174,22 @@ void tally_release_progress(void);
  * batches is waiting for: its own, or if it is only queued, those of the others. */
 uint64_t tally_release_standstill(struct backlog *backlog);
 
+/* Under the lock in backlog.c. */
+extern INTERNAL struct releases {
+    struct weight ever;
+    /* For the age of the oldest ripe batch, without a search. Batches join the newer of two
+     * classes, and the classes change places whenever the older is empty. */
+    struct age_class {
+        uint64_t batches, oldest;
+    } age_classes[2];
+} tally_releases;
+
 struct release_totals {
     struct weight released; /* items and their bytes, ever, without what was charged in advance */
     uint64_t oldest; /* no ripe batch was opened before this time; UINT64_MAX if there is none */
 };
 
-struct release_totals tally_release_totals(void);
+/* Of tally_releases, or a copy. */
+struct release_totals tally_release_totals(const struct releases *releases);
 
 #endif

@@ -16,14 +16,14 @@ static struct batch *waiting; /* for the grace period that is running */
 static uint64_t grace_periods_begun;
 static bool liburcu_is_waiting;
 
-static _Atomic uint64_t oldest_waiting = UINT64_MAX;
+_Atomic uint64_t tally_oldest_waiting = UINT64_MAX;
 
 static void begin(void)
 {
     const struct gathering gathered = tally_lanes_gather();
     waiting = gathered.list;
     if (waiting) {
-        atomic_store(&oldest_waiting, gathered.oldest);
+        atomic_store(&tally_oldest_waiting, gathered.oldest);
         grace_periods_begun++;
         tally_grace_begin();
     }
@@ -67,9 +67,9 @@ enum collecting tally_collect(enum collector_step step)
     const bool ended = tally_grace_poll() || (step == MAY_BLOCK && !liburcu_is_waiting &&
                                               tally_grace_needs_liburcu() && wait_in_liburcu());
     if (ended) {
-        tally_batches_ripen(waiting, atomic_load(&oldest_waiting));
+        tally_batches_ripen(waiting, atomic_load(&tally_oldest_waiting));
         waiting = NULL;
-        atomic_store(&oldest_waiting, UINT64_MAX);
+        atomic_store(&tally_oldest_waiting, UINT64_MAX);
     }
     unlock();
     if (!ended)
@@ -81,15 +81,16 @@ enum collecting tally_collect(enum collector_step step)
 }
 
 /* Against the flow, so that no item is counted out before it is counted in. */
-struct backlog_totals tally_backlog_totals(void)
+struct backlog_totals tally_backlog_totals(const struct backlog_state *state, uint64_t threads,
+                                           uint64_t now)
 {
-    const struct release_totals ripe = tally_release_totals();
-    const uint64_t in_grace_period = atomic_load(&oldest_waiting);
-    const struct lane_totals lanes = tally_lane_totals();
+    const struct release_totals ripe = tally_release_totals(state->releases);
+    const uint64_t in_grace_period = atomic_load(state->oldest_waiting);
+    const struct lane_totals lanes = tally_lane_totals(state->lanes, threads);
     const struct weight total = weight_less(lanes.retired, ripe.released);
     const uint64_t oldest = min_u64(min_u64(ripe.oldest, in_grace_period), lanes.oldest);
     return (struct backlog_totals){total.items, total.bytes,
-                                   total.items > 0 ? max_u64(time_since(oldest), 1) : 0};
+                                   total.items > 0 ? max_u64(time_from(oldest, now), 1) : 0};
 }
 
 static void forget_waiter(void)

@@ -3,6 +3,7 @@
 #ifndef TALLY_LIB_RCU_COLLECTOR_H
 #define TALLY_LIB_RCU_COLLECTOR_H
 
+#include "base/compiler.h"
 #include "rcu/pauses.h"
 
 enum collecting {
@@ -23,11 +24,23 @@ enum collecting tally_collect(enum collector_step step);
 
 extern struct pause_histogram tally_grace_periods;
 
+/* When the oldest batch in the running grace period was opened, or UINT64_MAX. */
+extern INTERNAL _Atomic uint64_t tally_oldest_waiting;
+
+/* The three stages of freeing: this process's variables, or copies of another's. */
+struct backlog_state {
+    struct lane *lanes;
+    const _Atomic uint64_t *oldest_waiting;
+    const struct releases *releases;
+};
+
 struct backlog_totals {
     uint64_t items, bytes;
     uint64_t oldest; /* nanoseconds that the oldest item has waited, at most */
 };
 
-struct backlog_totals tally_backlog_totals(void);
+/* `threads` is how many numbers have been given out. */
+struct backlog_totals tally_backlog_totals(const struct backlog_state *state, uint64_t threads,
+                                           uint64_t now);
 
 #endif

@@ -18,7 +18,7 @@ static struct holdout {
 } holdouts[MOST_THREADS];
 static uint32_t holdout_count;
 
-static _Atomic uint64_t began, progressed; /* times, or 0 */
+struct grace_times tally_grace_times;
 
 /* Readers leave out their fences, and this supplies one on every processor that is running a thread
  * of the process. liburcu has registered the process for it, and does the same around its wait. */
@@ -57,8 +57,8 @@ void tally_grace_begin(void)
         if (nesting_of(counter) != 0)
             await(reader, epoch_of(counter), now);
     }
-    atomic_store(&progressed, now);
-    atomic_store(&began, now);
+    atomic_store(&tally_grace_times.progressed, now);
+    atomic_store(&tally_grace_times.began, now);
 }
 
 static bool is_past(struct holdout holdout)
@@ -78,8 +78,10 @@ bool tally_grace_poll(void)
         }
         caa_cpu_relax();
     }
+    const uint64_t now = tally_now();
+    relaxed_store(&tally_grace_times.polled, now);
     if (holdout_count < before)
-        atomic_store(&progressed, tally_now());
+        atomic_store(&tally_grace_times.progressed, now);
     if (holdout_count > 0 || tally_readers_are_unnumbered())
         return false;
     /* A reader's last loads may have been overtaken by its store to the counter. */
@@ -96,8 +98,8 @@ bool tally_grace_needs_liburcu(void)
 void tally_grace_end(void)
 {
     race_checker_end_grace();
-    atomic_store(&began, 0);
-    atomic_store(&progressed, 0);
+    atomic_store(&tally_grace_times.began, 0);
+    atomic_store(&tally_grace_times.progressed, 0);
 }
 
 void tally_grace_wait(void)
@@ -115,10 +117,10 @@ static uint64_t since_unless_zero(const _Atomic uint64_t *time)
 
 uint64_t tally_grace_age(void)
 {
-    return since_unless_zero(&began);
+    return since_unless_zero(&tally_grace_times.began);
 }
 
 uint64_t tally_grace_standstill(void)
 {
-    return since_unless_zero(&progressed);
+    return since_unless_zero(&tally_grace_times.progressed);
 }

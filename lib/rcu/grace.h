@@ -9,8 +9,9 @@
 #ifndef TALLY_LIB_RCU_GRACE_H
 #define TALLY_LIB_RCU_GRACE_H
 
+#include "base/atomics.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 void tally_grace_begin(void);
 
@@ -32,5 +33,10 @@ void tally_grace_wait(void);
  * if none is running. */
 uint64_t tally_grace_age(void);
 uint64_t tally_grace_standstill(void);
+
+extern INTERNAL struct grace_times {
+    _Atomic uint64_t began, progressed; /* 0 if none is running */
+    _Atomic uint64_t polled;            /* stands in for the clock in a core file */
+} tally_grace_times;
 
 #endif

@@ -12,13 +12,7 @@ enum {
     USUAL_BYTES = 128,
 };
 
-static struct lane {
-    _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct weight retired;
-    struct batch *first, *last;
-    uint64_t first_opened;
-    uint64_t round;
-} lanes[LANES];
+struct lane tally_lanes[LANES];
 
 /* Under their lane's lock. Apart, so that the lanes lie on a few pages. */
 static struct opening openings[LANES][OPENINGS];
@@ -49,7 +43,7 @@ static void append(struct lane *lane, struct batch *batch, const struct retired 
 
 bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight)
 {
-    struct lane *lane = &lanes[own_lane()];
+    struct lane *lane = &tally_lanes[own_lane()];
     const struct opening *opening = opening_for(own_lane(), backlog);
     lock_acquire(&lane->lock);
     struct batch *batch = open_batch_of(lane, opening);
@@ -78,7 +72,7 @@ static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t
 bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
                      struct weight share, struct batch *batch, struct weight *charged)
 {
-    struct lane *lane = &lanes[own_lane()];
+    struct lane *lane = &tally_lanes[own_lane()];
     uint8_t homeless = 0;
     if (atomic_load(&backlog->home) == homeless)
         atomic_compare_exchange_strong(&backlog->home, &homeless, (uint8_t)(own_lane() + 1));
@@ -114,7 +108,7 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
 struct gathering tally_lanes_gather(void)
 {
     struct gathering all = {NULL, UINT64_MAX};
-    for (struct lane *lane = lanes, *end = lanes + lanes_used(); lane < end; lane++) {
+    for (struct lane *lane = tally_lanes, *end = tally_lanes + lanes_used(); lane < end; lane++) {
         lock_acquire(&lane->lock);
         if (lane->first) {
             lane->last->next = all.list;
@@ -127,10 +121,10 @@ struct gathering tally_lanes_gather(void)
     return all;
 }
 
-struct lane_totals tally_lane_totals(void)
+struct lane_totals tally_lane_totals(struct lane *lanes, uint64_t threads)
 {
     struct lane_totals totals = {.oldest = UINT64_MAX};
-    for (struct lane *lane = lanes, *end = lanes + lanes_used(); lane < end; lane++) {
+    for (struct lane *lane = lanes, *end = lanes + min_u64(threads, LANES); lane < end; lane++) {
         lock_acquire(&lane->lock);
         totals.retired.items += lane->retired.items;
         totals.retired.bytes += lane->retired.bytes;
@@ -146,7 +140,7 @@ static bool any_is_locked(uint64_t waited)
     (void)waited;
     bool locked = false;
     for (uint32_t i = 0; i < lanes_used(); i++)
-        locked |= lock_is_held(&lanes[i].lock);
+        locked |= lock_is_held(&tally_lanes[i].lock);
     return locked;
 }
 
@@ -154,7 +148,7 @@ static bool any_is_locked(uint64_t waited)
 static void close_all(void)
 {
     for (uint32_t i = 0; i < lanes_used(); i++)
-        lanes[i].round++;
+        tally_lanes[i].round++;
 }
 
 FORK_GUARD(guard, .is_busy = any_is_locked, .in_child = close_all);

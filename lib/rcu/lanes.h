@@ -3,10 +3,19 @@
 #ifndef TALLY_LIB_RCU_LANES_H
 #define TALLY_LIB_RCU_LANES_H
 
+#include "base/lock.h"
 #include "rcu/backlog.h"
 #include "rcu/thread.h"
 
 enum { LANES = 64 };
+
+extern INTERNAL struct lane {
+    _Alignas(2 * CACHE_LINE) struct lock lock;
+    struct weight retired;
+    struct batch *first, *last;
+    uint64_t first_opened;
+    uint64_t round;
+} tally_lanes[LANES];
 
 static inline uint32_t own_lane(void)
 {
@@ -40,6 +49,7 @@ struct lane_totals {
     uint64_t oldest;       /* when the oldest batch in a lane was opened, or UINT64_MAX */
 };
 
-struct lane_totals tally_lane_totals(void);
+/* Of tally_lanes or a copy, once `threads` numbers have been given out. */
+struct lane_totals tally_lane_totals(struct lane *lanes, uint64_t threads);
 
 #endif

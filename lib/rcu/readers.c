@@ -15,17 +15,18 @@ _Static_assert(URCU_BP_GP_CTR_NEST_MASK == UINT32_MAX, "see nesting_of()");
 _Static_assert(URCU_BP_GP_CTR_PHASE == UINT64_C(1) << 32, "see epoch_of()");
 _Static_assert(offsetof(struct urcu_bp_reader, ctr) == 0, "a record begins with its counter");
 
-static struct reader readers[MOST_THREADS + 1];
-static _Atomic uint64_t numbers, turnover, unnumbered;
+struct reader tally_readers[MOST_THREADS + 1];
+struct thread_counts tally_thread_counts;
+static _Atomic uint64_t turnover;
 
 struct reader *tally_reader(uint32_t number)
 {
-    return &readers[number];
+    return &tally_readers[number];
 }
 
 uint32_t tally_thread_numbers(void)
 {
-    return (uint32_t)atomic_load(&numbers);
+    return (uint32_t)atomic_load(&tally_thread_counts.numbers);
 }
 
 uint64_t tally_thread_turnover(void)
@@ -50,7 +51,7 @@ void tally_readers_leave_epoch(uint32_t epoch)
 
 bool tally_readers_are_unnumbered(void)
 {
-    return atomic_load(&unnumbered) != 0;
+    return atomic_load(&tally_thread_counts.unnumbered) != 0;
 }
 
 /* ---- Numbers ---- */
@@ -67,31 +68,31 @@ static uint32_t own_thread_id(void)
 uint32_t tally_reader_take_number(void)
 {
     for (uint32_t number = 0; number < MOST_THREADS; number++) {
-        _Atomic bool *taken = &readers[number].taken;
+        _Atomic bool *taken = &tally_readers[number].taken;
         if (!atomic_load(taken) && !atomic_exchange(taken, true)) {
-            race_checker_observe(readers);
-            atomic_store(&readers[number].thread_id, own_thread_id());
-            raise_to(&numbers, number + 1);
+            race_checker_observe(tally_readers);
+            atomic_store(&tally_readers[number].thread_id, own_thread_id());
+            raise_to(&tally_thread_counts.numbers, number + 1);
             atomic_fetch_add(&turnover, 1);
             return number;
         }
     }
-    atomic_fetch_add(&unnumbered, 1);
+    atomic_fetch_add(&tally_thread_counts.unnumbered, 1);
     return NO_NUMBER;
 }
 
 void tally_reader_return_number(uint32_t number)
 {
-    struct reader *reader = &readers[number];
+    struct reader *reader = &tally_readers[number];
     atomic_store(&reader->counter, NULL);
     atomic_store(&reader->whereabouts, OUTSIDE_LIBURCU);
     atomic_store(&reader->releasing_since, 0);
 
-    race_checker_publish(readers);
+    race_checker_publish(tally_readers);
     atomic_store(&reader->taken, false);
     atomic_fetch_add(&turnover, 1);
     if (number == NO_NUMBER)
-        atomic_fetch_sub(&unnumbered, 1);
+        atomic_fetch_sub(&tally_thread_counts.unnumbered, 1);
 }
 
 /* ---- liburcu's register ---- */
@@ -99,9 +100,9 @@ void tally_reader_return_number(uint32_t number)
 static void announce(uint32_t number, enum whereabouts whereabouts)
 {
     do {
-        atomic_store(&readers[number].whereabouts, OUTSIDE_LIBURCU);
+        atomic_store(&tally_readers[number].whereabouts, OUTSIDE_LIBURCU);
         tally_hold_back();
-        atomic_store(&readers[number].whereabouts, whereabouts);
+        atomic_store(&tally_readers[number].whereabouts, whereabouts);
     } while (fork_is_in_the_way());
 }
 
@@ -130,7 +131,7 @@ static void set_exit_key(const void *record)
 static void join(uint32_t number)
 {
     urcu_bp_register_thread();
-    atomic_store(&readers[number].counter, tally_reader_counter());
+    atomic_store(&tally_readers[number].counter, tally_reader_counter());
 }
 
 void tally_reader_arrive(uint32_t number)
@@ -138,12 +139,12 @@ void tally_reader_arrive(uint32_t number)
     announce(number, JOINING_LIBURCU);
     join(number);
     set_exit_key(NULL);
-    atomic_store(&readers[number].whereabouts, OUTSIDE_LIBURCU);
+    atomic_store(&tally_readers[number].whereabouts, OUTSIDE_LIBURCU);
 }
 
 void tally_reader_leave(uint32_t number)
 {
-    if (atomic_load(&readers[number].whereabouts) != LEAVING_LIBURCU)
+    if (atomic_load(&tally_readers[number].whereabouts) != LEAVING_LIBURCU)
         announce(number, LEAVING_LIBURCU);
     join(number);
     set_exit_key(URCU_TLS(urcu_bp_reader));
@@ -152,12 +153,12 @@ void tally_reader_leave(uint32_t number)
 /* liburcu sleeps in poll(), a cancellation point, with its locks held. */
 void tally_readers_synchronize(uint32_t number)
 {
-    const enum whereabouts before = atomic_load(&readers[number].whereabouts);
+    const enum whereabouts before = atomic_load(&tally_readers[number].whereabouts);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     announce(number, WAITING_IN_LIBURCU);
     urcu_bp_synchronize_rcu();
-    atomic_store(&readers[number].whereabouts, before);
+    atomic_store(&tally_readers[number].whereabouts, before);
     pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -188,7 +189,8 @@ static bool forker_seems_to_have_liburcus_locks(void)
 static bool some_thread_is_inside(uint64_t waited)
 {
     bool inside = false;
-    for (struct reader *reader = readers; reader < readers + tally_thread_numbers(); reader++) {
+    for (struct reader *reader = tally_readers; reader < tally_readers + tally_thread_numbers();
+         reader++) {
         enum whereabouts seen = atomic_load(&reader->whereabouts);
         if (seen == OUTSIDE_LIBURCU || seen == PRESUMED_LOCKED_OUT)
             continue;
@@ -208,12 +210,13 @@ FORK_GUARD(guard, .is_busy = some_thread_is_inside);
 /* Their records stay in liburcu's register, where an empty counter holds nobody up. */
 void tally_readers_forget_others(uint32_t own_number)
 {
-    atomic_store(&readers[own_number].thread_id, own_thread_id());
+    atomic_store(&tally_readers[own_number].thread_id, own_thread_id());
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
         if (number == own_number)
             continue;
-        grace_period_was_cut |= atomic_load(&readers[number].whereabouts) == PRESUMED_LOCKED_OUT;
-        _Atomic uint64_t *counter = atomic_load(&readers[number].counter);
+        grace_period_was_cut |=
+            atomic_load(&tally_readers[number].whereabouts) == PRESUMED_LOCKED_OUT;
+        _Atomic uint64_t *counter = atomic_load(&tally_readers[number].counter);
         if (counter && counter != tally_reader_counter())
             atomic_store(counter, 0);
         tally_reader_return_number(number);

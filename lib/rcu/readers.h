@@ -48,6 +48,12 @@ static inline uint32_t epoch_of(uint64_t counter)
 /* Sees to it that sections which begin from now on have another epoch than this one. */
 void tally_readers_leave_epoch(uint32_t epoch);
 
+/* For inspect/beacon.h. Other code uses the functions. */
+extern INTERNAL struct reader tally_readers[MOST_THREADS + 1];
+extern INTERNAL struct thread_counts {
+    _Atomic uint64_t numbers, unnumbered;
+} tally_thread_counts;
+
 struct reader *tally_reader(uint32_t number);
 
 /* One more than the highest number ever given out. */

@@ -28,7 +28,7 @@ void tally_process_snapshot_get_sized(tally_process_snapshot *out, size_t size)
     thread_admit(READS, "tally_process_snapshot_get");
     tally_settings();
     tally_process_snapshot whole;
-    tally_process_snapshot_fill(&whole);
+    tally_process_snapshot_fill(&tally_beacon.process, tally_now(), "self", &whole);
     if (out)
         copy_sized(out, size, &whole, sizeof whole);
 }

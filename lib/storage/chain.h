@@ -102,17 +102,6 @@ void tally_chain_discard(struct array *array, struct bucket *head);
 size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
                         struct entry *out, size_t room);
 
-/* The same for the chain that has this hash, in *array or, if it has moved, in a successor. */
-static inline size_t chain_read_for(const struct array **array, uint64_t hash, struct entry *out,
-                                    size_t room)
-{
-    size_t length;
-    while ((length = tally_chain_read(*array, array_head(*array, hash), 0, out, room)) ==
-           CHAIN_MOVED)
-        *array = array_successor(*array);
-    return length;
-}
-
 struct hash_range {
     uint64_t first, last;
 };

@@ -13,12 +13,13 @@
 /* Both odd: the fractions of the golden ratio and of the root of 3. */
 const uint64_t tally_mix_factors[2] = {GOLDEN_RATIO, UINT64_C(0xbb67ae8584caa73b)};
 
-struct secret tally_random_secret, tally_fixed_secret;
+struct secret tally_random_secret, tally_fixed_secret, tally_checksum_secret;
 static struct secret private_secret;
 
 static void fill_secrets(void)
 {
     if (getentropy(&tally_random_secret, sizeof(struct secret)) != 0 ||
+        getentropy(&tally_checksum_secret, sizeof(struct secret)) != 0 ||
         getentropy(&private_secret, sizeof(struct secret)) != 0)
         tally_misuse("getentropy", "the system gave no random bytes to hash with");
     XXH3_generateSecret_fromSeed(&tally_fixed_secret, 1);

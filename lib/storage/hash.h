@@ -19,6 +19,9 @@ struct secret {
 /* The second is the same in every run, for tables with a fixed seed. */
 extern struct secret tally_random_secret, tally_fixed_secret;
 
+/* It serves only to disguise the checksums in snapshots. */
+extern struct secret tally_checksum_secret;
+
 /* Fills the secrets, once. */
 void tally_secrets_prepare(void);
 

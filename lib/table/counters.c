@@ -16,29 +16,10 @@ enum {
     CALLS_FOR_A_READER = 2048,
     /* Summing this many slots is as quick as consulting a memo. */
     MEMO_ABOVE_SLOTS = 8,
-    CENSUS_TRIES = 3,
+
 };
 
-/* No thread's, since a thread's is a multiple of FAST_NUMBER_STEP or stands for the slow path. */
-enum { NO_OWNER = 1 };
-
 union empty_directory tally_no_lines = {.with_slot.slot.owner = NO_OWNER};
-
-static uint32_t slot_count(const struct line_directory *directory)
-{
-    return directory->mask / FAST_NUMBER_STEP + 1;
-}
-
-static struct line_slot *slot_at(const struct line_directory *directory, uint32_t index)
-{
-    return line_slot_for(directory, index * FAST_NUMBER_STEP);
-}
-
-/* NULL if the slot is free. */
-static struct counter_line *line_in(const struct line_slot *slot)
-{
-    return atomic_load(&slot->owner) == NO_OWNER ? NULL : slot->line;
-}
 
 /* ---- Memory ----
  *
@@ -49,7 +30,9 @@ enum source { FROM_MALLOC, FROM_SLABS, FROM_KERNEL };
 
 static void *allocate(size_t bytes, size_t alignment, enum access access, uint8_t *source)
 {
-    *source = access == WRITES ? FROM_MALLOC : bytes <= LARGEST_FIXED_CELL ? FROM_SLABS : FROM_KERNEL;
+    *source = access == WRITES              ? FROM_MALLOC
+              : bytes <= LARGEST_FIXED_CELL ? FROM_SLABS
+                                            : FROM_KERNEL;
     void *memory = *source == FROM_MALLOC  ? aligned_alloc(alignment, bytes)
                    : *source == FROM_SLABS ? tally_cell_try_fixed(bytes)
                                            : tally_block_new(max_u64(bytes, SMALLEST_MAPPED_BLOCK));
@@ -105,9 +88,9 @@ static struct line_directory *directory_for(struct line_directory *old, uint32_t
     directory->source = source;
     directory->outgrown = first ? NULL : old;
     for (uint32_t i = 0; i < slots; i++)
-        atomic_init(&slot_at(directory, i)->owner, NO_OWNER);
-    for (uint32_t i = 0; i < slot_count(old); i++) {
-        const struct line_slot *slot = slot_at(old, i);
+        atomic_init(&line_slot_at(directory, i)->owner, NO_OWNER);
+    for (uint32_t i = 0; i < line_slot_count(old); i++) {
+        const struct line_slot *slot = line_slot_at(old, i);
         if (line_in(slot))
             fill_slot(directory, atomic_load(&slot->owner), slot->line);
     }
@@ -145,14 +128,6 @@ void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, 
     atomic_fetch_and(flags, (uint8_t)~ADDING_A_LINE);
 }
 
-static uint64_t line_sum(const struct counter_line *line, enum counter first, enum counter last)
-{
-    uint64_t sum = 0;
-    for (unsigned counter = first; counter <= last; counter++)
-        sum += atomic_load_explicit(&line->counts[counter], memory_order_acquire);
-    return sum;
-}
-
 struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic uint8_t *flags,
                                               enum access access)
 {
@@ -177,8 +152,8 @@ uint64_t tally_counters_sum(const struct counters *counters, enum counter first,
 {
     uint64_t sum = line_sum(&counters->shared, first, last);
     const struct line_directory *directory = counters_directory(counters);
-    for (uint32_t i = 0; i < slot_count(directory); i++) {
-        const struct counter_line *line = line_in(slot_at(directory, i));
+    for (uint32_t i = 0; i < line_slot_count(directory); i++) {
+        const struct counter_line *line = line_in(line_slot_at(directory, i));
         sum += line ? line_sum(line, first, last) : 0;
     }
     return sum;
@@ -189,8 +164,8 @@ void tally_counters_each_line(const struct counters *counters,
                               void *context)
 {
     const struct line_directory *directory = counters_directory(counters);
-    for (uint32_t i = 0; i < slot_count(directory); i++) {
-        struct counter_line *line = line_in(slot_at(directory, i));
+    for (uint32_t i = 0; i < line_slot_count(directory); i++) {
+        struct counter_line *line = line_in(line_slot_at(directory, i));
         if (line)
             visit(line, context);
     }
@@ -207,8 +182,6 @@ enum direction { ADDS, REMOVES };
 static const enum counter first_of[] = {[ADDS] = ADD_ADDED, [REMOVES] = REMOVE_REMOVED};
 static const enum counter last_of[] = {[ADDS] = UPDATE_ADDED, [REMOVES] = BULK_REMOVED};
 
-#define MEMO_BEING_WRITTEN UINT64_MAX
-
 /* Both parts only rise, so no two states have one stamp. */
 static uint64_t stamp_now(const struct line_directory *directory)
 {
@@ -223,9 +196,9 @@ static void refresh_memo(struct line_directory *directory)
         !atomic_compare_exchange_strong(&directory->memo_stamp, &old, MEMO_BEING_WRITTEN))
         return;
     uint64_t sums[2] = {0};
-    uint32_t live = slot_count(directory);
-    for (uint32_t i = slot_count(directory); i-- > 0;) {
-        struct line_slot *slot = slot_at(directory, i);
+    uint32_t live = line_slot_count(directory);
+    for (uint32_t i = line_slot_count(directory); i-- > 0;) {
+        struct line_slot *slot = line_slot_at(directory, i);
         const struct counter_line *line = line_in(slot);
         if (line &&
             atomic_load(&tally_reader(atomic_load(&slot->owner) / FAST_NUMBER_STEP)->taken)) {
@@ -247,15 +220,16 @@ static ALWAYS_INLINE uint64_t census_sum(const struct counters *counters, enum d
 {
     const enum counter first = first_of[direction], last = last_of[direction];
     struct line_directory *directory = counters_directory(counters);
-    if (slot_count(directory) > MEMO_ABOVE_SLOTS) {
+    if (line_slot_count(directory) > MEMO_ABOVE_SLOTS) {
         refresh_memo(directory);
         const uint64_t stamp = atomic_load(&directory->memo_stamp);
         uint64_t sum = line_sum(&counters->shared, first, last) +
                        atomic_load(&directory->ended_sums[direction]);
         for (uint32_t i = stamp == MEMO_BEING_WRITTEN ? UINT32_MAX
                                                       : atomic_load(&directory->first_live);
-             i < slot_count(directory); i = atomic_load(&slot_at(directory, i)->next_live))
-            sum += line_sum(slot_at(directory, i)->line, first, last);
+             i < line_slot_count(directory);
+             i = atomic_load(&line_slot_at(directory, i)->next_live))
+            sum += line_sum(line_slot_at(directory, i)->line, first, last);
         if (stamp == stamp_now(directory))
             return sum;
     }
@@ -284,7 +258,7 @@ uint64_t tally_counters_bytes(const struct counters *counters)
     const struct line_directory *directory = counters_directory(counters);
     uint64_t bytes = (uint64_t)atomic_load(&directory->lines) * COUNTER_LINE_BYTES;
     for (; directory && directory != &tally_no_lines.directory; directory = directory->outgrown)
-        bytes += directory_bytes(slot_count(directory));
+        bytes += directory_bytes(line_slot_count(directory));
     return bytes;
 }
 
@@ -301,6 +275,6 @@ void tally_counters_free(struct counters *counters)
     for (struct line_directory *directory = counters_directory(counters), *outgrown;
          directory && directory != &tally_no_lines.directory; directory = outgrown) {
         outgrown = directory->outgrown;
-        deallocate(directory, directory_bytes(slot_count(directory)), directory->source);
+        deallocate(directory, directory_bytes(line_slot_count(directory)), directory->source);
     }
 }

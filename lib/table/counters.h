@@ -102,6 +102,8 @@ struct line_directory {
     _Atomic uint64_t memo_stamp, ended_sums[2];
 };
 
+#define MEMO_BEING_WRITTEN UINT64_MAX
+
 /* Stands in until a table's first line, so that no call needs a test for a table without one. */
 extern union empty_directory {
     struct line_directory directory;
@@ -131,6 +133,34 @@ static inline struct line_slot *line_slot_for(const struct line_directory *direc
                                               uint32_t owner)
 {
     return as_pointer(as_bits(directory + 1) + (owner & directory->mask));
+}
+
+/* No thread's, since a thread's is a multiple of FAST_NUMBER_STEP or stands for the slow path. */
+enum { NO_OWNER = 1 };
+
+static inline uint32_t line_slot_count(const struct line_directory *directory)
+{
+    return directory->mask / FAST_NUMBER_STEP + 1;
+}
+
+static inline struct line_slot *line_slot_at(const struct line_directory *directory, uint32_t index)
+{
+    return line_slot_for(directory, index * FAST_NUMBER_STEP);
+}
+
+/* NULL if the slot is free. */
+static inline struct counter_line *line_in(const struct line_slot *slot)
+{
+    return atomic_load(&slot->owner) == NO_OWNER ? NULL : slot->line;
+}
+
+static inline uint64_t line_sum(const struct counter_line *line, enum counter first,
+                                enum counter last)
+{
+    uint64_t sum = 0;
+    for (unsigned counter = first; counter <= last; counter++)
+        sum += atomic_load_explicit(&line->counts[counter], memory_order_acquire);
+    return sum;
 }
 
 /* Sets *line if `owner` has one. */
@@ -197,7 +227,7 @@ struct census {
 
 /* A census is taken again, a few times, while more than this many removes fall between its bounds.
  */
-enum { CENSUS_TOLERANCE = 16 };
+enum { CENSUS_TOLERANCE = 16, CENSUS_TRIES = 3 };
 
 struct census tally_counters_census(const struct counters *counters);
 

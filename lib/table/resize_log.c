@@ -6,33 +6,9 @@
 
 #include <stdlib.h>
 
-/* Room for threads that start during the resize. Any more than that share the last place. */
-enum { LATE_WORKERS = 4, MOST_WORKERS = 256 };
-
-struct worker {
-    _Atomic uint64_t thread; /* its number plus 1, or 0 while the place is free */
-    _Atomic uint64_t start, end;
-    _Atomic uint64_t phases[TALLY_PHASES];
-    _Atomic uint64_t chunks, entries;
-};
-
-struct resize_log {
-    struct resize_plan plan;
-    uint64_t began;
-    _Atomic uint64_t switched, readers_gone, ended;
-    _Atomic uint32_t references;
-    uint32_t places;
-    struct worker workers[];
-};
-
 /* For the counts and the list of logs in every profile. */
 static struct lock lock;
 FORK_GUARD(guard, .lock = &lock);
-
-static size_t log_bytes(uint64_t places)
-{
-    return sizeof(struct resize_log) + places * sizeof(struct worker);
-}
 
 void tally_resize_log_release(struct resize_log *log)
 {
@@ -47,10 +23,10 @@ void tally_resize_log_release(struct resize_log *log)
 
 /* ---- Writing ---- */
 
-static struct worker *own_place(struct resize_log *log)
+static struct resize_worker *own_place(struct resize_log *log)
 {
     const uint64_t self = (uint64_t)tally_self.number + 1;
-    for (struct worker *worker = log->workers;; worker++) {
+    for (struct resize_worker *worker = log->workers;; worker++) {
         uint64_t thread = atomic_load(&worker->thread);
         if ((thread == 0 && atomic_compare_exchange_strong(&worker->thread, &thread, self)) ||
             thread == self || worker == log->workers + log->places - 1)
@@ -59,10 +35,10 @@ static struct worker *own_place(struct resize_log *log)
 }
 
 /* At least a nanosecond, since 0 would say that the worker had no part in the phase. */
-static struct worker *log_phase(struct resize_log *log, tally_phase phase, uint64_t began,
-                                uint64_t now)
+static struct resize_worker *log_phase(struct resize_log *log, tally_phase phase, uint64_t began,
+                                       uint64_t now)
 {
-    struct worker *worker = own_place(log);
+    struct resize_worker *worker = own_place(log);
     uint64_t unset = 0;
     atomic_compare_exchange_strong(&worker->start, &unset, began);
     raise_to(&worker->end, now);
@@ -70,7 +46,7 @@ static struct worker *log_phase(struct resize_log *log, tally_phase phase, uint6
     return worker;
 }
 
-static struct worker *spend(struct resize_log *log, tally_phase phase, uint64_t began)
+static struct resize_worker *spend(struct resize_log *log, tally_phase phase, uint64_t began)
 {
     if (began == 0)
         return NULL;
@@ -91,9 +67,9 @@ static struct resize_log *log_new(struct profile *profile, struct resize_plan pl
     /* One place more than there are movers, for whoever frees the old array. */
     const uint64_t movers = min_u64(plan.chunks, tally_thread_numbers() + LATE_WORKERS);
     const uint64_t places = min_u64(movers + 1, MOST_WORKERS);
-    struct resize_log *log = calloc(1, log_bytes(places));
+    struct resize_log *log = calloc(1, resize_log_bytes(places));
     if (log) {
-        atomic_fetch_add(&profile->bytes, log_bytes(places));
+        atomic_fetch_add(&profile->bytes, resize_log_bytes(places));
         log->plan = plan;
         log->began = began;
         log->references = 2;
@@ -135,7 +111,7 @@ void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
     }
     lock_release(&lock);
     if (displaced)
-        atomic_fetch_sub(&profile->bytes, log_bytes(displaced->places));
+        atomic_fetch_sub(&profile->bytes, resize_log_bytes(displaced->places));
     tally_resize_log_release(displaced);
 }
 
@@ -144,7 +120,7 @@ void tally_note_moved(struct resize_notes *notes, uint64_t entries, bool whole_c
 {
     if (began != 0)
         atomic_fetch_add(&notes->entries, entries);
-    struct worker *worker = spend(notes->log, TALLY_PHASE_MOVE, began);
+    struct resize_worker *worker = spend(notes->log, TALLY_PHASE_MOVE, began);
     if (worker) {
         atomic_fetch_add(&worker->chunks, whole_chunk);
         atomic_fetch_add(&worker->entries, entries);
@@ -198,7 +174,8 @@ static double seconds_from(uint64_t from, uint64_t to)
     return to > from ? (double)(to - from) / SECOND : 0;
 }
 
-static void read_log(const struct resize_log *log, uint64_t created, tally_resize *out)
+static void read_log(const struct resize_log *log, uint64_t created, uint64_t now,
+                     tally_resize *out)
 {
     const uint64_t ended = atomic_load(&log->ended);
     out->cause = log->plan.cause;
@@ -206,9 +183,9 @@ static void read_log(const struct resize_log *log, uint64_t created, tally_resiz
     out->from_buckets = log->plan.from_buckets;
     out->to_buckets = log->plan.to_buckets;
     out->start = seconds_from(created, log->began);
-    out->total = seconds_from(log->began, ended != 0 ? ended : tally_now());
+    out->total = seconds_from(log->began, ended != 0 ? ended : now);
     for (uint32_t i = 0; i < log->places && atomic_load(&log->workers[i].thread) != 0; i++) {
-        const struct worker *place = &log->workers[i];
+        const struct resize_worker *place = &log->workers[i];
         tally_worker worker = {
             .thread = atomic_load(&place->thread) - 1,
             .start = seconds_from(log->began, atomic_load(&place->start)),
@@ -222,7 +199,7 @@ static void read_log(const struct resize_log *log, uint64_t created, tally_resiz
     }
 }
 
-void tally_resize_logs_read(struct profile *profile, tally_snapshot *out)
+void tally_resize_logs_read(struct profile *profile, uint64_t now, tally_snapshot *out)
 {
     lock_acquire(&lock);
     out->growths = profile->resizes[TALLY_GROWTH];
@@ -230,6 +207,7 @@ void tally_resize_logs_read(struct profile *profile, tally_snapshot *out)
     out->reservations = profile->resizes[TALLY_RESERVATION];
     out->entries_moved = atomic_load(&profile->entries_moved);
     for (unsigned i = 0; i < TALLY_RECENT_RESIZES && profile->logs[i]; i++)
-        read_log(profile->logs[i], profile->table->created, &out->resizes[out->resize_count++]);
+        read_log(profile->logs[i], profile->table->created, now,
+                 &out->resizes[out->resize_count++]);
     lock_release(&lock);
 }

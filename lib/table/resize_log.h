@@ -19,6 +19,30 @@ struct resize_plan {
     uint64_t from_buckets, to_buckets, chunks;
 };
 
+/* Room for threads that start during the resize. Any more than that share the last place. */
+enum { LATE_WORKERS = 4, MOST_WORKERS = 256 };
+
+struct resize_worker {
+    _Atomic uint64_t thread; /* its number plus 1, or 0 while the place is free */
+    _Atomic uint64_t start, end;
+    _Atomic uint64_t phases[TALLY_PHASES];
+    _Atomic uint64_t chunks, entries;
+};
+
+struct resize_log {
+    struct resize_plan plan;
+    uint64_t began;
+    _Atomic uint64_t switched, readers_gone, ended;
+    _Atomic uint32_t references;
+    uint32_t places;
+    struct resize_worker workers[];
+};
+
+static inline size_t resize_log_bytes(uint64_t places)
+{
+    return sizeof(struct resize_log) + places * sizeof(struct resize_worker);
+}
+
 /* Before the resize is published. */
 void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
                           struct resize_plan plan, uint64_t began);
@@ -37,6 +61,6 @@ void tally_note_freed(struct resize_notes *notes);
 void tally_resize_log_release(struct resize_log *log);
 
 /* Fills in the counts of resizes and the recent ones. */
-void tally_resize_logs_read(struct profile *profile, tally_snapshot *out);
+void tally_resize_logs_read(struct profile *profile, uint64_t now, tally_snapshot *out);
 
 #endif

@@ -50,7 +50,7 @@ tarball() {
     tar -C unpacked --strip-components=1 -xf tally/build/meson-dist/tally-*.tar.xz
     rm -rf tally
     meson setup build unpacked --prefix=/opt/tally --libdir=lib -Dwerror=true -Dtests=disabled \
-        -Dinline_rcu=false -Djson=disabled -Dpprof=disabled
+        -Dinline_rcu=false -Djson=disabled -Dpprof=disabled -Dtop=disabled
     ninja -C build
     stage build
     check_pkg_config

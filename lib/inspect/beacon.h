@@ -1,0 +1,53 @@
+/* The beacon is how tally-top finds the library in a process that has no symbols: it searches the
+ * initialised variables of each program and library for the sign. From there the beacon leads to
+ * everything that a report shows. */
+#ifndef TALLY_LIB_INSPECT_BEACON_H
+#define TALLY_LIB_INSPECT_BEACON_H
+
+#include "inspect/freed.h"
+#include "inspect/registry.h"
+#include "inspect/roster.h"
+#include "rcu/collector.h"
+#include "rcu/grace.h"
+#include "storage/regions.h"
+#include "table/profile.h"
+
+#define BEACON_MAGIC "tally's beacon!"
+
+/* This part must never change, so that any tally-top can tell which version it has met. */
+struct beacon_sign {
+    char magic[sizeof BEACON_MAGIC];
+    const struct beacon_sign *self; /* which a stray copy of these bytes gets wrong */
+    uint64_t layout;                /* from tools/layout-stamp */
+    char version[32];
+};
+
+/* What the snapshot of the process is made from. tally-top passes pointers to copies. */
+struct process_state {
+    const _Atomic uint64_t *tracked_tables, *dropped_samples;
+    const _Atomic uint32_t *sample_rate;
+    const struct thread_counts *threads;
+    const struct reader *readers;
+    const struct grace_times *grace;
+    struct backlog_state backlog;
+    const struct slab_totals *slabs;
+    const struct pause_histogram *throttling, *grace_periods;
+};
+
+struct beacon {
+    struct beacon_sign sign;
+    struct process_state process;
+
+    const struct registry_list *lists; /* REGISTRY_LISTS of them */
+    const struct roster *roster;
+    const struct freed_tables *freed;
+
+    const struct array *no_array;
+    const struct line_directory *no_lines;
+    const struct secret *checksum_secret;
+};
+
+/* Nothing writes to it. If it were const, though, it would lie on pages that cores leave out. */
+extern INTERNAL struct beacon tally_beacon;
+
+#endif

@@ -1,0 +1,40 @@
+/* Whoever takes a snapshot: a thread of the table's own process, or tally-top.
+ *
+ * tally-top copies a table's header, and all the small things that it points to, into a replica
+ * that the code here reads like any table (tools/top/replica.c). Only buckets are too many to copy.
+ * So that code reaches buckets, the clock and the process's secret through this and no other way.
+ */
+#ifndef TALLY_LIB_INSPECT_OBSERVER_H
+#define TALLY_LIB_INSPECT_OBSERVER_H
+
+#include "storage/chain.h"
+
+struct observer {
+    uint64_t now;
+    const struct secret *checksum_secret;
+
+    /* As tally_chain_read(), for the head with this index. */
+    size_t (*read_chain)(const struct array *array, uint64_t index, struct entry *out, size_t room);
+
+    /* Hints that the first chain will be read soon, and the second later. Either may not exist. */
+    void (*look_ahead)(const struct array *array, uint64_t soon, uint64_t later);
+};
+
+/* The calling thread, at this moment. */
+struct observer tally_own_observer(void);
+
+/* Reads the chain that has this hash, in *array or, if it has moved, in a successor. */
+static inline size_t observe_chain(const struct observer *observer, const struct array **array,
+                                   uint64_t hash, struct entry *out, size_t room)
+{
+    size_t length;
+    while ((length = observer->read_chain(*array, hash_part(hash, (*array)->size), out, room)) ==
+           CHAIN_MOVED)
+        *array = array_successor(*array);
+    return length;
+}
+
+/* How many of a table's chains to examine. */
+enum chain_effort { NO_CHAINS, SOME_CHAINS, ALL_CHAINS };
+
+#endif

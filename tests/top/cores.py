@@ -1,0 +1,110 @@
+"""Reports on core files, whole and otherwise."""
+import json
+import os
+import random
+import resource
+import signal
+import unittest
+from pathlib import Path
+
+from common import Case, eventually, named, program, steady, top
+
+
+class Whole(Case):
+    def check_agrees_with_the_process(self, **options):
+        patient = self.start_with_all_kinds(**options)
+        own = self.own_report(patient)
+        core = self.dump(patient)
+        patient.end()
+        for file in self.folder.glob("bare*"):
+            file.unlink()
+        self.assertEqual(steady(self.json("--ended", "--core", core)), steady(own))
+        for name in "text", "prometheus":
+            self.assertIn(b"numbers", self.output("--format", name, "--core", core))
+
+    def test_shared_library(self):
+        self.check_agrees_with_the_process()
+
+    def test_static_program_that_is_not_at_hand(self):
+        self.check_agrees_with_the_process(run=[self.copy("STATIC_PATIENT", "bare", stripped=True)])
+
+    def test_plugin_that_is_not_at_hand(self):
+        self.check_agrees_with_the_process(
+            run=[program("HOST"), self.copy("PLUGIN", "bare.so", stripped=True)])
+
+    def test_names_come_from_the_program(self):
+        core = self.dump(self.start("table 5 kept", "table 6"))
+        self.assertEqual([table["function"] for table in self.json("--core", core)["tables"]],
+                         ["make_table", "make_table"])
+        if b"no pprof" not in top("--format", "pprof").stderr:
+            self.assertIn(b"serve", self.output("--format", "pprof", "--core", core))
+
+    def test_figures_do_not_depend_on_the_date_of_the_file(self):
+        core = self.dump(self.start("table 5 kept"))
+        before = self.json("--core", core)["tables"]
+        os.utime(core, (2e9, 2e9))
+        self.assertEqual(self.json("--core", core)["tables"], before)
+
+    def test_stalled_reader(self):
+        patient = self.start("stall")
+        eventually(lambda: self.json(patient.pid)["process"]["grace_period_age"] > 1)
+        [finding] = self.json("--core", self.dump(patient))["process"]["findings"]
+        self.assertEqual(finding["fault"], "stalled_reader")
+
+    def test_core_from_the_kernel(self):
+        limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n" or limit == 0:
+            self.skipTest("the kernel does not leave cores here")
+        for name in "PATIENT", "STATIC_PATIENT":
+            patient = self.start_with_all_kinds(run=[program(name)])
+            resource.prlimit(patient.pid, resource.RLIMIT_CORE, (limit, limit))
+            own = self.own_report(patient)
+            patient.send_signal(signal.SIGABRT)
+            patient.wait()
+            [core] = self.folder.glob("core*")
+            self.assertEqual(steady(self.json("--ended", "--core", core)), steady(own))
+            core.unlink()
+
+
+class Damaged(Case):
+    def setUp(self):
+        super().setUp()
+        # Its library lies before its tables, so a cut can fall between them.
+        patient = self.start_with_all_kinds(run=[program("STATIC_PATIENT")])
+        self.core = self.dump(patient.do("sample 0", "table 4"))
+
+    def read(self):
+        result = top("--format", "json", "--ended", "--core", self.core)
+        if result.returncode != 0:
+            self.assert_complains(result)
+        return result, json.loads(result.stdout) if result.stdout else {"tables": []}
+
+    def test_cut_short_anywhere(self):
+        size, counts = self.core.stat().st_size, set()
+        while size > 0:
+            size = size * 9 // 10
+            os.truncate(self.core, size)
+            result, report = self.read()
+            counts.add(len(report["tables"]))
+            if "numbers" in [table["name"] for table in report["tables"]]:
+                self.assertEqual(named(report, "numbers")["entries"], 20000)
+            elif size >= 64:
+                self.assert_complains(result, "cut short", "ulimit -c")
+        self.assertIn(0, counts)
+        self.assertGreater(max(counts), 0)
+
+    def test_noise_in_the_headers(self):
+        seed = int(os.environ.get("TALLY_TEST_SEED", 1))
+        print("seed", seed)
+        generator = random.Random(seed)
+        with self.core.open("r+b", buffering=0) as file:
+            headers = file.read(2048)
+            for _ in range(150):
+                noisy = bytearray(headers)
+                for _ in range(generator.randint(1, 12)):
+                    noisy[generator.randrange(len(noisy))] = generator.randrange(256)
+                os.pwrite(file.fileno(), noisy, 0)
+                self.read()
+
+
+unittest.main()

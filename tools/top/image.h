@@ -1,0 +1,59 @@
+/* The memory of a running process, or of a core file. Nothing here knows of tally. */
+#ifndef TALLY_TOP_IMAGE_H
+#define TALLY_TOP_IMAGE_H
+
+#include <elfutils/libdwfl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct image;
+
+/* What differs between the two. */
+struct image_kind {
+    /* Copies as many of the bytes as lie at `address` without a gap, and returns how many. */
+    size_t (*read)(const struct image *image, uint64_t address, void *out, size_t bytes);
+    /* Tells elfutils which programs and libraries are loaded. NULL if that cannot be learnt. */
+    Dwfl *(*report)(struct image *image);
+    void (*close)(struct image *image);
+};
+
+struct image {
+    const struct image_kind *kind;
+    char *title;      /* for messages: "process 12", or the file's name */
+    pid_t pid;        /* 0 if a core does not say */
+    char command[17]; /* as the kernel has it */
+
+    /* Every address at which a program or library may begin. */
+    uint64_t *starts;
+    size_t start_count;
+
+    bool is_core, is_truncated;
+    uint64_t latest_time; /* the latest on a core's monotonic clock that has been found in it */
+    time_t dumped_at;
+    uint64_t clock_offset; /* what to add to our monotonic clock to get a running process's */
+
+    Dwfl *dwfl;
+    bool reported;
+};
+
+/* Each complains if it returns NULL. The id of a thread stands for its process. */
+struct image *process_open(pid_t pid);
+struct image *core_open(const char *path);
+
+void image_close(struct image *image);
+
+static inline bool image_read(const struct image *image, uint64_t address, void *out, size_t bytes)
+{
+    return image->kind->read(image, address, out, bytes) == bytes;
+}
+
+void image_add_start(struct image *image, uint64_t start);
+
+/* Made when first asked for, since for a core that opens files. It may be NULL. */
+Dwfl *image_dwfl(struct image *image);
+
+/* The file that is loaded at an address, or "". */
+const char *image_path_at(struct image *image, uint64_t address);
+
+#endif

@@ -1,0 +1,23 @@
+/* The command line. */
+#ifndef TALLY_TOP_OPTIONS_H
+#define TALLY_TOP_OPTIONS_H
+
+#include <sys/types.h>
+#include <tally/report.h>
+
+struct options {
+    pid_t *pids;
+    size_t pid_count;
+    const char **cores;
+    size_t core_count;
+
+    bool wants_report; /* even on a terminal */
+    tally_format format;
+    unsigned flags;
+    uint64_t interval; /* in nanoseconds */
+};
+
+/* Ends the program after --help or --version, and with status 2 after a mistake. */
+struct options options_parse(int argc, char **argv);
+
+#endif

@@ -1,0 +1,305 @@
+#include "replica.h"
+
+#include "remote.h"
+
+#include "rcu/lanes.h"
+#include "table/resize_log.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define COPY(pointer) remote_copy(pointer, sizeof *(pointer))
+
+static void copy_buckets(struct pause_histogram *histogram)
+{
+    const void *buckets = atomic_load(&histogram->buckets);
+    if (buckets)
+        atomic_store(&histogram->buckets, remote_copy(buckets, sizeof(pause_buckets)));
+}
+
+/* ---- Counters ---- */
+
+/* The lines that a directory lists: where they are, and their copies. */
+struct lines {
+    uint64_t shared;
+    const struct line_directory *originals;
+    struct line_directory *copies;
+};
+
+static uint64_t removes_in(uint64_t address)
+{
+    struct counter_line line;
+    remote_read(address, &line, sizeof line);
+    return line_sum(&line, REMOVE_REMOVED, BULK_REMOVED);
+}
+
+static uint64_t fetch_removes(const struct lines *lines)
+{
+    remote_renew();
+    uint64_t sum = removes_in(lines->shared);
+    for (uint32_t i = 0; i < line_slot_count(lines->originals); i++) {
+        const struct counter_line *line = line_in(line_slot_at(lines->originals, i));
+        sum += line ? removes_in(as_bits(line)) : 0;
+    }
+    return sum;
+}
+
+static void fetch_lines(const struct lines *lines, struct counters *counters)
+{
+    remote_renew();
+    remote_read(lines->shared, &counters->shared, sizeof counters->shared);
+    for (uint32_t i = 0; i < line_slot_count(lines->originals); i++) {
+        const struct counter_line *line = line_in(line_slot_at(lines->originals, i));
+        if (line)
+            remote_read(as_bits(line), line_slot_at(lines->copies, i)->line, COUNTER_LINE_BYTES);
+    }
+}
+
+/* Writers go on while their lines are fetched, so the copies alone could show more removes than
+ * adds. The removes are therefore summed before and after, as in a census, and the replica is made
+ * to show the bound that table_census() would choose. */
+static void copy_lines(const struct lines *lines, tally_table *table)
+{
+    struct counters *counters = &table->counters;
+    uint64_t before = 0, after = fetch_removes(lines);
+    for (unsigned tries = 0; tries < CENSUS_TRIES; tries++) {
+        before = after;
+        fetch_lines(lines, counters);
+        after = fetch_removes(lines);
+        if (after - before <= CENSUS_TOLERANCE)
+            break;
+    }
+    const uint64_t adds = tally_counters_sum(counters, ADD_ADDED, UPDATE_ADDED);
+    counters->shared.counts[BULK_REMOVED] +=
+        (table_budget(table) ? min_u64(after, adds) : before) -
+        tally_counters_sum(counters, REMOVE_REMOVED, BULK_REMOVED);
+}
+
+static void copy_counters(const struct beacon *beacon, const tally_table *address,
+                          tally_table *table)
+{
+    const struct line_directory *original = counters_directory(&table->counters);
+    atomic_store(&table->counters.directory, &tally_no_lines.directory);
+    if (original == beacon->no_lines)
+        return;
+    const uint64_t slots = line_slot_count(COPY(original));
+    if (!remote_expect(slots <= 2 * MOST_THREADS && (slots & (slots - 1)) == 0))
+        return;
+    const size_t bytes = sizeof *original + slots * sizeof(struct line_slot);
+    const struct lines lines = {
+        .shared = as_bits(address) + offsetof(tally_table, counters.shared),
+        .originals = remote_copy(original, bytes),
+        .copies = remote_copy(original, bytes),
+    };
+    memcpy(lines.copies, lines.originals, bytes);
+    if (!remote_expect(lines.copies->mask == (slots - 1) * FAST_NUMBER_STEP))
+        return;
+    for (uint32_t i = 0; i < slots && remote_is_sound(); i++) {
+        struct line_slot *slot = line_slot_at(lines.copies, i);
+        if (line_in(slot))
+            slot->line = remote_copy(slot->line, COUNTER_LINE_BYTES);
+    }
+    /* The memo is about the target's threads, and a census would hold it against ours. */
+    atomic_store(&lines.copies->memo_stamp, MEMO_BEING_WRITTEN);
+    struct line_directory *directory = lines.copies;
+    for (unsigned count = 0; directory->outgrown && remote_expect(count < 32); count++)
+        directory = directory->outgrown = COPY(directory->outgrown);
+
+    atomic_store(&table->counters.directory, lines.copies);
+    if (remote_is_sound())
+        copy_lines(&lines, table);
+}
+
+/* ---- Arrays ---- */
+
+static struct array *copy_array(const struct array *original)
+{
+    enum { MOST_SHARDS = 1 << 12, MOST_SEGMENTS = 1 << 17 };
+    struct array *array = COPY(original);
+    struct overflow_pool *pool = &array->overflow;
+    const uint32_t segments = atomic_load(&pool->segments);
+    if (!remote_expect((array->width == NARROW || array->width == WIDE) && array->size > 0 &&
+                       array->size <= TALLY_MAX_CAPACITY && pool->shard_count <= MOST_SHARDS &&
+                       pool->segment_shift < 32 && segments <= MOST_SEGMENTS))
+        return array;
+    pool->shards = remote_copy(pool->shards, pool->shard_count * sizeof *pool->shards);
+    const struct overflow_directory *directory = atomic_load(&pool->directory);
+    if (segments > 0)
+        atomic_store(&pool->directory,
+                     remote_copy(directory, sizeof *directory + segments * sizeof(char *)));
+    return array;
+}
+
+static void copy_arrays(const struct beacon *beacon, tally_table *table)
+{
+    if (table_array(table) == beacon->no_array) {
+        atomic_store(&table->array, &tally_no_array);
+        return;
+    }
+    struct array *array = copy_array(table_array(table));
+    atomic_store(&table->array, array);
+    if (array_successor(array)) {
+        atomic_store(&array->successor, copy_array(array_successor(array)));
+        atomic_store(&array_successor(array)->successor, NULL);
+    }
+}
+
+/* ---- Chains ---- */
+
+/* 0 for one that the pool has gained since it was copied. */
+static uint64_t overflow_address(const struct overflow_pool *pool, uint32_t overflow)
+{
+    const uint32_t index = overflow - 1, segment = index >> pool->segment_shift;
+    if (segment >= atomic_load(&pool->segments))
+        return 0;
+    return as_bits(atomic_load(&pool->directory)->segments[segment]) +
+           (uint64_t)(index - (segment << pool->segment_shift)) * pool->bucket_bytes;
+}
+
+/* A busy chain changes faster than it could be fetched at one version, so this does not try. It
+ * stops at the first bucket with a free slot, which in a sound chain is the last. A chain that
+ * changes meanwhile is then a few entries out at worst, and only words are taken from it. */
+static size_t fetch_chain(const struct array *array, uint64_t index, struct entry *out, size_t room)
+{
+    if (array == &tally_no_array)
+        return 0;
+    union {
+        struct bucket bucket;
+        char bytes[(1 + HEAD_SLOTS) * WIDE];
+    } copy;
+    const enum width width = array->width;
+    remote_read(as_bits(array->heads) + index * head_bytes(width), &copy, head_bytes(width));
+    if (bucket_is_moved(&copy.bucket))
+        return remote_expect(array_successor(array) != NULL) ? CHAIN_MOVED : 0;
+    size_t length = 0;
+    for (size_t slots = HEAD_SLOTS;; slots = OVERFLOW_SLOTS) {
+        const size_t if_full = length + slots;
+        for (size_t i = 0; i < slots; i++) {
+            if (tags_at(bucket_tags(&copy.bucket), i) == 0)
+                continue;
+            if (length < room)
+                out[length] =
+                    (struct entry){.word = slot_word(bucket_slot(&copy.bucket, width, i))};
+            length++;
+        }
+        const uint32_t next = length == if_full ? bucket_next(&copy.bucket) : NO_OVERFLOW;
+        const uint64_t address = next != NO_OVERFLOW ? overflow_address(&array->overflow, next) : 0;
+        if (address == 0 || !remote_read(address, &copy, overflow_bytes(width)))
+            return length;
+    }
+}
+
+static void look_nowhere(const struct array *array, uint64_t soon, uint64_t later)
+{
+    (void)array;
+    (void)soon;
+    (void)later;
+}
+
+struct observer replica_observer(const struct beacon *beacon, uint64_t now)
+{
+    return (struct observer){now, COPY(beacon->checksum_secret), fetch_chain, look_nowhere};
+}
+
+/* ---- Tables ---- */
+
+static struct resize_log *copy_log(const struct resize_log *original)
+{
+    const uint32_t places = ((const struct resize_log *)COPY(original))->places;
+    if (!remote_expect(places <= MOST_WORKERS))
+        return NULL;
+    struct resize_log *log = remote_copy(original, resize_log_bytes(places));
+    log->places = places;
+    return log;
+}
+
+static struct profile *copy_profile(const struct profile *original, tally_table *table)
+{
+    const uint32_t depth = ((const struct profile *)COPY(original))->stack_depth;
+    if (!remote_expect(depth <= TALLY_STACK_DEPTH))
+        return NULL;
+    struct profile *profile = remote_copy(original, sizeof *profile + depth * sizeof(uintptr_t));
+    profile->stack_depth = depth;
+    profile->table = table;
+    profile->function = remote_text(profile->function, PATH_MAX);
+    profile->file = remote_text(profile->file, PATH_MAX);
+    for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
+        profile->logs[i] = profile->logs[i] ? copy_log(profile->logs[i]) : NULL;
+    copy_buckets(&profile->resize_pauses);
+    copy_buckets(&profile->lock_waits);
+    remote_expect(remote_is_flag(&profile->sees_every_write));
+    return profile;
+}
+
+const tally_table *replica_of_table(const struct beacon *beacon, const tally_table *address)
+{
+    tally_table *table = COPY(address);
+    struct policy *policy = COPY(table->policy);
+    table->policy = policy;
+    policy->name = remote_text(policy->name, TALLY_MAX_NAME_LENGTH);
+    if (policy->budget)
+        policy->budget = COPY(policy->budget);
+
+    const struct profile *profile = table_profile(table);
+    if (profile) {
+        atomic_store(&table->function_or_profile, copy_profile(profile, table));
+    } else {
+        atomic_store(&table->function_or_profile, remote_text(table_function(table), PATH_MAX));
+        table->file = remote_text(table->file, PATH_MAX);
+    }
+    copy_arrays(beacon, table);
+    copy_counters(beacon, address, table);
+    if (remote_expect(table->kind < NOT_PLAIN && remote_is_flag(&table->resizing))) {
+        const struct census census = tally_counters_census(&table->counters);
+        remote_expect(census.removes <= census.adds);
+    }
+    return table;
+}
+
+/* ---- The process ---- */
+
+static const struct pause_histogram *copy_histogram(const struct pause_histogram *original)
+{
+    struct pause_histogram *histogram = COPY(original);
+    copy_buckets(histogram);
+    return histogram;
+}
+
+/* In the order in which tally_backlog_totals() reads, and for its reason. */
+static struct backlog_state copy_backlog(const struct backlog_state *original)
+{
+    struct backlog_state state = {.releases = COPY(original->releases)};
+    remote_renew();
+    state.oldest_waiting = COPY(original->oldest_waiting);
+    state.lanes = remote_copy(original->lanes, LANES * sizeof *original->lanes);
+    for (size_t i = 0; i < LANES; i++)
+        state.lanes[i].lock = (struct lock){0};
+    return state;
+}
+
+struct process_state replica_of_process(const struct beacon *beacon)
+{
+    const struct process_state *original = &beacon->process;
+    struct process_state state = {
+        .tracked_tables = COPY(original->tracked_tables),
+        .dropped_samples = COPY(original->dropped_samples),
+        .grace = COPY(original->grace),
+        .sample_rate = COPY(original->sample_rate),
+        .threads = COPY(original->threads),
+        .backlog = copy_backlog(&original->backlog),
+        .slabs = COPY(original->slabs),
+        .throttling = copy_histogram(original->throttling),
+        .grace_periods = copy_histogram(original->grace_periods),
+    };
+    const uint64_t threads = atomic_load(&state.threads->numbers);
+    if (!remote_expect(threads <= MOST_THREADS))
+        return state;
+    struct reader *readers = remote_copy(original->readers, threads * sizeof *readers);
+    for (uint64_t i = 0; i < threads; i++) {
+        const _Atomic uint64_t *counter = atomic_load(&readers[i].counter);
+        if (counter)
+            atomic_store(&readers[i].counter, COPY(counter));
+    }
+    state.readers = readers;
+    return state;
+}

@@ -1,0 +1,119 @@
+#include "snapshots.h"
+
+#include "remote.h"
+#include "replica.h"
+#include "soundness.h"
+
+#include "inspect/process_snapshot.h"
+#include "inspect/snapshot.h"
+#include "table/recent.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TRIES = 4 };
+
+/* A core holds no clock, and its file's date changes when it is copied or unpacked. So it goes by
+ * the last time that tally noted. A table in use notes one in every period. */
+static uint64_t now_for_tables(const struct image *image)
+{
+    return image->is_core ? image->latest_time + PERIOD - 1 : tally_now() + image->clock_offset;
+}
+
+/* ---- Live tables ---- */
+
+static bool read_header(const struct target *target, struct found_table table, tally_table *header)
+{
+    remote_begin(target->image);
+    return remote_read(as_bits(table.address), header, sizeof *header) &&
+           header->created == table.id;
+}
+
+static enum reading why_it_is_missing(const struct target *target)
+{
+    return !target->image->is_core && target_is_alive(target) ? WAS_FREED : WAS_UNREADABLE;
+}
+
+/* Nothing keeps the table or its array from being freed meanwhile. So what was read is believed
+ * only if the same table is still listed afterwards, with the same array. */
+static enum reading try_table(const struct target *target, struct found_table table,
+                              enum chain_effort effort, tally_snapshot *out)
+{
+    tally_table before, after;
+    if (!read_header(target, table, &before))
+        return why_it_is_missing(target);
+    const tally_table *replica = replica_of_table(&target->beacon, table.address);
+    const struct observer observer =
+        replica_observer(&target->beacon, now_for_tables(target->image));
+    memset(out, 0, sizeof *out);
+    if (remote_is_sound())
+        tally_snapshot_fill(&observer, replica, effort, out);
+    const bool was_sound = remote_is_sound() && make_sound(out);
+    if (!listing_still_has(target, table) || !read_header(target, table, &after))
+        return why_it_is_missing(target);
+    return was_sound && table_array(&after) == table_array(&before) ? WAS_READ : WAS_UNREADABLE;
+}
+
+enum reading snapshot_of_table(const struct target *target, struct found_table table,
+                               enum chain_effort effort, tally_snapshot *out)
+{
+    thread_admit(READS, __func__);
+    const unsigned most = target->image->is_core ? 1 : TRIES;
+    enum reading reading = WAS_UNREADABLE;
+    for (unsigned tries = 0; reading == WAS_UNREADABLE && tries < 2 * most; tries++)
+        reading = try_table(target, table, tries < most ? effort : NO_CHAINS, out);
+    /* Samples stand only for the tables that are not on the roster, which speak for themselves. */
+    if (reading == WAS_READ && table.place != 0)
+        out->weight = 1;
+    return reading;
+}
+
+/* ---- Freed tables ---- */
+
+static bool read_summary(const struct target *target, uint64_t address, tally_snapshot *out)
+{
+    remote_begin(target->image);
+    return remote_read(address, out, sizeof *out) && make_sound(out);
+}
+
+bool snapshots_of_freed(const struct target *target, tally_snapshot_visit_fn *visit, void *context)
+{
+    const struct summary_list list = listing_of_summaries(target);
+    const uint64_t others = as_bits(target->beacon.freed) + offsetof(struct freed_tables, others);
+    bool is_whole = !list.has_gaps, going = true;
+    tally_snapshot summary;
+    for (size_t i = 0; going && i <= list.count; i++) {
+        const bool was_read =
+            read_summary(target, i < list.count ? list.addresses[i] : others, &summary);
+        is_whole &= was_read;
+        if (i == list.count)
+            memcpy(summary.name, OTHERS_NAME, sizeof OTHERS_NAME);
+        if (was_read && summary.tables > 0)
+            going = visit(&summary, context);
+    }
+    free(list.addresses);
+    return is_whole;
+}
+
+/* ---- The process ---- */
+
+/* In a core, a stall lasts only as long as it was seen to, since a guess could invent one. */
+bool snapshot_of_process(const struct target *target, tally_process_snapshot *out)
+{
+    const struct image *image = target->image;
+    remote_begin(target->image);
+    const uint64_t live_now = tally_now() + image->clock_offset;
+    const struct process_state state = replica_of_process(&target->beacon);
+    memset(out, 0, sizeof *out);
+    if (!remote_is_sound())
+        return false;
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", image->pid);
+    if (image->is_core)
+        tally_process_snapshot_fill(
+            &state, max_u64(image->latest_time, atomic_load(&state.grace->polled)), NULL, out);
+    else
+        tally_process_snapshot_fill(&state, live_now, pid, out);
+    return true;
+}

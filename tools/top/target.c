@@ -1,0 +1,133 @@
+#include "target.h"
+
+#include "messages.h"
+#include "modules.h"
+
+#include "layout_stamp.h"
+#include "tally_version.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIECE_BYTES = 64 << 10 };
+
+/* No real image has this much in initialised variables. It bounds the search of a damaged one. */
+#define MOST_SEARCHED (UINT64_C(4) << 30)
+
+struct search {
+    struct image *image;
+    struct targets *targets;
+    uint64_t searched;
+    unsigned found;
+    bool met_other_layout;
+    struct beacon_sign other;
+};
+
+static void examine(struct search *search, uint64_t address)
+{
+    struct target target = {.image = search->image};
+    struct beacon_sign *sign = &target.beacon.sign;
+    if (!image_read(search->image, address, sign, sizeof *sign) || as_bits(sign->self) != address)
+        return;
+    if (sign->layout != LAYOUT_STAMP) {
+        search->met_other_layout = true;
+        search->other = *sign;
+    } else if (image_read(search->image, address, &target.beacon, sizeof target.beacon)) {
+        struct targets *targets = search->targets;
+        sign->version[sizeof sign->version - 1] = '\0';
+        target.copy = ++search->found;
+        targets->items = with_room(targets->items, targets->count, sizeof target);
+        targets->items[targets->count++] = target;
+    }
+}
+
+/* Pieces overlap, so that the magic is whole in exactly one. */
+static void search_data(uint64_t address, uint64_t bytes, void *context)
+{
+    struct search *search = context;
+    static char piece[PIECE_BYTES + sizeof BEACON_MAGIC - 1];
+    for (uint64_t done = 0; done < bytes && search->searched < MOST_SEARCHED;) {
+        const size_t got = search->image->kind->read(search->image, address + done, piece,
+                                                     min_u64(bytes - done, sizeof piece));
+        for (const char *at = piece;
+             (at = memmem(at, got - (size_t)(at - piece), BEACON_MAGIC, sizeof BEACON_MAGIC)); at++)
+            examine(search, address + done + (uint64_t)(at - piece));
+        /* After a gap, such as pages that a core leaves out, it goes on at the next page. */
+        const uint64_t page = 4096, gap = address + done + got;
+        const uint64_t step = got == sizeof piece ? PIECE_BYTES : got + page - gap % page;
+        done += step;
+        search->searched += step;
+    }
+}
+
+static bool explain_layout(const struct image *image, const struct beacon_sign *sign)
+{
+    const int length = (int)sizeof sign->version;
+    if (strncmp(sign->version, TALLY_VERSION, sizeof sign->version) == 0)
+        return complain("%s has another version of tally %s, laid out differently: use the "
+                        "tally-top that was built with it",
+                        image->title, TALLY_VERSION);
+    return complain("%s has tally %.*s, a version that tally-top %s cannot read: use the "
+                    "tally-top of %.*s",
+                    image->title, length, sign->version, TALLY_VERSION, length, sign->version);
+}
+
+static bool has_first_release(struct image *image)
+{
+    for (size_t i = 0; i < image->start_count; i++) {
+        if (strncmp(basename(image_path_at(image, image->starts[i])), "libtally.so.0", 13) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool explain_absence(struct image *image)
+{
+    if (image->is_truncated)
+        return complain("%s is cut short, and there is no tally in what is left: for a whole core, "
+                        "raise ulimit -c and leave room on the disk",
+                        image->title);
+    if (has_first_release(image))
+        return complain("%s has tally 0.1, a version that tally-top cannot read: rebuild it with "
+                        "tally %s",
+                        image->title, TALLY_VERSION);
+    return complain("there is no tally in %s (%s): name a process that has loaded tally 0.2 or "
+                    "later",
+                    image->title, *image->command ? image->command : "no name");
+}
+
+bool targets_add(struct targets *targets, struct image *image)
+{
+    for (size_t i = 0; i < targets->count; i++) {
+        if (image->pid != 0 && targets->items[i].image->pid == image->pid) {
+            const bool is_repeat = !image->is_core;
+            if (!is_repeat)
+                complain("%s is of process %d, like %s: report on one at a time", image->title,
+                         image->pid, targets->items[i].image->title);
+            image_close(image);
+            return is_repeat;
+        }
+    }
+    struct search search = {.image = image, .targets = targets};
+    modules_each_data(image, search_data, &search);
+    const bool succeeded = search.met_other_layout ? explain_layout(image, &search.other)
+                                                   : search.found > 0 || explain_absence(image);
+    if (search.found == 0)
+        image_close(image);
+    return succeeded;
+}
+
+void targets_free(struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++) {
+        if (targets->items[i].copy == 1)
+            image_close(targets->items[i].image);
+    }
+    free(targets->items);
+}
+
+bool target_is_alive(const struct target *target)
+{
+    char byte;
+    return image_read(target->image, as_bits(target->beacon.sign.self), &byte, 1);
+}
