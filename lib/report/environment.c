@@ -152,6 +152,11 @@ static void read_path(char path[PATH_MAX])
     static const char *const devices[] = {"/dev/stdout", "/dev/stderr"};
     struct setting setting;
     tally_setting_read(&setting, names[PATH]);
+    if (strstr(setting.text, " #") || strpbrk(setting.text, "\r\n"))
+        fprintf(
+            stderr,
+            "tally: %s has a comment or a line break in it, which is taken as part of the path\n",
+            setting.name);
     const int stream = tally_choose(setting.text, streams);
     snprintf(path, PATH_MAX, "%s", stream < 0 ? setting.text : devices[stream]);
 }

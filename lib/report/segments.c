@@ -1,5 +1,7 @@
 #include "report/segments.h"
 
+#include "base/lock.h"
+
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -77,10 +79,21 @@ static int add_object(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
+/* glibc holds a lock during the walk, and the child of a fork would find it held for ever. This
+ * outer one makes a fork wait. */
+static struct lock lock;
+
+FORK_GUARD(guard, .lock = &lock);
+
 bool tally_segments_find(struct segments *segments)
 {
     *segments = (struct segments){0};
-    return dl_iterate_phdr(add_object, segments) == 0;
+    lock_acquire(&lock);
+    tally_fork_exemption_begin();
+    const bool found = dl_iterate_phdr(add_object, segments) == 0;
+    tally_fork_exemption_end();
+    lock_release(&lock);
+    return found;
 }
 
 void tally_segments_free(struct segments *segments)

@@ -42,8 +42,8 @@ static void write_paragraph(FILE *out, const char *text)
         size_t length = strlen(text);
         const char *space = length > LINE_WIDTH ? memrchr(text, ' ', LINE_WIDTH) : NULL;
         length = space ? (size_t)(space - text) : length < LINE_WIDTH ? length : LINE_WIDTH;
-        char line[LINE_WIDTH + 1] = "";
-        memcpy(line, text, length);
+        char line[LINE_WIDTH + 1];
+        snprintf(line, sizeof line, "%.*s", (int)length, text);
         fputs("    ", out);
         write_printable(out, line, "");
         fputc('\n', out);

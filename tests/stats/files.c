@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <link.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -232,6 +233,42 @@ START_TEST(a_child_reports_only_to_a_file_of_its_own)
 }
 END_TEST
 
+static int stop_at_first(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)object, (void)size, (void)context;
+    return 1;
+}
+
+static void report_or_fork(unsigned index, void *context)
+{
+    _Atomic bool *done = context;
+    if (index == 0) {
+        FILE *sink = fopen("/dev/null", "w");
+        while (!atomic_load(done))
+            tally_report(NULL, TALLY_PPROF, sink);
+        fclose(sink);
+        return;
+    }
+    for (int i = 0; i < 100; i++) {
+        const pid_t child = spawn();
+        if (child == 0) {
+            signal(SIGALRM, SIG_DFL);
+            alarm(60);
+            _exit(dl_iterate_phdr(stop_at_first, NULL) == 1 ? 0 : 1);
+        }
+        require(reap(child) == 0);
+    }
+    atomic_store(done, true);
+}
+
+/* The child's own reports need that lock, and so do backtraces and C++ exceptions. */
+START_TEST(a_fork_during_a_report_does_not_copy_the_loaders_lock)
+{
+    _Atomic bool done = false;
+    run_threads(2, report_or_fork, &done);
+}
+END_TEST
+
 void add_file_tests(TCase *tests)
 {
     tcase_add_test(tests, a_file_keeps_its_mode_and_its_link);
@@ -242,5 +279,6 @@ void add_file_tests(TCase *tests)
     tcase_add_test(tests, periodic_reports_are_always_whole);
     tcase_add_test(tests, a_signal_asks_for_a_report);
     tcase_add_test(tests, a_bad_schedule_changes_nothing);
+    tcase_add_test(tests, a_fork_during_a_report_does_not_copy_the_loaders_lock);
     tcase_add_loop_test(tests, a_child_reports_only_to_a_file_of_its_own, 0, 2);
 }

@@ -304,6 +304,7 @@ class Environment(Case):
     def test_a_slip_gets_one_line_at_the_start(self):
         for settings, line in (
             ({"TALLY_REPORT_FILE": "missing/report"}, "its folder does not exist"),
+            ({"TALLY_REPORT_FILE": "r # the report"}, "taken as part of the path"),
             ({"TALLY_REPORT_FILE": "."}, "Is a directory"),
             ({"TALLY_REPORT_FILE": '"report.prom"'}, "quotes in the value of TALLY_REPORT_FILE"),
             ({"TALLY_SAMPLE_RATE": "'1'"}, "quotes in the value of TALLY_SAMPLE_RATE"),
