@@ -21,6 +21,7 @@ support = declare_dependency(
     'support/aborts.c',
     'support/heap.c',
     'support/main.c',
+    'support/map_subject.c',
     'support/subject.c',
     'support/workers.c',
     c_args: test_args,

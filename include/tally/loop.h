@@ -9,8 +9,8 @@ typedef struct tally_loop {
 } tally_loop;
 
 /* Entries that are ready to be visited. One of an integer table is its key and its value; of an
- * object table, its hash and its object; both take up TALLY_LOOP_ENTRY_WORDS. One of a string
- * table is three words: its key, its length and its value. */
+ * object table or a map, its hash and its object; both take up TALLY_LOOP_ENTRY_WORDS. One of a
+ * string table is three words: its key, its length and its value. */
 #define TALLY_LOOP_ENTRY_WORDS 4
 typedef struct tally_loop_span {
     const uint64_t *next, *end;

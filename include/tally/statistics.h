@@ -24,7 +24,7 @@ typedef struct tally_statistics {
     uint64_t buckets, bucket_bytes;
     uint64_t links, link_bytes;       /* links that extend full buckets; the bytes include spares */
     uint64_t entry_bytes;             /* the part of those bytes that entries occupy */
-    uint64_t literals, literal_bytes; /* entries that own memory: string keys, sized objects */
+    uint64_t literals, literal_bytes; /* long string keys, map records and sized objects */
     uint64_t bytes;                   /* buckets, links, literals and the table's own header */
 
     /* The bucket summary. */

@@ -1,4 +1,4 @@
-/* What all three kinds of table share. tally.h lists the promises that every call keeps. */
+/* What all kinds of table share. tally.h lists the promises that every call keeps. */
 #ifndef TALLY_TABLE_H
 #define TALLY_TABLE_H
 
@@ -82,7 +82,7 @@ typedef struct tally_options {
     void *context;
 } tally_options;
 
-typedef enum tally_kind { TALLY_U64, TALLY_STR, TALLY_OBJ } tally_kind;
+typedef enum tally_kind { TALLY_U64, TALLY_STR, TALLY_OBJ, TALLY_MAP_KIND } tally_kind;
 
 /* What tally_u64_new(), tally_str_new() and tally_obj_new() expand to. The size lets a program run
  * with a later library whose options have more fields. Reports show `function`, `file` and `line`
@@ -99,7 +99,7 @@ TALLY_API tally_table *tally_new_at(tally_kind kind, const tally_options *option
  * still running. Accepts NULL, and may be called in a read section or a release function. The
  * entries of a table with a release function join the calling thread's backlog, as with
  * tally_defer(), so the call may pause until they have been released. So does whatever any table
- * still has waiting, such as removed string keys. */
+ * still has waiting, such as removed long keys. */
 TALLY_API void tally_free(tally_table *table);
 
 /* ---- The table as a whole ---- */
@@ -116,9 +116,9 @@ TALLY_API void tally_clear(tally_table *table);
 TALLY_API tally_status tally_reserve(tally_table *table, size_t capacity);
 
 /* Moves every entry of `from`, with its ownership, into `to`, which may have another seed or hash.
- * `to` must be empty, of the same kind, and have a release function just if `from` has. No other
- * thread may be using either table. Nothing is released, and a failure leaves every entry in
- * `from`.
+ * `to` must be empty, of the same kind (for a map, the same declaration), and have a release
+ * function just if `from` has. No other thread may be using either table. Nothing is released, and
+ * a failure leaves every entry in `from`.
  *
  * Object tables whose `hash` functions or contexts differ need `rehash`; otherwise it is NULL. It
  * gets each *object* and the context of `to`, and returns what `to` would give for the object's

@@ -11,7 +11,8 @@
  *   tracking.h     sampling, visiting tracked tables, and being told of pauses
  *   report.h       reports
  *
- * typed.h, which you include yourself, declares object tables that need no casts.
+ * typed.h, which you include yourself, declares maps of your own key and value types (map.h),
+ * and object tables that need no casts.
  *
  * Every call keeps these promises. Tests and documents cite them by letter.
  *

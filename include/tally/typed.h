@@ -1,4 +1,7 @@
-/* Typed wrappers for object tables. tally.h does not include this header.
+/* Tables of your own types. tally.h does not include this header.
+ *
+ * TALLY_MAP, in map.h, declares a map that stores copies of keys and values. TALLY_TYPED declares
+ * typed wrappers for a table of objects:
  *
  *     TALLY_TYPED(users, struct user, const char *, .hash = tally_typed_hash_cstr,
  *                 .match = user_has_name, .release = user_free);
@@ -26,7 +29,8 @@
 #define TALLY_TYPED_H
 
 #include <errno.h>
-#include <tally/tally.h>
+#include <tally/map.h>
+#include <tally/wrappers.h>
 
 #define TALLY_TYPED(prefix, object_type, key_type, ...) \
     TALLY_TYPED_BEGIN                                   \
@@ -38,10 +42,6 @@
     TALLY_TYPED_WALKING(prefix)                         \
     TALLY_TYPED_END                                     \
     struct prefix##_table
-
-/* A new PREFIX_table, or NULL and errno as for tally_new_at(). The options may be NULL. Their five
- * functions come from the declaration, so setting one here is EINVAL. */
-#define tally_typed_new(prefix, ...) prefix##_new_at((__VA_ARGS__), TALLY_CALLER)
 
 /* A loop over a PREFIX_table, as tally_u64_for_each(), where `object` has its own type. */
 #define tally_typed_for_each(prefix, table, object)                              \
@@ -66,24 +66,6 @@ static inline uint64_t tally_typed_hash_u64(uint64_t key, void *context)
  * The untyped key is the address of the wrapper's `key` argument. The library calls PREFIX_call_*
  * functions of exactly the types it expects, and they call the program's. One with nothing to
  * call is never used; its test for that is for static analysers, and compiles to nothing. */
-
-#ifdef __cplusplus
-#define TALLY_TYPED_CAST(type, pointer) reinterpret_cast<type>(pointer)
-#define TALLY_TYPED_NULL nullptr
-#define TALLY_TYPED_STRICT
-#else
-#define TALLY_TYPED_CAST(type, pointer) ((type)(pointer))
-#define TALLY_TYPED_NULL NULL
-/* Before GCC 14, a function of the wrong type in the declaration would be only a warning. */
-#define TALLY_TYPED_STRICT _Pragma("GCC diagnostic error \"-Wincompatible-pointer-types\"")
-#endif
-
-/* These hold within the declaration only. The program may well have a global called `table`. */
-#define TALLY_TYPED_BEGIN \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") TALLY_TYPED_STRICT
-#define TALLY_TYPED_END _Pragma("GCC diagnostic pop")
-
-#define TALLY_TYPED_FN static inline __attribute__((unused))
 
 /* Keys that PREFIX_get_many() passes on at a time. */
 #define TALLY_TYPED_BATCH 64
@@ -208,26 +190,7 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
                                TALLY_TYPED_IF_GIVEN(P, acquire), TALLY_TYPED_IF_GIVEN(P, size),  \
                                function, file, line));                                           \
     }                                                                                            \
-    TALLY_TYPED_FN tally_table *P##_base(P##_table *table)                                       \
-    {                                                                                            \
-        return TALLY_TYPED_CAST(tally_table *, table);                                           \
-    }                                                                                            \
-    TALLY_TYPED_FN const tally_table *P##_const_base(const P##_table *table)                     \
-    {                                                                                            \
-        return TALLY_TYPED_CAST(const tally_table *, table);                                     \
-    }                                                                                            \
-    TALLY_TYPED_FN void P##_free(P##_table *table)                                               \
-    {                                                                                            \
-        tally_free(P##_base(table));                                                             \
-    }                                                                                            \
-    TALLY_TYPED_FN size_t P##_count(const P##_table *table)                                      \
-    {                                                                                            \
-        return tally_count(P##_const_base(table));                                               \
-    }                                                                                            \
-    TALLY_TYPED_FN void P##_clear(P##_table *table)                                              \
-    {                                                                                            \
-        tally_clear(P##_base(table));                                                            \
-    }
+    TALLY_TYPED_WHOLE_TABLE(P)
 
 #define TALLY_TYPED_READING(P)                                                                    \
     TALLY_TYPED_FN P##_object *P##_get(const P##_table *table, P##_key key)                       \

@@ -27,7 +27,8 @@ _Static_assert(sizeof(struct entry) == TALLY_LOOP_ENTRY_WORDS * sizeof(uint64_t)
 
 static const char *const names[] = {[TALLY_U64] = "tally_u64_for_each",
                                     [TALLY_STR] = "tally_str_for_each",
-                                    [TALLY_OBJ] = "tally_obj_for_each"};
+                                    [TALLY_OBJ] = "tally_obj_for_each",
+                                    [TALLY_MAP_KIND] = "tally_map_for_each"};
 
 tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally_kind kind)
 {

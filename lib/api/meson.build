@@ -1,6 +1,7 @@
 lib_sources += files(
   'freeing.c',
   'loop.c',
+  'map.c',
   'obj.c',
   'str.c',
   'table.c',

@@ -178,7 +178,7 @@ static tally_status update(tally_table *table, uint64_t hash, const void *data,
                            struct object_updater updater)
 {
     return write_update(table, obj_key(hash, data, updater.name),
-                        (struct updater){update_object, &updater});
+                        (struct updater){.function = update_object, .context = &updater});
 }
 
 tally_status tally_obj_update(tally_table *table, const void *key, tally_obj_update_fn *function,
@@ -240,32 +240,19 @@ bool tally_obj_remove_exact_hashed(tally_table *table, uint64_t hash, const void
 
 /* ---- Walking ---- */
 
-struct visitor {
-    tally_obj_visit_fn *visit;
-    void *context;
-};
-
-static tally_status show(const struct entry *entries, size_t count, void *context)
-{
-    const struct visitor visitor = *(const struct visitor *)context;
-    for (size_t i = 0; i < count; i++) {
-        if (!visitor.visit(as_pointer(entries[i].payload), visitor.context))
-            return TALLY_OK;
-    }
-    return TALLY_MORE;
-}
-
 tally_status tally_obj_each(const tally_table *table, tally_obj_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_each(table, show, &(struct visitor){visit, context}, __func__);
+    return tally_walk_each(table, tally_walk_show_pointers,
+                           &(struct pointer_visitor){visit, context}, __func__);
 }
 
 tally_status tally_obj_scan(const tally_table *table, tally_cursor *cursor,
                             tally_obj_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+    return tally_walk_scan(table, cursor, tally_walk_show_pointers,
+                           &(struct pointer_visitor){visit, context}, __func__);
 }
 
 struct hashed_visitor {
@@ -295,7 +282,8 @@ tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_bulk_remove_if(table, show, &(struct visitor){pick, context}, removed, __func__);
+    return tally_bulk_remove_if(table, tally_walk_show_pointers,
+                                &(struct pointer_visitor){pick, context}, removed, __func__);
 }
 
 void *tally_obj_random(const tally_table *table)

@@ -74,7 +74,10 @@ size_t tally_str_get_many(const tally_table *table, const char *const *keys, con
 
 void tally_str_prefetch(const tally_table *table, const void *key, size_t length)
 {
-    prefetch_key(table, string_key(table, key, length, __func__));
+    if (key_is_short(length))
+        prefetch_key(table, short_string_key(table, key, length, __func__));
+    else
+        prefetch_key(table, long_string_key(table, key, length, __func__));
 }
 
 /* ---- Writing ---- */
@@ -132,7 +135,8 @@ tally_status tally_str_update(tally_table *table, const void *key, size_t length
 {
     if (is_too_long(length))
         return TALLY_INVALID;
-    return FOR_EITHER_LENGTH(write_update, table, key, length, (struct updater){function, context});
+    return FOR_EITHER_LENGTH(write_update, table, key, length,
+                             (struct updater){.function = function, .context = context});
 }
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)

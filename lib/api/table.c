@@ -15,7 +15,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tally/tally.h>
+#include <tally/map.h>
 
 static const struct policy plain_policy = {.secret = &tally_random_secret,
                                            .enlist = tally_registry_add,
@@ -23,7 +23,17 @@ static const struct policy plain_policy = {.secret = &tally_random_secret,
 
 /* ---- Options ---- */
 
-static bool options_suit(tally_kind kind, const tally_options *options)
+enum { LARGEST_IN_A_MAP = TALLY_MAX_KEY_LENGTH / 4 };
+
+/* A map has the functions of its type, and owns nothing but copies. */
+static bool type_suits(const tally_map_type *type, const tally_options *options)
+{
+    return type->hash && type->equal && type->key_size <= LARGEST_IN_A_MAP &&
+           type->value_size <= LARGEST_IN_A_MAP && !options->hash && !options->match &&
+           !options->release && !options->acquire && !options->size;
+}
+
+static bool options_suit(tally_kind kind, const tally_map_type *type, const tally_options *options)
 {
     if (options->capacity > TALLY_MAX_CAPACITY)
         return false;
@@ -31,6 +41,8 @@ static bool options_suit(tally_kind kind, const tally_options *options)
         return false;
     if (kind == TALLY_OBJ)
         return options->match != NULL;
+    if (kind == TALLY_MAP_KIND)
+        return type && type_suits(type, options);
     return (kind == TALLY_U64 || kind == TALLY_STR) && !options->hash && !options->match;
 }
 
@@ -46,7 +58,7 @@ static bool needs_own_policy(const tally_options *options)
 }
 
 /* One allocation: the policy, the budget on a cache line of its own, and the name. */
-static const struct policy *policy_new(const tally_options *options)
+static const struct policy *policy_new(const tally_options *options, struct map_layout map)
 {
     const size_t policy_bytes = divide_up(sizeof(struct policy), CACHE_LINE) * CACHE_LINE;
     const size_t budget_bytes = is_limited(options) ? sizeof(struct budget) : 0;
@@ -64,6 +76,7 @@ static const struct policy *policy_new(const tally_options *options)
         .acquire = options->acquire,
         .size = options->size,
         .context = options->context,
+        .map = map,
         .enlist = tally_registry_add,
         .unweigh = tally_registry_unweigh,
         .bytes = bytes,
@@ -121,19 +134,26 @@ struct origin {
     const void *return_address;
 };
 
-static tally_table *make(tally_kind kind, const tally_options *given, size_t options_size,
-                         struct origin origin)
+static tally_table *make(tally_kind kind, const tally_map_type *type, const tally_options *given,
+                         size_t options_size, struct origin origin)
 {
     thread_admit(READS, "tally_new_at");
     tally_options options;
-    if (!read_sized(given, options_size, &options, sizeof options) || !options_suit(kind, &options))
+    if (!read_sized(given, options_size, &options, sizeof options) ||
+        !options_suit(kind, type, &options))
         return refuse(EINVAL);
+    struct map_layout map = {0};
+    if (type) {
+        options.hash = type->hash;
+        options.match = type->equal;
+        map = map_layout_of((uint32_t)type->key_size, (uint32_t)type->value_size);
+    }
     tally_secrets_prepare();
     tally_reporter_prepare();
 
     tally_table *table = malloc(sizeof *table);
     const struct policy *policy =
-        table && needs_own_policy(&options) ? policy_new(&options) : &plain_policy;
+        table && needs_own_policy(&options) ? policy_new(&options, map) : &plain_policy;
     if (!table || !policy) {
         free(table);
         return refuse(ENOMEM);
@@ -172,7 +192,14 @@ static tally_table *make(tally_kind kind, const tally_options *given, size_t opt
 tally_table *tally_new_at(tally_kind kind, const tally_options *options, size_t options_size,
                           const char *function, const char *file, int line)
 {
-    return make(kind, options, options_size,
+    return make(kind, NULL, options, options_size,
+                (struct origin){function, file, line, __builtin_return_address(0)});
+}
+
+tally_table *tally_map_new_at(const tally_map_type *type, const tally_options *options,
+                              size_t options_size, const char *function, const char *file, int line)
+{
+    return make(TALLY_MAP_KIND, type, options, options_size,
                 (struct origin){function, file, line, __builtin_return_address(0)});
 }
 
@@ -182,17 +209,17 @@ tally_table *tally_new_at(tally_kind kind, const tally_options *options, size_t 
 
 tally_table *(tally_u64_new)(const tally_options *options)
 {
-    return make(TALLY_U64, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
+    return make(TALLY_U64, NULL, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 tally_table *(tally_str_new)(const tally_options *options)
 {
-    return make(TALLY_STR, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
+    return make(TALLY_STR, NULL, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 tally_table *(tally_obj_new)(const tally_options *options)
 {
-    return make(TALLY_OBJ, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
+    return make(TALLY_OBJ, NULL, options, FIRST_OPTIONS_SIZE, UNNAMED_CALLER);
 }
 
 /* ---- Freeing ---- */

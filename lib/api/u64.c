@@ -30,7 +30,7 @@ static OUT_OF_LINE bool get_from_overflow(const tally_table *table, uint64_t wor
     key.hash = hash_mix(word, table->seed);
     struct place place = {.array = table_array(table), .head = head, .version = version};
     const enum search_result result =
-        get_end(call, &place, search_overflow(table, &key, &place), value);
+        get_end(call, TALLY_U64, &place, search_overflow(table, &key, &place), value);
     if (LIKELY(result != RETRY))
         return result == FOUND;
     call_end(call);
@@ -48,7 +48,7 @@ bool tally_u64_get(const tally_table *table, uint64_t key, uint64_t *value)
         return get_from_overflow(table, key, value, place.head, place.version, call.line);
     if (UNLIKELY(result == RETRY))
         return get_slow(table, key, value);
-    return get_end(call, &place, result, value) == FOUND;
+    return get_end(call, TALLY_U64, &place, result, value) == FOUND;
 }
 
 bool tally_u64_acquire(const tally_table *table, uint64_t key, uint64_t *value)
@@ -116,7 +116,8 @@ tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
 tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn *function,
                               void *context)
 {
-    return write_update(table, u64_key(key, __func__), (struct updater){function, context});
+    return write_update(table, u64_key(key, __func__),
+                        (struct updater){.function = function, .context = context});
 }
 
 bool tally_u64_remove(tally_table *table, uint64_t key, uint64_t *previous)

@@ -6,6 +6,7 @@
 #include "inspect/statistics.h"
 #include "model/diagnosis.h"
 #include "model/figures.h"
+#include "model/kinds.h"
 #include "storage/sizing.h"
 #include "table/peak.h"
 #include "table/recent.h"
@@ -113,7 +114,7 @@ static void examine_chain(const struct observer *observer, const tally_table *ta
                           tally_snapshot *out)
 {
     struct entry entries[COMPARED_ENTRIES];
-    const size_t room = table->kind == TALLY_OBJ ? COMPARED_ENTRIES : 0;
+    const size_t room = kind_is_hashed_by_program(table->kind) ? COMPARED_ENTRIES : 0;
     const struct array *array = table_array(table);
     const size_t length = observe_chain(observer, &array, hash, entries, room);
     out->longest_bucket = max_u64(out->longest_bucket, length);
@@ -130,7 +131,7 @@ static void read_chains(const struct observer *observer, const tally_table *tabl
     for (unsigned i = 0; i < stats->deep_count; i++)
         examine_chain(observer, table, stats->deep_hashes[i], out);
     const uint64_t chains =
-        table->kind == TALLY_OBJ ? min_u64(statistics->buckets, COMPARED_CHAINS) : 0;
+        kind_is_hashed_by_program(table->kind) ? min_u64(statistics->buckets, COMPARED_CHAINS) : 0;
     for (uint64_t i = 0; i < chains; i++)
         examine_chain(observer, table, hash_part_start(i, chains), out);
     section_leave();

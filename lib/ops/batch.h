@@ -1,4 +1,4 @@
-/* get_many, put_many, increment_many and prefetch, for any kind of key.
+/* get_many, put_many and increment_many, for any kind of key.
  *
  * Keys go through three stages, a block at a time, so that the memory each stage needs was sent for
  * by the one before:
@@ -13,7 +13,9 @@
 #ifndef TALLY_LIB_OPS_BATCH_H
 #define TALLY_LIB_OPS_BATCH_H
 
+#include "ops/prefetch.h"
 #include "ops/write.h"
+
 #include <string.h>
 
 /* A lookup leaves its read section after each run, so that a long one holds up no grace period. */
@@ -76,15 +78,6 @@ static ALWAYS_INLINE bool block_key_is_short(struct key_batch batch, const struc
 }
 
 /* ---- The stages. The first two need a read section. ---- */
-
-/* During a resize, nothing short of the head itself says which array it is in. */
-static ALWAYS_INLINE void send_for_head(const struct array *array, const struct array *successor,
-                                        enum width width, uint64_t hash, enum intent intent)
-{
-    head_prefetch(array_head_of_width(array, hash, width), width, intent);
-    if (UNLIKELY(successor))
-        head_prefetch(array_head_of_width(successor, hash, width), width, intent);
-}
 
 static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch batch,
                                      struct key_block *block)
@@ -276,18 +269,6 @@ static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batc
     if (done)
         *done = progress.done;
     return progress.status;
-}
-
-/* The first stage alone. */
-static ALWAYS_INLINE void prefetch_key(const tally_table *table, struct key key)
-{
-    table_check_kind(table, key.kind, key.caller);
-    thread_admit(READS, key.caller);
-    section_enter();
-    const struct array *array = table_array(table);
-    send_for_head(array, array_successor(array), width_of(key.kind),
-                  hash_mix(key.word, table->seed), LOOKS);
-    section_leave();
 }
 
 #endif

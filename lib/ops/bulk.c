@@ -152,12 +152,28 @@ static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
     }
 }
 
+/* A map's entry is sought by its record, since a sequence means nothing in another. If the key has
+ * another record by now, moved or made anew, this points the entry at that and returns true. */
+static bool follow_record(const tally_table *table, struct entry *entry)
+{
+    const struct map_record *record = as_pointer(entry->payload);
+    struct key key = key_make(TALLY_MAP_KIND, BY_MATCH, entry->word, record->key, 0, NULL);
+    key.hash = hash_mix(key.word, table->seed);
+    struct place place;
+    if (!find(table, &key, &place) || place.payload == entry->payload)
+        return false;
+    entry->payload = place.payload;
+    return true;
+}
+
 /* TALLY_EXISTS if it removed the entry, TALLY_OK if it stays, ASK_AGAIN or TALLY_NO_MEMORY. */
-static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
+static tally_status remove_if_picked(const struct sweep *sweep, struct entry *shown)
 {
     tally_table *table = sweep->table;
+    const struct entry entry = *shown;
     const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
     race_checker_observe(table);
+    const uint64_t stamp = stamp_of(table->kind, entry.payload);
     const tally_status picked = sweep->pick(&entry, 1, sweep->visitor);
     if (picked != TALLY_MORE)
         return picked;
@@ -166,16 +182,21 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry ent
         !tally_batch_reserve_is_ample())
         return TALLY_NO_MEMORY;
     const struct key key = key_of_picked(table->kind, entry, sweep->name);
-    return tally_remove_slow(table, key, (struct removal){RELEASED, &entry.payload, &mark}, NULL);
+    const tally_status status =
+        tally_remove_slow(table, key, (struct removal){RELEASED, &stamp, &mark}, NULL);
+    return status == TALLY_OK && table->kind == TALLY_MAP_KIND && follow_record(table, shown)
+               ? ASK_AGAIN
+               : status;
 }
 
 static tally_status sweep_entries(const struct entry *entries, size_t count, void *context)
 {
     struct sweep *sweep = context;
     for (size_t i = 0; i < count; i++) {
+        struct entry entry = entries[i];
         tally_status status = ASK_AGAIN;
         for (unsigned asks = 0; asks < MOST_ASKS && status == ASK_AGAIN; asks++)
-            status = remove_if_picked(sweep, entries[i]);
+            status = remove_if_picked(sweep, &entry);
         sweep->removed += status == TALLY_EXISTS;
         if (status < 0)
             return status;
@@ -213,6 +234,8 @@ static uint64_t word_in_target(const struct transfer *transfer, const struct ent
         const struct string key = string_unpack(transfer->from->policy->secret, entry, room);
         return string_key(transfer->to, key.bytes, key.length, NULL).word;
     }
+    if (transfer->to->kind == TALLY_MAP_KIND)
+        return policy->hash(((const struct map_record *)as_pointer(entry->payload))->key, NULL);
     return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
                             : entry->word;
 }
@@ -245,7 +268,11 @@ static bool may_move(const tally_table *from, const tally_table *to, bool rehash
 {
     const struct policy *old = from->policy;
     const struct policy *new = to->policy;
-    const bool same_hash = old->hash == new->hash && (!old->hash || old->context == new->context);
+    /* A map's keys are hashed again, since each file that declares it has functions of its own. */
+    const bool same_hash =
+        to->kind == TALLY_MAP_KIND
+            ? memcmp(&old->map, &new->map, sizeof old->map) == 0
+            : old->hash == new->hash && (!old->hash || old->context == new->context);
     return from != to && from->kind == to->kind && !old->release == !new->release &&
            (rehashing ? to->kind == TALLY_OBJ : same_hash) && census_most(table_census(to)) == 0;
 }

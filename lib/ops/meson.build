@@ -3,6 +3,7 @@ lib_sources += files(
   'chain_lock.c',
   'dispose.c',
   'lookup.c',
+  'prefetch.c',
   'walk.c',
   'write.c',
 )

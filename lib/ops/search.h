@@ -11,7 +11,7 @@ enum rule {
     BY_WORD,    /* nothing more */
     BY_TAIL,    /* it has this tail */
     BY_BYTES,   /* its tail leads to a record with these bytes */
-    BY_MATCH,   /* the table's `match` accepts its object for this key */
+    BY_MATCH,   /* the table's `match` accepts its object, or its record's key, for this key */
     BY_PAYLOAD, /* its payload is this pointer */
 };
 
@@ -21,7 +21,7 @@ struct key {
     enum rule rule;
     uint64_t word;
     const void *data;
-    size_t length;
+    size_t length;      /* of a string, or of a map's records */
     struct tail tail;   /* for BY_TAIL */
     const char *caller; /* the name of the public call, for messages */
     uint64_t hash;      /* filled in as the search begins */
@@ -91,7 +91,10 @@ static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key
     case BY_BYTES:
         return long_key_matches(entry.tail, key->data, key->length);
     case BY_MATCH:
-        return table->policy->match(as_pointer(entry.payload), key->data, table->policy->context);
+        return table->policy->match(
+            as_pointer(entry.payload +
+                       (key->kind == TALLY_MAP_KIND ? offsetof(struct map_record, key) : 0)),
+            key->data, table->policy->context);
     case BY_PAYLOAD:
         return entry.payload == as_bits(key->data);
     default:
@@ -206,7 +209,8 @@ static ALWAYS_INLINE void head_prefetch(const struct bucket *head, enum width wi
 }
 
 static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *table,
-                                                         const struct key *key, struct place *place)
+                                                         const struct key *key, enum intent intent,
+                                                         struct place *place)
 {
     struct bucket *head = place->head;
     const tag_pattern pattern = tag_pattern_of(key->hash);
@@ -229,6 +233,8 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
     place->payload = entry.payload;
     if (UNLIKELY(!bucket_state_is(head, state)))
         return RETRY;
+    if (key->kind == TALLY_MAP_KIND)
+        map_prefetch(table->policy->map, as_pointer(entry.payload), intent == WILL_WRITE);
     return LIKELY(key_accepts(table, key, entry)) ? FOUND : RETRY;
 }
 
@@ -253,7 +259,7 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     const bool suits = (intent == LOOKS ? table->kind
                                         : atomic_load_explicit(&table->plain_kind,
                                                                memory_order_relaxed)) == key->kind;
-    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, place) : RETRY;
+    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
     if (UNLIKELY(result == GO_ON) && !stops_at_head)
         result = search_overflow(table, key, place);
     SYNC_POINT(AFTER_FIND);

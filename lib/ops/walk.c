@@ -213,7 +213,7 @@ tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, str
         return TALLY_INVALID;
     const tally_status status = step_fill(step, table, position);
     for (size_t i = 0; table->kind != TALLY_U64 && i < step->count; i++)
-        __builtin_prefetch(entry_outside(table->kind, &step->entries[i]));
+        entry_prefetch(table->kind, table->policy->map, &step->entries[i]);
     race_checker_observe(table);
     return status;
 }
@@ -222,6 +222,16 @@ void tally_walk_step_end(struct walk_step *step)
 {
     if (step->entries != step->local)
         free(step->entries);
+}
+
+tally_status tally_walk_show_pointers(const struct entry *entries, size_t count, void *context)
+{
+    const struct pointer_visitor visitor = *(const struct pointer_visitor *)context;
+    for (size_t i = 0; i < count; i++) {
+        if (!visitor.visit(as_pointer(entries[i].payload), visitor.context))
+            return TALLY_OK;
+    }
+    return TALLY_MORE;
 }
 
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,

@@ -25,6 +25,14 @@ void tally_walk_step_end(struct walk_step *step);
  * false, and TALLY_MORE if it never does. If it fails, the cursor stays before these entries. */
 typedef tally_status walk_visit_fn(const struct entry *entries, size_t count, void *visitor);
 
+/* The one for objects and maps, which shows each payload to a pointer_visitor. */
+walk_visit_fn tally_walk_show_pointers;
+
+struct pointer_visitor {
+    bool (*visit)(void *pointer, void *context);
+    void *context;
+};
+
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
                              void *visitor, const char *name);
 tally_status tally_walk_each(const tally_table *table, walk_visit_fn *visit, void *visitor,

@@ -8,7 +8,7 @@ static bool must_retry(tally_status status)
     return status == START_AGAIN;
 }
 
-tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, uint64_t *existing)
+tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, void *existing)
 {
     tally_status status;
     while (must_retry(status = attempt_add(SLOW_PATH, table, key, value, existing)))
@@ -16,7 +16,7 @@ tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, 
     return status;
 }
 
-tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, uint64_t *previous)
+tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, void *previous)
 {
     tally_status status;
     while (must_retry(status = attempt_put(SLOW_PATH, table, key, value, previous)))
@@ -42,7 +42,7 @@ tally_status tally_update_slow(tally_table *table, struct key key, struct update
 }
 
 tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
-                               uint64_t *previous)
+                               void *previous)
 {
     tally_status status;
     while (must_retry(status = attempt_remove(SLOW_PATH, table, key, removal, previous)))

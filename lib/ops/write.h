@@ -74,7 +74,7 @@ static ALWAYS_INLINE tally_status store_absent(struct call call, const struct ke
 }
 
 static ALWAYS_INLINE tally_status attempt_add(enum mode mode, tally_table *table, struct key key,
-                                              uint64_t value, uint64_t *existing)
+                                              uint64_t value, void *existing)
 {
     struct call call;
     struct place place;
@@ -83,13 +83,13 @@ static ALWAYS_INLINE tally_status attempt_add(enum mode mode, tally_table *table
         return START_AGAIN;
     if (result == ABSENT)
         return store_absent(call, &key, &place, value, ADD_ADDED, ADD_FAILED);
-    set_if_wanted(existing, place.payload);
+    give_value(call, key.kind, place.payload, existing);
     call_count(call, ADD_PRESENT, 1);
     return attempt_end(call, TALLY_EXISTS);
 }
 
 static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table, struct key key,
-                                              uint64_t value, uint64_t *previous)
+                                              uint64_t value, void *previous)
 {
     struct call call;
     struct place place;
@@ -116,11 +116,12 @@ static ALWAYS_INLINE tally_status attempt_put(enum mode mode, tally_table *table
         bucket_unlock(place.head, place.version);
         return write_fail(call, PUT_FAILED, TALLY_FULL, add_bytes(key_bytes(&key), bytes));
     }
-    overwrite_and_unlock(&key, &place, value);
+    give_value(call, key.kind, old, previous);
+    overwrite_and_unlock(call, &key, &place, value);
     count_literals(call, bytes - old_bytes);
     call_count(call, PUT_REPLACED, 1);
     call_end(call);
-    set_if_wanted(previous, old);
+
     if (old != value)
         value_retire(table, old, old_bytes);
     return TALLY_EXISTS;
@@ -150,7 +151,7 @@ static ALWAYS_INLINE tally_status attempt_increment(enum mode mode, tally_table 
     if (!place_lock(call, &place))
         return attempt_end(call, START_AGAIN);
     const uint64_t value = locked_value(&key, &place) + amount;
-    overwrite_and_unlock(&key, &place, value);
+    overwrite_and_unlock(call, &key, &place, value);
     call_count(call, UPDATE_REPLACED, 1);
     set_if_wanted(result, value);
     return attempt_end(call, TALLY_EXISTS);
@@ -161,7 +162,24 @@ static ALWAYS_INLINE tally_status attempt_increment(enum mode mode, tally_table 
 struct updater {
     tally_update_fn *function;
     void *context;
+    /* For a map, in place of `function`, with the buffer in which it is shown the value. */
+    tally_action (*map_function)(bool found, void *value, void *context);
+    void *buffer;
 };
+
+/* *value comes in as the entry's payload, and goes out as what to store. */
+static ALWAYS_INLINE tally_action ask_updater(struct call call, tally_kind kind,
+                                              struct updater updater, bool found, uint64_t *value)
+{
+    if (kind != TALLY_MAP_KIND)
+        return updater.function(found, value, updater.context);
+    if (found)
+        give_value(call, kind, *value, updater.buffer);
+    else
+        memset(updater.buffer, 0, call.table->policy->map.value_words * sizeof(uint64_t));
+    *value = as_bits(updater.buffer);
+    return updater.map_function(found, updater.buffer, updater.context);
+}
 
 /* RUNNING_UPDATE sends any call that the function makes to the slow path, which refuses writes. */
 static ALWAYS_INLINE tally_action run_update(struct call call, const struct key *key,
@@ -170,13 +188,13 @@ static ALWAYS_INLINE tally_action run_update(struct call call, const struct key 
 {
     const uint32_t fast_number = tally_self.fast_number;
     tally_self.fast_number = RUNNING_UPDATE;
-    const tally_action action = updater.function(found, value, updater.context);
+    const tally_action action = ask_updater(call, key->kind, updater, found, value);
     tally_self.fast_number = fast_number;
     if (UNLIKELY((unsigned)action > TALLY_REMOVE))
         tally_misuse(key->caller,
                      "the update function returned something other than a tally_action");
     call_publish(call);
-    if (action == TALLY_STORE)
+    if (action == TALLY_STORE && key->kind != TALLY_MAP_KIND) /* which leaves a trace anyway */
         place->version = sweep_note_store(call.table, place->version);
     return action;
 }
@@ -217,7 +235,7 @@ static ALWAYS_INLINE tally_status update_present(struct call call, const struct 
     uint64_t value = old;
     const tally_action action = run_update(call, key, place, updater, true, &value);
     if (LIKELY(action == TALLY_STORE && value != old)) {
-        overwrite_and_unlock(key, place, value);
+        overwrite_and_unlock(call, key, place, value);
         call_count(call, UPDATE_REPLACED, 1);
         const size_t old_bytes = value_bytes(call, old);
         count_late_bytes(call, value_bytes(call, value) - old_bytes);
@@ -254,7 +272,7 @@ static ALWAYS_INLINE tally_status attempt_update(enum mode mode, tally_table *ta
 
 struct removal {
     enum fate fate;
-    const uint64_t *only; /* if not NULL, the entry stays unless it has this value */
+    const uint64_t *only; /* if not NULL, the entry stays unless it has this stamp_of() */
     /* For a sweep, which is not counted as a call on a key: the chain before `pick` was asked. */
     const struct chain_mark *mark;
 };
@@ -264,7 +282,7 @@ struct removal {
 
 /* TALLY_EXISTS if it removed the key. */
 static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *table, struct key key,
-                                                 struct removal removal, uint64_t *previous)
+                                                 struct removal removal, void *previous)
 {
     struct call call;
     struct place place;
@@ -275,7 +293,7 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
         if (!place_lock(call, &place))
             return attempt_end(call, START_AGAIN);
         const uint64_t value = locked_value(&key, &place);
-        const bool wanted = !removal.only || value == *removal.only;
+        const bool wanted = !removal.only || stamp_of(key.kind, value) == *removal.only;
         if (wanted && removal.mark &&
             !sweep_mark_holds(table, *removal.mark,
                               (struct chain_mark){place.head, place.version})) {
@@ -285,8 +303,8 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
         if (wanted) {
             const struct departure departure = remove_and_unlock(
                 call, &key, &place, value, removal.mark ? BULK_REMOVED : REMOVE_REMOVED);
+            give_value(call, key.kind, value, previous);
             write_end(call, TALLY_EXISTS);
-            set_if_wanted(previous, value);
             entry_retire(table, departure, removal.fate);
             return TALLY_EXISTS;
         }
@@ -299,16 +317,16 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
 
 /* ---- The calls ---- */
 
-tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, uint64_t *existing);
-tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, uint64_t *previous);
+tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, void *existing);
+tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, void *previous);
 tally_status tally_increment_slow(tally_table *table, struct key key, uint64_t amount,
                                   uint64_t *result);
 tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater);
 tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
-                               uint64_t *previous);
+                               void *previous);
 
 static ALWAYS_INLINE tally_status write_add(tally_table *table, struct key key, uint64_t value,
-                                            uint64_t *existing)
+                                            void *existing)
 {
     const tally_status status = attempt_add(FAST_PATH, table, key_copy(&key), value, existing);
     return LIKELY(status != START_AGAIN) ? status
@@ -316,7 +334,7 @@ static ALWAYS_INLINE tally_status write_add(tally_table *table, struct key key, 
 }
 
 static ALWAYS_INLINE tally_status write_put(tally_table *table, struct key key, uint64_t value,
-                                            uint64_t *previous)
+                                            void *previous)
 {
     const tally_status status = attempt_put(FAST_PATH, table, key_copy(&key), value, previous);
     return LIKELY(status != START_AGAIN) ? status
@@ -339,11 +357,12 @@ static ALWAYS_INLINE tally_status write_update(tally_table *table, struct key ke
     return LIKELY(status != START_AGAIN)
                ? status
                : tally_update_slow(table, key_copy(&key),
-                                   (struct updater){updater.function, updater.context});
+                                   (struct updater){updater.function, updater.context,
+                                                    updater.map_function, updater.buffer});
 }
 
 static ALWAYS_INLINE bool write_remove(tally_table *table, struct key key, struct removal removal,
-                                       uint64_t *previous)
+                                       void *previous)
 {
     const tally_status status = attempt_remove(FAST_PATH, table, key_copy(&key), removal, previous);
     return LIKELY(status != START_AGAIN)

@@ -95,16 +95,25 @@ static ALWAYS_INLINE void entry_retire(tally_table *table, struct departure depa
         tally_table_retire(table, record_retirement(departure.record), departure.record->bytes);
 }
 
+/* What changes whenever an entry is stored to, unless that is to give it the value that it had. */
+static ALWAYS_INLINE uint64_t stamp_of(tally_kind kind, uint64_t payload)
+{
+    return kind == TALLY_MAP_KIND ? map_sequence(as_pointer(payload)) : payload;
+}
+
 /* Overwriting leaves the version alone, so the payload must be read again under the lock. */
 static ALWAYS_INLINE uint64_t locked_value(const struct key *key, const struct place *place)
 {
     return slot_payload(place_slot(place, key->kind));
 }
 
-static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const struct place *place,
-                                               uint64_t value)
+static ALWAYS_INLINE void overwrite_and_unlock(struct call call, const struct key *key,
+                                               const struct place *place, uint64_t value)
 {
-    slot_set_payload(place_slot(place, key->kind), value);
+    if (key->kind == TALLY_MAP_KIND)
+        map_write(call.table->policy->map, as_pointer(place->payload), as_pointer(value));
+    else
+        slot_set_payload(place_slot(place, key->kind), value);
     SYNC_POINT(AFTER_OVERWRITE);
     bucket_unlock_written(place->head, place->version);
 }
@@ -112,19 +121,21 @@ static ALWAYS_INLINE void overwrite_and_unlock(const struct key *key, const stru
 /* The record that a key brings with it from another table, or NULL. */
 static ALWAYS_INLINE struct record *key_record(const struct key *key)
 {
+    if (key->kind == TALLY_MAP_KIND && key->rule == BY_PAYLOAD)
+        return as_pointer(as_bits(key->data));
     return key->rule == BY_TAIL ? tail_record(key->tail) : NULL;
 }
 
 static ALWAYS_INLINE bool key_needs_record(const struct key *key)
 {
-    return key->rule == BY_BYTES;
+    return key->rule == BY_BYTES || (key->kind == TALLY_MAP_KIND && key->rule == BY_MATCH);
 }
 
 /* The bytes of the record that the key's entry has, or will have. */
 static ALWAYS_INLINE size_t key_bytes(const struct key *key)
 {
-    if (key->rule == BY_BYTES)
-        return long_key_bytes(key->length);
+    if (key_needs_record(key))
+        return key->kind == TALLY_STR ? long_key_bytes(key->length) : key->length;
     return key_record(key) ? key_record(key)->bytes : 0;
 }
 
@@ -179,11 +190,15 @@ static ALWAYS_INLINE void insertion_cancel(struct call call, const struct key *k
 }
 
 /* Fills in the record, if the key needs one. */
-static ALWAYS_INLINE struct entry entry_make(const struct key *key, struct record *record,
-                                             uint64_t value)
+static ALWAYS_INLINE struct entry entry_make(struct call call, const struct key *key,
+                                             struct record *record, uint64_t value)
 {
-    if (key->rule != BY_BYTES)
+    if (!key_needs_record(key))
         return (struct entry){key->word, value, {key->tail.rest, key->tail.length}};
+    if (key->kind == TALLY_MAP_KIND) {
+        map_fill(call.table->policy->map, (void *)record, key->data, as_pointer(value));
+        return (struct entry){key->word, as_bits(record), {0, 0}};
+    }
     long_key_write(record, key->data, key->length);
     return (struct entry){key->word, value, {as_bits(record), LONG_KEY}};
 }
@@ -193,7 +208,7 @@ static ALWAYS_INLINE void insert_and_unlock(struct call call, const struct key *
                                             const struct insertion *insertion, uint64_t value,
                                             enum counter outcome)
 {
-    const struct entry entry = entry_make(key, insertion->record, value);
+    const struct entry entry = entry_make(call, key, insertion->record, value);
     call_publish(call);
     chain_fill(place->head, width_of(key->kind), &insertion->vacancy, key->hash, entry);
     call_count(call, outcome, 1);

@@ -20,6 +20,7 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
+    struct map_layout map;                    /* zeros for any other kind */
     struct budget *budget;                    /* NULL without limits */
     const char *name;                         /* NULL without one */
     void (*enlist)(struct profile *profile);  /* puts a table that is now tracked in the reports */
@@ -52,7 +53,7 @@ struct tally_table {
 };
 
 /* NOT_PLAIN follows the last kind. */
-enum { NOT_PLAIN = TALLY_OBJ + 1, ONE_STARVING_WRITER = 4 };
+enum { NOT_PLAIN = TALLY_MAP_KIND + 1, ONE_STARVING_WRITER = 8 };
 
 _Static_assert(NOT_PLAIN < ONE_STARVING_WRITER, "a kind must fit below the count");
 

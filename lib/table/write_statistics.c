@@ -1,5 +1,6 @@
 #include "table/write_statistics.h"
 
+#include "model/kinds.h"
 #include "table/peak.h"
 #include "table/recent.h"
 #include "table/tracking.h"
@@ -131,7 +132,7 @@ static OUT_OF_LINE void note_rare_erase(const tally_table *table, struct write_s
 void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
                        uint64_t hash)
 {
-    const uint64_t bits = table->kind == TALLY_OBJ ? word : hash;
+    const uint64_t bits = kind_is_hashed_by_program(table->kind) ? word : hash;
     if (UNLIKELY(!line))
         shared_note_insert(table, bits, hash);
     else if (LIKELY(line_write_statistics(line)->notes_every_write))

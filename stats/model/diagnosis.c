@@ -2,6 +2,7 @@
  * mention. The sentences hold only whole numbers, which no locale changes. */
 #include "model/diagnosis.h"
 
+#include "model/kinds.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -68,7 +69,7 @@ static bool one_chain_is_huge(const tally_snapshot *table, double mean)
 static bool links_are_unexplained(const tally_snapshot *table, double mean)
 {
     const tally_statistics *statistics = &table->statistics;
-    return table->kind == TALLY_OBJ && !table->resizing && mean <= 1 &&
+    return kind_is_hashed_by_program(table->kind) && !table->resizing && mean <= 1 &&
            statistics->links >= MANY_ALIKE && 3 * statistics->links <= statistics->entries &&
            6 * statistics->links >= statistics->entries;
 }
@@ -102,8 +103,8 @@ static void check_hash(tally_snapshot *table)
     if (table->stuck_bits != 0)
         EVIDENCE(finding, " %d of the hash's 64 bits never change.",
                  __builtin_popcountll(table->stuck_bits));
-    if (table->kind == TALLY_OBJ)
-        REMEDY(finding, "Hash every part of the key that `match` compares, for instance with "
+    if (kind_is_hashed_by_program(table->kind))
+        REMEDY(finding, "Hash every part of the key that is compared, for instance with "
                         "tally_hash_bytes().");
     else
         REMEDY(finding, "Leave `seed` at 0, so that nobody can choose keys that collide.");

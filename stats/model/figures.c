@@ -116,7 +116,7 @@ const struct figure tally_process_figures[] = {
 
 /* ---- Names ---- */
 
-const char *const tally_kind_names[] = {"u64", "str", "obj"};
+const char *const tally_kind_names[] = {"u64", "str", "obj", "map"};
 const char *const tally_operation_names[] = {"get", "add", "put", "update", "remove"};
 const char *const tally_outcome_names[] = {"hit_head", "hit_link", "missed", "added", "present",
                                            "replaced", "removed",  "absent", "failed"};

@@ -39,6 +39,48 @@ extern int table, key, count;
 TALLY_TYPED(users, struct user, const char *, tally_typed_hash_cstr, USER_MATCH, NULL, NULL, NULL);
 TALLY_TYPED(groups, struct group, uint64_t, tally_typed_hash_u64, has_id, NULL, NULL, NULL);
 
+struct uuid {
+    unsigned char bytes[16];
+};
+
+enum colour { RED, GREEN };
+
+#ifndef MAP_MISTAKE
+#define MAP_MISTAKE struct none
+#endif
+
+TALLY_MAP(teams, struct uuid, struct group, tally_map_hash_bytes, tally_map_equal_bytes);
+TALLY_MAP(ages, const struct user *, int, tally_map_hash_pointer, tally_map_equal_pointer);
+TALLY_MAP(paints, enum colour, float, tally_map_hash_integer, tally_map_equal_integer);
+MAP_MISTAKE;
+
+static tally_action renumber(bool found, struct group *group, void *context)
+{
+    (void)context;
+    group->id += found;
+    return TALLY_STORE;
+}
+
+static bool is_numbered(struct uuid uuid, const struct group *group, void *context)
+{
+    (void)context;
+    return group->id == uuid.bytes[0];
+}
+
+static bool map_works(teams_table *teams)
+{
+    const struct uuid uuid = {{8}};
+    struct group group = {7};
+    size_t removed = 0;
+    teams_prefetch(teams, uuid);
+    teams_put(teams, uuid, group, NULL);
+    tally_map_for_each (teams, teams, outer, outer_group)
+        tally_map_for_each (teams, teams, inner, inner_group)
+            teams_update(teams, inner, renumber, NULL);
+    return teams_get(teams, uuid, &group) && group.id == 8 &&
+           teams_remove_if(teams, is_numbered, NULL, &removed) == TALLY_OK && removed == 1;
+}
+
 /* ---- Loops, in the shapes that draw warnings from a careless macro ---- */
 
 static unsigned evaluations;
@@ -94,12 +136,13 @@ int main(void)
     users_table *users = tally_typed_new(users, NULL);
     groups_table *groups = tally_typed_new(groups, NULL);
     tally_table *numbers = tally_u64_new(NULL), *strings = tally_str_new(NULL);
+    teams_table *teams = tally_typed_new(teams, NULL);
     struct user ada = {"ada"};
     struct group staff = {7};
     uint64_t total = 0;
     tally_statistics statistics;
 
-    const bool works = users_add(users, ada.name, &ada, NULL) == TALLY_OK &&
+    const bool works = map_works(teams) && users_add(users, ada.name, &ada, NULL) == TALLY_OK &&
                        users_get(users, "ada") == &ada &&
                        groups_put(groups, staff.id, &staff, NULL) == TALLY_OK &&
                        groups_each(groups, count_group, &total) == TALLY_OK && total == staff.id &&
@@ -115,6 +158,7 @@ int main(void)
 #ifdef MISTAKE
     MISTAKE;
 #endif
+    teams_free(teams);
     users_free(users);
     groups_free(groups);
     tally_free(numbers);

@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
-# docs.sh readme | porting: the documents say what the tests run.
+# docs.sh readme | maps | porting: the documents say what the tests run.
 . "$(dirname "$0")/common.sh"
 
 if [ "$1" = readme ]; then
     awk '/^```c$/ && !inside { inside = 1; next } inside && /^```/ { exit } inside' "$root/README.md" |
         diff - "$root/docs/examples/hello.c" || fail "README.md's first C block is not hello.c"
+    exit
+fi
+
+if [ "$1" = maps ]; then
+    sed -n '/^```c$/,/^```$/{/```/!p}' "$root/docs/maps.md" >maps.c
+    cc -std=c99 -Wall -Werror -I "$root/include" maps.c "$(absolute "$2")" -Wl,-rpath,"$(dirname "$(absolute "$2")")" -o maps
+    same 'the example of maps.md' '1 2: 1' "$(./maps)"
     exit
 fi
 

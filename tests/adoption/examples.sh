@@ -21,3 +21,8 @@ done
 
 "${wrapper[@]}" "$examples/word_count" "$root/LICENSE" >output
 grep -qx "$(tr -s ' ' '\n' <"$root/LICENSE" | grep -cx OR) OR" output || fail "word_count: $(cat output)"
+
+"${wrapper[@]}" "$examples/flows" >output
+cat output
+same flows "$(sed -n 's/^sent 128000 /128000 /p' output)" "$(sed -n 's/^exported //p' output | grep .)"
+grep -q '^exported 128000 packets' output || fail flows

@@ -19,9 +19,9 @@ done
 cat >throwing.cpp <<'END'
 #include <tally/tally.h>
 static int begun, ended;
-static const uint64_t entry[2] = {};
+static const uint64_t entry[TALLY_LOOP_ENTRY_WORDS] = {};
 tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *, tally_kind) { return begun++, loop; }
-tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + 2}; }
+tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + TALLY_LOOP_ENTRY_WORDS}; }
 void tally_loop_end(tally_loop *) { ended++; }
 static tally_table *table(bool throws) { return throws ? throw 1 : nullptr; }
 int main()
@@ -103,4 +103,33 @@ MISTAKE=tally_typed_for_each (users, groups, user) total++
 MISTAKE=tally_typed_for_each (users, numbers, user) total++
 MISTAKE=tally_typed_for_each (users, users, user) count_group(user, &total)
 MISTAKE=tally_obj_for_each (users, object) total++
+MISTAKE=teams_get(teams, 7, NULL)
+MISTAKE=teams_get(teams, (struct uuid){{0}}, &total)
+MISTAKE=teams_count(users)
+MISTAKE=teams_remove_if(teams, count_group, NULL, NULL)
+MISTAKE=tally_map_for_each (teams, users, uuid, group) total++
 END
+
+# Each mistake in a map's declaration is an error, with no options, that says these words.
+map_is_refused() {
+    if "${@:3}" "-DMAP_MISTAKE=$2" "$here/consumer.c" 2>errors; then
+        fail "this compiles with $3: $2"
+    fi
+    grep -m 1 'error' errors | grep -qE "$1" || fail "$2: $(cat errors)"
+}
+while IFS=@ read -r words declaration; do
+    map_is_refused "$words" "$declaration" "${c[@]}"
+    map_is_refused "$words" "$declaration" "${cpp[@]}"
+done <<'END'
+an integer of up to 64 bits@TALLY_MAP(m, double, int, tally_map_hash_integer, tally_map_equal_integer)
+an integer of up to 64 bits@TALLY_MAP(m, char *, int, tally_map_hash_integer, tally_map_equal_integer)
+an array of bytes@struct k { char bytes[3]; int more; }; TALLY_MAP(m, struct k, int, tally_map_hash_bytes, tally_map_equal_bytes)
+an array of bytes@struct k { char *bytes; }; TALLY_MAP(m, struct k, int, tally_map_hash_bytes, tally_map_equal_bytes)
+no member named .bytes@TALLY_MAP(m, struct group, int, tally_map_hash_bytes, tally_map_equal_bytes)
+struct_around_an_array_key|return array@typedef char k[4]; TALLY_MAP(m, k, int, tally_hash_cstr, !strcmp)
+incompatible|convert|no matching@TALLY_MAP(m, struct group, int, tally_hash_cstr, tally_map_equal_integer)
+may change value|loses integer precision@bool same(int, int); TALLY_MAP(m, long, int, tally_map_hash_integer, same)
+END
+map_is_refused 'trivially copyable' 'struct v { ~v(); }; TALLY_MAP(m, int, v, tally_map_hash_integer, tally_map_equal_integer)' "${cpp[@]}"
+"${cpp[@]}" "${strict[@]}" "$here/consumer.c" \
+    '-DMAP_MISTAKE=struct v { int n = 1; }; enum class k { a }; TALLY_MAP(m, k, v, tally_map_hash_integer, tally_map_equal_integer)'

@@ -96,6 +96,7 @@ foreach tool : ['cc', 'c++', 'cmake', 'git', 'meson', 'ninja', 'nm', 'pkg-config
   native = native and find_program(tool, required: wanted).found()
 endforeach
 if native
+  test('maps_page', bash, args: [files('docs.sh'), 'maps', libtally.get_shared_lib()], suite: 'once', timeout: 120)
   test(
     'install',
     bash,

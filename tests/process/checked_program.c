@@ -7,16 +7,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tally/tally.h>
+#include <tally/typed.h>
 #include <unistd.h>
 
 enum { THREADS = 3, GENERATIONS = 2, ROUNDS = 3, KEYS = 1500, ACCOUNTS = 4, NAME_BYTES = 32 };
+
+/* From 100 on, a name is too long for a slot. */
+#define NAME_FORMAT "item numbered %lu"
+enum { NAME_PREFIX = sizeof "item numbered" };
 
 struct item {
     char name[NAME_BYTES];
     uint64_t number;
     _Atomic unsigned references;
 };
+
+TALLY_MAP(notes, uint64_t, struct item *, tally_map_hash_integer, tally_map_equal_integer);
+
+/* Whoever takes an item out of this frees it. */
+static notes_table *handed_over;
 
 static tally_table *by_number, *by_name, *objects, *accounts;
 
@@ -39,13 +48,13 @@ static struct item *item_new(uint64_t number)
     struct item *item = malloc(sizeof *item);
     check(item);
     *item = (struct item){.number = number, .references = 1};
-    snprintf(item->name, sizeof item->name, "item %lu", (unsigned long)number);
+    snprintf(item->name, sizeof item->name, NAME_FORMAT, (unsigned long)number);
     return item;
 }
 
 static void item_read(const struct item *item)
 {
-    check(strtoull(item->name + strlen("item "), NULL, 10) == item->number);
+    check(strtoull(item->name + NAME_PREFIX, NULL, 10) == item->number);
 }
 
 static void item_release(void *object, void *context)
@@ -104,6 +113,8 @@ static void store(uint64_t number, const char *name)
     item_read(winner);
     tally_read_unlock();
     check(tally_u64_update(accounts, number % ACCOUNTS, deposit, NULL) >= 0);
+    if (notes_put(handed_over, number, item_new(number), &item) == TALLY_EXISTS)
+        check(tally_defer(free, item) == TALLY_OK);
 }
 
 static void look_up(uint64_t number, const char *name)
@@ -116,8 +127,11 @@ static void look_up(uint64_t number, const char *name)
         item_read(as_item(value));
     if (tally_cstr_get(by_name, name, &value))
         item_read(as_item(value));
+    struct item *item;
+    if (notes_get(handed_over, number, &item))
+        item_read(item);
     tally_read_unlock();
-    struct item *item = tally_obj_acquire(objects, name);
+    item = tally_obj_acquire(objects, name);
     if (item) {
         item_read(item);
         item_release(item, NULL);
@@ -134,6 +148,9 @@ static void discard(uint64_t number, const char *name)
         item_read(as_item(value));
     tally_read_unlock();
     tally_obj_remove(objects, name);
+    struct item *item;
+    if (notes_remove(handed_over, number, &item))
+        check(tally_defer(free, item) == TALLY_OK);
 }
 
 static bool visit_name(const void *key, size_t length, uint64_t value, void *context)
@@ -153,6 +170,8 @@ static void survey(void)
     check(tally_str_each(by_name, visit_name, NULL) == TALLY_OK);
     check(tally_obj_remove_if(objects, is_odd, NULL, NULL) == TALLY_OK);
     tally_read_lock();
+    tally_map_for_each (notes, handed_over, number, noted)
+        item_read(noted);
     const struct item *item = tally_obj_random(objects);
     if (item)
         item_read(item);
@@ -171,7 +190,7 @@ static void for_each_key(void (*action)(uint64_t number, const char *name))
 {
     for (uint64_t number = 0; number < KEYS; number++) {
         char name[NAME_BYTES];
-        snprintf(name, sizeof name, "item %lu", (unsigned long)number);
+        snprintf(name, sizeof name, NAME_FORMAT, (unsigned long)number);
         action(number, name);
     }
 }
@@ -260,7 +279,9 @@ int main(int argc, char **argv)
         .hash = item_hash, .match = item_match, .release = item_release, .acquire = item_acquire});
     survivors[0] = tally_u64_new(&owning);
     survivors[1] = tally_str_new(&owning);
-    check(by_number && accounts && by_name && objects && survivors[0] && survivors[1]);
+    handed_over = tally_typed_new(notes, NULL);
+    check(handed_over && by_number && accounts && by_name && objects && survivors[0] &&
+          survivors[1]);
 
     for (uint64_t key = 0; key < 60 * KEYS; key++) {
         check(tally_u64_add(survivors[0], key, (uintptr_t)item_new(key), NULL) == TALLY_OK);
@@ -280,6 +301,7 @@ int main(int argc, char **argv)
     tally_free(by_name);
     tally_free(objects);
     tally_free(accounts);
+    notes_free(handed_over);
     tally_barrier();
     return EXIT_SUCCESS;
 }

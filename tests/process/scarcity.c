@@ -288,6 +288,35 @@ START_TEST(a_scan_without_memory_for_its_keys_resumes_where_it_was)
 }
 END_TEST
 
+/* ---- Maps ---- */
+
+static tally_action store_one_more(bool found, uint64_t *value, void *unused)
+{
+    (void)found, (void)unused;
+    ++*value;
+    return TALLY_STORE;
+}
+
+START_TEST(a_map_needs_memory_only_for_a_new_key)
+{
+    const struct subject map = subject_new(MAPS, (tally_options){0});
+    for (uint64_t key = 0; key < 100; key++)
+        require(subject_add(map, key, key, NULL) == TALLY_OK);
+    refuse(MEMORY, 0, FOR_EVER);
+    for (uint64_t key = 0, value; key < 100; key++) {
+        require(subject_put(map, key, 2 * key, NULL) == TALLY_EXISTS);
+        require(subject_update(map, key, store_one_more, NULL) == TALLY_EXISTS);
+        require(subject_get(map, key, &value) && value == 2 * key + 1);
+    }
+    ck_assert_uint_eq(usage().refusals, 0);
+    ck_assert_int_eq(subject_put(map, 100, 0, NULL), TALLY_NO_MEMORY);
+    ck_assert_int_eq(subject_update(map, 100, store_one_more, NULL), TALLY_NO_MEMORY);
+    ck_assert_uint_eq(tally_count(map.table), 100);
+    refuse_nothing();
+    tally_free(map.table);
+}
+END_TEST
+
 /* ---- Reported bytes ---- */
 
 /* String keys are rounded up, and come from regions of which the last is partly spare. */
@@ -325,6 +354,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_map_needs_memory_only_for_a_new_key);
     tcase_add_test(tests, a_scan_without_memory_for_its_keys_resumes_where_it_was);
     tcase_add_loop_test(tests, remove_needs_no_memory, 0, KEY_KINDS);
     tcase_add_loop_test(tests, clear_needs_no_memory, 0, KEY_KINDS);

@@ -21,7 +21,7 @@ typedef uint64_t point_set;
 #define ANYWHERE (AT(OFF_STAGE) - 1)
 #define SEARCHING                                                                                \
     (AT(AFTER_STATE_READ) | AT(AFTER_TAGS_READ) | AT(AFTER_WORD_READ) | AT(AFTER_PAYLOAD_READ) | \
-     AT(AFTER_NEXT_READ))
+     AT(AFTER_NEXT_READ) | AT(AFTER_VALUE_WORD_READ))
 
 /* The helper thread keeps its own time. Without it, tally_barrier() does its work, and a grace
  * period is a wait like any other: for the actors that are in read sections to leave them. */

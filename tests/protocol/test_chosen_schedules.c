@@ -57,6 +57,8 @@ static const struct scene scenes[] = {
      .lead = {{PUT, 2}}, .rival = {{REMOVE, 2}}},
     {"a put races a remove of the old value", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{REMOVE_IF, 2}}},
+    {"a value is stored twice under a get", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,
+     .lead = {{PUT, 2}, {UPDATE_STORING, 2}}, .rival = {{GET, 2}}},
     {"a put races an update", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND), ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{UPDATE_STORING, 2}}},
     {"two threads increment one key", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND),
@@ -139,6 +141,7 @@ static const struct setting casts[] = {
     {.kind = STRINGS, .busy = true},
     {.kind = INTEGERS},
     {.kind = OBJECTS, .owning = true, .busy = true},
+    {.kind = MAPS, .busy = true},
 };
 
 /* With one thread running at a time ThreadSanitizer has little to find, and is slow to find it. */

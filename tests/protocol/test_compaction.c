@@ -2,6 +2,7 @@
 #include "stage.h"
 #include "storage/regions.h"
 #include "storage/slabs.h"
+#include "subject.h"
 #include "suite.h"
 #include "table/table.h"
 
@@ -188,6 +189,51 @@ START_TEST(an_entry_whose_record_moved_after_it_was_found_is_removed)
 }
 END_TEST
 
+/* ---- Maps, whose records change ---- */
+
+enum { MAP_KEYS = 10 * KEYS };
+
+static struct subject map;
+
+static bool pick_map_subject(uint64_t key, uint64_t value, void *unused)
+{
+    return pick_subject(NULL, 0, key == value ? value : 0, unused);
+}
+
+static void sweep_map(unsigned actor, void *expected)
+{
+    (void)actor;
+    size_t removed;
+    require(subject_remove_if(map, pick_map_subject, NULL, &removed) == TALLY_OK);
+    require(removed == *(const size_t *)expected);
+}
+
+/* The sweep has picked a copy that no store reaches any more. */
+START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
+{
+    stage_open(WITHOUT_HELPER);
+    map = subject_new(MAPS, (tally_options){0});
+    const struct subject others = subject_new(MAPS, (tally_options){0});
+    for (uint64_t i = 0; i < MAP_KEYS; i++)
+        require(subject_add(i % SPACING == 0 ? map : others, i, i, NULL) == TALLY_OK);
+    tally_barrier();
+    tally_free(others.table);
+
+    actor_cast(OTHER, sweep_map, &(size_t){_i == 0});
+    ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
+    compact();
+    if (_i == 1)
+        subject_put(map, SUBJECT, SUBJECT + 1, NULL);
+    stage_finish();
+    for (uint64_t i = 0, value = 0; i < MAP_KEYS; i += SPACING) {
+        require(subject_get(map, i, &value) == (i != SUBJECT || _i == 1));
+        require(i == SUBJECT || value == i);
+    }
+    table = map.table;
+    free_all();
+}
+END_TEST
+
 /* ---- Whole tables ---- */
 
 static void move_table(unsigned actor, void *to)
@@ -317,6 +363,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_key_that_was_handed_out_outlasts_its_move);
     tcase_add_test(tests, lookups_pass_a_parked_compactor);
     tcase_add_loop_test(tests, an_entry_whose_record_moved_after_it_was_found_is_removed, 0, 2);
+    tcase_add_loop_test(tests, a_moved_record_is_removed_unless_it_has_been_stored_to, 0, 2);
     tcase_add_test(tests, no_record_is_moved_while_two_tables_share_it);
     tcase_add_test(tests, a_move_waits_for_the_compactor_and_passes_it_the_new_table);
     tcase_add_test(tests, a_table_may_be_freed_under_the_compactor);

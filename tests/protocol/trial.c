@@ -301,6 +301,8 @@ static void do_increment_many(unsigned thread, struct order order)
 /* Under a limit, history_most_present() needs values that are never stored twice. */
 static enum verb verb_for_setting(enum verb verb)
 {
+    if (trial.setting.kind == MAPS && (verb == PICK_AT_RANDOM || verb == REMOVE_EXACT))
+        return verb == REMOVE_EXACT ? REMOVE_IF : GET;
     if (trial.setting.kind < OBJECTS && !trial.setting.owning && trial.setting.max_entries == 0)
         return verb;
     return verb == INCREMENT ? PUT : verb == INCREMENT_MANY ? PUT_MANY : verb;
@@ -500,7 +502,7 @@ void trial_begin(struct setting setting, const char *label)
                                                   .max_entries = setting.max_entries,
                                                   .seed = setting.seed | 1,
                                                   .release = setting.owning ? release : NULL,
-                                                  .acquire = acquire,
+                                                  .acquire = setting.kind == MAPS ? NULL : acquire,
                                               });
     require(trial.subject.table);
     if (setting.hashing != GOOD_HASH)

@@ -18,9 +18,10 @@ struct setting random_setting(uint64_t *random, uint64_t number)
         .busy = number % 2,
         .owning = number / 2 % 2,
         .hashing = (enum hashing)(number / 4 % HASHINGS),
-        .kind = (enum subject_kind)(number / 4 / HASHINGS % SUBJECT_KINDS),
+        .kind = (enum subject_kind)(number / 4 / HASHINGS % (MAPS + 1)),
         .keys = ONE_OF(random, keys),
     };
+    setting.owning &= setting.kind != MAPS;
     setting.seed = random_next(random);
     if (random_below(random, 6) == 0)
         setting.max_entries = setting.keys / 2;

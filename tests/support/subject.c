@@ -1,5 +1,6 @@
 #include "subject.h"
 
+#include "map_subject.h"
 #include "suite.h"
 
 #include <stdlib.h>
@@ -26,6 +27,8 @@ static size_t length_of(uint64_t key)
 size_t subject_record_bytes(enum subject_kind kind, uint64_t key)
 {
     enum { HEADER_AND_NUL = 5 };
+    if (kind == MAPS)
+        return MAP_SUBJECT_RECORD_BYTES;
     return kind == STRINGS && length_of(key) > 16 ? length_of(key) + HEADER_AND_NUL : 0;
 }
 
@@ -140,6 +143,8 @@ struct subject subject_new(enum subject_kind kind, tally_options options)
         return (struct subject){tally_u64_new(&options), kind};
     if (kind == STRINGS)
         return (struct subject){tally_str_new(&options), kind};
+    if (kind == MAPS)
+        return (struct subject){map_subject_new(&options), kind};
     options.match = match;
     options.hash = kind == OBJECTS                 ? good_hash
                    : kind == OBJECTS_IDENTITY_HASH ? identity_hash
@@ -156,6 +161,8 @@ struct finder {
 
 static bool take(struct subject subject, uint64_t key, uint64_t *value, struct finder finder)
 {
+    if (subject.kind == MAPS)
+        return map_subject_remove(subject.table, key, value);
     if (subject.kind == INTEGERS)
         return finder.integer(subject.table, key, value);
     if (subject.kind != STRINGS)
@@ -188,6 +195,8 @@ bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value)
 
 static bool look_up(struct subject subject, uint64_t key, uint64_t *value, bool acquire)
 {
+    if (subject.kind == MAPS)
+        return map_subject_get(subject.table, key, value);
     if (subject.kind == INTEGERS)
         return (acquire ? tally_u64_acquire : tally_u64_get)(subject.table, key, value);
     if (subject.kind != STRINGS)
@@ -210,6 +219,8 @@ bool subject_acquire(struct subject subject, uint64_t key, uint64_t *value)
 static tally_status store(struct subject subject, uint64_t key, uint64_t value, uint64_t *old,
                           bool replace)
 {
+    if (subject.kind == MAPS)
+        return map_subject_store(subject.table, key, value, old, replace);
     if (subject.kind == INTEGERS)
         return (replace ? tally_u64_put : tally_u64_add)(subject.table, key, value, old);
     if (subject.kind == STRINGS) {
@@ -256,6 +267,8 @@ static tally_action update_object(bool found, void **object, void *context)
 tally_status subject_update(struct subject subject, uint64_t key, tally_update_fn *function,
                             void *context)
 {
+    if (subject.kind == MAPS)
+        return map_subject_update(subject.table, key, function, context);
     if (subject.kind == INTEGERS)
         return tally_u64_update(subject.table, key, function, context);
     if (subject.kind != STRINGS)
@@ -281,6 +294,8 @@ void subject_prefetch(struct subject subject, uint64_t key)
     } else if (subject.kind == STRINGS) {
         const struct text text = text_of(key);
         tally_str_prefetch(subject.table, text.bytes, text.length);
+    } else if (subject.kind == MAPS) {
+        map_subject_prefetch(subject.table, key);
     } else {
         tally_obj_prefetch(subject.table, &key);
     }
@@ -290,6 +305,12 @@ size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t cou
                         uint64_t *values, bool *found)
 {
     require(count <= SUBJECT_BATCH);
+    if (subject.kind == MAPS) {
+        size_t hits = 0;
+        for (size_t i = 0; i < count; i++)
+            hits += found[i] = map_subject_get(subject.table, keys[i], &values[i]);
+        return hits;
+    }
     if (subject.kind == INTEGERS)
         return tally_u64_get_many(subject.table, keys, count, values, found);
     if (subject.kind == STRINGS) {
@@ -372,6 +393,8 @@ void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *conte
             if (!visit_string(key, length, value, &visitor))
                 break;
         }
+    } else if (subject.kind == MAPS) {
+        map_subject_loop(subject.table, visit, context);
     } else {
         tally_obj_for_each (subject.table, object) {
             if (!visit_object(object, &visitor))
@@ -383,6 +406,10 @@ void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *conte
 tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context)
 {
     struct visitor visitor = {visit, context};
+    if (subject.kind == MAPS) {
+        map_subject_loop(subject.table, visit, context);
+        return TALLY_OK;
+    }
     if (subject.kind == INTEGERS)
         return tally_u64_each(subject.table, visit, context);
     return subject.kind == STRINGS ? tally_str_each(subject.table, visit_string, &visitor)
@@ -403,6 +430,8 @@ tally_status subject_remove_if(struct subject subject, tally_u64_visit_fn *pick,
                                size_t *removed)
 {
     struct visitor visitor = {pick, context};
+    if (subject.kind == MAPS)
+        return map_subject_remove_if(subject.table, pick, context, removed);
     if (subject.kind == INTEGERS)
         return tally_u64_remove_if(subject.table, pick, context, removed);
     return subject.kind == STRINGS

@@ -16,6 +16,9 @@ enum subject_kind {
     OBJECTS_CONSTANT_HASH, /* one chain, so keep it to a few thousand keys */
     SUBJECT_KINDS,
     KEY_KINDS = OBJECTS + 1, /* a loop that stops here has each kind of key once */
+    /* Apart, since it takes none of the options' functions and has only some of the calls. Those
+       that map.h lacks are made of its nearest, but for scan, remove_exact and random. */
+    MAPS = SUBJECT_KINDS,
 };
 
 struct subject {

@@ -14,6 +14,7 @@ table_programs = {
   'increments': [],
   'limits': [],
   'loops': [],
+  'maps': [],
   'memory': [],
   'misuse': [],
   'move': [],

@@ -1,0 +1,3 @@
+#include "ops/prefetch.h"
+
+THREAD_LOCAL struct hints tally_hints;
