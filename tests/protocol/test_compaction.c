@@ -8,11 +8,12 @@
 
 #include <string.h>
 #include <tally/tally.h>
+#include <unistd.h>
 
 enum { COMPACTOR, OTHER };
 
 /* One key in SPACING stays, which leaves some in every slab. */
-enum { KEYS = 12000, SPACING = 10, LENGTH = 400, SUBJECT = KEYS / 2 };
+enum { KEYS = 3000, SPACING = 10, LENGTH = 1600, SUBJECT = KEYS / 2 };
 
 static tally_table *table;
 
@@ -23,8 +24,8 @@ struct spelling {
 static struct spelling spell(uint64_t number)
 {
     struct spelling key;
-    for (size_t i = 0; i < LENGTH; i += sizeof number)
-        memcpy(key.bytes + i, &number, sizeof number);
+    memset(key.bytes, (unsigned char)number, LENGTH);
+    memcpy(key.bytes, &number, sizeof number);
     return key;
 }
 
@@ -138,7 +139,7 @@ START_TEST(lookups_pass_a_parked_compactor)
     set_stage();
     actor_cast(COMPACTOR, run_barrier, NULL);
     for (unsigned stop = 0; stop < 8; stop++) {
-        ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1 + 20 * stop),
+        ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1 + 5 * stop),
                           AFTER_RECORD_MOVED);
         require_survivors(table);
     }
@@ -191,9 +192,21 @@ END_TEST
 
 /* ---- Maps, whose records change ---- */
 
-enum { MAP_KEYS = 10 * KEYS };
+enum { MAP_KEYS = 80000 };
 
 static struct subject map;
+
+static void set_stage_with_map(void)
+{
+    stage_open(WITHOUT_HELPER);
+    map = subject_new(MAPS, (tally_options){0});
+    const struct subject others = subject_new(MAPS, (tally_options){0});
+    for (uint64_t i = 0; i < MAP_KEYS; i++)
+        require(subject_add(i % SPACING == 0 ? map : others, i, i, NULL) == TALLY_OK);
+    tally_barrier();
+    tally_free(others.table);
+    table = map.table;
+}
 
 static bool pick_map_subject(uint64_t key, uint64_t value, void *unused)
 {
@@ -211,14 +224,7 @@ static void sweep_map(unsigned actor, void *expected)
 /* The sweep has picked a copy that no store reaches any more. */
 START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
 {
-    stage_open(WITHOUT_HELPER);
-    map = subject_new(MAPS, (tally_options){0});
-    const struct subject others = subject_new(MAPS, (tally_options){0});
-    for (uint64_t i = 0; i < MAP_KEYS; i++)
-        require(subject_add(i % SPACING == 0 ? map : others, i, i, NULL) == TALLY_OK);
-    tally_barrier();
-    tally_free(others.table);
-
+    set_stage_with_map();
     actor_cast(OTHER, sweep_map, &(size_t){_i == 0});
     ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
     compact();
@@ -229,7 +235,27 @@ START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
         require(subject_get(map, i, &value) == (i != SUBJECT || _i == 1));
         require(i == SUBJECT || value == i);
     }
-    table = map.table;
+    free_all();
+}
+END_TEST
+
+static void store_to_map(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    subject_put(map, SUBJECT, SUBJECT + 1, NULL);
+}
+
+START_TEST(a_writer_that_found_the_original_searches_again)
+{
+    set_stage_with_map();
+    actor_cast(OTHER, store_to_map, NULL);
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND), 1), AFTER_FIND);
+    compact();
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND) | AT(AFTER_LOCK), 1), AFTER_FIND);
+    stage_finish();
+    uint64_t value;
+    require(subject_get(map, SUBJECT, &value) && value == SUBJECT + 1);
     free_all();
 }
 END_TEST
@@ -312,6 +338,30 @@ START_TEST(a_table_that_is_being_resized_is_compacted_afterwards)
 }
 END_TEST
 
+static void fork_and_reap(unsigned actor, void *unused)
+{
+    (void)actor;
+    (void)unused;
+    const pid_t child = spawn();
+    if (child == 0)
+        _exit(0);
+    reap(child);
+}
+
+/* Otherwise the child would have a chain that is locked for ever. */
+START_TEST(a_fork_waits_for_the_compactor)
+{
+    set_stage();
+    actor_cast(COMPACTOR, run_barrier, NULL);
+    ck_assert_uint_eq(actor_run(COMPACTOR, AT(AFTER_RECORD_MOVED), 1), AFTER_RECORD_MOVED);
+    actor_cast(OTHER, fork_and_reap, NULL);
+    ck_assert_uint_eq(actor_run(OTHER, 0, 1), WHILE_WAITING);
+    stage_finish();
+    require_survivors(table);
+    free_all();
+}
+END_TEST
+
 /* ---- Threads that run freely ---- */
 
 enum { WRITERS = 3, WAVES = 3 };
@@ -364,9 +414,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, lookups_pass_a_parked_compactor);
     tcase_add_loop_test(tests, an_entry_whose_record_moved_after_it_was_found_is_removed, 0, 2);
     tcase_add_loop_test(tests, a_moved_record_is_removed_unless_it_has_been_stored_to, 0, 2);
+    tcase_add_test(tests, a_writer_that_found_the_original_searches_again);
     tcase_add_test(tests, no_record_is_moved_while_two_tables_share_it);
     tcase_add_test(tests, a_move_waits_for_the_compactor_and_passes_it_the_new_table);
     tcase_add_test(tests, a_table_may_be_freed_under_the_compactor);
     tcase_add_test(tests, a_table_that_is_being_resized_is_compacted_afterwards);
+    tcase_add_test(tests, a_fork_waits_for_the_compactor);
     tcase_add_test(tests, no_key_is_lost_among_threads_that_keep_slabs_sparse);
 }
