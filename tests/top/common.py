@@ -93,7 +93,7 @@ class Case(unittest.TestCase):
         return self.start(
             "sample 1", "table 0 empty", "table 20000 numbers", "strings 3000 words",
             "weak 400 lumpy", "table 50", "table 9 gone", "free", "table 700 gone", "free",
-            "settle", **options)
+            "map 500 scores", "settle", **options)
 
     def own_report(self, patient):
         patient.do(f"report {JSON} own")

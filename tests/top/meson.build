@@ -2,6 +2,20 @@ if not have_top
   subdir_done()
 endif
 
+damage = declare_dependency(sources: files('damage.c'), dependencies: [top_dep, jansson])
+if jansson.found() and get_option('b_sanitize') != 'thread'
+  test(
+    'top_damage',
+    executable('random_damage', 'random_damage.c', dependencies: [support, damage]),
+    suite: 'top',
+    timeout: 600,
+  )
+  # For tests/table/fuzz.sh.
+  if cc.has_link_argument('-fsanitize=fuzzer-no-link')
+    executable('fuzz_memory', 'fuzz_memory.c', link_args: '-fsanitize=fuzzer', dependencies: damage, build_by_default: false)
+  endif
+endif
+
 # A static program and a plugin cannot have a sanitizer, and the core of one that does is enormous.
 if sanitized
   subdir_done()

@@ -1,12 +1,14 @@
 /* A program to look into. It carries out one command a line, and answers each with "ok".
  * As a plugin, host.c calls its serve(). */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <tally/tally.h>
+#include <tally/typed.h>
 #include <unistd.h>
 
 /* Tests search reports for these, which none may show. */
@@ -70,6 +72,30 @@ static void make_strings(const char *name, uint64_t count)
     }
 }
 
+TALLY_MAP(scores, uint64_t, double, tally_map_hash_integer, tally_map_equal_integer);
+
+static void make_map(const char *name, uint64_t count)
+{
+    scores_table *table = tally_typed_new(scores, &(tally_options){.name = name});
+    check(table);
+    for (uint64_t i = 0; i < count; i++)
+        scores_put(table, SECRET_NUMBER + i, 1, NULL);
+    latest = scores_base(table);
+}
+
+/* The child adds to the latest table, writes its report to a file, and lasts as long as we do. */
+static void start_worker(const char *path, uint64_t count)
+{
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    fill(latest, count);
+    check(tally_report_to_file(NULL, TALLY_JSON, 0, path) == TALLY_OK);
+    for (;;)
+        pause();
+}
+
 /* ---- Threads ---- */
 
 /* Three lookups in four hit, if the table has 300 entries. */
@@ -95,6 +121,21 @@ static void *churn(void *unused)
             tally_clear(*table);
     }
     return unused;
+}
+
+/* Two threads share a hundred keys. One only adds, and the other only removes. */
+static void *add_for_ever(void *table)
+{
+    for (uint64_t i = 0;; i++)
+        tally_u64_put(table, i % 100, 0, NULL);
+    return NULL;
+}
+
+static void *remove_for_ever(void *table)
+{
+    for (uint64_t i = 0;; i++)
+        tally_u64_remove(table, i % 100, NULL);
+    return NULL;
 }
 
 static void *stall(void *inside)
@@ -172,6 +213,14 @@ static void carry_out(const char *command, uint64_t count, const char *name)
         make_weak(name, count);
     } else if (strcmp(command, "strings") == 0) {
         make_strings(name, count);
+    } else if (strcmp(command, "map") == 0) {
+        make_map(name, count);
+    } else if (strcmp(command, "worker") == 0) {
+        start_worker(name, count);
+    } else if (strcmp(command, "relay") == 0) {
+        latest = tally_u64_new(&(tally_options){.name = name, .max_entries = count});
+        start(add_for_ever, latest);
+        start(remove_for_ever, latest);
     } else if (strcmp(command, "free") == 0) {
         tally_free(latest);
     } else if (strcmp(command, "settle") == 0) {

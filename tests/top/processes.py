@@ -1,4 +1,5 @@
 """Reports on running processes."""
+import json
 import os
 import shutil
 import signal
@@ -64,6 +65,21 @@ class Figures(Case):
         table = named(self.json(patient.pid), "shared")
         self.assertEqual((table["adds"], table["entries"]), (12 * 2000, 12 * 1000))
         self.assertEqual(steady(table), steady(named(self.own_report(patient), "shared")))
+
+    def test_entries_stay_in_bounds_while_threads_add_and_remove(self):
+        patient = self.start("relay 0 free", "relay 20 limited")
+        for _ in range(30):
+            report = self.json(patient.pid)
+            self.assertLessEqual(named(report, "free")["removes"], named(report, "free")["adds"])
+            self.assertLessEqual(named(report, "limited")["entries"], 20)
+
+    def test_workers_of_a_pre_fork_server(self):
+        master = self.start("table 10 cache", "settle", "worker 200 a", "worker 300 b")
+        files = [self.folder / "a", self.folder / "b"]
+        eventually(lambda: all(file.exists() for file in files))
+        workers = [json.loads(file.read_text())["process"]["pid"] for file in files]
+        tables = self.json(master.pid, *workers)["tables"]
+        self.assertEqual([table["entries"] for table in tables], [10, 200, 300])
 
     def test_large_table_is_estimated(self):
         table = named(self.json(self.start("table 300000 large", "settle").pid), "large")

@@ -63,6 +63,13 @@ class Screen(Case):
         self.press("Enter")
         self.see("no tables")
 
+    def test_a_table_that_wakes_among_thousands(self):
+        patient = self.start("tables 3000 idle", "table 300 waking")
+        self.watch(patient)
+        self.see(r"^3001 tables(.|\n)*^waking +u64 +300 .* - +0$")
+        patient.do("look_up", "table 1 late")
+        self.see(r"^3002 tables(.|\n)*^waking .* 7[45]\.\d ")
+
     def test_details(self):
         self.watch(self.start("table 30000 first", "table 20000 second", "settle"), size=(80, 24))
         self.see("second")

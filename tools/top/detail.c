@@ -2,11 +2,59 @@
 
 #include "messages.h"
 #include "paint.h"
-#include "report.h"
+#include "symbols.h"
+
+#include "format/text_table.h"
+#include "format/text_words.h"
+#include "model/figures.h"
 
 #include <curses.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define FINDING "  Finding: "
+
+/* ---- The text ---- */
+
+/* What follows a call may belong to the next line or function, so this names the byte before. */
+static void write_frame(struct image *image, uint64_t return_address, FILE *out)
+{
+    struct frame frame;
+    const bool named = symbols_find(image, return_address - 1, &frame);
+    fputs("    ", out);
+    tally_text_escaped(out, named ? frame.function : "??");
+    if (named && *frame.file) {
+        fputs(" at ", out);
+        tally_text_escaped(out, basename(frame.file));
+        fprintf(out, ":%d", frame.line);
+    }
+    uint64_t within;
+    fputs(" (", out);
+    tally_text_escaped(out, symbols_module(image, return_address - 1, &within));
+    fprintf(out, "+%#" PRIx64 ")\n", within);
+}
+
+/* Findings come first, and are left for the screen to wrap. */
+static void write_details(const struct target *target, tally_snapshot *table, FILE *out)
+{
+    tally_text_title(out, table);
+    for (uint32_t i = 0; i < table->diagnosis.count; i++) {
+        const tally_finding *finding = &table->diagnosis.findings[i];
+        fputs(FINDING, out);
+        tally_text_words(out, tally_fault_names[finding->fault]);
+        fprintf(out, "\n    %s\n    %s\n", finding->evidence, finding->remedy);
+    }
+    table->diagnosis.count = 0;
+    tally_text_figures(out, table, true);
+    if (!table->tracked)
+        fputs("  It is not tracked, so it keeps no resizes, pauses or stack. A named table does.\n",
+              out);
+    else if (table->stack_depth > 0)
+        fputs("  stack          at creation, innermost call first\n", out);
+    for (uint64_t i = 0; i < table->stack_depth; i++)
+        write_frame(target->image, table->stack[i], out);
+}
 
 void detail_open(struct detail_screen *detail, const struct row *row)
 {
@@ -22,7 +70,7 @@ void detail_refresh(struct detail_screen *detail)
         return;
     free(detail->text);
     FILE *out = allocated(open_memstream(&detail->text, &detail->text_bytes));
-    report_one_table(detail->target, &table, out);
+    write_details(detail->target, &table, out);
     fclose(out);
     for (char *end = allocated(detail->text); (end = strchr(end, '\n'));)
         *end++ = '\0';
@@ -34,15 +82,17 @@ void detail_close(struct detail_screen *detail)
     *detail = (struct detail_screen){0};
 }
 
+/* ---- Drawing ---- */
+
 static enum style style_of(const char *line)
 {
-    return strncmp(line, "  Finding:", 10) == 0 ? ALARMING : *line == ' ' ? PLAIN : STRONG;
+    return strncmp(line, FINDING, strlen(FINDING)) == 0 ? ALARMING : *line == ' ' ? PLAIN : STRONG;
 }
 
 /* Wraps the text, and draws `room` lines of it. Returns how many there are in all. */
 static long draw_text(const struct detail_screen *detail, int room)
 {
-    const int hanging = COLS >= 30 ? 6 : 0;
+    const int hanging = COLS >= 30 ? 4 : 0;
     long count = 0;
     for (size_t at = 0; at < detail->text_bytes; at += strlen(detail->text + at) + 1) {
         char *rest = detail->text + at;

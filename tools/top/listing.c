@@ -58,7 +58,6 @@ static uint64_t head_of_list(const struct target *target, uint64_t family)
 static uint64_t fetch_word(uint64_t address)
 {
     uint64_t word;
-    remote_renew();
     remote_read(address, &word, sizeof word);
     return word;
 }
@@ -66,8 +65,10 @@ static uint64_t fetch_word(uint64_t address)
 /* It looks again if the node has a new neighbour by the time that it asks the old one. */
 static bool is_listed(const struct target *target, const struct profile *node)
 {
-    const uint64_t family = fetch_word(as_bits(node) + offsetof(struct profile, family));
+
     for (unsigned tries = 0; tries < tries_for(target); tries++) {
+        remote_renew();
+        const uint64_t family = fetch_word(as_bits(node) + offsetof(struct profile, family));
         const uint64_t previous = fetch_word(as_bits(node) + offsetof(struct profile, previous));
         if (fetch_word(previous != 0 ? previous + offsetof(struct profile, next)
                                      : head_of_list(target, family)) == as_bits(node))
@@ -80,7 +81,6 @@ static bool is_listed(const struct target *target, const struct profile *node)
 
 bool listing_still_has(const struct target *target, struct found_table table)
 {
-    remote_begin(target->image);
     return table.place != 0 ? fetch_word(table.place) == -as_bits(table.address)
                             : is_listed(target, table.profile);
 }

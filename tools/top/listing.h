@@ -30,7 +30,8 @@ struct summary_list {
 
 struct summary_list listing_of_summaries(const struct target *target);
 
-/* Whether the table is still where it was found. It leaves before any of its memory is freed. */
+/* Whether the table is still where it was found. It leaves before any of its memory is freed. Call
+ * it at the start of a job. */
 bool listing_still_has(const struct target *target, struct found_table table);
 
 #endif

@@ -6,10 +6,10 @@
 #include <string.h>
 
 enum {
-    /* A system call costs as much as copying a few of these, and a small table's parts mostly lie
+    /* A system call costs more than copying one of these, and a small table's parts mostly lie
      * together. A block divides any page, so it is either all there or all missing. */
-    BLOCK_BYTES = 1024,
-    BLOCKS = 256,
+    BLOCK_BYTES = 4096,
+    BLOCKS = 128,
     /* What one job may fetch. The sample of an enormous table takes under 1 MB of it, and a chain
      * of 100,000 entries 4 MB each time that it is followed. */
     ALLOWANCE = 64 << 20,
@@ -77,15 +77,25 @@ static bool read_cached(uint64_t address, char *out, size_t bytes)
     return true;
 }
 
-bool remote_read(uint64_t address, void *out, size_t bytes)
+static bool fetch(uint64_t address, void *out, size_t bytes, bool alone)
 {
     job.spent += bytes + CHARGE_FOR_A_FETCH;
     if (remote_expect(job.spent - job.spent_before <= ALLOWANCE) &&
-        remote_expect(bytes > 2 * BLOCK_BYTES ? image_read(job.image, address, out, bytes)
-                                              : read_cached(address, out, bytes)))
+        remote_expect(alone ? image_read(job.image, address, out, bytes)
+                            : read_cached(address, out, bytes)))
         return true;
     memset(out, 0, bytes);
     return false;
+}
+
+bool remote_read(uint64_t address, void *out, size_t bytes)
+{
+    return fetch(address, out, bytes, bytes > BLOCK_BYTES);
+}
+
+bool remote_read_alone(uint64_t address, void *out, size_t bytes)
+{
+    return fetch(address, out, bytes, true);
 }
 
 /* Each copy is an allocation of its own, so that a sanitizer sees any reading past its end. */

@@ -33,6 +33,9 @@ static inline bool remote_is_flag(const void *flag)
 /* Returns remote_is_sound(). */
 bool remote_read(uint64_t address, void *out, size_t bytes);
 
+/* The same, where nothing nearby will be wanted. It takes no other cache lines from the target. */
+bool remote_read_alone(uint64_t address, void *out, size_t bytes);
+
 /* A copy that lasts as long as the job. The caller keeps `bytes` within reason. */
 __attribute__((returns_nonnull)) void *remote_copy(const void *address, size_t bytes);
 

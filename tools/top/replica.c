@@ -10,16 +10,16 @@
 
 #define COPY(pointer) remote_copy(pointer, sizeof *(pointer))
 
-static void copy_buckets(struct pause_histogram *histogram)
+static void copy_buckets(struct pause_histogram *histogram, bool wanted)
 {
     const void *buckets = atomic_load(&histogram->buckets);
-    if (buckets)
-        atomic_store(&histogram->buckets, remote_copy(buckets, sizeof(pause_buckets)));
+    atomic_store(&histogram->buckets,
+                 wanted && buckets ? remote_copy(buckets, sizeof(pause_buckets)) : NULL);
 }
 
 /* ---- Counters ---- */
 
-/* The lines that a directory lists: where they are, and their copies. */
+/* Where the shared line is, and two copies of the directory: one still points into the target. */
 struct lines {
     uint64_t shared;
     const struct line_directory *originals;
@@ -156,6 +156,13 @@ static uint64_t overflow_address(const struct overflow_pool *pool, uint32_t over
            (uint64_t)(index - (segment << pool->segment_shift)) * pool->bucket_bytes;
 }
 
+/* A sample of a large array meets no two buckets on a page. */
+static bool fetch_bucket(const struct array *array, uint64_t address, void *out, size_t bytes)
+{
+    enum { LARGE_ARRAY = 1 << 16 };
+    return (array->size < LARGE_ARRAY ? remote_read : remote_read_alone)(address, out, bytes);
+}
+
 /* A busy chain changes faster than it could be fetched at one version, so this does not try. It
  * stops at the first bucket with a free slot, which in a sound chain is the last. A chain that
  * changes meanwhile is then a few entries out at worst, and only words are taken from it. */
@@ -168,10 +175,12 @@ static size_t fetch_chain(const struct array *array, uint64_t index, struct entr
         char bytes[(1 + HEAD_SLOTS) * WIDE];
     } copy;
     const enum width width = array->width;
-    remote_read(as_bits(array->heads) + index * head_bytes(width), &copy, head_bytes(width));
+    fetch_bucket(array, as_bits(array->heads) + index * head_bytes(width), &copy,
+                 head_bytes(width));
     if (bucket_is_moved(&copy.bucket))
         return remote_expect(array_successor(array) != NULL) ? CHAIN_MOVED : 0;
     size_t length = 0;
+    uint64_t followed = 0;
     for (size_t slots = HEAD_SLOTS;; slots = OVERFLOW_SLOTS) {
         const size_t if_full = length + slots;
         for (size_t i = 0; i < slots; i++) {
@@ -184,7 +193,8 @@ static size_t fetch_chain(const struct array *array, uint64_t index, struct entr
         }
         const uint32_t next = length == if_full ? bucket_next(&copy.bucket) : NO_OVERFLOW;
         const uint64_t address = next != NO_OVERFLOW ? overflow_address(&array->overflow, next) : 0;
-        if (address == 0 || !remote_read(address, &copy, overflow_bytes(width)))
+        if (address == 0 || !remote_expect(++followed <= overflow_capacity(&array->overflow)) ||
+            !fetch_bucket(array, address, &copy, overflow_bytes(width)))
             return length;
     }
 }
@@ -213,7 +223,8 @@ static struct resize_log *copy_log(const struct resize_log *original)
     return log;
 }
 
-static struct profile *copy_profile(const struct profile *original, tally_table *table)
+static struct profile *copy_profile(const struct profile *original, tally_table *table,
+                                    bool with_history)
 {
     const uint32_t depth = ((const struct profile *)COPY(original))->stack_depth;
     if (!remote_expect(depth <= TALLY_STACK_DEPTH))
@@ -224,14 +235,15 @@ static struct profile *copy_profile(const struct profile *original, tally_table 
     profile->function = remote_text(profile->function, PATH_MAX);
     profile->file = remote_text(profile->file, PATH_MAX);
     for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
-        profile->logs[i] = profile->logs[i] ? copy_log(profile->logs[i]) : NULL;
-    copy_buckets(&profile->resize_pauses);
-    copy_buckets(&profile->lock_waits);
+        profile->logs[i] = with_history && profile->logs[i] ? copy_log(profile->logs[i]) : NULL;
+    copy_buckets(&profile->resize_pauses, with_history);
+    copy_buckets(&profile->lock_waits, with_history);
     remote_expect(remote_is_flag(&profile->sees_every_write));
     return profile;
 }
 
-const tally_table *replica_of_table(const struct beacon *beacon, const tally_table *address)
+const tally_table *replica_of_table(const struct beacon *beacon, const tally_table *address,
+                                    bool with_history)
 {
     tally_table *table = COPY(address);
     struct policy *policy = COPY(table->policy);
@@ -242,7 +254,7 @@ const tally_table *replica_of_table(const struct beacon *beacon, const tally_tab
 
     const struct profile *profile = table_profile(table);
     if (profile) {
-        atomic_store(&table->function_or_profile, copy_profile(profile, table));
+        atomic_store(&table->function_or_profile, copy_profile(profile, table, with_history));
     } else {
         atomic_store(&table->function_or_profile, remote_text(table_function(table), PATH_MAX));
         table->file = remote_text(table->file, PATH_MAX);
@@ -261,7 +273,7 @@ const tally_table *replica_of_table(const struct beacon *beacon, const tally_tab
 static const struct pause_histogram *copy_histogram(const struct pause_histogram *original)
 {
     struct pause_histogram *histogram = COPY(original);
-    copy_buckets(histogram);
+    copy_buckets(histogram, true);
     return histogram;
 }
 

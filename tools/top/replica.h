@@ -10,8 +10,10 @@
 #include "inspect/beacon.h"
 #include "inspect/observer.h"
 
-/* Its buckets stay where they are. */
-const tally_table *replica_of_table(const struct beacon *beacon, const tally_table *address);
+/* Its buckets stay where they are. Its history is its recent resizes and the spread of its pauses.
+ */
+const tally_table *replica_of_table(const struct beacon *beacon, const tally_table *address,
+                                    bool with_history);
 
 /* An observer that fetches them. */
 struct observer replica_observer(const struct beacon *beacon, uint64_t now);

@@ -6,11 +6,8 @@
 #include "symbols.h"
 
 #include "format/formats.h"
-#include "format/text_table.h"
-#include "format/text_words.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,8 +21,6 @@ struct part {
     bool *is_whole;
     char label[32];
 };
-
-/* ---- All tables ---- */
 
 static tally_status each_table(const void *context, tally_snapshot_visit_fn *visit,
                                void *visit_context)
@@ -125,37 +120,4 @@ bool report_write(const struct targets *targets, tally_format format, unsigned f
     free(are_whole);
     free(processes);
     return succeeded;
-}
-
-/* ---- One table ---- */
-
-/* What follows a call may belong to the next line or function, so this names the byte before. */
-static void write_frame(struct image *image, uint64_t return_address, FILE *out)
-{
-    struct frame frame;
-    const bool named = symbols_find(image, return_address - 1, &frame);
-    fputs("    ", out);
-    tally_text_escaped(out, named ? frame.function : "??");
-    if (named && *frame.file) {
-        fputs(" at ", out);
-        tally_text_escaped(out, basename(frame.file));
-        fprintf(out, ":%d", frame.line);
-    }
-    uint64_t within;
-    fputs(" (", out);
-    tally_text_escaped(out, symbols_module(image, return_address - 1, &within));
-    fprintf(out, "+%#" PRIx64 ")\n", within);
-}
-
-void report_one_table(const struct target *target, const tally_snapshot *table, FILE *out)
-{
-    tally_text_title(out, table);
-    tally_text_figures(out, table, true);
-    if (!table->tracked)
-        fputs("  It is not tracked, so it keeps no resizes, pauses or stack. A named table does.\n",
-              out);
-    else if (table->stack_depth > 0)
-        fputs("  stack          at creation, innermost call first\n", out);
-    for (uint64_t i = 0; i < table->stack_depth; i++)
-        write_frame(target->image, table->stack[i], out);
 }

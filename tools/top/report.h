@@ -10,7 +10,4 @@
  * not be written, or lacks something that could not be read. */
 bool report_write(const struct targets *targets, tally_format format, unsigned flags, FILE *out);
 
-/* The detailed text on one table, and its creation stack. */
-void report_one_table(const struct target *target, const tally_snapshot *table, FILE *out);
-
 #endif

@@ -104,7 +104,7 @@ static uint64_t time_worked(void)
 static uint64_t refresh_figures(struct screen *screen, uint64_t interval)
 {
     const uint64_t began = tally_now(), worked = time_worked();
-    const bool is_first = screen->watch.refreshed_at == 0;
+    const bool is_first = !screen->list.rows;
     watch_refresh(&screen->watch);
     list_arrange(&screen->list, &screen->watch);
     if (screen->detail.target)

@@ -23,9 +23,8 @@ static uint64_t now_for_tables(const struct image *image)
 
 /* ---- Live tables ---- */
 
-static bool read_header(const struct target *target, struct found_table table, tally_table *header)
+static bool read_header(struct found_table table, tally_table *header)
 {
-    remote_begin(target->image);
     return remote_read(as_bits(table.address), header, sizeof *header) &&
            header->created == table.id;
 }
@@ -38,19 +37,21 @@ static enum reading why_it_is_missing(const struct target *target)
 /* Nothing keeps the table or its array from being freed meanwhile. So what was read is believed
  * only if the same table is still listed afterwards, with the same array. */
 static enum reading try_table(const struct target *target, struct found_table table,
-                              enum chain_effort effort, tally_snapshot *out)
+                              enum chain_effort effort, bool with_history, tally_snapshot *out)
 {
     tally_table before, after;
-    if (!read_header(target, table, &before))
+    remote_begin(target->image);
+    if (!read_header(table, &before))
         return why_it_is_missing(target);
-    const tally_table *replica = replica_of_table(&target->beacon, table.address);
+    const tally_table *replica = replica_of_table(&target->beacon, table.address, with_history);
     const struct observer observer =
         replica_observer(&target->beacon, now_for_tables(target->image));
     memset(out, 0, sizeof *out);
     if (remote_is_sound())
         tally_snapshot_fill(&observer, replica, effort, out);
     const bool was_sound = remote_is_sound() && make_sound(out);
-    if (!listing_still_has(target, table) || !read_header(target, table, &after))
+    remote_begin(target->image);
+    if (!listing_still_has(target, table) || !read_header(table, &after))
         return why_it_is_missing(target);
     return was_sound && table_array(&after) == table_array(&before) ? WAS_READ : WAS_UNREADABLE;
 }
@@ -62,7 +63,8 @@ enum reading snapshot_of_table(const struct target *target, struct found_table t
     const unsigned most = target->image->is_core ? 1 : TRIES;
     enum reading reading = WAS_UNREADABLE;
     for (unsigned tries = 0; reading == WAS_UNREADABLE && tries < 2 * most; tries++)
-        reading = try_table(target, table, tries < most ? effort : NO_CHAINS, out);
+        reading =
+            try_table(target, table, tries < most ? effort : NO_CHAINS, effort != NO_CHAINS, out);
     /* Samples stand only for the tables that are not on the roster, which speak for themselves. */
     if (reading == WAS_READ && table.place != 0)
         out->weight = 1;

@@ -10,7 +10,8 @@
 
 enum reading { WAS_READ, WAS_FREED, WAS_UNREADABLE };
 
-/* If only the chains cannot be read, the snapshot is `stale`. */
+/* If only the chains cannot be read, the snapshot is `stale`. NO_CHAINS also does without the
+ * recent resizes and the percentiles of pauses. */
 enum reading snapshot_of_table(const struct target *target, struct found_table table,
                                enum chain_effort effort, tally_snapshot *out);
 

@@ -2,16 +2,31 @@
 
 #include <string.h>
 
-bool symbols_find(struct image *image, uint64_t address, struct frame *out)
+static struct frame look_up(struct image *image, uint64_t address)
 {
     Dwfl_Module *module = dwfl_addrmodule(image_dwfl(image), address);
-    *out = (struct frame){.function = module ? dwfl_module_addrname(module, address) : NULL};
-    if (!out->function)
-        return false;
-    Dwfl_Line *line = dwfl_module_getsrc(module, address);
-    const char *file = line ? dwfl_lineinfo(line, NULL, &out->line, NULL, NULL, NULL) : NULL;
-    out->file = file ? file : "";
-    return true;
+    struct frame frame = {.function = module ? dwfl_module_addrname(module, address) : NULL};
+    Dwfl_Line *line = frame.function ? dwfl_module_getsrc(module, address) : NULL;
+    const char *file = line ? dwfl_lineinfo(line, NULL, &frame.line, NULL, NULL, NULL) : NULL;
+    frame.file = file ? file : "";
+    return frame;
+}
+
+/* elfutils goes through a module's every symbol each time, and tables share most of their stacks.
+ * Images are closed only at the end, so no answer goes stale. */
+bool symbols_find(struct image *image, uint64_t address, struct frame *out)
+{
+    enum { ANSWERS = 4093 };
+    static struct answer {
+        const struct image *image;
+        uint64_t address;
+        struct frame frame;
+    } answers[ANSWERS];
+    struct answer *answer = &answers[address % ANSWERS];
+    if (answer->image != image || answer->address != address)
+        *answer = (struct answer){image, address, look_up(image, address)};
+    *out = answer->frame;
+    return out->function != NULL;
 }
 
 const char *symbols_module(struct image *image, uint64_t address, uint64_t *within)

@@ -8,8 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What a refresh may fetch for the sake of chains: about that of two enormous tables. */
-enum { CHAIN_ALLOWANCE = 2 << 20 };
+/* These keep a refresh to some tens of milliseconds, however many tables there are. */
+enum {
+    ROWS_A_REFRESH = 1000,
+    MOST_BETWEEN_LISTINGS = 5, /* refreshes, when there are more tables than that */
+    CHAIN_ALLOWANCE = 2 << 20, /* bytes fetched: the samples of two enormous tables */
+};
 #define BETWEEN_EXAMINATIONS (5 * SECOND)
 
 /* Only a table's chains show this fault. */
@@ -39,7 +43,7 @@ static uint32_t faults_of(const tally_snapshot *table)
 }
 
 /* A table that was made since the last refresh has its rates from birth. */
-static void update_rates(struct row *row, const tally_snapshot *table, uint64_t last_refresh)
+static void update_rates(struct row *row, const tally_snapshot *table, bool was_watching)
 {
     const tally_statistics *statistics = &table->statistics;
     uint64_t counts[MEASURES] = {[ADDS] = statistics->adds,
@@ -52,7 +56,7 @@ static void update_rates(struct row *row, const tally_snapshot *table, uint64_t 
     const uint64_t now = tally_now();
     const bool is_new = row->read_at == 0;
     const double seconds = is_new ? statistics->age : (double)(now - row->read_at) / SECOND;
-    row->has_rates = seconds > 0 && (!is_new || last_refresh != 0);
+    row->has_rates = seconds > 0 && (!is_new || was_watching);
     for (enum measure measure = 0; measure < MEASURES; measure++) {
         const uint64_t rise = counts[measure] - min_u64(row->counts[measure], counts[measure]);
         row->rates[measure] = row->has_rates ? (double)rise / seconds : 0;
@@ -67,7 +71,7 @@ static uint64_t changes_of(const struct row *row)
 }
 
 /* It cuts the folders off the snapshot's file name, since a column has no room for them. */
-static void update_row(struct row *row, tally_snapshot *table, uint64_t last_refresh)
+static void update_row(struct row *row, tally_snapshot *table, bool was_watching)
 {
     const char *file = basename(table->file);
     memmove(table->file, file, strlen(file) + 1);
@@ -79,7 +83,7 @@ static void update_row(struct row *row, tally_snapshot *table, uint64_t last_ref
     row->entries = table->statistics.entries;
     row->bytes = table->statistics.bytes;
     row->faults = (row->faults & CHAIN_FAULTS) | (faults_of(table) & ~CHAIN_FAULTS);
-    update_rates(row, table, last_refresh);
+    update_rates(row, table, was_watching);
 }
 
 /* ---- Chains ---- */
@@ -123,60 +127,112 @@ static void examine_chains(struct watch *watch, tally_snapshot *scratch)
 
 /* ---- A refresh ---- */
 
-static void add_process_figures(struct watch *next, const struct target *target)
+static void add_process_figures(struct watch *watch, const struct target *target)
 {
     tally_process_snapshot process;
     snapshot_of_process(target, &process);
-    next->backlog_bytes += process.backlog_bytes;
-    if (process.diagnosis.count > 0 && !next->troubled) {
-        next->troubled = target;
-        next->trouble = process.diagnosis.findings[0];
+    watch->backlog_bytes += process.backlog_bytes;
+    if (process.diagnosis.count > 0 && !watch->troubled) {
+        watch->troubled = target;
+        watch->trouble = process.diagnosis.findings[0];
     }
 }
 
 /* A table that cannot be read just now keeps its row, if it had one. */
-static void add_rows(struct watch *next, const struct watch *last, const struct target *target,
-                     tally_snapshot *scratch)
+static bool read_row(struct row *row, const struct watch *watch, tally_snapshot *scratch)
 {
-    const struct table_list tables = listing_of_tables(target, true);
-    next->roster_is_full |= tables.roster_is_full;
-    for (size_t i = 0; i < tables.count; i++) {
-        struct row row = {.target = target, .table = tables.items[i]};
-        const struct row *known =
-            last->rows ? bsearch(&row, last->rows, last->row_count, sizeof row, by_identity) : NULL;
-        const enum reading reading = snapshot_of_table(target, row.table, NO_CHAINS, scratch);
-        if (reading == WAS_FREED || (reading == WAS_UNREADABLE && !known))
-            continue;
-        if (known) {
-            row = *known;
-            row.label = allocated(strdup(known->label));
-        }
-        if (reading == WAS_READ)
-            update_row(&row, scratch, last->refreshed_at);
-        next->rows = with_room(next->rows, next->row_count, sizeof row);
-        next->rows[next->row_count++] = row;
+    const enum reading reading = snapshot_of_table(row->target, row->table, NO_CHAINS, scratch);
+    if (reading == WAS_READ)
+        update_row(row, scratch, watch->refreshes > 0);
+    return reading == WAS_READ || (reading == WAS_UNREADABLE && row->label);
+}
+
+static bool is_busy(const struct row *row)
+{
+    return row->rates[CALLS] > 0;
+}
+
+static uint64_t turns_for(const struct watch *watch)
+{
+    return max_u64(divide_up(watch->row_count, ROWS_A_REFRESH), 1);
+}
+
+/* Busy tables are read every time, unless there are too many, and the rest take turns. */
+static void read_rows(struct watch *watch, tally_snapshot *scratch)
+{
+    size_t busy = 0, kept = 0;
+    for (size_t i = 0; i < watch->row_count; i++)
+        busy += is_busy(&watch->rows[i]);
+    const uint64_t turns = turns_for(watch);
+    for (size_t i = 0; i < watch->row_count; i++) {
+        struct row *row = &watch->rows[i];
+        const bool is_wanted =
+            !row->has_rates || (is_busy(row) && busy <= ROWS_A_REFRESH) ||
+            (hash_mix(row->table.id, 0) >> 32) % turns == watch->refreshes % turns;
+        if (!is_wanted || read_row(row, watch, scratch))
+            watch->rows[kept++] = *row;
+        else
+            free(row->label);
     }
-    free(tables.items);
+    watch->row_count = kept;
+}
+
+static size_t count_alive(const struct targets *targets)
+{
+    size_t alive = 0;
+    for (size_t i = 0; i < targets->count; i++)
+        alive += targets->items[i].copy == 1 && target_is_alive(&targets->items[i]);
+    return alive;
+}
+
+static void find_rows(struct watch *watch)
+{
+    struct watch next = *watch;
+    next.rows = NULL;
+    next.row_count = 0;
+    next.roster_is_full = false;
+    for (size_t t = 0; t < watch->targets->count; t++) {
+        const struct target *target = &watch->targets->items[t];
+        const struct table_list tables = listing_of_tables(target, true);
+        next.roster_is_full |= tables.roster_is_full;
+        for (size_t i = 0; i < tables.count; i++) {
+            struct row row = {.target = target, .table = tables.items[i]};
+            const struct row *known =
+                watch->rows ? bsearch(&row, watch->rows, watch->row_count, sizeof row, by_identity)
+                            : NULL;
+            if (known) {
+                row = *known;
+                row.label = allocated(strdup(known->label));
+            }
+            next.rows = with_room(next.rows, next.row_count, sizeof row);
+            next.rows[next.row_count++] = row;
+        }
+        free(tables.items);
+    }
+    /* If the last process has ended meanwhile, the old rows are all that there is to show. */
+    const bool is_empty = count_alive(watch->targets) == 0;
+    watch_free(is_empty ? &next : watch);
+    if (!is_empty)
+        *watch = next;
 }
 
 void watch_refresh(struct watch *watch)
 {
-    struct watch next = {.targets = watch->targets, .refreshed_at = tally_now()};
-    tally_snapshot scratch;
-    for (size_t i = 0; i < next.targets->count; i++) {
-        const struct target *target = &next.targets->items[i];
-        add_process_figures(&next, target);
-        add_rows(&next, watch, target, &scratch);
-        next.alive += target->copy == 1 && target_is_alive(target);
-    }
-    if (next.alive == 0) {
-        watch_free(&next);
-        watch->alive = 0;
+    const size_t were_alive = watch->alive;
+    watch->alive = count_alive(watch->targets);
+    if (watch->alive == 0)
         return;
-    }
-    examine_chains(&next, &scratch);
-    watch_free(watch);
-    *watch = next;
+    watch->backlog_bytes = 0;
+    watch->troubled = NULL;
+    for (size_t i = 0; i < watch->targets->count; i++)
+        add_process_figures(watch, &watch->targets->items[i]);
+    if (watch->alive != were_alive ||
+        watch->refreshes % min_u64(turns_for(watch), MOST_BETWEEN_LISTINGS) == 0)
+        find_rows(watch);
+    tally_snapshot scratch;
+    read_rows(watch, &scratch);
+    examine_chains(watch, &scratch);
+    watch->refreshes++;
 }
 
 void watch_free(struct watch *watch)

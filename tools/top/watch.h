@@ -17,7 +17,7 @@ struct row {
 
     uint64_t read_at;
     uint64_t counts[MEASURES];
-    double rates[MEASURES]; /* a second, since the refresh before */
+    double rates[MEASURES]; /* a second, between its last two readings */
     bool has_rates;
 
     /* Examining chains is most of the cost, so tables take turns at it. */
@@ -28,7 +28,7 @@ struct watch {
     const struct targets *targets;
     struct row *rows; /* by target, and then by id */
     size_t row_count;
-    uint64_t refreshed_at; /* 0 before the first */
+    uint64_t refreshes;
 
     size_t alive; /* processes. When the last one ends, the rows stay as they were. */
     bool roster_is_full;
