@@ -2,7 +2,6 @@
 #ifndef BENCH_CONTESTANTS_HPP
 #define BENCH_CONTESTANTS_HPP
 
-#include "flow.hpp"
 #include "results.hpp"
 #include "table.hpp"
 
@@ -16,10 +15,7 @@ template <class Interface> using Maker = Interface *(*)(size_t capacity);
 struct Makers {
     Maker<IntegerTable> integers;
     Maker<StringTable> strings;
-    /* These may be null. */
-    Maker<ObjectTable> objects;
-    Maker<FlowTable<Tuple4>> flows4 = nullptr;
-    Maker<FlowTable<Tuple6>> flows6 = nullptr;
+    Maker<ObjectTable> objects; /* or null */
 };
 
 /* Weak, so that the address is null for an adapter that was left out of the build. */
@@ -32,9 +28,6 @@ struct Contestant {
     const char *how_to_get;
     bool concurrent;
     const Makers *makers; /* null if it is not installed */
-
-    /* Neither a build of tally nor Boost's concurrent map. */
-    bool is_minor() const { return !is_tally(name) && makers != &boost_makers; }
 };
 
 /* tally is the first. */
@@ -45,7 +38,7 @@ template <class Interface> struct Entrant {
     std::string name;
     bool concurrent;
     Maker<Interface> make;
-    bool minor = false;
+    bool minor = false; /* neither a build of tally nor Boost's concurrent map */
 
     Cell &cell_in(Row &row) const
     {
@@ -63,7 +56,7 @@ std::vector<Entrant<Interface>> entrants(const std::vector<const Contestant *> &
     for (const Contestant *contestant : contestants)
         if (contestant->makers && contestant->makers->*kind)
             found.push_back({contestant->name, contestant->concurrent, contestant->makers->*kind,
-                             contestant->is_minor()});
+                             !is_tally(contestant->name) && contestant->makers != &boost_makers});
     return found;
 }
 

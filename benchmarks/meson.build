@@ -111,7 +111,6 @@ driver = static_library(
   'workloads/counting.cpp',
   'workloads/crowded.cpp',
   'workloads/fill.cpp',
-  'workloads/flows.cpp',
   'workloads/grown.cpp',
   'workloads/iteration.cpp',
   'workloads/memory.cpp',

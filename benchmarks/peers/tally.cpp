@@ -3,7 +3,6 @@
 #include "contestants.hpp"
 #include "loops.hpp"
 #include "object.hpp"
-#include "tally_flows.hpp"
 
 #include <tally/tally.h>
 
@@ -157,9 +156,4 @@ struct Objects : Tally {
 
 } // namespace
 
-#ifdef IN_LTO_MODULE
-const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, nullptr};
-#else
-const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, make_objects<Objects>,
-                             make_flows<Flows4, Tuple4>, make_flows<Flows6, Tuple6>};
-#endif
+const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, make_objects<Objects>};

@@ -1,5 +1,5 @@
 examples = {}
-foreach name : ['cache', 'diagnose', 'flows', 'hello', 'interner', 'word_count']
+foreach name : ['busy', 'cache', 'diagnose', 'flows', 'hello', 'interner', 'word_count']
   examples += {
     name: executable(
       name,

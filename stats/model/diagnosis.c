@@ -21,9 +21,6 @@ enum {
 /* Longer than writers wait for one that has merely been preempted. */
 #define LEAST_WAIT_SECONDS 0.5
 
-/* About the least that a write takes. */
-#define SECONDS_IN_A_WRITE 10e-9
-
 static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
 {
     tally_finding *finding = &diagnosis->findings[diagnosis->count++];
@@ -170,15 +167,13 @@ static void check_limits(tally_snapshot *table)
 
 /* ---- Threads in each other's way ---- */
 
-/* Collisions matter if they are frequent or, with too few processors for that, long. Both are set
- * against the writes and not the time, so that a short storm counts the same in a table of any age.
- */
+/* Collisions matter if they are frequent or, with too few processors for that, long. */
 static bool collisions_are_costly(const tally_recent *recent)
 {
     const bool many = recent->collisions >= FEWEST_COLLISIONS;
     return (many && recent->collisions >= recent->writes / 100) ||
-           (recent->lock_wait >= (many ? LEAST_WAIT_SECONDS / 10 : LEAST_WAIT_SECONDS) &&
-            recent->lock_wait >= (double)recent->writes * SECONDS_IN_A_WRITE);
+           ((many || recent->lock_wait >= LEAST_WAIT_SECONDS) &&
+            recent->lock_wait >= recent->seconds / 10);
 }
 
 static void check_contention(tally_snapshot *table)
@@ -236,11 +231,10 @@ static tally_finding *find_stall(tally_process_snapshot *process, tally_fault fa
         EVIDENCE(finding, "Thread %" PRIu64, stall->thread_id);
     /* The program chose the name, and a finding is plain text in any format. */
     char name[sizeof stall->thread_name] = {0};
-    memcpy(name, stall->thread_name, sizeof name - 1);
-    for (char *c = name; *c; c++) {
-        if (*c < ' ' || *c > '~')
-            *c = '?';
-    }
+    for (size_t i = 0; i < sizeof name - 1 && stall->thread_name[i]; i++)
+        name[i] = stall->thread_name[i] >= ' ' && stall->thread_name[i] <= '~'
+                      ? stall->thread_name[i]
+                      : (char)'?';
     if (*name)
         EVIDENCE(finding, " (%s)", name);
     EVIDENCE(finding,
