@@ -73,9 +73,10 @@ static bool may_have_records(tally_kind kind, const struct bucket *head)
 
 enum outcome { CHAIN_DONE, ORIGINALS_FULL, OUT_OF_MEMORY };
 
-static enum outcome relocate_locked(tally_kind kind, const struct array *array, struct bucket *head,
-                                    struct originals *originals)
+static enum outcome relocate_locked(const tally_table *table, const struct array *array,
+                                    struct bucket *head, struct originals *originals)
 {
+    const tally_kind kind = table->kind;
     for (struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
             struct record *record = record_in(kind, bucket, slots_first(used));
@@ -86,6 +87,7 @@ static enum outcome relocate_locked(tally_kind kind, const struct array *array, 
             struct record *copy = record_copy_packed(record);
             if (!copy)
                 return OUT_OF_MEMORY;
+            race_checker_publish(table);
             /* Release: a reader that loads this pointer sees the whole copy. */
             bucket_set_record(bucket, kind, slots_first(used), copy);
             SYNC_POINT(AFTER_RECORD_MOVED);
@@ -109,8 +111,7 @@ static bool relocate_chain(tally_table *table, const struct array *array, struct
         race_checker_observe(table);
         const bucket_version version = bucket_state(head);
         const uint32_t before = relocation->originals->count;
-        outcome = relocate_locked(table->kind, array, head, relocation->originals);
-        race_checker_publish(table);
+        outcome = relocate_locked(table, array, head, relocation->originals);
         if (relocation->originals->count != before)
             bucket_unlock_changed(head, version);
         else

@@ -237,6 +237,42 @@ static void work_on_threads(void)
     check(as_item(value)->number == GENERATIONS * THREADS * ROUNDS * KEYS / ACCOUNTS);
 }
 
+/* ---- Keys that are moved together while they are being read ---- */
+
+enum { LONG_KEYS = 500, LONG_KEY_WORDS = 1000, SPACING = 10, THINNINGS = 8 };
+
+static tally_table *thinned;
+static _Atomic unsigned arrivals;
+
+/* The last thread to arrive has the keys moved. The relaxed count tells the checker nothing. */
+static void *read_or_compact(void *unused)
+{
+    uint64_t key[LONG_KEY_WORDS] = {0};
+    if (atomic_fetch_add_explicit(&arrivals, 1, memory_order_relaxed) == THREADS - 1) {
+        tally_barrier();
+        atomic_store_explicit(&arrivals, 0, memory_order_relaxed);
+    }
+    for (; atomic_load_explicit(&arrivals, memory_order_relaxed) != 0;
+         key[0] = (key[0] + SPACING) % LONG_KEYS)
+        check(tally_str_get(thinned, key, sizeof key, NULL));
+    return unused;
+}
+
+static void read_keys_as_they_move(void)
+{
+    for (unsigned round = 0; round < THINNINGS; round++) {
+        tally_table *others = tally_str_new(NULL);
+        thinned = tally_str_new(NULL);
+        check(others && thinned);
+        for (uint64_t key[LONG_KEY_WORDS] = {0}; key[0] < LONG_KEYS; key[0]++)
+            check(tally_str_add(key[0] % SPACING == 0 ? thinned : others, key, sizeof key, 0,
+                                NULL) == TALLY_OK);
+        tally_free(others);
+        run(read_or_compact);
+        tally_free(thinned);
+    }
+}
+
 /* ---- Mistakes ---- */
 
 /* A read section keeps an item allocated, but is no lock. No thread exits until all have written,
@@ -294,6 +330,8 @@ int main(int argc, char **argv)
         for_each_key(steal_and_forget);
     else
         work_on_threads();
+    if (argc == 1)
+        read_keys_as_they_move();
     if (strcmp(mistake, "race") == 0)
         run(write_to_a_borrowed_item);
 
