@@ -60,6 +60,7 @@ libtally = both_libraries(
   gnu_symbol_visibility: 'hidden',
   link_args: stay_loaded + ['-Wl,--version-script=' + version_script, '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,
-    soversion: '1',
+    
+  soversion: '1',
   install: true,
 )
