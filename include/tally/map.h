@@ -161,7 +161,7 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): the arguments are types. */
 
 /* The third and fourth typedefs are there for the error that they give. */
 #define TALLY_MAP_TYPES(P, key_type, value_type)                                         \
@@ -313,6 +313,6 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
         return P##_deliver(true, &out, value);                                                    \
     }
 
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */
 
 #endif

@@ -78,12 +78,14 @@ test(
   timeout: 900,
 )
 
-test(
-  'backlog',
-  executable('backlog', 'backlog.c', link_with: shared_tally, dependencies: process_common),
-  suite: 'process',
-  timeout: 900,
-)
+foreach name : ['backlog', 'grace']
+  test(
+    name,
+    executable(name, name + '.c', link_with: shared_tally, dependencies: process_common),
+    suite: 'process',
+    timeout: 900,
+  )
+endforeach
 
 # The sanitizers' own locks do not survive a fork among threads, and they need vast address space.
 if sanitized
