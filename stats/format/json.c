@@ -194,8 +194,8 @@ static json_t *with_totals(json_t *json, const struct process_source *processes,
 
 static json_t *with_stall(json_t *json, const char *key, const tally_stall *stall)
 {
-    json_t *value = json_pack("{sfsI}", "seconds", stall->seconds, "thread_id",
-                              (json_int_t)stall->thread_id);
+    json_t *value =
+        json_pack("{sfsI}", "seconds", stall->seconds, "thread_id", (json_int_t)stall->thread_id);
     return with_member(json, key, with_member(value, "thread_name", text_json(stall->thread_name)));
 }
 

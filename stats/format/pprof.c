@@ -190,7 +190,20 @@ static void add_bits(struct profile *profile, struct labels *labels, enum word k
         add_label(labels, key)->value_text = put_string(profile, text);
 }
 
-/* A slot holds a word, which is the key or its hash, and a value or a pointer. */
+/* A slot ends in a value or a pointer, except in a map, whose types a snapshot does not describe.
+ */
+static void add_slot_sizes(struct labels *labels, const tally_snapshot *table)
+{
+    const tally_statistics *statistics = &table->statistics;
+    const uint64_t slot =
+        statistics->entries > 0 ? statistics->entry_bytes / statistics->entries : 0;
+    add_number(labels, INLINE_ELEMENT_SIZE, slot, BYTES);
+    if (slot > sizeof(uint64_t) && table->kind != TALLY_MAP_KIND) {
+        add_number(labels, KEY_SIZE, slot - sizeof(uint64_t), BYTES);
+        add_number(labels, VALUE_SIZE, sizeof(uint64_t), BYTES);
+    }
+}
+
 static void add_labels(struct profile *profile, struct labels *labels, const tally_snapshot *table)
 {
     const tally_statistics *statistics = &table->statistics;
@@ -203,9 +216,7 @@ static void add_labels(struct profile *profile, struct labels *labels, const tal
     add_number(labels, TOTAL_PROBE_LENGTH, table->total_probe_length, COUNT);
     add_bits(profile, labels, STUCK_BITS, table->stuck_bits);
     add_bits(profile, labels, CHECKSUM, table->checksum);
-    add_number(labels, INLINE_ELEMENT_SIZE, 2 * sizeof(uint64_t), BYTES);
-    add_number(labels, KEY_SIZE, sizeof(uint64_t), BYTES);
-    add_number(labels, VALUE_SIZE, sizeof(uint64_t), BYTES);
+    add_slot_sizes(labels, table);
     add_number(labels, TABLE_AGE, (uint64_t)(statistics->age * 1e6), MICROSECONDS);
     add_number(labels, MAX_RESERVE, table->max_reserve, COUNT);
     add_number(labels, FREED_TABLES, table->ended ? table->tables : 0, COUNT);

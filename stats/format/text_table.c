@@ -12,7 +12,8 @@ enum { CHART_ROWS = 12, CHART_WIDTH = 40 };
 
 void tally_text_title(FILE *out, const tally_snapshot *table)
 {
-    static const char *const kinds[] = {"integer keys", "string keys", "objects", "a map"};
+    static const char *const kinds[] = {"integer keys", "string keys", "objects",
+                                        "typed keys and values"};
     fputs(*table->name ? "Table \"" : "Unnamed table", out);
     tally_text_escaped(out, table->name);
     fprintf(out, "%s of %s", *table->name ? "\"" : "", kinds[table->kind]);

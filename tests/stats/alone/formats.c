@@ -324,6 +324,20 @@ START_TEST(pprof_weighs_a_table_by_those_that_it_stands_for)
 }
 END_TEST
 
+/* A label's fields 3 and 4, tagged 0x18 and 0x20, are its number and its unit: string 2, "bytes".
+ */
+START_TEST(pprof_gives_the_sizes_of_the_tables_own_slots)
+{
+    tally_snapshot *table = add_table("t", 10);
+    table->kind = TALLY_STR;
+    table->statistics.entry_bytes = 240;
+    report_as(TALLY_PPROF);
+    assert_bytes("\x18\x18\x20\x02");
+    assert_bytes("\x18\x10\x20\x02");
+    assert_bytes("\x18\x08\x20\x02");
+}
+END_TEST
+
 /* ---- Several processes ---- */
 
 START_TEST(text_names_each_process)
@@ -457,6 +471,7 @@ void add_tests(TCase *tests)
     }
     if (has(TALLY_PPROF)) {
         tcase_add_test(tests, pprof_weighs_a_table_by_those_that_it_stands_for);
+        tcase_add_test(tests, pprof_gives_the_sizes_of_the_tables_own_slots);
         tcase_add_test(tests, pprof_takes_mappings_and_names_from_each_process);
     }
     for (int format = TALLY_TEXT; format <= TALLY_PPROF; format++) {
