@@ -33,10 +33,11 @@ enum {
 /* Of a string that is too long, the end says the most. */
 static void copy_end(char *to, size_t room, const char *from)
 {
-    const size_t length = from ? strlen(from) : 0;
+    if (!from)
+        return;
+    const size_t length = strlen(from);
     const size_t kept = min_u64(length, room - 1);
-    if (kept > 0)
-        memcpy(to, from + length - kept, kept);
+    memcpy(to, from + length - kept, kept);
 }
 
 static void read_identity(const tally_table *table, const struct profile *profile,

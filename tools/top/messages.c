@@ -28,6 +28,8 @@ bool complain(const char *format, ...)
     char line[2 * PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses va_start() in a second file.
+     */
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     fputs("tally-top: ", stderr);

@@ -185,12 +185,16 @@ static size_t count_alive(const struct targets *targets)
     return alive;
 }
 
+static void free_rows(struct row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(rows[i].label);
+    free(rows);
+}
+
 static void find_rows(struct watch *watch)
 {
-    struct watch next = *watch;
-    next.rows = NULL;
-    next.row_count = 0;
-    next.roster_is_full = false;
+    struct watch next = {0};
     for (size_t t = 0; t < watch->targets->count; t++) {
         const struct target *target = &watch->targets->items[t];
         const struct table_list tables = listing_of_tables(target, true);
@@ -198,8 +202,9 @@ static void find_rows(struct watch *watch)
         for (size_t i = 0; i < tables.count; i++) {
             struct row row = {.target = target, .table = tables.items[i]};
             const struct row *known =
-                watch->rows ? bsearch(&row, watch->rows, watch->row_count, sizeof row, by_identity)
-                            : NULL;
+                watch->row_count > 0
+                    ? bsearch(&row, watch->rows, watch->row_count, sizeof row, by_identity)
+                    : NULL;
             if (known) {
                 row = *known;
                 row.label = allocated(strdup(known->label));
@@ -210,10 +215,14 @@ static void find_rows(struct watch *watch)
         free(tables.items);
     }
     /* If the last process has ended meanwhile, the old rows are all that there is to show. */
-    const bool is_empty = count_alive(watch->targets) == 0;
-    watch_free(is_empty ? &next : watch);
-    if (!is_empty)
-        *watch = next;
+    if (count_alive(watch->targets) == 0) {
+        free_rows(next.rows, next.row_count);
+        return;
+    }
+    free_rows(watch->rows, watch->row_count);
+    watch->rows = next.rows;
+    watch->row_count = next.row_count;
+    watch->roster_is_full = next.roster_is_full;
 }
 
 void watch_refresh(struct watch *watch)
@@ -237,9 +246,7 @@ void watch_refresh(struct watch *watch)
 
 void watch_free(struct watch *watch)
 {
-    for (size_t i = 0; i < watch->row_count; i++)
-        free(watch->rows[i].label);
-    free(watch->rows);
+    free_rows(watch->rows, watch->row_count);
 }
 
 /* ---- Sorting ---- */
