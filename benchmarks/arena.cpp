@@ -20,3 +20,13 @@ std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &op
         sheets.push_back({title + ", " + threads_text(threads)});
     return sheets;
 }
+
+std::vector<Sheet> sheets_by_threads(std::initializer_list<const char *> titles,
+                                     const Options &options)
+{
+    std::vector<Sheet> sheets;
+    for (const char *title : titles)
+        for (const Sheet &sheet : sheets_by_threads(title, options))
+            sheets.push_back(sheet);
+    return sheets;
+}

@@ -69,14 +69,14 @@ public:
     }
 
     /* Times `work` on each table in turn, round after round, and appends a row to the sheet of each
-     * thread count. */
+     * thread count. If there are such sheets for several titles, `title` says which. */
     void race(const std::string &label, const Stream<Key> &stream, const Work &work,
-              const Options &options, std::vector<Sheet> &sheets)
+              const Options &options, std::vector<Sheet> &sheets, size_t title = 0)
     {
-        for (size_t sheet = 0; sheet < sheets.size(); sheet++) {
+        size_t sheet = title * options.threads.size();
+        for (const unsigned threads : options.threads) {
             progress(sheets[sheet].title + ": " + label);
-            Row &row = sheets[sheet].rows.emplace_back(Row{label});
-            const unsigned threads = options.threads[sheet];
+            Row &row = sheets[sheet++].rows.emplace_back(Row{label});
             take_turns(runners, threads, options.rounds, options.minor_rounds, [&](Runner &runner) {
                 runner.cell_in(row).add(slice(runner, stream, work, threads, options.duration));
             });
@@ -128,12 +128,13 @@ private:
 
 template <class Interface, class Set>
 std::vector<Arena<Interface>> build_arenas(const std::vector<Entrant<Interface>> &entrants,
-                                           const Set &set, const std::vector<size_t> &sizes)
+                                           const Set &set, const std::vector<size_t> &sizes,
+                                           Sizing sizing = Sizing::presized)
 {
     std::vector<Arena<Interface>> arenas;
     arenas.reserve(sizes.size());
     for (const size_t entries : sizes)
-        arenas.emplace_back(entrants, set, entries);
+        arenas.emplace_back(entrants, set, entries, sizing);
     return arenas;
 }
 
@@ -154,6 +155,26 @@ template <class Interface> void check_sizes(const std::vector<Arena<Interface>> 
         check_sizes(arena);
 }
 
+/* Checks that each table holds its starting keys, and every increment that it was given. */
+template <class Interface> void check_counts(const Arena<Interface> &arena)
+{
+    progress("Checking the counts");
+    in_parallel(arena.runners.size(), [&](size_t i) {
+        const auto &runner = arena.runners[i];
+        const Outcome contents = runner.table->walk();
+        check(runner.name, "entries after counting", contents.found, arena.entries);
+        check(runner.name, "sum of the counts", contents.sum - arena.starting_sum,
+              runner.seen.incremented);
+    });
+}
+
+template <class Interface>
+void count_work(Interface &table, const typename Interface::Key *keys, const Outcome &, Lane &lane)
+{
+    table.increment(keys, chunk_keys);
+    lane.seen.incremented += chunk_keys;
+}
+
 /* Integer tables that grew to this size by themselves. */
 Arena<IntegerTable> grown_arena(const Options &options, size_t size);
 
@@ -162,5 +183,9 @@ std::vector<Arena<IntegerTable>> &shared_arenas(const Options &options);
 
 /* An empty sheet for each thread count. */
 std::vector<Sheet> sheets_by_threads(const std::string &title, const Options &options);
+
+/* The same for each of several titles in turn. */
+std::vector<Sheet> sheets_by_threads(std::initializer_list<const char *> titles,
+                                     const Options &options);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef BENCH_CONTESTANTS_HPP
 #define BENCH_CONTESTANTS_HPP
 
+#include "flow.hpp"
 #include "results.hpp"
 #include "table.hpp"
 
@@ -15,7 +16,10 @@ template <class Interface> using Maker = Interface *(*)(size_t capacity);
 struct Makers {
     Maker<IntegerTable> integers;
     Maker<StringTable> strings;
-    Maker<ObjectTable> objects; /* or null */
+    /* These may be null. */
+    Maker<ObjectTable> objects;
+    Maker<FlowTable<Tuple4>> flows4 = nullptr;
+    Maker<FlowTable<Tuple6>> flows6 = nullptr;
 };
 
 /* Weak, so that the address is null for an adapter that was left out of the build. */
@@ -28,6 +32,9 @@ struct Contestant {
     const char *how_to_get;
     bool concurrent;
     const Makers *makers; /* null if it is not installed */
+
+    /* Neither a build of tally nor Boost's concurrent map. */
+    bool is_minor() const { return !is_tally(name) && makers != &boost_makers; }
 };
 
 /* tally is the first. */
@@ -38,7 +45,7 @@ template <class Interface> struct Entrant {
     std::string name;
     bool concurrent;
     Maker<Interface> make;
-    bool minor = false; /* neither a build of tally nor Boost's concurrent map */
+    bool minor = false;
 
     Cell &cell_in(Row &row) const
     {
@@ -56,7 +63,7 @@ std::vector<Entrant<Interface>> entrants(const std::vector<const Contestant *> &
     for (const Contestant *contestant : contestants)
         if (contestant->makers && contestant->makers->*kind)
             found.push_back({contestant->name, contestant->concurrent, contestant->makers->*kind,
-                             !is_tally(contestant->name) && contestant->makers != &boost_makers});
+                             contestant->is_minor()});
     return found;
 }
 

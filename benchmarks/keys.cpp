@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <unistd.h>
 
 namespace
@@ -39,10 +40,16 @@ private:
     double ranks, low, high, sure;
 };
 
-constexpr size_t longest_url = 64;
+constexpr size_t longest_made = 64;
 
-/* About 50 bytes, which differ mostly at the end. */
-std::string_view make_url(uint32_t id, char (&url)[longest_url])
+std::string_view make_short(uint32_t id, char *key)
+{
+    const uint64_t words[] = {scramble(id), scramble(~uint64_t{id})};
+    memcpy(key, words, sizeof words);
+    return {key, 8 + (words[1] >> 61)};
+}
+
+std::string_view make_url(uint32_t id, char *url)
 {
     static constexpr std::string_view hosts[] = {"https://example.com/", "https://www.example.org/",
                                                  "https://shop.example.net/",
@@ -53,7 +60,7 @@ std::string_view make_url(uint32_t id, char (&url)[longest_url])
     const std::string_view host = hosts[bits % 4], folder = folders[bits / 4 % 4];
     char *end = std::copy(host.begin(), host.end(), url);
     end = std::copy(folder.begin(), folder.end(), end);
-    end = std::to_chars(end, std::end(url), bits, 16).ptr;
+    end = std::to_chars(end, url + longest_made, bits, 16).ptr;
     return {url, static_cast<size_t>(end - url)};
 }
 
@@ -71,14 +78,14 @@ Keys<Text> StringSet::keys(const Ids &ids) const
 {
     size_t room = 0;
     for (const uint32_t id : ids)
-        room += list.empty() ? longest_url : list[id].size();
+        room += list.empty() ? longest_made : list[id].size();
     Keys<Text> keys;
     keys.items.reserve(ids.size());
     keys.bytes.resize(room);
     char *end = keys.bytes.data();
     for (const uint32_t id : ids) {
-        char url[longest_url];
-        const std::string_view key = list.empty() ? make_url(id, url) : list[id];
+        char made[longest_made];
+        const std::string_view key = list.empty() ? make(id, made) : list[id];
         keys.items.push_back({end, static_cast<uint32_t>(key.size()), id});
         end = std::copy(key.begin(), key.end(), end);
     }
@@ -93,6 +100,16 @@ std::vector<size_t> StringSet::fit(const std::vector<size_t> &sizes) const
             size = std::min(size, list.size() / 2);
     fitted.erase(std::unique(fitted.begin(), fitted.end()), fitted.end());
     return fitted;
+}
+
+StringSet url_set()
+{
+    return {"URLs", {}, make_url};
+}
+
+StringSet short_set()
+{
+    return {"short keys", {}, make_short};
 }
 
 std::vector<StringSet> listed_sets(const std::vector<std::string> &own_keys)

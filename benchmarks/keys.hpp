@@ -87,13 +87,19 @@ struct IntegerSet {
 struct StringSet {
     using Key = Text;
     std::string name;
-    std::vector<std::string> list; /* empty for URL-like keys, which are made from their ids */
+    std::vector<std::string> list; /* or empty, and `make` makes each key from its id */
+    std::string_view (*make)(uint32_t id, char *room) = nullptr;
 
     Keys<Key> keys(const Ids &ids) const;
 
     /* The sizes, cut down to what the set can fill. */
     std::vector<size_t> fit(const std::vector<size_t> &sizes) const;
 };
+
+/* Keys of about 50 bytes that differ mostly at the end, and keys of 8 to 15 bytes, which is as long
+ * as a std::string holds without allocating. */
+StringSet url_set();
+StringSet short_set();
 
 /* The user's keys if there are any, or else the system's word list. With neither, it says how to
  * get the words and returns no set. */

@@ -9,7 +9,7 @@
 #ifndef BENCH_LOOPS_HPP
 #define BENCH_LOOPS_HPP
 
-#include "table.hpp"
+#include "flow.hpp"
 
 struct Adapter {
     Adapter() = default;
@@ -174,6 +174,59 @@ public:
         return {0, 0, 0, added, 0};
     }
 };
+
+/* An adapter of flows has add(key), count(key, time), count_burst(keys, count), get(key, counters)
+ * and each(visit(counters)). */
+template <class Map, class Key> class FlowLoops : public FlowTable<Key>
+{
+public:
+    TIMED_LOOP Outcome add(const Key *keys, size_t count) final
+    {
+        Outcome outcome;
+        for (size_t i = 0; i < count; i++)
+            outcome.added += map.add(keys[i]);
+        return outcome;
+    }
+
+    TIMED_LOOP void count(const Key *keys, size_t count) final
+    {
+        for (size_t i = 0; i < count; i++)
+            map.count(keys[i], i);
+    }
+
+    TIMED_LOOP void count_burst(const Key *keys, size_t count) final
+    {
+        map.count_burst(keys, count);
+    }
+
+    TIMED_LOOP Outcome look_up(const Key *keys, size_t count) final
+    {
+        uint64_t found = 0, sum = 0;
+        Counters counters = {};
+        for (size_t i = 0; i < count; i++) {
+            found += map.get(keys[i], counters);
+            sum += counters.first_seen;
+        }
+        return {found, sum};
+    }
+
+    Outcome walk() final
+    {
+        Outcome outcome;
+        map.each([&](const Counters &counters) { outcome += {1, counters.packets}; });
+        return outcome;
+    }
+
+    void settle() final { map.settle(); }
+
+private:
+    Map map;
+};
+
+template <class Map, class Key> FlowTable<Key> *make_flows(size_t)
+{
+    return new FlowLoops<Map, Key>;
+}
 
 template <class Map> IntegerTable *make_integers(size_t capacity)
 {

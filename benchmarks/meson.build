@@ -111,6 +111,7 @@ driver = static_library(
   'workloads/counting.cpp',
   'workloads/crowded.cpp',
   'workloads/fill.cpp',
+  'workloads/flows.cpp',
   'workloads/grown.cpp',
   'workloads/iteration.cpp',
   'workloads/memory.cpp',

@@ -155,6 +155,9 @@ void apply(const Argument &argument, int letter, Options &options)
     case 'W':
         options.weigh = read_names(argument, all_contestants()).front();
         break;
+    case 'S':
+        options.weigh_strings = true;
+        break;
     case 'D':
         options.then_delete = true;
         break;
@@ -176,7 +179,7 @@ void fill_in_defaults(Options &options, bool describes_own)
         default_to(options.duration, 0.001);
         default_to(options.rounds, 1U);
     }
-    options.string_sizes = options.grown_sizes = options.sizes;
+    options.string_sizes = options.grown_sizes = options.flow_sizes = options.sizes;
     options.minor_rounds = options.minor_long_rounds = options.rounds;
     if (options.sizes.empty() && options.contestants.empty())
         options.minor_growth = 2'000'000;
@@ -195,6 +198,7 @@ void fill_in_defaults(Options &options, bool describes_own)
     default_to(options.sizes, {10'000, 10'000'000});
     default_to(options.string_sizes, {10'000, 2'000'000});
     default_to(options.grown_sizes, {15'000, 300'000, 4'000'000});
+    default_to(options.flow_sizes, {1'000'000});
     default_to(options.minor_growth, SIZE_MAX);
     default_to(options.duration, 0.012);
     default_to(options.rounds, 5U);
@@ -229,6 +233,16 @@ Options Options::without_lto() const
     return rest;
 }
 
+Options Options::without_minor_peers() const
+{
+    Options rest = *this;
+    rest.contestants.clear();
+    for (const Contestant *contestant : contestants)
+        if (!contestant->is_minor() || minor_growth == SIZE_MAX)
+            rest.contestants.push_back(contestant);
+    return rest;
+}
+
 Options parse_options(int argc, char **argv)
 {
     static const option known[] = {
@@ -247,6 +261,7 @@ Options parse_options(int argc, char **argv)
         {"help", no_argument, nullptr, 'h'},
         /* Not for users. */
         {"child", required_argument, nullptr, 'W'},
+        {"strings", no_argument, nullptr, 'S'},
         {"then-delete", no_argument, nullptr, 'D'},
         {},
     };

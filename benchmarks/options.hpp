@@ -34,14 +34,14 @@ struct Options {
     std::vector<uint64_t> integer_keys; /* or none */
 
     /* What keeps the default run short. Options that the user gives apply in full. */
-    std::vector<size_t> string_sizes, grown_sizes;
+    std::vector<size_t> string_sizes, grown_sizes, flow_sizes;
     size_t minor_growth = 0;        /* the size to which minor peers grow from empty */
     unsigned minor_rounds = 0;      /* of slices */
     unsigned minor_long_rounds = 0; /* of whole fills and walks */
 
     /* For the child processes of the memory workload. */
     const Contestant *weigh = nullptr;
-    bool then_delete = false;
+    bool then_delete = false, weigh_strings = false;
 
     /* The sizes to grow to from empty, and who grows to one of them. */
     std::set<size_t> growth_sizes() const
@@ -54,6 +54,9 @@ struct Options {
 
     /* For a measure that inlining does not change. */
     Options without_lto() const;
+
+    /* For one that is left to the main contestants, unless the user has named peers or sizes. */
+    Options without_minor_peers() const;
 };
 
 Options parse_options(int argc, char **argv);

@@ -65,7 +65,41 @@ private:
     boost::concurrent_flat_map<Stored, uint64_t, Hash, std::equal_to<>, HugeAllocator<Pair>> map;
 };
 
+template <class Key> class Flows : public Adapter
+{
+public:
+    bool add(const Key &key) { return map.try_emplace(key); }
+
+    void count(const Key &key, uint64_t time)
+    {
+        map.try_emplace_or_visit(key, Counters{1, 64 + time, time, time},
+                                 [&](Pair &pair) { pair.second.count(time); });
+    }
+
+    /* A bulk visit, which is enough since every flow is present. */
+    void count_burst(const Key *keys, size_t count)
+    {
+        uint64_t time = 0;
+        map.visit(keys, keys + count, [&](Pair &pair) { pair.second.count(time++); });
+    }
+
+    bool get(const Key &key, Counters &counters)
+    {
+        return map.cvisit(key, [&](const Pair &pair) { counters = pair.second; });
+    }
+
+    template <class Visit> void each(Visit visit)
+    {
+        map.cvisit_all([&](const Pair &pair) { visit(pair.second); });
+    }
+
+private:
+    using Pair = std::pair<const Key, Counters>;
+    boost::concurrent_flat_map<Key, Counters, Hash, std::equal_to<>, HugeAllocator<Pair>> map;
+};
+
 } // namespace
 
 const Makers boost_makers = {make_integers<Boost<uint64_t, uint64_t>>,
-                             make_strings<Boost<std::string, std::string_view>>, nullptr};
+                             make_strings<Boost<std::string, std::string_view>>, nullptr,
+                             make_flows<Flows<Tuple4>, Tuple4>, make_flows<Flows<Tuple6>, Tuple6>};

@@ -3,6 +3,8 @@
 #ifndef BENCH_PEERS_HASH_HPP
 #define BENCH_PEERS_HASH_HPP
 
+#include "flow.hpp"
+
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -24,6 +26,11 @@ struct Hash {
     }
 
     size_t operator()(std::string_view key) const { return XXH3_64bits(key.data(), key.size()); }
+
+    template <size_t size> size_t operator()(const Tuple<size> &key) const
+    {
+        return XXH3_64bits(key.bytes, size);
+    }
 };
 
 #endif

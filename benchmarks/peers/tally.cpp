@@ -3,6 +3,7 @@
 #include "contestants.hpp"
 #include "loops.hpp"
 #include "object.hpp"
+#include "tally_flows.hpp"
 
 #include <tally/tally.h>
 
@@ -156,4 +157,9 @@ struct Objects : Tally {
 
 } // namespace
 
-const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, make_objects<Objects>};
+#ifdef IN_LTO_MODULE
+const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, nullptr};
+#else
+const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, make_objects<Objects>,
+                             make_flows<Flows4, Tuple4>, make_flows<Flows6, Tuple6>};
+#endif

@@ -27,6 +27,7 @@ test_workloads() {
         'Grown, all hits' 'Bulk loading' 'Counting from empty' 'Counting present keys, presized' \
         'Integer mixes, presized' 'Crowded mixes' \
         'Mixes on URLs' 'Object mixes' 'Cost of statistics' 'A text report' 'Fill from empty' \
+        'Short keys, counting' 'Flows, looking ahead' 'Memory of short keys' \
         'Adds while growing' Memory 'The machine'; do
         has "## $title" 'new/a folder/results.md'
         has "\"title\": \"$title" 'new/a folder/results.json'
@@ -183,6 +184,8 @@ test_wrong_results() {
     caught lost-add fill 'tally: keys found after a fill'
     caught lost-add memory 'tally: entries left'
     caught lost-update counting 'tally: sum of the counts'
+    caught lost-update short 'tally: sum of the counts'
+    caught lost-update flows 'tally: sum of the counts'
     caught lost-update bulk 'tally: sum of the counts'
     caught lost-add bulk 'tally: keys found after a fill'
     caught false-miss grown 'tally: keys found'

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tally/tally.h>
+#include <tally/map.h>
 
 #define REAL(function) (__extension__(__typeof__(function) *) dlsym(RTLD_NEXT, #function))
 
@@ -58,6 +58,21 @@ tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
     return strikes("false-remove") || REAL(tally_str_remove)(table, key, length, previous);
+}
+
+tally_status tally_str_increment(tally_table *table, const void *key, size_t length, int64_t amount,
+                                 uint64_t *result)
+{
+    return strikes("lost-update") ? TALLY_EXISTS
+                                  : REAL(tally_str_increment)(table, key, length, amount, result);
+}
+
+tally_status tally_map_update(tally_table *table, uint64_t hash, const void *key, void *value,
+                              tally_map_update_fn *function, void *context)
+{
+    return strikes("lost-update")
+               ? TALLY_EXISTS
+               : REAL(tally_map_update)(table, hash, key, value, function, context);
 }
 
 void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key)

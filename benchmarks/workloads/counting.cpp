@@ -12,21 +12,11 @@ void count(Arena<Interface> &arena, const Set &set, const std::string &name, con
            std::vector<Sheet> &sheets)
 {
     using Key = typename Interface::Key;
-    const auto work = [](Interface &table, const Key *keys, const Outcome &, Lane &lane) {
-        table.increment(keys, chunk_keys);
-        lane.seen.incremented += chunk_keys;
-    };
     for (const Skew skew : skews)
         arena.race(name + ", " + count_text(arena.entries) + ", " + skew_name(skew),
-                   Stream<Key>(set, draw_present_ids(arena.entries, skew)), work, options, sheets);
-    progress("Checking the counts");
-    in_parallel(arena.runners.size(), [&](size_t i) {
-        const auto &runner = arena.runners[i];
-        const Outcome contents = runner.table->walk();
-        check(runner.name, "entries after counting", contents.found, arena.entries);
-        check(runner.name, "sum of the counts", contents.sum - arena.starting_sum,
-              runner.seen.incremented);
-    });
+                   Stream<Key>(set, draw_present_ids(arena.entries, skew)), count_work<Interface>,
+                   options, sheets);
+    check_counts(arena);
 }
 
 void count_from_empty(const Options &options, Results &results)

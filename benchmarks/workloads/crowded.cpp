@@ -8,7 +8,7 @@ void run_crowded(const Options &options, Results &results)
     crowded.threads = {4 * core_count()};
     crowded.duration *= 2; /* so that every thread gets several turns on its core */
     const Sheet sheet =
-        mix_sheets("Crowded mixes", shared_arenas(options), IntegerSet(), crowded)[0];
+        mix_sheets("Crowded mixes, presized", shared_arenas(options), IntegerSet(), crowded)[0];
     check_sizes(shared_arenas(options));
     results.add(sheet);
     results.headline(sheet.title, sheet.rows.back());

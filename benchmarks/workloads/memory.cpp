@@ -22,7 +22,7 @@ double bytes_at_peak()
     return status_bytes("VmHWM") - status_bytes("RssFile");
 }
 
-double bytes_at_rest(IntegerTable &table)
+template <class Key> double bytes_at_rest(Table<Key> &table)
 {
     wait_until_idle();
     table.settle();
@@ -30,17 +30,24 @@ double bytes_at_rest(IntegerTable &table)
     return status_bytes("RssAnon");
 }
 
-/* Applies an operation to the keys with ids from `first` up to `last`. */
-Outcome apply(IntegerTable &table, Operation operation, size_t first, size_t last)
+/* Applies an operation to the keys with ids from `first` up to `last`. A string is 8 bytes. */
+template <class Key>
+Outcome apply(Table<Key> &table, Operation operation, size_t first, size_t last)
 {
-    std::array<uint64_t, chunk_keys> keys{};
+    std::array<uint64_t, chunk_keys> numbers{};
+    std::array<Key, chunk_keys> keys{};
     std::array<Operation, chunk_keys> operations{};
     operations.fill(operation);
     Outcome outcome;
     for (; first < last; first += chunk_keys) {
         const size_t count = std::min(chunk_keys, last - first);
-        for (size_t i = 0; i < count; i++)
-            keys[i] = scramble(first + i);
+        for (size_t i = 0; i < count; i++) {
+            numbers[i] = scramble(first + i);
+            if constexpr (std::is_same_v<Key, Text>)
+                keys[i] = {reinterpret_cast<const char *>(&numbers[i]), sizeof numbers[i], 0};
+            else
+                keys[i] = numbers[i];
+        }
         outcome += table.mix(keys.data(), operations.data(), count);
     }
     return outcome;
@@ -53,7 +60,7 @@ struct Weights {
 };
 
 void weigh_in_child(const std::string &name, const std::vector<size_t> &sizes, Weights &weights,
-                    bool then_delete)
+                    bool then_delete, bool strings)
 {
     progress("Memory: " + name + ", " + count_text(sizes.back()) + " entries");
     std::string list;
@@ -62,6 +69,8 @@ void weigh_in_child(const std::string &name, const std::vector<size_t> &sizes, W
     std::vector<std::string> command = {"/proc/self/exe", "--child", name, "--sizes", list};
     if (then_delete)
         command.emplace_back("--then-delete");
+    if (strings)
+        command.emplace_back("--strings");
     std::istringstream output(run_program(command));
     for (size_t i = 0; i < sizes.size(); i++) {
         double at_rest = 0, at_peak = 0;
@@ -85,18 +94,21 @@ std::vector<size_t> sizes_around(size_t size)
 }
 
 /* tally is the first of the tables. */
-Sheet memory_sheet(const std::vector<Entrant<IntegerTable>> &tables,
+template <class Interface>
+Sheet memory_sheet(const std::string &title, const std::vector<Entrant<Interface>> &tables,
                    const std::vector<size_t> &sizes)
 {
     /* A peer's process pauses at each size on its way up. tally hands pages back during a pause,
      * which could lower its peak, so it gets a process for each size. */
+    constexpr bool strings = std::is_same_v<Interface, StringTable>;
     std::vector<Weights> weights(tables.size());
     for (const size_t size : sizes)
-        weigh_in_child(tables[0].name, {size}, weights[0], size == sizes.back());
-    in_parallel(tables.size() - 1,
-                [&](size_t i) { weigh_in_child(tables[i + 1].name, sizes, weights[i + 1], true); });
+        weigh_in_child(tables[0].name, {size}, weights[0], size == sizes.back(), strings);
+    in_parallel(tables.size() - 1, [&](size_t i) {
+        weigh_in_child(tables[i + 1].name, sizes, weights[i + 1], true, strings);
+    });
 
-    Sheet sheet{"Memory, " + count_text(sizes.front()) + " to " + count_text(sizes.back()) +
+    Sheet sheet{title + ", " + count_text(sizes.front()) + " to " + count_text(sizes.back()) +
                 " entries"};
     for (const char *label : {"at rest", "at peak", "after removing 90%"})
         sheet.rows.push_back({label, "bytes a pair", Better::lower});
@@ -131,15 +143,11 @@ Row empty_table()
     return row;
 }
 
-} // namespace
-
-void weigh(const Options &options)
+template <class Interface> void weigh_table(const Options &options, Maker<Interface> make)
 {
     const Contestant &contestant = *options.weigh;
-    if (!contestant.makers)
-        throw UsageError(format("%s is not installed", contestant.name));
     const double before = status_bytes("RssAnon");
-    IntegerTable *table = contestant.makers->integers(0);
+    Interface *table = make(0);
     size_t entries = 0;
     for (const size_t size : options.sizes) {
         check(contestant.name, "keys added", apply(*table, Operation::add, entries, size).added,
@@ -160,12 +168,31 @@ void weigh(const Options &options)
     check(contestant.name, "entries left", table->size(), entries);
 }
 
+} // namespace
+
+void weigh(const Options &options)
+{
+    const Makers *makers = options.weigh->makers;
+    if (!makers)
+        throw UsageError(format("%s is not installed", options.weigh->name));
+    if (options.weigh_strings)
+        weigh_table(options, makers->strings);
+    else
+        weigh_table(options, makers->integers);
+}
+
 void run_memory(const Options &options, Results &results)
 {
     for (const size_t size : options.growth_sizes())
-        results.add(memory_sheet(options.without_lto().growers(size), sizes_around(size)));
+        results.add(
+            memory_sheet("Memory", options.without_lto().growers(size), sizes_around(size)));
     results.headline("Memory at rest", results.sheets.back().rows[0]);
     results.headline("Memory at peak", results.sheets.back().rows[1]);
+    results.add(memory_sheet(
+        "Memory of short keys",
+        entrants(options.without_lto().without_minor_peers().contestants, &Makers::strings),
+        sizes_around(options.string_sizes.back())));
+    results.headline("Memory of short keys at rest", results.sheets.back().rows[0]);
     const Row empty = empty_table();
     results.headline(empty.label, empty);
 }

@@ -18,7 +18,7 @@ std::vector<Operation> draw_operations(unsigned update_percent)
 void run_mixes(const Options &options, Results &results)
 {
     for (const Sheet &sheet :
-         mix_sheets("Integer mixes", shared_arenas(options), IntegerSet(), options)) {
+         mix_sheets("Integer mixes, presized", shared_arenas(options), IntegerSet(), options)) {
         results.add(sheet);
         results.headline(sheet.title, sheet.rows.back());
     }

@@ -54,7 +54,7 @@ template <class Interface, class Set>
 std::vector<Sheet> mix_sheets(const std::string &title, std::vector<Arena<Interface>> &arenas,
                               const Set &set, const Options &options)
 {
-    std::vector<Sheet> sheets = sheets_by_threads(title + ", presized", options);
+    std::vector<Sheet> sheets = sheets_by_threads(title, options);
     for (Arena<Interface> &arena : arenas)
         race_mixes(arena, set, options, sheets);
     for (Sheet &sheet : sheets)

@@ -6,7 +6,7 @@ void run_objects(const Options &options, Results &results)
 {
     auto arenas =
         build_arenas(entrants(options.contestants, &Makers::objects), IntegerSet(), options.sizes);
-    std::vector<Sheet> sheets = mix_sheets("Object mixes", arenas, IntegerSet(), options);
+    std::vector<Sheet> sheets = mix_sheets("Object mixes, presized", arenas, IntegerSet(), options);
 
     check_sizes(arenas);
     uint64_t removed = 0;

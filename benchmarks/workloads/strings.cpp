@@ -5,12 +5,12 @@ void run_strings(const Options &options, Results &results)
 {
     std::vector<StringSet> sets = listed_sets(options.keys);
     if (options.keys.empty())
-        sets.push_back({"URLs", {}});
+        sets.push_back(url_set());
 
-    Sheet overall{"String mixes, presized, " + threads_text(options.threads.back())};
+    Sheet overall{"String mixes,  " + threads_text(options.threads.back())};
     for (const StringSet &set : sets) {
         auto arenas = build_arenas(entrants(options.contestants, &Makers::strings), set,
-                                   set.fit(options.string_sizes));
+                                   set.fit(options.string_sizes), Sizing::grown);
         for (const Sheet &sheet : mix_sheets("Mixes on " + set.name, arenas, set, options))
             results.add(sheet);
         check_sizes(arenas);

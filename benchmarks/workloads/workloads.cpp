@@ -8,6 +8,8 @@ const std::vector<Workload> &all_workloads()
         {"batch", run_batch},
         {"iteration", run_iteration},
         {"grown", run_grown},
+        {"short", run_short},
+        {"flows", run_flows},
         {"bulk", run_bulk},
         {"counting", run_counting, true},
         {"mixes", run_mixes, true},
