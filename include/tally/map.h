@@ -79,16 +79,17 @@
 /* For a byte array, as the only member of a struct, called `bytes`. Every byte of it counts.
  *
  *     struct uuid { uint8_t bytes[16]; }; */
-#define tally_map_hash_bytes(key) \
-    TALLY_MAP_OF_BYTES(key, tally_hash_bytes((key).bytes, sizeof(key).bytes))
+#define tally_map_hash_bytes(key)                                        \
+    TALLY_MAP_OF_BYTES(key, uint64_t tally_words[(sizeof(key) + 7) / 8]; \
+                       tally_map_hash_words((key).bytes, sizeof(key), tally_words))
 #define tally_map_equal_bytes(a, b) \
-    TALLY_MAP_OF_BYTES(a, memcmp((a).bytes, (b).bytes, sizeof(a).bytes) == 0)
+    TALLY_MAP_OF_BYTES(a, tally_map_equal_words((a).bytes, (b).bytes, sizeof(a)))
 
 /* ---- How it works. A program needs nothing from here on. ----
  *
  * The library knows only sizes. It takes a key by its address, with its hash, and a value by the
- * address of a buffer of whole 64-bit words. It keeps neither aligned for its type, so a key or a
- * value is always copied out before the program sees it. */
+ * address of a buffer of whole 64-bit words. It aligns the keys that it keeps to 8, so one
+ * of a type that needs more is copied before the program sees it. */
 
 typedef struct tally_map_type {
     size_t key_size, value_size;
@@ -161,6 +162,43 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
+/* The nth eight bytes of an array, or what is left of them. A key has usually just been copied, and
+ * a load that spans two fresh stores waits until every earlier instruction has finished. So unlike
+ * memcmp() and the hash, which read an odd length in overlapping pieces, this reads a byte once. */
+TALLY_LOOP_FN uint64_t tally_map_word(const void *array, size_t size, size_t nth)
+{
+    const unsigned char *bytes = TALLY_TYPED_CAST(const unsigned char *, array) + 8 * nth;
+    const size_t left = size - 8 * nth;
+    uint64_t eight;
+    uint32_t four = 0;
+    uint16_t two = 0;
+    if (left >= 8) {
+        memcpy(&eight, bytes, 8);
+        return eight;
+    }
+    memcpy(&four, bytes, left & 4);
+    memcpy(&two, bytes + (left & 4), left & 2);
+    return four | TALLY_MAP_NUMBER(two) << 32 |
+           TALLY_MAP_NUMBER(left & 1 ? bytes[left - 1] : 0) << 48;
+}
+
+TALLY_LOOP_FN uint64_t tally_map_hash_words(const void *array, size_t size, uint64_t *words)
+{
+#pragma GCC unroll 8
+    for (size_t nth = 0; nth < (size + 7) / 8; nth++)
+        words[nth] = tally_map_word(array, size, nth);
+    return tally_hash_bytes(words, (size + 7) / 8 * 8);
+}
+
+TALLY_LOOP_FN bool tally_map_equal_words(const void *a, const void *b, size_t size)
+{
+    uint64_t difference = 0;
+#pragma GCC unroll 8
+    for (size_t nth = 0; nth < (size + 7) / 8; nth++)
+        difference |= tally_map_word(a, size, nth) ^ tally_map_word(b, size, nth);
+    return difference == 0;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): the arguments are types. */
 
 /* The third and fourth typedefs are there for the error that they give. */
@@ -194,28 +232,39 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
     };
 
 /* Were a key narrowed on its way into `equal`, two keys could pass for one. */
-#define TALLY_MAP_KEYS(P, hash, equal)                                                        \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"")           \
-        _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"")                               \
-            TALLY_TYPED_FN uint64_t P##_call_hash(const void *tally_key, void *tally_context) \
-    {                                                                                         \
-        union P##_key_buffer tally_copy;                                                      \
-        tally_map_copy(&tally_copy, tally_key, sizeof(P##_key));                              \
-        (void)tally_context;                                                                  \
-        return hash(tally_copy.key);                                                          \
-    }                                                                                         \
-    TALLY_TYPED_FN bool P##_call_equal(const void *tally_stored, const void *tally_key,       \
-                                       void *tally_context)                                   \
-    {                                                                                         \
-        union P##_key_buffer tally_a, tally_b;                                                \
-        tally_map_copy(&tally_a, tally_stored, sizeof(P##_key));                              \
-        tally_map_copy(&tally_b, tally_key, sizeof(P##_key));                                 \
-        (void)tally_context;                                                                  \
-        return equal(tally_a.key, tally_b.key);                                               \
-    }                                                                                         \
+#define TALLY_MAP_KEYS(P, hash, equal)                                                            \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"")               \
+        _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"")                                   \
+            TALLY_LOOP_FN const P##_key *P##_aligned(const void *key, union P##_key_buffer *copy) \
+    {                                                                                             \
+        if (__alignof__(P##_key) <= 8)                                                            \
+            return TALLY_TYPED_CAST(const P##_key *, key);                                        \
+        tally_map_copy(copy, key, sizeof(P##_key));                                               \
+        return &copy->key;                                                                        \
+    }                                                                                             \
+    TALLY_LOOP_FN uint64_t P##_hash_key(P##_key tally_key)                                        \
+    {                                                                                             \
+        return hash(tally_key);                                                                   \
+    }                                                                                             \
+    TALLY_TYPED_FN uint64_t P##_call_hash(const void *tally_key, void *tally_context)             \
+    {                                                                                             \
+        union P##_key_buffer tally_copy;                                                          \
+        (void)tally_context;                                                                      \
+        return P##_hash_key(*P##_aligned(tally_key, &tally_copy));                                \
+    }                                                                                             \
+    TALLY_TYPED_FN bool P##_call_equal(const void *tally_stored, const void *tally_sought,        \
+                                       void *tally_context)                                       \
+    {                                                                                             \
+        union P##_key_buffer tally_copies[2];                                                     \
+        const P##_key *tally_a = P##_aligned(tally_stored, &tally_copies[0]);                     \
+        const P##_key *tally_b = P##_aligned(tally_sought, &tally_copies[1]);                     \
+        (void)tally_context;                                                                      \
+        return equal((*tally_a), (*tally_b));                                                     \
+    }                                                                                             \
     _Pragma("GCC diagnostic pop")
 
-#define TALLY_MAP_HASHED(P, key) P##_call_hash(&key, TALLY_TYPED_NULL), &key
+/* The library gets a copy of the key, so that the one which is hashed can stay in registers. */
+#define TALLY_MAP_HASHED(P, key) P##_hash_key(key), P##_address(&passed, key)
 
 #define TALLY_MAP_CALLS(P)                                                                         \
     TALLY_TYPED_FN P##_table *P##_new_at(const tally_options *options, const char *function,       \
@@ -226,31 +275,43 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
         return TALLY_TYPED_CAST(                                                                   \
             P##_table *, tally_map_new_at(&type, options, sizeof *options, function, file, line)); \
     }                                                                                              \
+    TALLY_LOOP_FN const void *P##_address(union P##_key_buffer *copy, P##_key key)                 \
+    {                                                                                              \
+        tally_map_copy(copy, &key, sizeof key);                                                    \
+        return copy;                                                                               \
+    }                                                                                              \
+    TALLY_LOOP_FN void *P##_receiver(union P##_buffer *buffer, P##_value *out)                     \
+    {                                                                                              \
+        return out && sizeof *out % 8 ? TALLY_TYPED_CAST(void *, buffer)                           \
+                                      : TALLY_TYPED_CAST(void *, out);                             \
+    }                                                                                              \
     TALLY_TYPED_FN bool P##_deliver(bool found, const union P##_buffer *buffer, P##_value *out)    \
     {                                                                                              \
-        if (found && out)                                                                          \
+        if (found && out && sizeof *out % 8)                                                       \
             tally_map_copy(out, buffer, sizeof *out);                                              \
         return found;                                                                              \
     }                                                                                              \
     TALLY_TYPED_FN bool P##_get(const P##_table *table, P##_key key, P##_value *value)             \
     {                                                                                              \
+        union P##_key_buffer passed;                                                               \
         union P##_buffer out;                                                                      \
         return P##_deliver(tally_map_get(P##_const_base(table), TALLY_MAP_HASHED(P, key),          \
-                                         value ? &out : TALLY_TYPED_NULL),                         \
+                                         P##_receiver(&out, value)),                               \
                            &out, value);                                                           \
     }                                                                                              \
     TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                          \
     {                                                                                              \
-        tally_map_prefetch(P##_const_base(table), P##_call_hash(&key, TALLY_TYPED_NULL));          \
+        tally_map_prefetch(P##_const_base(table), P##_hash_key(key));                              \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_store(bool replace, P##_table *table, P##_key key,             \
                                           const P##_value *value, P##_value *old)                  \
     {                                                                                              \
+        union P##_key_buffer passed;                                                               \
         union P##_buffer in, out;                                                                  \
         in.words[sizeof in.words / 8 - 1] = 0;                                                     \
         tally_map_copy(&in, value, sizeof *value);                                                 \
         const tally_status status = (replace ? tally_map_put : tally_map_add)(                     \
-            P##_base(table), TALLY_MAP_HASHED(P, key), &in, old ? &out : TALLY_TYPED_NULL);        \
+            P##_base(table), TALLY_MAP_HASHED(P, key), &in, P##_receiver(&out, old));              \
         P##_deliver(status == TALLY_EXISTS, &out, old);                                            \
         return status;                                                                             \
     }                                                                                              \
@@ -273,6 +334,7 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
     TALLY_TYPED_FN tally_status P##_update(P##_table *table, P##_key key, P##_update_fn *function, \
                                            void *context)                                          \
     {                                                                                              \
+        union P##_key_buffer passed;                                                               \
         union P##_buffer value;                                                                    \
         struct P##_updater updater = {function, context};                                          \
         return tally_map_update(P##_base(table), TALLY_MAP_HASHED(P, key), &value,                 \
@@ -280,37 +342,38 @@ static inline void tally_map_copy(void *to, const void *from, size_t size)
     }                                                                                              \
     TALLY_TYPED_FN bool P##_remove(P##_table *table, P##_key key, P##_value *previous)             \
     {                                                                                              \
+        union P##_key_buffer passed;                                                               \
         union P##_buffer out;                                                                      \
         return P##_deliver(tally_map_remove(P##_base(table), TALLY_MAP_HASHED(P, key),             \
-                                            previous ? &out : TALLY_TYPED_NULL),                   \
+                                            P##_receiver(&out, previous)),                         \
                            &out, previous);                                                        \
     }
 
-#define TALLY_MAP_WALKS(P)                                                                        \
-    TALLY_TYPED_FN bool P##_call_pick(void *entry, void *context)                                 \
-    {                                                                                             \
-        const struct P##_picker *picker = TALLY_TYPED_CAST(struct P##_picker *, context);         \
-        union P##_key_buffer key;                                                                 \
-        union P##_buffer value;                                                                   \
-        tally_map_copy(&key, tally_map_read(picker->table, entry, &value), sizeof(P##_key));      \
-        return picker->pick(key.key, &value.value, picker->context);                              \
-    }                                                                                             \
-    TALLY_TYPED_FN tally_status P##_remove_if(P##_table *table, P##_pick_fn *pick, void *context, \
-                                              size_t *removed)                                    \
-    {                                                                                             \
-        struct P##_picker picker = {P##_base(table), pick, context};                              \
-        return tally_map_remove_if(P##_base(table), P##_call_pick, &picker, removed);             \
-    }                                                                                             \
-    TALLY_TYPED_FN bool P##_loop_next(const tally_table *table, tally_loop *loop,                 \
-                                      tally_loop_span *span, P##_key *key, P##_value *value)      \
-    {                                                                                             \
-        uint64_t hash;                                                                            \
-        const void *entry;                                                                        \
-        union P##_buffer out;                                                                     \
-        if (!tally_loop_next_pair(loop, span, &hash, &entry))                                     \
-            return false;                                                                         \
-        tally_map_copy(key, tally_map_read(table, entry, &out), sizeof *key);                     \
-        return P##_deliver(true, &out, value);                                                    \
+#define TALLY_MAP_WALKS(P)                                                                         \
+    TALLY_TYPED_FN bool P##_call_pick(void *entry, void *context)                                  \
+    {                                                                                              \
+        const struct P##_picker *picker = TALLY_TYPED_CAST(struct P##_picker *, context);          \
+        union P##_key_buffer key;                                                                  \
+        union P##_buffer value;                                                                    \
+        tally_map_copy(&key, tally_map_read(picker->table, entry, &value), sizeof(P##_key));       \
+        return picker->pick(key.key, &value.value, picker->context);                               \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_status P##_remove_if(P##_table *table, P##_pick_fn *pick, void *context,  \
+                                              size_t *removed)                                     \
+    {                                                                                              \
+        struct P##_picker picker = {P##_base(table), pick, context};                               \
+        return tally_map_remove_if(P##_base(table), P##_call_pick, &picker, removed);              \
+    }                                                                                              \
+    TALLY_TYPED_FN bool P##_loop_next(const tally_table *table, tally_loop *loop,                  \
+                                      tally_loop_span *span, P##_key *key, P##_value *value)       \
+    {                                                                                              \
+        uint64_t hash;                                                                             \
+        const void *entry;                                                                         \
+        union P##_buffer out;                                                                      \
+        if (!tally_loop_next_pair(loop, span, &hash, &entry))                                      \
+            return false;                                                                          \
+        tally_map_copy(key, tally_map_read(table, entry, P##_receiver(&out, value)), sizeof *key); \
+        return P##_deliver(true, &out, value);                                                     \
     }
 
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */

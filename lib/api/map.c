@@ -46,8 +46,10 @@ tally_status tally_map_put(tally_table *table, uint64_t hash, const void *key, c
     return write_put(table, map_key(table, hash, key, __func__), as_bits(value), previous);
 }
 
-tally_status tally_map_update(tally_table *table, uint64_t hash, const void *key, void *value,
-                              tally_map_update_fn *function, void *context)
+__attribute__((nonnull(4))) tally_status tally_map_update(tally_table *table, uint64_t hash,
+                                                          const void *key, void *value,
+                                                          tally_map_update_fn *function,
+                                                          void *context)
 {
     return write_update(
         table, map_key(table, hash, key, __func__),

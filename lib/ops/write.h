@@ -168,15 +168,17 @@ struct updater {
 };
 
 /* *value comes in as the entry's payload, and goes out as what to store. */
-static ALWAYS_INLINE tally_action ask_updater(struct call call, tally_kind kind,
-                                              struct updater updater, bool found, uint64_t *value)
+static ALWAYS_INLINE tally_action ask_updater(struct call call, struct updater updater, bool found,
+                                              uint64_t *value)
 {
-    if (kind != TALLY_MAP_KIND)
+    if (!updater.buffer)
         return updater.function(found, value, updater.context);
+    const struct map_layout layout = call.table->policy->map;
+    const struct map_record *record = as_pointer(*value);
     if (found)
-        give_value(call, kind, *value, updater.buffer);
+        map_read_as(layout, record, map_sequence(record), updater.buffer);
     else
-        memset(updater.buffer, 0, call.table->policy->map.value_words * sizeof(uint64_t));
+        memset(updater.buffer, 0, layout.value_words * sizeof(uint64_t));
     *value = as_bits(updater.buffer);
     return updater.map_function(found, updater.buffer, updater.context);
 }
@@ -188,7 +190,7 @@ static ALWAYS_INLINE tally_action run_update(struct call call, const struct key 
 {
     const uint32_t fast_number = tally_self.fast_number;
     tally_self.fast_number = RUNNING_UPDATE;
-    const tally_action action = ask_updater(call, key->kind, updater, found, value);
+    const tally_action action = ask_updater(call, updater, found, value);
     tally_self.fast_number = fast_number;
     if (UNLIKELY((unsigned)action > TALLY_REMOVE))
         tally_misuse(key->caller,
@@ -240,7 +242,8 @@ static ALWAYS_INLINE tally_status update_present(struct call call, const struct 
         const size_t old_bytes = value_bytes(call, old);
         count_late_bytes(call, value_bytes(call, value) - old_bytes);
         call_end(call);
-        value_retire(call.table, old, old_bytes);
+        if (key->kind != TALLY_MAP_KIND)
+            value_retire(call.table, old, old_bytes);
     } else if (action == TALLY_REMOVE) {
         const struct departure departure = remove_and_unlock(call, key, place, old, UPDATE_REMOVED);
         write_end(call, TALLY_EXISTS);

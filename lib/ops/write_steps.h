@@ -101,10 +101,12 @@ static ALWAYS_INLINE uint64_t stamp_of(tally_kind kind, uint64_t payload)
     return kind == TALLY_MAP_KIND ? map_sequence(as_pointer(payload)) : payload;
 }
 
-/* Overwriting leaves the version alone, so the payload must be read again under the lock. */
+/* Overwriting leaves the version alone, so the payload must be read again under the lock, unless it
+ * is a map's record. */
 static ALWAYS_INLINE uint64_t locked_value(const struct key *key, const struct place *place)
 {
-    return slot_payload(place_slot(place, key->kind));
+    return key->kind == TALLY_MAP_KIND ? place->payload
+                                       : slot_payload(place_slot(place, key->kind));
 }
 
 static ALWAYS_INLINE void overwrite_and_unlock(struct call call, const struct key *key,

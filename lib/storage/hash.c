@@ -1,5 +1,6 @@
 #include "storage/hash.h"
 
+#include "base/atomics.h"
 #include "base/misuse.h"
 
 #include <pthread.h>
@@ -15,6 +16,7 @@ const uint64_t tally_mix_factors[2] = {GOLDEN_RATIO, UINT64_C(0xbb67ae8584caa73b
 
 struct secret tally_random_secret, tally_fixed_secret, tally_checksum_secret;
 static struct secret private_secret;
+static _Atomic bool secrets_are_filled;
 
 static void fill_secrets(void)
 {
@@ -23,6 +25,7 @@ static void fill_secrets(void)
         getentropy(&private_secret, sizeof(struct secret)) != 0)
         tally_misuse("getentropy", "the system gave no random bytes to hash with");
     XXH3_generateSecret_fromSeed(&tally_fixed_secret, 1);
+    atomic_store(&secrets_are_filled, true);
 }
 
 void tally_secrets_prepare(void)
@@ -31,8 +34,16 @@ void tally_secrets_prepare(void)
     pthread_once(&once, fill_secrets);
 }
 
+static OUT_OF_LINE uint64_t hash_long(const struct secret *secret, const void *bytes, size_t length)
+{
+    return XXH3_64bits_withSecret(bytes, length, secret, sizeof *secret);
+}
+
+/* The same call, compiled apart for lengths at which it needs no stack frame. */
 uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length)
 {
+    if (length > 128)
+        return hash_long(secret, bytes, length);
     return XXH3_64bits_withSecret(bytes, length, secret, sizeof *secret);
 }
 
@@ -41,9 +52,17 @@ uint64_t tally_hash_privately(uint64_t number)
     return tally_hash_with(&private_secret, &number, sizeof number);
 }
 
-uint64_t tally_hash_bytes(const void *bytes, size_t length)
+static OUT_OF_LINE uint64_t prepare_and_hash(const void *bytes, size_t length)
 {
     tally_secrets_prepare();
+    return tally_hash_with(&tally_random_secret, bytes, length);
+}
+
+/* A program may hash every key through here. A race checker must still see pthread_once(). */
+uint64_t tally_hash_bytes(const void *bytes, size_t length)
+{
+    if (UNLIKELY(!atomic_load(&secrets_are_filled) || race_checker_is_blind()))
+        return prepare_and_hash(bytes, length);
     return tally_hash_with(&tally_random_secret, bytes, length);
 }
 
@@ -52,7 +71,8 @@ uint64_t tally_hash_cstr(const char *string)
     return tally_hash_bytes(string, strlen(string));
 }
 
-uint64_t tally_hash_u64(uint64_t number)
+/* At a constant length, XXH3 comes down to a dozen instructions. */
+__attribute__((flatten)) uint64_t tally_hash_u64(uint64_t number)
 {
     return tally_hash_bytes(&number, sizeof number);
 }

@@ -20,6 +20,7 @@
 #include "base/atomics.h"
 #include "base/sync_point.h"
 #include "storage/record.h"
+#include "storage/tags.h"
 
 #include <string.h>
 
@@ -55,22 +56,37 @@ map_copy_for(struct map_layout layout, const struct map_record *record, uint32_t
                       (size_t)(sequence % 2 * layout.value_words) * 8);
 }
 
+/* On x86-64, two words at a time. That halves the instructions, and the program's compiler may well
+ * load the buffer in pairs, which would wait for two separate stores to finish. */
+static ALWAYS_INLINE void map_read_as(struct map_layout layout, const struct map_record *record,
+                                      uint32_t sequence, char *value)
+{
+    const _Atomic uint64_t *words = map_copy_for(layout, record, sequence);
+    size_t i = 0;
+#if X86_ASSEMBLY
+    for (; i + 2 <= layout.value_words; i += 2) {
+        __m128i pair;
+        __asm__ volatile("movdqu %1, %0" : "=x"(pair) : "m"(words[i]) : "memory");
+        memcpy(value + i * sizeof *words, &pair, sizeof pair);
+        SYNC_POINT(AFTER_VALUE_WORD_READ);
+    }
+#endif
+    for (; i < layout.value_words; i++) {
+        const uint64_t word = atomic_load_explicit(&words[i], memory_order_acquire);
+        memcpy(value + i * sizeof word, &word, sizeof word);
+        SYNC_POINT(AFTER_VALUE_WORD_READ);
+    }
+}
+
 /* With or without the lock. */
 static ALWAYS_INLINE void map_read(struct map_layout layout, const struct map_record *record,
                                    char *value)
 {
-    for (uint32_t sequence = map_sequence(record);;) {
-        const _Atomic uint64_t *words = map_copy_for(layout, record, sequence);
-        for (size_t i = 0; i < layout.value_words; i++) {
-            const uint64_t word = atomic_load_explicit(&words[i], memory_order_acquire);
-            memcpy(value + i * sizeof word, &word, sizeof word);
-            SYNC_POINT(AFTER_VALUE_WORD_READ);
-        }
-        const uint32_t before = sequence;
+    uint32_t sequence;
+    do {
         sequence = map_sequence(record);
-        if (LIKELY(sequence == before))
-            return;
-    }
+        map_read_as(layout, record, sequence, value);
+    } while (UNLIKELY(!acquire_equals_u32(&record->sequence, sequence)));
 }
 
 static ALWAYS_INLINE void map_write_as(struct map_layout layout, struct map_record *record,
@@ -101,19 +117,18 @@ static ALWAYS_INLINE void map_fill(struct map_layout layout, struct map_record *
     map_write_as(layout, record, 0, value);
 }
 
-/* Fetches a record's cache lines together: the first two and the last, which for most is all. */
+/* Fetches a record's cache lines together: the first, the middle and the last, which for most is
+ * all. */
 static ALWAYS_INLINE void map_prefetch(struct map_layout layout, const char *record, bool to_write)
 {
-    const char *last = record + layout.record_bytes - 1;
-    const char *middle = record + min_u64(CACHE_LINE, layout.record_bytes - 1);
-    if (to_write) {
-        prefetch_to_write(record);
-        prefetch_to_write(middle);
-        prefetch_to_write(last);
-    } else {
-        __builtin_prefetch(record);
-        __builtin_prefetch(middle);
-        __builtin_prefetch(last);
+    const char *const lines[] = {record, record + layout.record_bytes / 2,
+                                 record + layout.record_bytes - 1};
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++) {
+        if (to_write)
+            prefetch_to_write(lines[i]);
+        else
+            __builtin_prefetch(lines[i]);
     }
 }
 

@@ -10,7 +10,7 @@ struct split_key {
 };
 
 struct spelled_value {
-    uint64_t plain, negated;
+    uint64_t plain, negated, tripled;
 };
 
 static uint64_t key_number(struct split_key key)
@@ -32,12 +32,12 @@ static struct split_key split(uint64_t key)
 
 static struct spelled_value spell(uint64_t value)
 {
-    return (struct spelled_value){value, -value};
+    return (struct spelled_value){value, -value, 3 * value};
 }
 
 static uint64_t value_number(struct spelled_value value)
 {
-    require(value.negated == -value.plain);
+    require(value.negated == -value.plain && value.tripled == 3 * value.plain);
     return value.plain;
 }
 

@@ -1,12 +1,12 @@
 /* The map behind a subject of the kind MAPS. Its key has padding, which is never set, and its value
- * is spelled over two words, so that a torn one fails the test. */
+ * is spelled over three words, so that a torn one fails the test. */
 #ifndef TALLY_TESTS_MAP_SUBJECT_H
 #define TALLY_TESTS_MAP_SUBJECT_H
 
 #include <tally/tally.h>
 
 /* A record: its header, the key and two copies of the value. */
-enum { MAP_SUBJECT_RECORD_BYTES = 8 + 16 + 2 * 16 };
+enum { MAP_SUBJECT_RECORD_BYTES = 8 + 16 + 2 * 24 };
 
 tally_table *map_subject_new(const tally_options *options);
 bool map_subject_get(const tally_table *table, uint64_t key, uint64_t *value);
