@@ -12,7 +12,7 @@ void race_flows(const Options &options, Maker<FlowTable<Key>> Makers::*kind, siz
 {
     using Flows = FlowTable<Key>;
     Arena<Flows> arena(entrants(options.contestants, kind), TupleSet<Key>(), flows, Sizing::grown);
-    const Stream<Key> stream(TupleSet<Key>(), draw_present_ids(flows, Skew::uniform));
+
     const auto count_by = [](void (Flows::*count)(const Key *, size_t)) {
         return [count](Flows &table, const Key *keys, const Outcome &, Lane &lane) {
             (table.*count)(keys, chunk_keys);
@@ -23,11 +23,14 @@ void race_flows(const Options &options, Maker<FlowTable<Key>> Makers::*kind, siz
         lane.seen += table.look_up(keys, chunk_keys);
         lane.right += answer;
     };
-    const std::string label =
-        format("%s flows, %zu-byte keys", count_text(flows).c_str(), sizeof(Key));
-    arena.race(label, stream, count_by(&Flows::count), options, sheets, 0);
-    arena.race(label, stream, count_by(&Flows::count_burst), options, sheets, 1);
-    arena.race(label, stream, look_up, options, sheets, 2);
+    for (const Skew skew : skews) {
+        const Stream<Key> stream(TupleSet<Key>(), draw_present_ids(flows, skew));
+        const std::string label = format("%s flows, %zu-byte keys, %s", count_text(flows).c_str(),
+                                         sizeof(Key), skew_name(skew));
+        arena.race(label, stream, count_by(&Flows::count), options, sheets, 0);
+        arena.race(label, stream, count_by(&Flows::count_burst), options, sheets, 1);
+        arena.race(label, stream, look_up, options, sheets, 2);
+    }
     check_counts(arena);
 }
 
