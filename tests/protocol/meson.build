@@ -73,8 +73,8 @@ test(
 if find_program('spin', required: get_option('tests')).found()
   check_model = find_program('check_model')
   # Three new heads both split and merge the old chains. One makes a chain of several buckets, in
-  # which key 2 is the one that gets pulled forward.
-  foreach search : [['1', '2'], ['3', '0'], ['3', '1'], ['3', '2'], ['3', '3'], ['faults']]
+  # which key 2 is the one that gets pulled forward, and in wide slots shares a word with key 0.
+  foreach search : [['1', '2'], ['1', '0', 'WIDE'], ['3', '0'], ['3', '1'], ['3', '2'], ['3', '3'], ['faults']]
     name = 'model_' + '_'.join(search)
     test(name, check_model, args: search, suite: ['protocol', 'slow'], timeout: 1200)
   endforeach

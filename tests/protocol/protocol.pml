@@ -11,6 +11,9 @@
  * The reader gets any key, and each writer puts or removes any key. An add is a put that finds
  * no key, or else a get.
  *
+ * With WIDE defined, a slot has a tail, and two keys share each word: only the tail tells them
+ * apart. They meet in one chain if NEW_HEADS is 1.
+ *
  * `truth` is what each key's value is meant to be. A writer changes it in the step at which its
  * call takes effect, and asserts that it was what the call will report. A call that takes no
  * lock asserts that its answer was the truth at some moment since it began. Only writers and the
@@ -28,6 +31,15 @@
 
 /* A tag is also its own bit of the filter. */
 #define tag_of(key) (1 + (key) % 2)
+
+#ifdef WIDE
+#define word_of(key) ((key) % 2)
+#define tail_of(key) ((key) / 2)
+#else
+#define word_of(key) (key)
+#define tail_of(key) 0
+#endif
+#define key_in(which) (buckets[which].word + 2 * buckets[which].tail)
 
 #define OLD 0
 #define NEW 1
@@ -53,6 +65,7 @@ typedef bucket {
     unsigned filter : 2;
     unsigned next : 4;
     unsigned word : 2;
+    unsigned tail : 1;
     unsigned payload : 3
 }
 
@@ -126,15 +139,19 @@ inline add_unseen(array, key, value)
         target = spare
     :: else
     fi;
-    buckets[target].word = key;
+    buckets[target].word = word_of(key);
+    buckets[target].tail = tail_of(key);
     buckets[target].payload = value;
     buckets[target].tag = tag_of(key)
 }
 
 /* ---- ops/search.h ---- */
 
-mtype = { START, READ_STATE, READ_TAGS, READ_FILTER, READ_WORD, READ_PAYLOAD, CHECK_HIT, CHECK_MISS,
-          READ_NEXT, CHECK_NEXT, CHANGED, FOUND, ABSENT, REMOVING, OVERWRITING, INSERTING };
+mtype = { START, READ_STATE, READ_TAGS, READ_FILTER, READ_WORD, READ_PAYLOAD, READ_TAIL, CHECK_HIT,
+          CHECK_MISS, READ_NEXT, CHECK_NEXT, CHANGED, FOUND, ABSENT, REMOVING, OVERWRITING, INSERTING };
+
+#define past_the_slot (go_on -> READ_NEXT : CHECK_MISS)
+#define TAIL_COMES_LAST (FAULT == FAULT_TAIL_AFTER_CHECK)
 
 inline find_step()
 {
@@ -157,13 +174,22 @@ inline find_step()
         go_on = false;
         step = (buckets[head].filter & tag_of(key) -> READ_NEXT : CHECK_MISS) }
     :: d_step { step == READ_WORD ->
-        step = (buckets[place].word == key -> READ_PAYLOAD : (go_on -> READ_NEXT : CHECK_MISS)) }
+        step = (buckets[place].word == word_of(key) -> READ_PAYLOAD : past_the_slot) }
     :: d_step { step == READ_PAYLOAD ->
         value = buckets[place].payload;
+#ifdef WIDE
+        step = (TAIL_COMES_LAST -> CHECK_HIT : READ_TAIL) }
+    :: d_step { step == READ_TAIL ->
+        value = (buckets[place].tail == tail_of(key) -> value : NOTHING);
+        step = (value == NOTHING -> past_the_slot : (TAIL_COMES_LAST -> FOUND : CHECK_HIT));
+        go_on = false }
+#else
         go_on = false;
         step = CHECK_HIT }
+#endif
     :: d_step { step == CHECK_HIT ->
-        step = (bucket_unchanged || FAULT == FAULT_HIT_UNCHECKED -> FOUND : CHANGED) }
+        step = (bucket_unchanged || FAULT == FAULT_HIT_UNCHECKED ->
+                   (TAIL_COMES_LAST -> READ_TAIL : FOUND) : CHANGED) }
     :: d_step { step == CHECK_MISS ->
         step = (bucket_unchanged || FAULT == FAULT_MISS_UNCHECKED -> ABSENT : CHANGED) }
     :: d_step { step == READ_NEXT ->
@@ -216,13 +242,19 @@ inline bucket_unlock_changed(unless_fault)
     state[head] = version + (FAULT == unless_fault -> 0 : VERSION) - LOCKED
 }
 
-inline bucket_fill_slot(new_word, new_payload)
+inline bucket_fill_slot(new_key, new_payload)
 {
 #if FAULT == FAULT_TAG_BEFORE_SLOT
-    buckets[place].tag = tag_of(new_word);
+    buckets[place].tag = tag_of(new_key);
 #endif
-    buckets[place].word = new_word;
-    buckets[place].payload = new_payload
+    buckets[place].word = word_of(new_key);
+    buckets[place].payload = new_payload;
+#if FAULT == FAULT_TAG_BEFORE_TAIL
+    buckets[place].tag = tag_of(new_key);
+#endif
+#ifdef WIDE
+    buckets[place].tail = tail_of(new_key)
+#endif
 }
 
 #define own_value (KEYS + me)
@@ -262,7 +294,7 @@ inline overwrite_and_unlock()
 inline pull_forward()
 {
     bucket_advance(FAULT_NO_ADVANCE_BEFORE_PULL);
-    bucket_fill_slot(buckets[last].word, buckets[last].payload);
+    bucket_fill_slot(key_in(last), buckets[last].payload);
     buckets[place].tag = buckets[last].tag;
     bucket_advance(FAULT_NO_ADVANCE_AFTER_PULL);
     buckets[last].tag = 0
@@ -365,7 +397,7 @@ inline copy_chain(head)
     at = head;
     do
     :: at != NO_OVERFLOW && buckets[at].tag != 0 ->
-        add_unseen(NEW, buckets[at].word, buckets[at].payload);
+        add_unseen(NEW, key_in(at), buckets[at].payload);
         at = buckets[at].next
     :: else -> break
     od;
@@ -376,6 +408,7 @@ inline bucket_zero(which)
 {
     bucket_reset(which);
     buckets[which].word = 0;
+    buckets[which].tail = 0;
     buckets[which].payload = 0
 }
 
@@ -443,7 +476,7 @@ inline check_contents()
         do
         :: at != NO_OVERFLOW ->
             if
-            :: buckets[at].tag == tag_of(k) && buckets[at].word == k ->
+            :: buckets[at].tag == tag_of(k) && key_in(at) == k ->
                 assert(spare == NOTHING && (at == target || buckets[target].filter & tag_of(k)));
                 spare = buckets[at].payload;
                 overflows = overflows + (at != target)
