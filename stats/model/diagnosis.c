@@ -231,10 +231,11 @@ static tally_finding *find_stall(tally_process_snapshot *process, tally_fault fa
         EVIDENCE(finding, "Thread %" PRIu64, stall->thread_id);
     /* The program chose the name, and a finding is plain text in any format. */
     char name[sizeof stall->thread_name] = {0};
-    for (size_t i = 0; i < sizeof name - 1 && stall->thread_name[i]; i++)
-        name[i] = stall->thread_name[i] >= ' ' && stall->thread_name[i] <= '~'
-                      ? stall->thread_name[i]
-                      : (char)'?';
+    memcpy(name, stall->thread_name, sizeof name - 1);
+    for (char *c = name; *c; c++) {
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    }
     if (*name)
         EVIDENCE(finding, " (%s)", name);
     EVIDENCE(finding,
