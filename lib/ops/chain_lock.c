@@ -134,7 +134,7 @@ static enum spin spin(struct bucket *head, bucket_version version)
 
 static OUT_OF_LINE bool contend(struct call call, struct bucket *head, bucket_version version)
 {
-    tally_note_collision(call.table, call.line, head);
+    tally_note_collision(call.table, call.line, head, own.setbacks == 0);
     if (own.setbacks == SETBACKS_FOR_A_TURN)
         claim_turn(call.table, head);
     const uint32_t other = turn_of_another(call.table, head);

@@ -59,8 +59,9 @@ struct write_statistics {
     int16_t skips;             /* adds and removes that may pass before the next is noted */
     uint16_t writes_unlooked;  /* since it last asked whether the table is large */
     struct pace pace;
-    uint32_t size_seen, troubles;
-    uint16_t troubles_period;
+    uint8_t chains_met[4]; /* the latest first; this and the next four are for troubles.c */
+    uint16_t troubles;
+    uint8_t troubles_period, log_size_seen;
     bool saw_shrinking;
     bool notes_every_write; /* as in the profile, once the thread has seen that */
     uint8_t source;         /* where the line's memory is from: see counters.c */

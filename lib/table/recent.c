@@ -63,11 +63,9 @@ void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activi
     leave_mark(profile, period_at(now), before);
 }
 
-/* Eight bits tell chains apart well enough to find those with a fifth of the samples. */
-void tally_recent_sample(struct profile *profile, const struct bucket *head)
+void tally_recent_sample(struct profile *profile, uint8_t chain)
 {
     const uint64_t index = atomic_fetch_add(&profile->collisions_sampled, 1) % SAMPLED_CHAINS;
-    const uint8_t chain = (uint8_t)hash_mix(as_bits(head), 0);
     atomic_store_explicit(&profile->sampled_chains[index], chain, memory_order_relaxed);
 }
 
@@ -107,7 +105,7 @@ static void find_hot_chains(const struct profile *profile, uint64_t end, uint64_
     for (uint64_t i = 1; i <= count; i++)
         samples[atomic_load(&profile->sampled_chains[(end - i) % SAMPLED_CHAINS])]++;
     uint64_t hot_samples = 0;
-    for (unsigned chain = 0; chain <= UINT8_MAX; chain++) {
+    for (unsigned chain = NO_CHAIN + 1; chain <= UINT8_MAX; chain++) {
         if ((uint64_t)HOT_SHARE * samples[chain] >= count) {
             out->hot_chains++;
             hot_samples += samples[chain];

@@ -23,8 +23,16 @@ void tally_recent_touch(struct profile *profile, uint64_t now);
 /* The same, for one add or remove that has already been counted. */
 void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activity counted);
 
-/* Keeps the chain of a collision among the latest few. */
-void tally_recent_sample(struct profile *profile, const struct bucket *head);
+/* Eight bits tell chains apart well enough to find those with a fifth of the samples. */
+enum { NO_CHAIN = 0 };
+
+static inline uint8_t chain_sample(const struct bucket *head)
+{
+    return (uint8_t)(1 + hash_mix(as_bits(head), 0) % UINT8_MAX);
+}
+
+/* Keeps a collision among the latest few, with the chain to blame for it or NO_CHAIN. */
+void tally_recent_sample(struct profile *profile, uint8_t chain);
 
 /* Fills in `recent`, `hot_chains` and `hot_collisions` as of the time `now`. */
 void tally_recent_read(const struct profile *profile, uint64_t now, tally_snapshot *out);

@@ -3,12 +3,14 @@
 #include "table/recent.h"
 #include "table/tracking.h"
 
+#include <string.h>
+
 enum {
     /* A table is troubled once one thread has met this many troubles in one period. A collision or
      * a refusal is one, and a resize that undoes another is several. */
     TOO_MANY_TROUBLES = 16,
     TROUBLES_IN_A_REVERSAL = 4,
-    /* Below this many heads, logging resizes would cost too much beside the resizes themselves. */
+    /* Up to this many heads, logging resizes would cost too much beside the resizes themselves. */
     SMALLEST_WATCHED = 256,
     /* Sampling a collision is a shared write, so past so many in a period only some are sampled. */
     ALL_SAMPLED = 256,
@@ -18,6 +20,9 @@ enum {
 #define TROUBLING_SLEEP (50 * MILLISECOND)
 #define LONG_SLEEP (250 * MILLISECOND)
 
+/* A writer wakes every second. One that took this long was stopped, by a debugger for instance. */
+#define IMPOSSIBLE_SLEEP (2 * SECOND)
+
 /* Returns the table's profile, if it has one by now, ready for an event to be counted. */
 static struct profile *note_troubles(const tally_table *table, struct counter_line *line,
                                      uint32_t count)
@@ -25,8 +30,8 @@ static struct profile *note_troubles(const tally_table *table, struct counter_li
     const uint64_t now = tally_coarse_now();
     if (line) {
         struct write_statistics *own = line_write_statistics(line);
-        const uint16_t period = (uint16_t)period_at(now);
-        own->troubles = count + (own->troubles_period == period ? own->troubles : 0);
+        const uint8_t period = (uint8_t)period_at(now);
+        own->troubles = (uint16_t)(count + (own->troubles_period == period ? own->troubles : 0));
         own->troubles_period = period;
         if (own->troubles >= TOO_MANY_TROUBLES)
             tally_track_as_troubled(table);
@@ -45,21 +50,40 @@ static void count_one(_Atomic uint64_t *count, const struct counter_line *line)
         atomic_fetch_add(count, 1);
 }
 
+/* When a lock's holder is preempted, every other writer soon piles up on that chain, which is no
+ * fault of its keys. So a chain is suspect only if the thread has lately met it in another call. */
+static uint8_t suspect(struct counter_line *line, const struct bucket *head)
+{
+    const uint8_t chain = chain_sample(head);
+    if (!line)
+        return chain;
+    struct write_statistics *own = line_write_statistics(line);
+    const bool met = memchr(own->chains_met, chain, sizeof own->chains_met);
+    memmove(own->chains_met + 1, own->chains_met, sizeof own->chains_met - 1);
+    own->chains_met[0] = chain;
+    return met ? chain : NO_CHAIN;
+}
+
 void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct bucket *head)
+                          const struct bucket *head, bool first_in_call)
 {
     struct write_statistics *stats = own_write_statistics(table, line);
     if (!stats)
         return;
     struct profile *profile = note_troubles(table, line, 1);
     count_one(&stats->collisions, line);
-    if (profile && (stats->troubles <= ALL_SAMPLED || stats->troubles % THEN_ONE_IN == 0))
-        tally_recent_sample(profile, head);
+    if (!profile || !first_in_call)
+        return;
+    const uint8_t chain = suspect(line, head);
+    if (stats->troubles <= ALL_SAMPLED || stats->troubles % THEN_ONE_IN == 0)
+        tally_recent_sample(profile, chain);
 }
 
 void tally_note_sleep(const tally_table *table, uint64_t began)
 {
     const uint64_t slept = time_since(began);
+    if (slept >= IMPOSSIBLE_SLEEP)
+        return;
     if (slept >= TROUBLING_SLEEP)
         tally_track_as_troubled(table);
     struct profile *profile = table_profile(table);
@@ -94,15 +118,16 @@ static void watch_size(const tally_table *table, struct counter_line *line)
 {
     struct write_statistics *own = line_write_statistics(line);
     section_enter();
-    const uint32_t size = (uint32_t)max_u64(table_newest_array(table)->size, SMALLEST_WATCHED);
+    const uint8_t log_size =
+        (uint8_t)floor_log2(max_u64(table_newest_array(table)->size, SMALLEST_WATCHED));
     section_leave();
-    if (size == own->size_seen)
+    if (log_size == own->log_size_seen)
         return;
-    const bool shrank = size < own->size_seen;
+    const bool shrank = log_size < own->log_size_seen;
     if (shrank != own->saw_shrinking)
         note_troubles(table, line, TROUBLES_IN_A_REVERSAL);
     own->saw_shrinking = shrank;
-    own->size_seen = size;
+    own->log_size_seen = log_size;
 }
 
 void tally_note_resizing(const tally_table *table)

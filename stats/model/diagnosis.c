@@ -21,6 +21,9 @@ enum {
 /* Longer than writers wait for one that has merely been preempted. */
 #define LEAST_WAIT_SECONDS 0.5
 
+/* About the least that a write takes. */
+#define SECONDS_IN_A_WRITE 10e-9
+
 static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
 {
     tally_finding *finding = &diagnosis->findings[diagnosis->count++];
@@ -167,13 +170,15 @@ static void check_limits(tally_snapshot *table)
 
 /* ---- Threads in each other's way ---- */
 
-/* Collisions matter if they are frequent or, with too few processors for that, long. */
+/* Collisions matter if they are frequent or, with too few processors for that, long. Both are set
+ * against the writes and not the time, so that a short storm counts the same in a table of any age.
+ */
 static bool collisions_are_costly(const tally_recent *recent)
 {
     const bool many = recent->collisions >= FEWEST_COLLISIONS;
     return (many && recent->collisions >= recent->writes / 100) ||
-           ((many || recent->lock_wait >= LEAST_WAIT_SECONDS) &&
-            recent->lock_wait >= recent->seconds / 10);
+           (recent->lock_wait >= (many ? LEAST_WAIT_SECONDS / 10 : LEAST_WAIT_SECONDS) &&
+            recent->lock_wait >= (double)recent->writes * SECONDS_IN_A_WRITE);
 }
 
 static void check_contention(tally_snapshot *table)

@@ -349,6 +349,66 @@ static void *write_key_zero(void *subject)
     return NULL;
 }
 
+START_TEST(the_time_that_a_process_was_stopped_is_not_a_wait)
+{
+    struct subject subject = filled(INTEGERS, (tally_options){.name = "t"}, 10);
+    struct blockade blockade;
+    blockade_begin(&blockade, subject, 0);
+    const pthread_t waiter = start_thread(write_key_zero, &subject);
+    await(snapshot_of(subject.table, 0)->recent.lock_wait > 0);
+    nap();
+    skip_seconds(600);
+    blockade_end(&blockade);
+    pthread_join(waiter, NULL);
+    ck_assert_double_lt(snapshot_of(subject.table, 0)->recent.lock_wait, 600);
+    tally_free(subject.table);
+}
+END_TEST
+
+enum { QUEUERS = 4 };
+
+struct queue {
+    struct subject subject;
+    pthread_barrier_t formed;
+};
+
+/* Holds the chain until all the others have met it. */
+static tally_action hold_for_a_queue(bool found, uint64_t *value, void *context)
+{
+    struct queue *queue = context;
+    *value += found;
+    pthread_barrier_wait(&queue->formed);
+    await(snapshot_of(queue->subject.table, 0)->collisions >= QUEUERS);
+    return TALLY_STORE;
+}
+
+static void join_queues(unsigned index, void *context)
+{
+    struct queue *queue = context;
+    /* Enough calls for counters of its own, and none that takes a lock. */
+    for (uint64_t i = 0; i < 256; i++)
+        subject_add(queue->subject, 0, 0, NULL);
+    if (index == QUEUERS) {
+        subject_update(queue->subject, 0, hold_for_a_queue, queue);
+    } else {
+        pthread_barrier_wait(&queue->formed);
+        subject_put(queue->subject, 0, 0, NULL);
+    }
+}
+
+/* As when a writer is preempted under a lock: everyone waits for one chain, but only once. */
+START_TEST(a_queue_behind_one_writer_does_not_make_a_chain_hot)
+{
+    struct queue queue = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 5000)};
+    pthread_barrier_init(&queue.formed, NULL, QUEUERS + 1);
+    run_threads(QUEUERS + 1, join_queues, &queue);
+    pthread_barrier_destroy(&queue.formed);
+    ck_assert_uint_ge(snapshot_of(queue.subject.table, 0)->recent.collisions, QUEUERS);
+    ck_assert_uint_eq(snapshot_of(queue.subject.table, 0)->hot_chains, 0);
+    tally_free(queue.subject.table);
+}
+END_TEST
+
 /* It is found while the wait is still going on. */
 START_TEST(one_very_long_wait_is_a_contended_key)
 {
@@ -381,5 +441,7 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_loop_test(tests, a_few_hot_keys_are_found, 2, 4);
     tcase_add_test(tests, a_calm_past_does_not_hide_a_contended_key);
     tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
+    tcase_add_test(tests, the_time_that_a_process_was_stopped_is_not_a_wait);
+    tcase_add_test(tests, a_queue_behind_one_writer_does_not_make_a_chain_hot);
     tcase_add_loop_test(tests, one_very_long_wait_is_a_contended_key, 0, 2);
 }
