@@ -141,7 +141,8 @@ static bool check_now_and_then(uint64_t key, uint64_t value, void *table)
     return true;
 }
 
-/* Checked as they fill and drain, so also in the middle of resizes. */
+/* Checked as they fill and drain, so also in the middle of resizes. A capacity stays below
+ * the 256 KiB of buckets from which a table is oversized until it has filled. */
 START_TEST(healthy_tables_of_many_sizes_and_seeds_raise_nothing)
 {
     uint64_t random = test_seed() + (uint64_t)_i;
@@ -149,7 +150,7 @@ START_TEST(healthy_tables_of_many_sizes_and_seeds_raise_nothing)
         const uint64_t count = random_below(&random, UINT64_C(2) << round / 2);
         const struct subject subject = subject_new(
             (enum subject_kind)_i, (tally_options){.name = name_if(round % 2),
-                                                   .capacity = round % 3 == 0 ? count / 2 : 0,
+                                                   .capacity = round % 3 == 0 ? count / 4 : 0,
                                                    .seed = random_next(&random)});
         for (uint64_t key = 0; key < count; key++) {
             subject_add(subject, key, key, NULL);
@@ -370,6 +371,7 @@ enum { QUEUERS = 4 };
 struct queue {
     struct subject subject;
     pthread_barrier_t formed;
+    _Atomic unsigned ready;
 };
 
 /* Holds the chain until all the others have met it. */
@@ -385,9 +387,11 @@ static tally_action hold_for_a_queue(bool found, uint64_t *value, void *context)
 static void join_queues(unsigned index, void *context)
 {
     struct queue *queue = context;
-    /* Enough calls for counters of its own, and none that takes a lock. */
+    /* In turn, enough calls for counters of its own, and none that takes a lock. */
+    await(atomic_load(&queue->ready) == index);
     for (uint64_t i = 0; i < 256; i++)
         subject_add(queue->subject, 0, 0, NULL);
+    atomic_fetch_add(&queue->ready, 1);
     if (index == QUEUERS) {
         subject_update(queue->subject, 0, hold_for_a_queue, queue);
     } else {
