@@ -3,7 +3,6 @@
 #include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
-#include "base/pace.h"
 #include "base/sync_point.h"
 #include "rcu/heap_trim.h"
 #include "rcu/section.h"
@@ -41,7 +40,6 @@ static _Atomic uint32_t batches_being_freed;
 
 THREAD_LOCAL uint64_t tally_adopted_generation = ANY_GENERATION;
 static THREAD_LOCAL struct backlog *being_released;
-static THREAD_LOCAL struct pace release_pace;
 
 /* ---- Backlogs ---- */
 
@@ -287,11 +285,12 @@ static struct batch *take_in_turn(uint64_t generation)
     return batch;
 }
 
-/* For stalls.h. After a run of quick releases, a few dozen may share one time. */
+/* For stalls.h. Other threads' records share the cache line, so it is written only once a tick. */
 static void date_release(void)
 {
-    if (UNLIKELY(pace_is_due(&release_pace)))
-        relaxed_store(&tally_self.reader->releasing_since, pace_look(&release_pace));
+    const uint64_t now = tally_coarse_now();
+    if (relaxed_load(&tally_self.reader->releasing_since) != now)
+        relaxed_store(&tally_self.reader->releasing_since, now);
 }
 
 /* An item is done with before it runs, so that the child of a fork never runs it again. */
@@ -307,7 +306,7 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
         release_add(&batch->backlog->progress, 1);
         if (UNLIKELY(being_released != batch->backlog))
             tally_release_progress();
-        else
+        else if (!batch->backlog->any_thread_may_release)
             date_release();
         item->release(item->object, item->context);
         SYNC_POINT(AFTER_RELEASE);
@@ -322,7 +321,6 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
     const uint64_t generation = tally_generation_adopt(batch->generation);
     being_released = batch->backlog;
     tally_self.releasing = true;
-    release_pace = (struct pace){0};
     run_items(batch, stop);
     relaxed_store(&tally_self.reader->releasing_since, 0);
     tally_self.releasing = false;

@@ -97,17 +97,17 @@ START_TEST(a_blocked_release_is_named_until_it_returns)
 }
 END_TEST
 
-/* Each call comes a second after the one before, and sees how long it is said to have run. */
+/* Each call takes two minutes, and must not be charged with the ones before. */
 static void release_slowly(void *value, void *context)
 {
     (void)value, (void)context;
-    require(process_snapshot()->release.seconds < 5);
-    skip_seconds(1);
+    require(process_snapshot()->release.seconds < 120);
+    skip_seconds(120);
 }
 
 START_TEST(a_long_run_of_releases_is_timed_one_at_a_time)
 {
-    tally_table *table = filled(INTEGERS, (tally_options){.release = release_slowly}, 50).table;
+    tally_table *table = filled(INTEGERS, (tally_options){.release = release_slowly}, 10).table;
     if (_i)
         tally_clear(table);
     tally_free(table);
