@@ -28,8 +28,7 @@ bool complain(const char *format, ...)
     char line[2 * PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses va_start() in a second file.
-     */
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): a false alarm */
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     fputs("tally-top: ", stderr);

@@ -67,8 +67,7 @@ void paint_line(int line, enum style style, const char *format, ...)
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
-    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses va_start() in a second file.
-     */
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): a false alarm */
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     use_style(style);
