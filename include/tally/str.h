@@ -54,13 +54,13 @@ TALLY_API bool tally_str_remove_exact(tally_table *table, const void *key, size_
 
 /* ---- Walking ----
  *
- * A key that these hand out is borrowed. It is good until the visit returns or, if the caller has a
- * read section open, until that ends; and never after tally_free().
+ * A key that these hand out is borrowed. It is good until the visit returns or, if the call was
+ * made inside tally_read_lock(), until the outermost unlock; and never after tally_free(). Outside
+ * a read section, a key from tally_str_random() is good until the thread is handed another.
  *
- * A key of up to 16 bytes goes out as a copy. Inside tally_read_lock() the copies add up until the
- * outermost unlock, and getting memory for them can fail: a walk then returns TALLY_NO_MEMORY, and
- * tally_str_random() returns false with errno set to ENOMEM. Outside a read section, such a key
- * from tally_str_random() lasts until the thread is handed another. */
+ * A key of up to 16 bytes goes out as a copy, and inside tally_read_lock() the copies add up until
+ * that unlock. If there is no memory for a copy, a walk returns TALLY_NO_MEMORY, and
+ * tally_str_random() returns false with errno set to ENOMEM. */
 
 /* Declares `key` as const char *, `length` as size_t and `value` as uint64_t. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the arguments. */

@@ -201,28 +201,36 @@ tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, v
                                 __func__);
 }
 
+/* A long key can be moved at any time, even in a table that nobody writes. So unless the caller's
+ * section keeps its record, it is lent as a short one is. NULL for lack of memory. */
+static const char *lend_key(struct string key, bool in_section)
+{
+    if (in_section && !key_is_short(key.length))
+        return key.bytes;
+    char *loan = tally_loan(key.length + 1);
+    return loan ? memcpy(loan, key.bytes, key.length + 1) : NULL;
+}
+
 bool tally_str_random(const tally_table *table, const void **key, size_t *length, uint64_t *value)
 {
     table_check_kind(table, TALLY_STR, __func__);
     thread_admit(READS, __func__);
+    const bool in_section = section_is_open();
     section_enter();
     struct entry entry;
-    bool found = tally_walk_random(table, &entry, __func__);
-    char unwanted[SHORT_KEY_ROOM];
-    char *room =
-        found && key && !tail_record(entry.tail) ? tally_loan(entry.tail.length + 1U) : unwanted;
-    if (!room) {
+    char room[SHORT_KEY_ROOM];
+    struct string picked = {NULL, 0};
+    if (tally_walk_random(table, &entry, __func__))
+        picked = string_unpack(table->policy->secret, &entry, room);
+    if (picked.bytes && key && !(picked.bytes = lend_key(picked, in_section)))
         errno = ENOMEM;
-        found = false;
-    }
-    if (found) {
-        const struct string picked = string_unpack(table->policy->secret, &entry, room);
-        if (key)
-            *key = picked.bytes;
-        if (length)
-            *length = picked.length;
-        set_if_wanted(value, entry.payload);
-    }
     section_leave();
-    return found;
+    if (!picked.bytes)
+        return false;
+    if (key)
+        *key = picked.bytes;
+    if (length)
+        *length = picked.length;
+    set_if_wanted(value, entry.payload);
+    return true;
 }

@@ -1,7 +1,5 @@
 #include "base/loans.h"
 
-#include "base/misuse.h"
-
 #include <stdlib.h>
 
 THREAD_LOCAL struct loans tally_loans;
@@ -30,11 +28,20 @@ static bool add_chunk(size_t least)
     return true;
 }
 
+/* Even free(NULL) could take a lock in some allocator, and a thread that only reads takes none. */
+static void end_unheld(void)
+{
+    if (tally_loans.unheld)
+        free(tally_loans.unheld);
+    tally_loans.unheld = NULL;
+}
+
 char *tally_loan(size_t bytes)
 {
     if (!loans_are_held()) {
-        ASSERT(bytes <= FIRST_LOAN_BYTES);
-        return tally_loans.first;
+        end_unheld();
+        tally_loans.unheld = bytes > FIRST_LOAN_BYTES ? malloc(bytes) : NULL;
+        return bytes > FIRST_LOAN_BYTES ? tally_loans.unheld : tally_loans.first;
     }
     const size_t room = tally_loans.chunks ? tally_loans.chunks->room : FIRST_LOAN_BYTES;
     if (bytes > room - tally_loans.used && !add_chunk(bytes))
@@ -52,4 +59,10 @@ void tally_loans_end(void)
         free(tally_loans.chunks);
     }
     tally_loans.used = 0;
+}
+
+void tally_loans_end_all(void)
+{
+    tally_loans_end();
+    end_unheld();
 }

@@ -15,15 +15,19 @@ struct loans {
     uint32_t holds;
     uint32_t used;             /* of the newest chunk, or without one, of `first` */
     struct loan_chunk *chunks; /* newest first */
+    char *unheld; /* the latest loan without a hold, if that was too large for `first` */
     char first[FIRST_LOAN_BYTES];
 };
 
 extern INTERNAL THREAD_LOCAL struct loans tally_loans;
 
-/* NULL for lack of memory. Without a hold, a loan lasts until the next, and fits in `first`. */
+/* NULL for lack of memory. Without a hold, a loan lasts until the next. */
 char *tally_loan(size_t bytes);
 
 void tally_loans_end(void);
+
+/* For a thread that is ending. */
+void tally_loans_end_all(void);
 
 static inline bool loans_are_held(void)
 {

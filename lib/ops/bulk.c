@@ -152,25 +152,11 @@ static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
     }
 }
 
-/* A map's entry is sought by its record, since a sequence means nothing in another. If the key has
- * another record by now, moved or made anew, this points the entry at that and returns true. */
-static bool follow_record(const tally_table *table, struct entry *entry)
-{
-    const struct map_record *record = as_pointer(entry->payload);
-    struct key key = key_make(TALLY_MAP_KIND, BY_MATCH, entry->word, record->key, 0, NULL);
-    key.hash = hash_mix(key.word, table->seed);
-    struct place place;
-    if (!find(table, &key, &place) || place.payload == entry->payload)
-        return false;
-    entry->payload = place.payload;
-    return true;
-}
-
 /* TALLY_EXISTS if it removed the entry, TALLY_OK if it stays, ASK_AGAIN or TALLY_NO_MEMORY. */
-static tally_status remove_if_picked(const struct sweep *sweep, struct entry *shown)
+static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
 {
     tally_table *table = sweep->table;
-    const struct entry entry = *shown;
+
     const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
     race_checker_observe(table);
     const uint64_t stamp = stamp_of(table->kind, entry.payload);
@@ -182,21 +168,16 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry *sh
         !tally_batch_reserve_is_ample())
         return TALLY_NO_MEMORY;
     const struct key key = key_of_picked(table->kind, entry, sweep->name);
-    const tally_status status =
-        tally_remove_slow(table, key, (struct removal){RELEASED, &stamp, &mark}, NULL);
-    return status == TALLY_OK && table->kind == TALLY_MAP_KIND && follow_record(table, shown)
-               ? ASK_AGAIN
-               : status;
+    return tally_remove_slow(table, key, (struct removal){RELEASED, &stamp, &mark}, NULL);
 }
 
 static tally_status sweep_entries(const struct entry *entries, size_t count, void *context)
 {
     struct sweep *sweep = context;
     for (size_t i = 0; i < count; i++) {
-        struct entry entry = entries[i];
         tally_status status = ASK_AGAIN;
         for (unsigned asks = 0; asks < MOST_ASKS && status == ASK_AGAIN; asks++)
-            status = remove_if_picked(sweep, &entry);
+            status = remove_if_picked(sweep, entries[i]);
         sweep->removed += status == TALLY_EXISTS;
         if (status < 0)
             return status;

@@ -12,7 +12,7 @@ enum rule {
     BY_TAIL,    /* it has this tail */
     BY_BYTES,   /* its tail leads to a record with these bytes */
     BY_MATCH,   /* the table's `match` accepts its object, or its record's key, for this key */
-    BY_PAYLOAD, /* its payload is this pointer */
+    BY_PAYLOAD, /* its payload is this pointer, or in a map, where that record was moved to */
 };
 
 /* `kind` and `rule` are constants wherever speed matters, and specialise the inline code. */
@@ -82,6 +82,20 @@ enum search_result {
     RETRY, /* the chain changed or moved, or the fast path gave up: what was read means nothing */
 };
 
+/* Keys that share a hash and yet differ are rare, so that is when to doubt the program's `equal`.
+ */
+static ALWAYS_INLINE bool map_key_matches(const struct policy *policy,
+                                          const struct map_record *record, const void *key)
+{
+    if (LIKELY(policy->match(record->key, key, NULL)))
+        return true;
+    if (!policy->match(key, key, NULL))
+        tally_misuse(
+            "TALLY_MAP",
+            "`equal` must return true for equal keys, but returned false for a key and itself");
+    return false;
+}
+
 static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key *key,
                                       struct entry entry)
 {
@@ -91,12 +105,13 @@ static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key
     case BY_BYTES:
         return long_key_matches(entry.tail, key->data, key->length);
     case BY_MATCH:
-        return table->policy->match(
-            as_pointer(entry.payload +
-                       (key->kind == TALLY_MAP_KIND ? offsetof(struct map_record, key) : 0)),
-            key->data, table->policy->context);
+        if (key->kind == TALLY_MAP_KIND)
+            return map_key_matches(table->policy, as_pointer(entry.payload), key->data);
+        return table->policy->match(as_pointer(entry.payload), key->data, table->policy->context);
     case BY_PAYLOAD:
-        return entry.payload == as_bits(key->data);
+        return entry.payload == as_bits(key->data) ||
+               (key->kind == TALLY_MAP_KIND &&
+                map_is_copy_of(table->policy->map, as_pointer(entry.payload), key->data));
     default:
         return true;
     }

@@ -198,7 +198,8 @@ static ALWAYS_INLINE struct entry entry_make(struct call call, const struct key 
     if (!key_needs_record(key))
         return (struct entry){key->word, value, {key->tail.rest, key->tail.length}};
     if (key->kind == TALLY_MAP_KIND) {
-        map_fill(call.table->policy->map, (void *)record, key->data, as_pointer(value));
+        map_fill(call.table->policy->map, (void *)record, (uint32_t)table_draw(call.table),
+                 key->data, as_pointer(value));
         return (struct entry){key->word, as_bits(record), {0, 0}};
     }
     long_key_write(record, key->data, key->length);

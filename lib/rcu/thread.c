@@ -65,7 +65,7 @@ static void on_thread_exit(void *self)
 {
     if (tally_self.at_exit)
         tally_self.at_exit();
-    tally_loans_end();
+    tally_loans_end_all();
     tally_self.fast_number = SLOW_PATH_ONLY;
     if (tally_self.stage != THREAD_ENDING) {
         tally_self.stage = THREAD_ENDING;

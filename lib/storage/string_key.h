@@ -6,7 +6,8 @@
  *
  * `front` and `back` are 8 bytes each and cover a short key between them. The mask makes the word
  * depend on the whole key, so a resize or a walk needs nothing else to place it, and the key can
- * still be had back. The mask is secret, so that nobody can choose keys that share a word. */
+ * still be had back. The mask is secret, so that nobody can choose a crowd of keys with one word.
+ */
 #ifndef TALLY_LIB_STORAGE_STRING_KEY_H
 #define TALLY_LIB_STORAGE_STRING_KEY_H
 

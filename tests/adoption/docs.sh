@@ -10,7 +10,7 @@ fi
 
 if [ "$1" = maps ]; then
     sed -n '/^```c$/,/^```$/{/```/!p}' "$root/docs/maps.md" >maps.c
-    cc -std=c99 -Wall -Werror -I "$root/include" maps.c "$(absolute "$2")" -Wl,-rpath,"$(dirname "$(absolute "$2")")" -o maps
+    cc -std=c99 -Wall -Wextra -Werror -I "$root/include" maps.c "$(absolute "$2")" -Wl,-rpath,"$(dirname "$(absolute "$2")")" -o maps
     same 'the example of maps.md' '1 2: 1' "$(./maps)"
     exit
 fi

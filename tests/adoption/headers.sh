@@ -118,7 +118,7 @@ map_is_refused() {
     grep -m 1 'error' errors | grep -qE "$1" || fail "$2: $(cat errors)"
 }
 while IFS=@ read -r words declaration; do
-    map_is_refused "$words" "$declaration" "${c[@]}"
+    map_is_refused "$words" "$declaration" "${c[@]}" -std=c99
     map_is_refused "$words" "$declaration" "${cpp[@]}"
 done <<'END'
 an integer of up to 64 bits@TALLY_MAP(m, double, int, tally_map_hash_integer, tally_map_equal_integer)
@@ -126,10 +126,10 @@ an integer of up to 64 bits@TALLY_MAP(m, char *, int, tally_map_hash_integer, ta
 an array of bytes@struct k { char bytes[3]; int more; }; TALLY_MAP(m, struct k, int, tally_map_hash_bytes, tally_map_equal_bytes)
 an array of bytes@struct k { char *bytes; }; TALLY_MAP(m, struct k, int, tally_map_hash_bytes, tally_map_equal_bytes)
 no member named .bytes@TALLY_MAP(m, struct group, int, tally_map_hash_bytes, tally_map_equal_bytes)
-struct_around_an_array_key|return array@typedef char k[4]; TALLY_MAP(m, k, int, tally_hash_cstr, !strcmp)
+struct_around_an_array_key|return array@TALLY_MAP(m, char[4], int, tally_hash_cstr, !strcmp)
 incompatible|convert|no matching@TALLY_MAP(m, struct group, int, tally_hash_cstr, tally_map_equal_integer)
 may change value|loses integer precision@bool same(int, int); TALLY_MAP(m, long, int, tally_map_hash_integer, same)
 END
 map_is_refused 'trivially copyable' 'struct v { ~v(); }; TALLY_MAP(m, int, v, tally_map_hash_integer, tally_map_equal_integer)' "${cpp[@]}"
 "${cpp[@]}" "${strict[@]}" "$here/consumer.c" \
-    '-DMAP_MISTAKE=struct v { int n = 1; }; enum class k { a }; TALLY_MAP(m, k, v, tally_map_hash_integer, tally_map_equal_integer)'
+    '-DMAP_MISTAKE=struct v { explicit v(int); int n = 1; }; enum class k { a }; TALLY_MAP(m, k, v, tally_map_hash_integer, tally_map_equal_integer); int first(m_table *t) { tally_map_for_each (m, t, id, entry) return entry.n; return 0; } struct none'

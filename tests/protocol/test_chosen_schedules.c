@@ -42,6 +42,8 @@ struct scene {
 static const struct scene scenes[] = {
     {"a slot is reused for another key", CONSTANT_HASH, HEADS_2, FIRST(2), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 0}, {ADD, 2}}, .rival = {{GET, 0}}},
+    {"a slot is reused for the key sought", CONSTANT_HASH, HEADS_2, FIRST(2), CHANGING, ANYWHERE,
+     .lead = {{REMOVE, 0}, {ADD, 2}}, .rival = {{GET, 2}}},
     {"a slot is reused for the same key", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 2}, {ADD, 2}}, .rival = {{GET, 2}}},
     {"a slot is reused under a walk", IDENTITY_HASH, HEADS_2, FIRST(2), CHANGING, ANYWHERE,

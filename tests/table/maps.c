@@ -125,6 +125,39 @@ START_TEST(over_aligned_types_are_seen_aligned)
 }
 END_TEST
 
+__extension__ struct nothing {
+};
+
+TALLY_MAP(members, int, struct nothing, tally_map_hash_integer, tally_map_equal_integer);
+
+START_TEST(a_map_to_an_empty_struct_is_a_set)
+{
+    members_table *table = tally_typed_new(members, NULL);
+    static struct nothing nothing;
+    for (int key = 0; key < 200; key++)
+        require(members_put(table, key % 100, nothing, &nothing) ==
+                (key < 100 ? TALLY_OK : TALLY_EXISTS));
+    ck_assert(members_get(table, 99, NULL) && !members_get(table, 100, &nothing));
+    members_free(table);
+}
+END_TEST
+
+TALLY_MAP(inverted, const char *, int, tally_hash_cstr, strcmp);
+
+static void put_twice(const void *unused)
+{
+    (void)unused;
+    inverted_table *table = tally_typed_new(inverted, NULL);
+    inverted_put(table, "key", 1, NULL);
+    inverted_put(table, "key", 2, NULL);
+}
+
+START_TEST(an_equal_that_is_the_wrong_way_round_aborts)
+{
+    require_abort(put_twice, NULL, "TALLY_MAP", "false for a key and itself");
+}
+END_TEST
+
 /* ---- Updates ---- */
 
 static tally_action deposit(bool found, struct account *account, void *action)
@@ -203,12 +236,12 @@ static tally_action store_same(bool found, uint64_t *value, void *unused)
     return TALLY_STORE;
 }
 
-/* Picks each entry once, and then stores the same value to those with odd keys. */
+/* Picks each entry, which must be asked about once, and then stores the same value to those with
+ * odd keys. */
 static bool pick_and_refresh(uint64_t key, uint64_t value, void *context)
 {
     const struct refresher *refresher = context;
-    if (refresher->visits->seen[key])
-        return false;
+
     note_visit(key, value, refresher->visits);
     if (key % 2 == 1 && refresher->refresh == BY_ADDING_AGAIN)
         subject_remove(refresher->subject, key, NULL);
@@ -322,6 +355,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_small_integer_is_a_key);
     tcase_add_test(tests, a_pointer_is_a_key_by_its_address);
     tcase_add_test(tests, every_byte_of_a_byte_array_counts);
+    tcase_add_test(tests, a_map_to_an_empty_struct_is_a_set);
+    tcase_add_test(tests, an_equal_that_is_the_wrong_way_round_aborts);
     tcase_add_test(tests, over_aligned_types_are_seen_aligned);
     tcase_add_test(tests, an_update_takes_effect_only_if_it_stores);
     tcase_add_test(tests, no_update_is_lost_or_seen_by_half);

@@ -153,6 +153,33 @@ START_TEST(a_visit_may_end_the_section_that_its_key_was_lent_for)
 }
 END_TEST
 
+static void pick_outside_a_section(unsigned thread, void *unused)
+{
+    (void)thread, (void)unused;
+    static const size_t lengths[] = {3, 17, 111, 112, 5000, 20};
+    char letters[5001] = {0};
+    for (size_t i = 0; i < 2 * LENGTH(lengths) - 1; i++) {
+        const size_t length = lengths[i % LENGTH(lengths)];
+        tally_table *table = tally_str_new(NULL);
+        tally_str_add(table, memset(letters, 'a' + (int)i, length), length, 0, NULL);
+        const void *key;
+        require(tally_str_random(table, &key, NULL, NULL) &&
+                tally_str_remove(table, key, length, NULL));
+        tally_barrier();
+        tally_str_add(table, memset(letters, '-', length), length, 0, NULL);
+        require(memcmp(key, memset(letters, 'a' + (int)i, length), length) == 0 &&
+                ((const char *)key)[length] == 0);
+        tally_free(table);
+    }
+}
+
+/* On a thread of its own, whose last copy would show as a leak. */
+START_TEST(a_key_picked_outside_a_section_outlasts_its_record)
+{
+    run_threads(1, pick_outside_a_section, NULL);
+}
+END_TEST
+
 /* A table with a fixed seed disguises its short keys with another secret. */
 START_TEST(keys_move_between_secrets)
 {
@@ -178,5 +205,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, keys_last_until_the_outermost_unlock_which_frees_them, 0, ROUTES);
     tcase_add_test(tests, a_loop_within_a_loop_keeps_no_copies);
     tcase_add_test(tests, a_visit_may_end_the_section_that_its_key_was_lent_for);
+    tcase_add_test(tests, a_key_picked_outside_a_section_outlasts_its_record);
     tcase_add_loop_test(tests, keys_move_between_secrets, 0, 2);
 }
