@@ -1,8 +1,8 @@
 /* Moving a table's records out of sparse slabs.
  *
  * Under the chain's lock, a record is copied byte for byte and its slot is pointed at the copy. The
- * original is left as it is until a grace period has passed, so a reader may use either. The version
- * advances, so a writer that found the original cannot take the lock, and searches again.
+ * original is left as it is until a grace period has passed, so a reader may use either. The
+ * version advances, so a writer that found the original cannot take the lock, and searches again.
  *
  *   writer                                 relocation
  *   finds the original, at version 1

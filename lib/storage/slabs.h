@@ -3,8 +3,8 @@
  * Records are made by one thread, freed in bulk by another, and read at random. A few survivors can
  * keep every page of an allocator resident, and the only cure is to move them, which takes knowing
  * how full their neighbourhood is. malloc does not say. So a record is a cell in a slab of equal
- * cells, which a bitmap tracks, and slabs are cut from regions of one huge page. A cell too large to
- * share a slab gets a run of them, or a mapping. docs/design.md has the measurements. */
+ * cells, which a bitmap tracks, and slabs are cut from regions of one huge page. A cell too large
+ * to share a slab gets a run of them, or a mapping. docs/design.md has the measurements. */
 #ifndef TALLY_LIB_STORAGE_SLABS_H
 #define TALLY_LIB_STORAGE_SLABS_H
 
