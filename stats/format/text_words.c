@@ -35,12 +35,22 @@ void tally_text_words(FILE *out, const char *identifier)
         fputc(*c == '_' ? ' ' : *c, out);
 }
 
+/* The last space that a line can end at, or NULL. A number stays with the word before it, so that
+ * it does not look like a row of figures. */
+static const char *line_break(const char *text)
+{
+    const char *space = memrchr(text, ' ', LINE_WIDTH);
+    while (space && space[1] >= '0' && space[1] <= '9')
+        space = memrchr(text, ' ', (size_t)(space - text));
+    return space;
+}
+
 /* Evidence may quote a thread's name, which can hold any bytes. */
 static void write_paragraph(FILE *out, const char *text)
 {
     while (*text) {
         size_t length = strlen(text);
-        const char *space = length > LINE_WIDTH ? memrchr(text, ' ', LINE_WIDTH) : NULL;
+        const char *space = length > LINE_WIDTH ? line_break(text) : NULL;
         length = space ? (size_t)(space - text) : length < LINE_WIDTH ? length : LINE_WIDTH;
         char line[LINE_WIDTH + 1];
         snprintf(line, sizeof line, "%.*s", (int)length, text);

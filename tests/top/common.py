@@ -91,7 +91,7 @@ class Case(unittest.TestCase):
     def start_with_all_kinds(self, **options):
         """Every table is tracked, and small enough for all its buckets to be examined."""
         return self.start(
-            "sample 1", "table 0 empty", "table 20000 numbers", "strings 3000 words",
+            "sample 1", "table 0 empty", "table 10000 numbers", "strings 3000 words",
             "weak 400 lumpy", "table 50", "table 9 gone", "free", "table 700 gone", "free",
             "map 500 scores", "settle", **options)
 

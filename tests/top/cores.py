@@ -87,7 +87,7 @@ class Damaged(Case):
             result, report = self.read()
             counts.add(len(report["tables"]))
             if "numbers" in [table["name"] for table in report["tables"]]:
-                self.assertEqual(named(report, "numbers")["entries"], 20000)
+                self.assertEqual(named(report, "numbers")["entries"], 10000)
             elif size >= 64:
                 self.assert_complains(result, "cut short", "ulimit -c")
         self.assertIn(0, counts)

@@ -20,7 +20,7 @@ class Figures(Case):
         patient = self.start_with_all_kinds(**options)
         outside = self.json("--ended", patient.pid)
         self.assertEqual(steady(outside), steady(self.own_report(patient)))
-        self.assertEqual(named(outside, "numbers")["entries"], 20000)
+        self.assertEqual(named(outside, "numbers")["entries"], 10000)
         self.assertEqual(named(outside, "gone")["adds"], 709)
         self.assertEqual([it["fault"] for it in named(outside, "lumpy")["findings"]], ["weak_hash"])
 
