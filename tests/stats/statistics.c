@@ -41,8 +41,8 @@ START_TEST(counters_cover_every_route)
     ck_assert_uint_eq(statistics.hits, 3);
     uint64_t literals = 0, literal_bytes = 0;
     for (uint64_t key = 4; key <= 1000; key += 2) {
-        literals += subject_record_bytes(_i, key) > 0;
-        literal_bytes += subject_record_bytes(_i, key);
+        literals += subject_record_bytes(subject.kind, key) > 0;
+        literal_bytes += subject_record_bytes(subject.kind, key);
     }
     ck_assert_uint_eq(statistics.literals, literals);
     ck_assert_uint_eq(statistics.literal_bytes, literal_bytes);

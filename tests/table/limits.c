@@ -132,7 +132,7 @@ START_TEST(literals_follow_the_size_function)
     ck_assert_int_eq(subject_add(subject, KEY, 0, NULL), TALLY_OK);
     const tally_statistics bare = figures(subject.table);
     ck_assert_uint_eq(bare.literals, 1);
-    ck_assert_uint_eq(bare.literal_bytes, subject_record_bytes(_i, KEY));
+    ck_assert_uint_eq(bare.literal_bytes, subject_record_bytes(subject.kind, KEY));
 
     subject_put(subject, KEY, 5000, NULL);
     subject_add(subject, KEY, 70, NULL);

@@ -255,7 +255,8 @@ static bool pick_and_refresh(uint64_t key, uint64_t value, void *context)
 START_TEST(remove_if_spares_what_was_stored_to_even_with_the_same_value)
 {
     enum { KEYS = 1000 };
-    struct refresher refresher = {filled(MAPS, (tally_options){0}, KEYS), _i, visits_new(KEYS)};
+    struct refresher refresher = {filled(MAPS, (tally_options){0}, KEYS), (enum refresh)_i,
+                                  visits_new(KEYS)};
     size_t removed;
     ck_assert_int_eq(subject_remove_if(refresher.subject, pick_and_refresh, &refresher, &removed),
                      TALLY_OK);

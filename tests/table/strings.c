@@ -102,7 +102,7 @@ START_TEST(keys_last_until_the_outermost_unlock_which_frees_them)
     tally_table *other = numbers((tally_options){0});
     tally_read_lock();
     tally_read_lock();
-    keep_keys(table, _i, kept);
+    keep_keys(table, (enum route)_i, kept);
     tally_read_unlock();
     tally_clear(table);
     static const char *others[KEYS];
