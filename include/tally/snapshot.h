@@ -127,7 +127,8 @@ typedef enum tally_reason {
     TALLY_NAMED,
     TALLY_SAMPLED,
     TALLY_LARGE,
-    TALLY_TROUBLED /* writers collided or were refused, or it kept shrinking */
+    TALLY_TROUBLED /* writers collided, were refused or made a very long chain, or it kept shrinking
+                    */
 } tally_reason;
 
 typedef struct tally_snapshot {

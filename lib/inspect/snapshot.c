@@ -154,8 +154,8 @@ static uint64_t disguise(const struct secret *secret, uint64_t checksum)
     return checksum == 0 ? 0 : tally_hash_with(secret, twice, sizeof twice) >> 32;
 }
 
-/* Each bound is the best one somewhere. The sum of the threads' own peaks is exact for one writer,
- * and the largest size that the table has had is close for a small one with many. */
+/* Each bound is the best one somewhere. The sum of the threads' own peaks is closest for one
+ * writer, and the largest size that the table has had is close for a small one with many. */
 static void read_peak(const struct profile *profile, const struct write_totals *stats,
                       tally_snapshot *out)
 {

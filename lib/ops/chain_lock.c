@@ -22,6 +22,7 @@ static _Atomic uint32_t tickets;
 /* Of the call in progress. */
 static THREAD_LOCAL struct {
     tally_table *closed; /* the table whose fast path it has closed, or NULL */
+    uint64_t slept;      /* nanoseconds */
     uint32_t ticket;
     uint8_t setbacks, queue;
 } own;
@@ -43,6 +44,7 @@ void tally_chain_lock_done(void)
     if (own.closed)
         atomic_fetch_sub(&own.closed->plain_kind, ONE_STARVING_WRITER);
     own.closed = NULL;
+    own.slept = 0;
     own.ticket = own.setbacks = 0;
 }
 
@@ -96,12 +98,14 @@ static void suffer(unsigned setbacks)
     own.setbacks = (uint8_t)min_u64(own.setbacks + setbacks, SETBACKS_FOR_A_TURN);
 }
 
-static void sleep_through_turn(const struct bucket *head, uint32_t ticket)
+static void sleep_through_turn(const tally_table *table, const struct bucket *head, uint32_t ticket)
 {
+    const uint64_t began = tally_now();
     struct lock_turn *turn = &turns[wait_queue_of(head)];
     if (!tally_park(turn, &turn->ticket, ticket, LONGEST_TURN))
         end_turn(turn, ticket);
     tally_unpark(turn);
+    tally_note_sleep(table, began, &own.slept);
 }
 
 /* A writer that is woken has had its chance, even if it finds the chain locked again. */
@@ -111,7 +115,7 @@ static void sleep_while_locked(const tally_table *table, const struct bucket *he
     for (uint64_t longest = MILLISECOND, woken = false; !woken; longest = SECOND) {
         const uint64_t began = tally_now();
         woken = tally_park(head, &head->state, version, longest);
-        tally_note_sleep(table, began);
+        tally_note_sleep(table, began, &own.slept);
     }
 }
 
@@ -134,7 +138,9 @@ static enum spin spin(struct bucket *head, bucket_version version)
 
 static OUT_OF_LINE bool contend(struct call call, struct bucket *head, bucket_version version)
 {
-    tally_note_collision(call.table, call.line, head, own.setbacks == 0);
+    /* The unlock of any chain in its queue wakes a sleeper, which is no new collision. */
+    if (own.slept == 0)
+        tally_note_collision(call.table, call.line, head, own.setbacks == 0);
     if (own.setbacks == SETBACKS_FOR_A_TURN)
         claim_turn(call.table, head);
     const uint32_t other = turn_of_another(call.table, head);
@@ -145,7 +151,7 @@ static OUT_OF_LINE bool contend(struct call call, struct bucket *head, bucket_ve
     }
     const uint64_t began = tally_pause_clock(call.table);
     if (other != 0)
-        sleep_through_turn(head, other);
+        sleep_through_turn(call.table, head, other);
     else
         sleep_while_locked(call.table, head, version);
     suffer(SETBACKS_IN_A_SLEEP);

@@ -34,7 +34,8 @@ static ALWAYS_INLINE tally_status write_fail(struct call call, enum counter outc
         status = tally_room_after_refusal(call.table, bytes);
         if (status == START_AGAIN)
             return attempt_end(call, status);
-        tally_note_refusal(call.table, call.line);
+        if (status == TALLY_FULL)
+            tally_note_refusal(call.table, call.line);
     }
     call_count(call, outcome, 1);
     if (status == TALLY_NO_MEMORY)

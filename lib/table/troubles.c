@@ -79,20 +79,22 @@ void tally_note_collision(const tally_table *table, struct counter_line *line,
         tally_recent_sample(profile, chain);
 }
 
-void tally_note_sleep(const tally_table *table, uint64_t began)
+void tally_note_sleep(const tally_table *table, uint64_t began, uint64_t *in_call)
 {
     const uint64_t slept = time_since(began);
     if (slept >= IMPOSSIBLE_SLEEP)
         return;
-    if (slept >= TROUBLING_SLEEP)
+    const bool was_long = *in_call >= LONG_SLEEP;
+    *in_call += slept;
+    if (*in_call >= TROUBLING_SLEEP)
         tally_track_as_troubled(table);
     struct profile *profile = table_profile(table);
     if (!profile)
         return;
     tally_recent_touch(profile, began + slept);
     atomic_fetch_add(&profile->lock_wait, slept);
-    if (slept >= LONG_SLEEP)
-        atomic_fetch_add(&profile->long_lock_wait, slept);
+    if (*in_call >= LONG_SLEEP)
+        atomic_fetch_add(&profile->long_lock_wait, was_long ? slept : *in_call);
 }
 
 /* A cache that evicts whenever it is refused is working as it should. So a refusal counts only if

@@ -11,8 +11,9 @@
 void tally_note_collision(const tally_table *table, struct counter_line *line,
                           const struct bucket *head, bool first_in_call);
 
-/* The writer has slept for a chain since the time `began`, and may be about to sleep again. */
-void tally_note_sleep(const tally_table *table, uint64_t began);
+/* The writer has slept for a chain since the time `began`, and may be about to sleep again.
+ * *in_call sums the sleeps of its call, which may be woken many times in one long wait. */
+void tally_note_sleep(const tally_table *table, uint64_t began, uint64_t *in_call);
 
 /* A write has failed for a limit. */
 void tally_note_refusal(const tally_table *table, struct counter_line *line);

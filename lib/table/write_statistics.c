@@ -154,6 +154,8 @@ void tally_note_erase(const tally_table *table, struct counter_line *line, uint6
 void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
                          unsigned depth)
 {
+    if (WRITE_STATISTICS_ARE_KEPT && depth >= SUSPICIOUS_DEPTH)
+        tally_track_as_troubled(table);
     struct profile *profile = table_profile(table);
     if (WRITE_STATISTICS_ARE_KEPT && profile)
         raise_to(&profile->deepest, depth);

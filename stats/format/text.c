@@ -35,7 +35,8 @@ static void write_process(FILE *out, const struct process_source *source)
         fputc('\n', out);
     }
     if (process->spare_bytes > 0)
-        fprintf(out, "  spare memory for long keys: %" PRIu64 " bytes\n", process->spare_bytes);
+        fprintf(out, "  spare memory for long keys and maps: %" PRIu64 " bytes\n",
+                process->spare_bytes);
     tally_text_pauses(out, "grace periods", &process->grace_periods);
     tally_text_pauses(out, "throttling", &process->throttling);
     tally_text_diagnosis(out, &process->diagnosis);

@@ -9,12 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORST_ROWS = 30 };
+enum { WORST_ROWS = 30, RECENT_SECONDS = 10 };
 
 /* The amounts allow for sampling. Those of freed tables are the most notable one's. */
 struct summary_row {
     char *label;
     bool named, ended, sampled;
+    bool has_rates;  /* a freed table has none, nor has an old one that keeps no history */
     uint32_t faults; /* a bit for each */
     double tables, bytes, entries, add_rate, remove_rate;
 };
@@ -23,15 +24,18 @@ static struct summary_row row_of(const tally_snapshot *table)
 {
     const tally_statistics *statistics = &table->statistics;
     const double weight = table->ended ? 1 : (double)table->weight;
+    const bool has_rates =
+        !table->ended && (table->tracked || statistics->interval <= RECENT_SECONDS);
     struct summary_row row = {
         .named = *table->name != '\0',
         .ended = table->ended,
         .sampled = table->weight > table->tables,
+        .has_rates = has_rates,
         .tables = (double)table->weight,
         .bytes = weight * (double)statistics->bytes,
         .entries = weight * (double)statistics->entries,
-        .add_rate = weight * statistics->add_rate,
-        .remove_rate = weight * statistics->remove_rate,
+        .add_rate = has_rates ? weight * statistics->add_rate : 0,
+        .remove_rate = has_rates ? weight * statistics->remove_rate : 0,
     };
     for (uint32_t i = 0; i < table->diagnosis.count; i++)
         row.faults |= UINT32_C(1) << table->diagnosis.findings[i].fault;
@@ -41,6 +45,7 @@ static struct summary_row row_of(const tally_snapshot *table)
 static void row_merge(struct summary_row *row, const struct summary_row *other)
 {
     row->sampled |= other->sampled;
+    row->has_rates |= other->has_rates;
     row->faults |= other->faults;
     row->tables += other->tables;
     row->bytes += other->bytes;
@@ -181,8 +186,8 @@ static void write_amounts(FILE *out, const struct summary_row *row)
 {
     fprintf(out, COLUMNS, row->sampled ? '~' : ' ', tally_text_bytes(row->bytes).text,
             tally_text_count(row->entries).text, tally_text_count(row->tables).text,
-            row->ended ? "-" : tally_text_count(row->add_rate).text,
-            row->ended ? "-" : tally_text_count(row->remove_rate).text);
+            row->has_rates ? tally_text_count(row->add_rate).text : "-",
+            row->has_rates ? tally_text_count(row->remove_rate).text : "-");
 }
 
 static void end_with_faults(FILE *out, uint32_t faults)

@@ -257,7 +257,7 @@ void tally_diagnose_process(tally_process_snapshot *process)
         tally_finding *finding =
             find_stall(process, TALLY_STALLED_READER, &process->reader, "one read section");
         REMEDY(finding, "Look for a tally_read_lock() without its unlock, or a thread that blocks "
-                        "inside a section, a visitor or an update function.");
+                        "inside a section, a loop, a visitor or an update function.");
     }
     if (process->release.seconds >= STALLED_SECONDS) {
         tally_finding *finding =

@@ -429,6 +429,45 @@ START_TEST(one_very_long_wait_is_a_contended_key)
 }
 END_TEST
 
+/* Among so many chains, some share the waiter's queue, so each round wakes it. */
+START_TEST(a_long_wait_is_one_wait_however_often_other_writes_wake_it)
+{
+    enum { OTHER_KEYS = 3000 };
+    struct subject subject = filled(INTEGERS, (tally_options){.name = "t"}, 10);
+    const struct subject other = filled(INTEGERS, (tally_options){0}, OTHER_KEYS);
+    struct blockade blockade;
+    blockade_begin(&blockade, subject, 0);
+    const pthread_t waiter = start_thread(write_key_zero, &subject);
+    for (; snapshot_of(subject.table, 0)->diagnosis.count == 0; nap()) {
+        for (uint64_t key = 0; key < OTHER_KEYS; key++)
+            subject_put(other, key, key, NULL);
+    }
+    assert_contains(only_finding(subject.table, TALLY_CONTENDED_KEY)->remedy, "that blocks");
+    ck_assert_uint_eq(snapshot_of(subject.table, 0)->collisions, 1);
+    blockade_end(&blockade);
+    pthread_join(waiter, NULL);
+    tally_free(subject.table);
+    tally_free(other.table);
+}
+END_TEST
+
+static size_t too_much(const void *object, void *context)
+{
+    (void)object, (void)context;
+    return 1 << 30;
+}
+
+START_TEST(entries_that_could_never_fit_do_not_mean_that_a_table_is_at_its_limit)
+{
+    const struct subject subject =
+        filled(INTEGERS, (tally_options){.name = "t", .max_bytes = 1 << 20, .size = too_much}, 0);
+    for (uint64_t key = 0; key < 1000; key++)
+        require(subject_add(subject, key, key, NULL) == TALLY_TOO_BIG);
+    assert_healthy(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
 void add_diagnosis_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_weak_hash_is_found, 0, 10);
@@ -447,5 +486,7 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
     tcase_add_test(tests, the_time_that_a_process_was_stopped_is_not_a_wait);
     tcase_add_test(tests, a_queue_behind_one_writer_does_not_make_a_chain_hot);
+    tcase_add_test(tests, a_long_wait_is_one_wait_however_often_other_writes_wake_it);
+    tcase_add_test(tests, entries_that_could_never_fit_do_not_mean_that_a_table_is_at_its_limit);
     tcase_add_loop_test(tests, one_very_long_wait_is_a_contended_key, 0, 2);
 }

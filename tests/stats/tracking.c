@@ -162,6 +162,17 @@ static tally_table *refusing_table(void)
     return subject.table;
 }
 
+START_TEST(a_small_table_with_a_very_long_chain_is_tracked)
+{
+    const struct subject subject = filled(OBJECTS_CONSTANT_HASH, (tally_options){0}, 20);
+    ck_assert_int_eq(snapshot_of(subject.table, 0)->reason, TALLY_UNTRACKED);
+    fill(subject, 20, 40);
+    assert_alone_in_reports(subject.table, TALLY_TROUBLED);
+    ck_assert_int_eq(snapshot_of(subject.table, 0)->diagnosis.findings[0].fault, TALLY_WEAK_HASH);
+    tally_free(subject.table);
+}
+END_TEST
+
 START_TEST(only_so_many_troubled_tables_are_tracked_at_once)
 {
     enum { MOST = 1024 };
@@ -187,5 +198,6 @@ void add_tracking_tests(TCase *tests)
     tcase_add_test(tests, a_sample_has_the_bytes_of_the_tables_that_it_stands_for);
     tcase_add_loop_test(tests, tracking_begins_once_beside_other_writers_and_an_observer, 0,
                         KEY_KINDS);
+    tcase_add_test(tests, a_small_table_with_a_very_long_chain_is_tracked);
     tcase_add_test(tests, only_so_many_troubled_tables_are_tracked_at_once);
 }

@@ -289,7 +289,8 @@ static void draw_notice(const struct watch *watch)
         paint_line(2, ALARMING, "Process %d: %s", watch->troubled->image->pid,
                    watch->trouble.evidence);
     else if (watch->roster_is_full)
-        paint_line(2, PLAIN, "There are too many small unnamed tables to list them all.");
+        paint_line(2, PLAIN,
+                   "There are so many small unnamed tables that some may be missing here.");
     else if (watch->backlog_bytes > 0)
         paint_line(2, PLAIN, "%s waiting to be freed",
                    tally_text_bytes((double)watch->backlog_bytes).text);

@@ -152,6 +152,19 @@ static size_t count_in(const char *text, const char *part)
     return count;
 }
 
+START_TEST(the_summary_shows_no_rate_that_covers_a_long_life)
+{
+    tally_snapshot *old = add_unnamed(1, 100);
+    old->tracked = false;
+    old->statistics.interval = 60;
+    old->statistics.add_rate = 7;
+    add_unnamed(2, 100)->statistics.add_rate = 4;
+    const char *text = report_as(TALLY_TEXT);
+    assert_contains(text, "        -         -  make@a.c:1\n");
+    assert_contains(text, "        4         0  all live tables\n");
+}
+END_TEST
+
 START_TEST(the_summary_groups_tables_and_puts_the_worst_first)
 {
     add_table("large", 250000)->statistics.bytes = 3 << 20;
@@ -458,6 +471,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_name_stays_text, 0, 5);
     tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
     tcase_add_test(tests, prometheus_is_the_same_for_a_sample_and_for_its_summary);
+    tcase_add_test(tests, the_summary_shows_no_rate_that_covers_a_long_life);
     tcase_add_test(tests, the_summary_groups_tables_and_puts_the_worst_first);
     tcase_add_test(tests, only_a_detailed_report_grows_with_the_tables);
     tcase_add_test(tests, evidence_stays_text);
