@@ -44,9 +44,9 @@ START_TEST(a_child_forked_during_a_background_resize_works)
     do {
         children[count] = spawn();
         if (children[count++] == 0) {
-            fill(subject, end, 2 * end);
+            fill(subject, end, 3 * end); /* at twice, the next doubling is only just due */
             tally_barrier();
-            require_keys(subject, 2 * end);
+            require_keys(subject, 3 * end);
             require(!statistics_of(subject).stale && statistics_of(subject).buckets > buckets);
             exit(EXIT_SUCCESS);
         }

@@ -232,7 +232,7 @@ class Pprof(Case):
         raw = self.pprof("-raw", self.folder / "report.pb")
         one_bucket = min(map(int, re.findall(r"capacity:\[(\d+)", raw)))
         tables = int(re.search(r"^ *(\d+) .* make_many$", top, re.M)[1]) / one_bucket
-        self.assertAlmostEqual(tables, 5000, delta=400)
+        self.assertAlmostEqual(tables, 5000, delta=6 * 212)  # six standard deviations
 
 
 class Environment(Case):
