@@ -224,7 +224,7 @@ static ALWAYS_INLINE tally_status update_absent(struct call call, const struct k
         insert_and_unlock(call, key, place, &insertion, value, UPDATE_ADDED);
         count_late_bytes(call, value_bytes(call, value));
     } else {
-        insertion_cancel(call, key, place, &insertion);
+        insertion_cancel(call, place, &insertion);
         bucket_unlock(place->head, place->version);
         call_count(call, UPDATE_ABSENT, 1);
     }

@@ -159,7 +159,6 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
                                                    struct insertion *insertion)
 {
     struct budget *budget = call_budget(call);
-
     insertion->bytes = bytes;
     if (UNLIKELY(!budget_take_entry(budget, bytes)))
         return TALLY_FULL;
@@ -167,7 +166,7 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
         budget_return_entry(budget, bytes);
         return TALLY_FULL;
     }
-    insertion->record = key_needs_record(key) ? record_new(key_bytes(key)) : NULL;
+    insertion->record = key_needs_record(key) ? tally_record_new(key_bytes(key)) : NULL;
     if (insertion->record && insertion->record->is_cell)
         compaction_note_cell(call.table);
     const tally_status status = key_needs_record(key) && !insertion->record
@@ -181,21 +180,20 @@ static ALWAYS_INLINE tally_status insertion_secure(struct call call, const struc
     return status;
 }
 
-static ALWAYS_INLINE void insertion_cancel(struct call call, const struct key *key,
-                                           const struct place *place,
+static ALWAYS_INLINE void insertion_cancel(struct call call, const struct place *place,
                                            const struct insertion *insertion)
 {
     chain_cancel(place->array, place->head, &insertion->vacancy);
-    if (key_needs_record(key))
+    if (insertion->record)
         record_free(insertion->record);
     budget_return_entry(call_budget(call), insertion->bytes);
 }
 
-/* Fills in the record, if the key needs one. */
+/* Fills in the record, if there is one. */
 static ALWAYS_INLINE struct entry entry_make(struct call call, const struct key *key,
                                              struct record *record, uint64_t value)
 {
-    if (!key_needs_record(key))
+    if (!record)
         return (struct entry){key->word, value, {key->tail.rest, key->tail.length}};
     if (key->kind == TALLY_MAP_KIND) {
         map_fill(call.table->policy->map, (void *)record, (uint32_t)table_draw(call.table),

@@ -16,27 +16,8 @@ struct record {
     char key[];
 };
 
-/* Slabs cost address space in megabytes, so a process's first records, up to this many bytes in
- * all, come from malloc. So does any that the slabs have no memory for. */
-enum { FIRST_RECORDS_BYTES = 256 << 10 };
-
-extern INTERNAL _Atomic uint64_t tally_first_records_bytes;
-
-static inline bool record_is_among_first(size_t bytes)
-{
-    return UNLIKELY(relaxed_load(&tally_first_records_bytes) < FIRST_RECORDS_BYTES) &&
-           atomic_fetch_add(&tally_first_records_bytes, bytes) + bytes <= FIRST_RECORDS_BYTES;
-}
-
 /* NULL for lack of memory. */
-static inline struct record *record_new(size_t bytes)
-{
-    struct record *cell = record_is_among_first(bytes) ? NULL : tally_cell_new(bytes);
-    struct record *record = cell ? cell : malloc(bytes);
-    if (record)
-        *record = (struct record){.bytes = bytes & INT32_MAX, .is_cell = cell != NULL};
-    return record;
-}
+struct record *tally_record_new(size_t bytes);
 
 static inline void record_free(struct record *record)
 {

@@ -156,9 +156,8 @@ void tally_note_overflow(const tally_table *table, struct counter_line *line, ui
 {
     if (WRITE_STATISTICS_ARE_KEPT && depth >= SUSPICIOUS_DEPTH)
         tally_track_as_troubled(table);
-    struct profile *profile = table_profile(table);
-    if (WRITE_STATISTICS_ARE_KEPT && profile)
-        raise_to(&profile->deepest, depth);
+    if (WRITE_STATISTICS_ARE_KEPT && table_profile(table))
+        raise_to(&table_profile(table)->deepest, depth);
     struct write_statistics *stats =
         depth >= SUSPICIOUS_DEPTH ? own_write_statistics(table, line) : NULL;
     if (stats)
