@@ -1,6 +1,7 @@
 /* After any history of long keys, resident memory settles near what the tables report. */
 #include "fixtures.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -127,6 +128,23 @@ static size_t bound(void)
     return 3 * bytes + ALLOWANCE;
 }
 
+/* musl gives pages back lazily. They are the kernel's to take, but count as resident until it does.
+ */
+static size_t held_bytes(void)
+{
+    static const char field[] = "LazyFree:";
+    const size_t resident = resident_bytes();
+    FILE *file = fopen("/proc/self/smaps_rollup", "re");
+    require(file);
+    size_t lazy = 0;
+    for (char line[128]; fgets(line, sizeof line, file);) {
+        if (strncmp(line, field, strlen(field)) == 0)
+            lazy = strtoull(line + strlen(field), NULL, 10) * KIB;
+    }
+    fclose(file);
+    return resident > lazy ? resident - lazy : 0;
+}
+
 static void stir(uint64_t number)
 {
     char *key = key_room();
@@ -168,9 +186,9 @@ START_TEST(resident_memory_settles_near_the_reported_bytes)
     thin();
     if (history->aftermath == BARRIER) {
         tally_barrier();
-        ck_assert_uint_le(resident_bytes(), before + bound());
+        ck_assert_uint_le(held_bytes(), before + bound());
     }
-    for (uint64_t number = history->keys; resident_bytes() > before + bound(); nap()) {
+    for (uint64_t number = history->keys; held_bytes() > before + bound(); nap()) {
         if (history->aftermath == BUSY)
             stir(number++);
     }
