@@ -7,7 +7,7 @@ void run_strings(const Options &options, Results &results)
     if (options.keys.empty())
         sets.push_back(url_set());
 
-    Sheet overall{"String mixes,  " + threads_text(options.threads.back())};
+    Sheet overall{"String mixes, " + threads_text(options.threads.back())};
     for (const StringSet &set : sets) {
         auto arenas = build_arenas(entrants(options.contestants, &Makers::strings), set,
                                    set.fit(options.string_sizes), Sizing::grown);
