@@ -192,7 +192,8 @@ END_TEST
 
 /* ---- Maps, whose records change ---- */
 
-enum { MAP_KEYS = 80000 };
+/* The subject comes late, since a process's first records are from malloc and never move. */
+enum { MAP_KEYS = 80000, MAP_SUBJECT = MAP_KEYS / 2 };
 
 static struct subject map;
 
@@ -210,7 +211,7 @@ static void set_stage_with_map(void)
 
 static bool pick_map_subject(uint64_t key, uint64_t value, void *unused)
 {
-    return pick_subject(NULL, 0, key == value ? value : 0, unused);
+    return pick_subject(NULL, 0, key == MAP_SUBJECT && value == key ? SUBJECT : 0, unused);
 }
 
 static void sweep_map(unsigned actor, void *expected)
@@ -229,11 +230,11 @@ START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
     ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
     compact();
     if (_i == 1)
-        subject_put(map, SUBJECT, SUBJECT + 1, NULL);
+        subject_put(map, MAP_SUBJECT, MAP_SUBJECT + 1, NULL);
     stage_finish();
     for (uint64_t i = 0, value = 0; i < MAP_KEYS; i += SPACING) {
-        require(subject_get(map, i, &value) == (i != SUBJECT || _i == 1));
-        require(i == SUBJECT || value == i);
+        require(subject_get(map, i, &value) == (i != MAP_SUBJECT || _i == 1));
+        require(i == MAP_SUBJECT || value == i);
     }
     free_all();
 }
@@ -243,7 +244,7 @@ static void store_to_map(unsigned actor, void *unused)
 {
     (void)actor;
     (void)unused;
-    subject_put(map, SUBJECT, SUBJECT + 1, NULL);
+    subject_put(map, MAP_SUBJECT, MAP_SUBJECT + 1, NULL);
 }
 
 START_TEST(a_writer_that_found_the_original_searches_again)
@@ -255,7 +256,7 @@ START_TEST(a_writer_that_found_the_original_searches_again)
     ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND) | AT(AFTER_LOCK), 1), AFTER_FIND);
     stage_finish();
     uint64_t value;
-    require(subject_get(map, SUBJECT, &value) && value == SUBJECT + 1);
+    require(subject_get(map, MAP_SUBJECT, &value) && value == MAP_SUBJECT + 1);
     free_all();
 }
 END_TEST
