@@ -26,11 +26,11 @@ static bool is_still_in_old_array(const tally_table *table, const struct place *
 static size_t empty_last_bucket(struct call call, struct place *place, struct departure *departures)
 {
     const tally_table *table = call.table;
-    struct entry entries[HEAD_SLOTS] = {0};
+    struct entry entries[HEAD_SLOTS];
     size_t count = 0;
     for (slot_set used = tags_used(bucket_tags(place->bucket)); used; used = slots_rest(used)) {
         place->index = slots_first(used);
-        bucket_copy(place->bucket, table_width(table), place->index, &entries[count++]);
+        entries[count++] = bucket_entry(place->bucket, table_width(table), place->index);
         if (slots_rest(used)) {
             call_count(call, BULK_REMOVED, 1);
             bucket_vacate(place->bucket, place->index);
@@ -156,7 +156,6 @@ static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
 static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
 {
     tally_table *table = sweep->table;
-
     const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
     race_checker_observe(table);
     const uint64_t stamp = stamp_of(table->kind, entry.payload);

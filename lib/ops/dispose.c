@@ -8,8 +8,7 @@ static void dispose_of_chain(const tally_table *table, const struct array *array
     const struct policy *policy = table->policy;
     for (const struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
         for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            struct entry entry = {0};
-            bucket_copy(bucket, table_width(table), slots_first(used), &entry);
+            const struct entry entry = bucket_entry(bucket, table_width(table), slots_first(used));
             tally_release_progress();
             if (policy->release)
                 policy->release(as_pointer(entry.payload), policy->context);

@@ -27,7 +27,6 @@ static ALWAYS_INLINE enum search_result get_end(struct call call, tally_kind kin
                                                 enum search_result result, void *out)
 {
     if (result == FOUND) {
-
         give_value(call, kind, place->payload, out);
         call_count(call, hit_outcome(place), 1);
         call_end(call);

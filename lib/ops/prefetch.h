@@ -36,10 +36,9 @@ static ALWAYS_INLINE void send_for_outside(const tally_table *table, tally_kind 
     const struct bucket *head = array_head_of_width(array, hash, width_of(kind));
     const slot_set slots = bucket_match(head, tag_pattern_of(hash));
     if (slots) {
-        struct entry entry = {0};
-        bucket_copy(head, width_of(kind), slots_first(slots), &entry);
+        const struct entry entry = bucket_entry(head, width_of(kind), slots_first(slots));
         entry_prefetch(kind, table->policy->map, &entry);
-    } else if (bucket_next(head) != NO_OVERFLOW) {
+    } else {
         array_prefetch_overflow(array, hash_part(hash, array->size));
     }
 }

@@ -3,7 +3,6 @@
 #define TALLY_LIB_OPS_SEARCH_H
 
 #include "ops/call.h"
-
 #include "table/table.h"
 
 /* What makes an entry with the right word the right entry. */

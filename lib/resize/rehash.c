@@ -41,9 +41,7 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 static ALWAYS_INLINE tally_status copy_entry(struct array *to, enum width width, uint64_t seed,
                                              const struct bucket *bucket, size_t index)
 {
-    const struct slot *slot = bucket_slot(bucket, width, index);
-    const struct entry entry = {slot_word(slot), slot_payload(slot),
-                                width == WIDE ? bucket_tail(bucket, index) : (struct tail){0}};
+    const struct entry entry = bucket_entry(bucket, width, index);
     const uint64_t hash = hash_mix(entry.word, seed);
     struct bucket *target = array_head_of_width(to, hash, width);
     const uint64_t tags = bucket_tags(target);

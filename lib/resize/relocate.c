@@ -52,8 +52,7 @@ static bool make_room(struct relocation *relocation)
 /* Without the chain's lock the result is only a hint, and must not be followed. */
 static struct record *record_in(tally_kind kind, const struct bucket *bucket, size_t index)
 {
-    struct entry entry = {0};
-    bucket_copy(bucket, width_of(kind), index, &entry);
+    const struct entry entry = bucket_entry(bucket, width_of(kind), index);
     return entry_record(kind, &entry);
 }
 

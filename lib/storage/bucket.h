@@ -194,6 +194,15 @@ static inline struct tail bucket_tail(const struct bucket *bucket, size_t index)
     return (struct tail){rest, atomic_load_explicit(&bucket->lengths[index], memory_order_acquire)};
 }
 
+/* A whole slot, by value. A narrow one has a tail of zeros. */
+static ALWAYS_INLINE struct entry bucket_entry(const struct bucket *bucket, enum width width,
+                                               size_t index)
+{
+    const struct slot *slot = bucket_slot(bucket, width, index);
+    return (struct entry){slot_word(slot), slot_payload(slot),
+                          width == WIDE ? bucket_tail(bucket, index) : (struct tail){0}};
+}
+
 /* On x86-64 a narrow slot takes one load, which reads each aligned half whole and is ordered like
  * any other. */
 static ALWAYS_INLINE void bucket_copy(const struct bucket *bucket, enum width width, size_t index,
