@@ -52,6 +52,7 @@ static void call_deferred(void *pointer, void *context)
 {
     void (*function)(void *);
     memcpy(&function, &context, sizeof function);
+    tally_release_progress();
     function(pointer);
 }
 

@@ -49,7 +49,8 @@ struct backlog *tally_backlog_new(bool any_thread_may_release)
     struct backlog *backlog = malloc(sizeof *backlog);
     if (backlog)
         *backlog = (struct backlog){.serial = atomic_fetch_add(&serials, 1),
-                                    .any_thread_may_release = any_thread_may_release};
+                                    .any_thread_may_release = any_thread_may_release,
+                                    .calls_program_directly = !any_thread_may_release};
     return backlog;
 }
 
@@ -285,12 +286,18 @@ static struct batch *take_in_turn(uint64_t generation)
     return batch;
 }
 
-/* For stalls.h. Other threads' records share the cache line, so it is written only once a tick. */
-static void date_release(void)
+/* For stalls.h, which times the program's code and not a wait for another thread's: 0 stops the
+ * clock. Other threads' records share the cache line, so it is written only once a tick. */
+static void date_release(uint64_t now)
 {
-    const uint64_t now = tally_coarse_now();
     if (relaxed_load(&tally_self.reader->releasing_since) != now)
         relaxed_store(&tally_self.reader->releasing_since, now);
+}
+
+static void note_progress(void)
+{
+    if (being_released)
+        release_add(&being_released->progress, 1);
 }
 
 /* An item is done with before it runs, so that the child of a fork never runs it again. */
@@ -305,12 +312,13 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
             prefetch_to_write(item[LEAD].object);
         release_add(&batch->backlog->progress, 1);
         if (UNLIKELY(being_released != batch->backlog))
-            tally_release_progress();
-        else if (!batch->backlog->any_thread_may_release)
-            date_release();
+            note_progress();
+        if (batch->backlog->calls_program_directly)
+            date_release(tally_coarse_now());
         item->release(item->object, item->context);
         SYNC_POINT(AFTER_RELEASE);
     }
+    date_release(0);
 }
 
 static void run_batch(struct batch *batch, const _Atomic bool *stop)
@@ -322,7 +330,6 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
     being_released = batch->backlog;
     tally_self.releasing = true;
     run_items(batch, stop);
-    relaxed_store(&tally_self.reader->releasing_since, 0);
     tally_self.releasing = false;
     being_released = NULL;
     tally_generation_adopt(generation);
@@ -383,6 +390,7 @@ bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _At
 bool tally_release_rest(struct backlog *backlog)
 {
     ASSERT(tally_self.releasing && being_released != backlog);
+    date_release(0);
     uint64_t progress = relaxed_load(&backlog->progress);
     for (unsigned round = 0; atomic_load(&backlog->state) != BACKLOG_UNRIPE;) {
         struct batch *batch = take_from(backlog);
@@ -393,7 +401,7 @@ bool tally_release_rest(struct backlog *backlog)
         }
         tally_back_off(round++);
         if (relaxed_load(&backlog->progress) != progress)
-            tally_release_progress();
+            note_progress();
         progress = relaxed_load(&backlog->progress);
     }
     race_checker_observe(unreleased);
@@ -402,10 +410,9 @@ bool tally_release_rest(struct backlog *backlog)
 
 void tally_release_progress(void)
 {
-    if (!being_released)
-        return;
-    release_add(&being_released->progress, 1);
-    date_release();
+    note_progress();
+    if (being_released)
+        date_release(tally_coarse_now());
 }
 
 /* ---- Watching ---- */

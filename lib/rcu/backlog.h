@@ -94,6 +94,7 @@ struct backlog {
     _Atomic uint32_t references; /* besides its owner's */
     uint32_t serial;
     bool any_thread_may_release; /* because that runs no code of the program's */
+    bool calls_program_directly; /* or else an item that does calls tally_release_progress() */
 
     _Atomic uint8_t home; /* one more than the first lane to retire to it, whose opening this is */
     struct opening opening;
@@ -167,7 +168,8 @@ bool tally_release_rest(struct backlog *backlog);
 /* Whether some thread has yet to free a batch that it has just released. */
 bool tally_batches_are_being_freed(void);
 
-/* For a release of the library's own that takes many steps, so that it does not look stalled. */
+/* For a release of the library's own, before each of its steps that may call the program. That step
+ * is then timed, and a run of many does not look stalled. */
 void tally_release_progress(void);
 
 /* Nanoseconds for which nothing has been seen to move among the releases that a backlog with ripe

@@ -116,9 +116,33 @@ START_TEST(a_long_run_of_releases_is_timed_one_at_a_time)
 }
 END_TEST
 
+/* The sleep only gives the other thread its chance to begin waiting. */
+static void release_while_awaited(void *value, void *begun)
+{
+    atomic_store((_Atomic bool *)begun, true);
+    usleep(10000);
+    release_slowly(value, NULL);
+    require(process_snapshot()->release.thread_id == (uint64_t)syscall(SYS_gettid));
+}
+
+/* Freeing a table waits for the releases of what left it earlier, here on the helper. */
+START_TEST(a_thread_that_waits_for_a_release_is_not_blamed_for_it)
+{
+    _Atomic bool begun = false;
+    const tally_options options = {.release = release_while_awaited, .context = &begun};
+    tally_table *table = filled(INTEGERS, options, 10).table;
+    tally_clear(table);
+    await(atomic_load(&begun));
+    tally_free(table);
+    tally_barrier();
+    ck_assert_double_eq(process_snapshot()->release.seconds, 0);
+}
+END_TEST
+
 void add_stall_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_stalled_reader_is_named_until_it_leaves, 0, 2);
     tcase_add_loop_test(tests, a_blocked_release_is_named_until_it_returns, 0, 3);
     tcase_add_loop_test(tests, a_long_run_of_releases_is_timed_one_at_a_time, 0, 2);
+    tcase_add_test(tests, a_thread_that_waits_for_a_release_is_not_blamed_for_it);
 }
