@@ -3,7 +3,7 @@
 
 #include "ops/bulk.h"
 #include "ops/prefetch.h"
-#include "ops/write.h"
+#include "ops/write_calls.h"
 
 static ALWAYS_INLINE struct key map_key(const tally_table *table, uint64_t hash, const void *key,
                                         const char *caller)
@@ -37,13 +37,13 @@ void tally_map_prefetch(const tally_table *table, uint64_t hash)
 tally_status tally_map_add(tally_table *table, uint64_t hash, const void *key, const void *value,
                            void *existing)
 {
-    return write_add(table, map_key(table, hash, key, __func__), as_bits(value), existing);
+    return write_key(ADD, table, map_key(table, hash, key, __func__), as_bits(value), existing);
 }
 
 tally_status tally_map_put(tally_table *table, uint64_t hash, const void *key, const void *value,
                            void *previous)
 {
-    return write_put(table, map_key(table, hash, key, __func__), as_bits(value), previous);
+    return write_key(PUT, table, map_key(table, hash, key, __func__), as_bits(value), previous);
 }
 
 __attribute__((nonnull(4))) tally_status tally_map_update(tally_table *table, uint64_t hash,

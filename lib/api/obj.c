@@ -4,7 +4,7 @@
 #include "ops/batch.h"
 #include "ops/bulk.h"
 #include "ops/walk.h"
-#include "ops/write.h"
+#include "ops/write_calls.h"
 
 static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key, const char *name)
 {
@@ -119,7 +119,7 @@ static ALWAYS_INLINE tally_status add(tally_table *table, uint64_t hash, const v
 {
     uint64_t present = 0;
     const tally_status status =
-        object ? write_add(table, obj_key(hash, data, name), as_bits(object), &present)
+        object ? write_key(ADD, table, obj_key(hash, data, name), as_bits(object), &present)
                : TALLY_INVALID;
     set_object_if_wanted(existing, status == TALLY_OK ? as_bits(object) : present);
     return status;
@@ -141,7 +141,8 @@ static tally_status put(tally_table *table, uint64_t hash, const void *data, voi
 {
     uint64_t old = 0;
     const tally_status status =
-        object ? write_put(table, obj_key(hash, data, name), as_bits(object), &old) : TALLY_INVALID;
+        object ? write_key(PUT, table, obj_key(hash, data, name), as_bits(object), &old)
+               : TALLY_INVALID;
     set_object_if_wanted(previous, old);
     return status;
 }

@@ -4,7 +4,7 @@
 #include "ops/batch.h"
 #include "ops/bulk.h"
 #include "ops/string_keys.h"
-#include "ops/write.h"
+#include "ops/write_calls.h"
 
 #include <errno.h>
 
@@ -82,28 +82,44 @@ void tally_str_prefetch(const tally_table *table, const void *key, size_t length
 
 /* ---- Writing ---- */
 
+/* Apart, so that the calls on short keys do not share its stack frame. */
+#define WRITE_TO_LONG_KEY(name, kind, caller)                                                     \
+    static OUT_OF_LINE tally_status name(tally_table *table, const void *key, size_t length,      \
+                                         uint64_t operand, uint64_t *out)                         \
+    {                                                                                             \
+        if (is_too_long(length) && (kind) != REMOVE)                                              \
+            return TALLY_INVALID;                                                                 \
+        return write_key(kind, table, long_string_key(table, key, length, caller), operand, out); \
+    }
+
+WRITE_TO_LONG_KEY(add_long, ADD, "tally_str_add")
+WRITE_TO_LONG_KEY(put_long, PUT, "tally_str_put")
+WRITE_TO_LONG_KEY(increment_long, INCREMENT, "tally_str_increment")
+WRITE_TO_LONG_KEY(remove_long, REMOVE, "tally_str_remove")
+
 tally_status tally_str_add(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *existing)
 {
-    if (is_too_long(length))
-        return TALLY_INVALID;
-    return FOR_EITHER_LENGTH(write_add, table, key, length, value, existing);
+    if (!key_is_short(length))
+        return add_long(table, key, length, value, existing);
+    return write_key(ADD, table, short_string_key(table, key, length, __func__), value, existing);
 }
 
 tally_status tally_str_put(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *previous)
 {
-    if (is_too_long(length))
-        return TALLY_INVALID;
-    return FOR_EITHER_LENGTH(write_put, table, key, length, value, previous);
+    if (!key_is_short(length))
+        return put_long(table, key, length, value, previous);
+    return write_key(PUT, table, short_string_key(table, key, length, __func__), value, previous);
 }
 
 tally_status tally_str_increment(tally_table *table, const void *key, size_t length, int64_t amount,
                                  uint64_t *result)
 {
-    if (is_too_long(length))
-        return TALLY_INVALID;
-    return FOR_EITHER_LENGTH(write_increment, table, key, length, (uint64_t)amount, result);
+    if (!key_is_short(length))
+        return increment_long(table, key, length, (uint64_t)amount, result);
+    return write_key(INCREMENT, table, short_string_key(table, key, length, __func__),
+                     (uint64_t)amount, result);
 }
 
 tally_status tally_str_put_many(tally_table *table, const char *const *keys, const size_t *lengths,
@@ -141,8 +157,10 @@ tally_status tally_str_update(tally_table *table, const void *key, size_t length
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    return FOR_EITHER_LENGTH(write_remove, table, key, length, (struct removal){.fate = RELEASED},
-                             previous);
+    if (!key_is_short(length))
+        return remove_long(table, key, length, 0, previous) == TALLY_EXISTS;
+    return write_key(REMOVE, table, short_string_key(table, key, length, __func__), 0, previous) ==
+           TALLY_EXISTS;
 }
 
 bool tally_str_steal(tally_table *table, const void *key, size_t length, uint64_t *previous)

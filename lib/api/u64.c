@@ -4,7 +4,7 @@
 #include "ops/batch.h"
 #include "ops/bulk.h"
 #include "ops/walk.h"
-#include "ops/write.h"
+#include "ops/write_calls.h"
 
 static ALWAYS_INLINE struct key u64_key(uint64_t key, const char *caller)
 {
@@ -79,17 +79,17 @@ void tally_u64_prefetch(const tally_table *table, uint64_t key)
 
 tally_status tally_u64_add(tally_table *table, uint64_t key, uint64_t value, uint64_t *existing)
 {
-    return write_add(table, u64_key(key, __func__), value, existing);
+    return write_key(ADD, table, u64_key(key, __func__), value, existing);
 }
 
 tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t value, uint64_t *previous)
 {
-    return write_put(table, u64_key(key, __func__), value, previous);
+    return write_key(PUT, table, u64_key(key, __func__), value, previous);
 }
 
 tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount, uint64_t *result)
 {
-    return write_increment(table, u64_key(key, __func__), (uint64_t)amount, result);
+    return write_key(INCREMENT, table, u64_key(key, __func__), (uint64_t)amount, result);
 }
 
 tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys, const uint64_t *values,
@@ -122,8 +122,7 @@ tally_status tally_u64_update(tally_table *table, uint64_t key, tally_update_fn 
 
 bool tally_u64_remove(tally_table *table, uint64_t key, uint64_t *previous)
 {
-    return write_remove(table, u64_key(key, __func__), (struct removal){.fate = RELEASED},
-                        previous);
+    return write_key(REMOVE, table, u64_key(key, __func__), 0, previous) == TALLY_EXISTS;
 }
 
 bool tally_u64_steal(tally_table *table, uint64_t key, uint64_t *previous)

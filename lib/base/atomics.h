@@ -1,8 +1,9 @@
 /* Small atomic steps. x86-64 does some in one instruction, where compilers emit two or three.
  *
  * On a table larger than the caches, speed is the number of calls whose misses the processor can
- * overlap, and that is set by the instructions in each. Every load on x86-64 is an acquire and
- * every store a release, so the C beside each piece of assembly means exactly the same. */
+ * overlap, and that is set by the instructions, and above all the loads, in each. Every load on
+ * x86-64 is an acquire and every store a release, so the C beside each piece of assembly means
+ * exactly the same. */
 #ifndef TALLY_LIB_BASE_ATOMICS_H
 #define TALLY_LIB_BASE_ATOMICS_H
 

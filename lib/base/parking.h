@@ -28,11 +28,16 @@ bool tally_park(const void *address, const _Atomic uint32_t *word, uint32_t seen
 
 __attribute__((cold)) void tally_unpark(const void *address);
 
+static ALWAYS_INLINE bool anyone_is_parked(void)
+{
+    return UNLIKELY(atomic_load(&tally_parked) != 0);
+}
+
 /* After changing the word. Unless that store was sequentially consistent, this can miss a thread
  * that is only now going to sleep, whose first sleep must therefore be short. */
 static ALWAYS_INLINE void unpark_all(const void *address)
 {
-    if (UNLIKELY(atomic_load(&tally_parked) != 0))
+    if (anyone_is_parked())
         tally_unpark(address);
 }
 

@@ -14,7 +14,7 @@
 #define TALLY_LIB_OPS_BATCH_H
 
 #include "ops/prefetch.h"
-#include "ops/write.h"
+#include "ops/write_calls.h"
 
 #include <string.h>
 
@@ -173,8 +173,7 @@ static ALWAYS_INLINE tally_status batch_write_key(tally_table *table, struct key
 {
     if (key.length > TALLY_MAX_KEY_LENGTH)
         return TALLY_INVALID;
-    return batch.purpose == PUT_MANY ? write_put(table, key, operand, NULL)
-                                     : write_increment(table, key, operand, NULL);
+    return write_key(batch.purpose == PUT_MANY ? PUT : INCREMENT, table, key, operand, NULL);
 }
 
 /* Each write has a read section of its own, so that it can settle as a single call would. */

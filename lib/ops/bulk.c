@@ -236,8 +236,8 @@ static tally_status transfer_entries(const struct entry *entries, size_t count, 
         }
         struct entry entry = entries[i];
         entry.word = words[i % BLOCK_KEYS];
-        const tally_status status =
-            tally_add_slow(to, key_of_entry(to->kind, entry, "tally_move"), entry.payload, NULL);
+        const tally_status status = tally_write_slow(
+            ADD, to, key_of_entry(to->kind, entry, "tally_move"), entry.payload, NULL);
         if (status != TALLY_OK)
             return status == TALLY_EXISTS ? TALLY_INVALID : status;
     }

@@ -2,8 +2,9 @@ lib_sources += files(
   'bulk.c',
   'chain_lock.c',
   'dispose.c',
+  'head_write.c',
   'lookup.c',
   'prefetch.c',
   'walk.c',
-  'write.c',
+  'write_calls.c',
 )

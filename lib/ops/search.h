@@ -243,6 +243,11 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
     place->index = slots_first(slots);
     if (UNLIKELY(!acquire_equals_u64(&place_slot(place, key->kind)->word, key->word)))
         return RETRY;
+    /* Such a write goes on to lock at this version, which is its second look at the state. */
+    if (intent == WILL_WRITE && key->kind == TALLY_U64)
+        return FOUND;
+    if (intent == WILL_WRITE && key->rule == BY_TAIL)
+        return LIKELY(tails_are_equal(bucket_tail(head, place->index), key->tail)) ? FOUND : RETRY;
     const struct entry entry = key_candidate(key, head, place->index);
     place->payload = entry.payload;
     if (UNLIKELY(!bucket_state_is(head, state)))
@@ -250,6 +255,14 @@ static ALWAYS_INLINE enum search_result search_head_fast(const tally_table *tabl
     if (key->kind == TALLY_MAP_KIND)
         map_prefetch(table->policy->map, as_pointer(entry.payload), intent == WILL_WRITE);
     return LIKELY(key_accepts(table, key, entry)) ? FOUND : RETRY;
+}
+
+static ALWAYS_INLINE bool kind_suits(const tally_table *table, const struct key *key,
+                                     enum intent intent)
+{
+    if (intent == LOOKS)
+        return table->kind == key->kind;
+    return atomic_load_explicit(&table->plain_kind, memory_order_relaxed) == key->kind;
 }
 
 /* Begins a call and searches. If the result is RETRY, the call has not begun. */
@@ -260,7 +273,8 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
 {
     *call = (struct call){.table = table_to_count(table), .fast = true, .nested = nested};
     *place = (struct place){0};
-    if (!table_has_fast_path(table, &call->line))
+    const uint32_t fast_number = tally_self.fast_number;
+    if (!thread_is_fast())
         return RETRY;
     if (!nested)
         call->section = fast_section_enter();
@@ -270,9 +284,9 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     place->head = array_head_of_width(place->array, key->hash, width_of(key->kind));
     head_prefetch(place->head, width_of(key->kind), intent);
 
-    const bool suits = (intent == LOOKS ? table->kind
-                                        : atomic_load_explicit(&table->plain_kind,
-                                                               memory_order_relaxed)) == key->kind;
+    /* These loads come while the head is on its way, and so take up none of the window. */
+    const bool suits =
+        counters_find(&table->counters, fast_number, &call->line) && kind_suits(table, key, intent);
     enum search_result result = LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
     if (UNLIKELY(result == GO_ON) && !stops_at_head)
         result = search_overflow(table, key, place);

@@ -1,8 +1,7 @@
 /* add, put, increment, update and remove, for any kind of key.
  *
  * An attempt searches without a lock and then locks the chain at the version that it searched. If
- * that version has gone, it has done nothing and the call starts again. The first attempt is a
- * fast one, inlined and specialised for the kind of key. ops/write.c makes any others. */
+ * that version has gone, it has done nothing and the call starts again: see write_calls.h. */
 #ifndef TALLY_LIB_OPS_WRITE_H
 #define TALLY_LIB_OPS_WRITE_H
 
@@ -317,68 +316,6 @@ static ALWAYS_INLINE tally_status attempt_remove(enum mode mode, tally_table *ta
     if (!removal.mark)
         call_count(call, REMOVE_ABSENT, 1);
     return attempt_end(call, TALLY_OK);
-}
-
-/* ---- The calls ---- */
-
-tally_status tally_add_slow(tally_table *table, struct key key, uint64_t value, void *existing);
-tally_status tally_put_slow(tally_table *table, struct key key, uint64_t value, void *previous);
-tally_status tally_increment_slow(tally_table *table, struct key key, uint64_t amount,
-                                  uint64_t *result);
-tally_status tally_update_slow(tally_table *table, struct key key, struct updater updater);
-tally_status tally_remove_slow(tally_table *table, struct key key, struct removal removal,
-                               void *previous);
-
-static ALWAYS_INLINE tally_status write_add(tally_table *table, struct key key, uint64_t value,
-                                            void *existing)
-{
-    const tally_status status = attempt_add(FAST_PATH, table, key_copy(&key), value, existing);
-    return LIKELY(status != START_AGAIN) ? status
-                                         : tally_add_slow(table, key_copy(&key), value, existing);
-}
-
-static ALWAYS_INLINE tally_status write_put(tally_table *table, struct key key, uint64_t value,
-                                            void *previous)
-{
-    const tally_status status = attempt_put(FAST_PATH, table, key_copy(&key), value, previous);
-    return LIKELY(status != START_AGAIN) ? status
-                                         : tally_put_slow(table, key_copy(&key), value, previous);
-}
-
-static ALWAYS_INLINE tally_status write_increment(tally_table *table, struct key key,
-                                                  uint64_t amount, uint64_t *result)
-{
-    const tally_status status = attempt_increment(FAST_PATH, table, key_copy(&key), amount, result);
-    return LIKELY(status != START_AGAIN)
-               ? status
-               : tally_increment_slow(table, key_copy(&key), amount, result);
-}
-
-static ALWAYS_INLINE tally_status write_update(tally_table *table, struct key key,
-                                               struct updater updater)
-{
-    const tally_status status = attempt_update(FAST_PATH, table, key_copy(&key), updater);
-    return LIKELY(status != START_AGAIN)
-               ? status
-               : tally_update_slow(table, key_copy(&key),
-                                   (struct updater){updater.function, updater.context,
-                                                    updater.map_function, updater.buffer});
-}
-
-static ALWAYS_INLINE bool write_remove(tally_table *table, struct key key, struct removal removal,
-                                       void *previous)
-{
-    const tally_status status = attempt_remove(FAST_PATH, table, key_copy(&key), removal, previous);
-    return LIKELY(status != START_AGAIN)
-               ? status == TALLY_EXISTS
-               : tally_remove_slow(table, key_copy(&key),
-                                   (struct removal){removal.fate, removal.only, removal.mark},
-                                   previous) == TALLY_EXISTS;
-}
-
-static ALWAYS_INLINE bool write_remove_exact(tally_table *table, struct key key, uint64_t value)
-{
-    return write_remove(table, key, (struct removal){RELEASED, .only = &value}, NULL);
 }
 
 #endif

@@ -10,8 +10,7 @@
 /* A thread's `fast_number` is its number times this, which is the size of what it selects. */
 enum { FAST_NUMBER_STEP = 16 };
 
-/* Values of `fast_number` that match no thread's counters. The one comparison that finds those on a
- * fast path therefore also turns away every thread that needs more care. */
+/* Values of `fast_number` for a thread that needs more care. They match no thread's counters. */
 #define SLOW_PATH_ONLY (UINT32_MAX - 1)
 #define RUNNING_UPDATE UINT32_MAX
 

@@ -104,7 +104,7 @@ static inline bool bucket_is_locked(const struct bucket *head)
     return (bucket_state(head) & STATE_LOCKED) != 0;
 }
 
-/* Begins a reading. Sequentially consistent: pairs with the store in bucket_unlock_written(). */
+/* Begins a reading. Sequentially consistent: pairs with the store in bucket_publish(). */
 static inline uint32_t bucket_read_state(const struct bucket *head)
 {
 #if X86_ASSEMBLY
@@ -281,11 +281,17 @@ static inline void bucket_unlock(struct bucket *head, bucket_version version)
 
 /* Sequentially consistent, because readers ignore the lock. After a mere release the write could
  * still be in a store buffer when its call returns, and two threads that each add a key and then
- * look for the other's could both miss. */
-static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
+ * look for the other's could both miss. The caller must go on to unpark_all(). */
+static inline void bucket_publish(struct bucket *head, bucket_version version)
 {
     ASSERT(bucket_is_locked(head));
     atomic_store(&head->state, version - STATE_LOCKED);
+}
+
+/* For a holder that overwrote a value. */
+static inline void bucket_unlock_written(struct bucket *head, bucket_version version)
+{
+    bucket_publish(head, version);
     unpark_all(head);
     SYNC_POINT(AFTER_UNLOCK);
 }

@@ -11,9 +11,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Both odd: the fractions of the golden ratio and of the root of 3. */
-const uint64_t tally_mix_factors[2] = {GOLDEN_RATIO, UINT64_C(0xbb67ae8584caa73b)};
-
 struct secret tally_random_secret, tally_fixed_secret, tally_checksum_secret;
 static struct secret private_secret;
 static _Atomic bool secrets_are_filled;

@@ -43,18 +43,15 @@ enum { TEST_HASH_SEED = 1 };
 uint64_t tally_test_hash(uint64_t word);
 #endif
 
-/* In memory, where they cost no instruction of their own. */
-extern INTERNAL const uint64_t tally_mix_factors[2];
-
 /* The fold alone crowds one stride of keys in eight. With the second multiplication, every stride
- * tried spreads like random keys. */
+ * tried spreads like random keys. Its factor is the fraction of the root of 3, and both are odd. */
 static inline uint64_t hash_mix(uint64_t word, uint64_t seed)
 {
 #ifdef TALLY_SYNC_POINTS
     if (seed == TEST_HASH_SEED)
         return tally_test_hash(word);
 #endif
-    return multiply_and_fold(word ^ seed, tally_mix_factors[0]) * tally_mix_factors[1];
+    return multiply_and_fold(word ^ seed, GOLDEN_RATIO) * UINT64_C(0xbb67ae8584caa73b);
 }
 
 /* Which of `parts` equal ranges holds the hash. It keeps hashes in order at every size. */

@@ -207,7 +207,7 @@ inline find_step()
     fi
 }
 
-/* ---- storage/bucket.h, storage/chain.c and ops/write.h ---- */
+/* ---- storage/bucket.h, storage/chain.c, ops/write.h and ops/head_write.h ---- */
 
 #define needs_lock ((step == FOUND && call != GET) || (step == ABSENT && call == PUT))
 
