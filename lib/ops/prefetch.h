@@ -21,7 +21,7 @@ enum { HINT_DELAY = 6 };
 
 struct hints {
     struct hint {
-        const tally_table *table; /* only ever compared: it may have been freed */
+        uint64_t seed; /* stands for the table, whose address here would hide a leak of it */
         uint64_t hash;
     } recent[HINT_DELAY];
     uint32_t oldest;
@@ -54,9 +54,9 @@ static ALWAYS_INLINE void prefetch_key(const tally_table *table, struct key key)
     if (key.rule == BY_BYTES || key.rule == BY_MATCH) {
         struct hint *oldest = &tally_hints.recent[tally_hints.oldest];
         tally_hints.oldest = tally_hints.oldest == HINT_DELAY - 1 ? 0 : tally_hints.oldest + 1;
-        if (oldest->table == table)
+        if (oldest->seed == table->seed)
             send_for_outside(table, key.kind, array, oldest->hash);
-        *oldest = (struct hint){table, hash};
+        *oldest = (struct hint){table->seed, hash};
     }
     section_leave();
 }
