@@ -33,6 +33,7 @@ protocol_programs = [
   'chosen_schedules',
   'clumps',
   'compaction',
+  'head_writes',
   'hot_key',
   'linearizable',
   'parked_resize',

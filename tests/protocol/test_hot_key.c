@@ -11,6 +11,7 @@ enum { HOG, WAITER };
 
 static struct subject subject;
 static _Atomic bool stopping;
+static bool hog_increments;
 
 static tally_action add_one(bool found, uint64_t *value, void *context)
 {
@@ -25,7 +26,8 @@ static void update_without_pause(unsigned actor, void *unused)
     tally_counters_add_line(&subject.table->counters, &subject.table->flags, tally_self.number,
                             WRITES);
     while (!stopping)
-        require(subject_update(subject, 0, add_one, NULL) == TALLY_EXISTS);
+        require((hog_increments ? subject_increment(subject, 0, 1, NULL)
+                                : subject_update(subject, 0, add_one, NULL)) == TALLY_EXISTS);
 }
 
 static void put_once(unsigned actor, void *unused)
@@ -34,23 +36,27 @@ static void put_once(unsigned actor, void *unused)
     require(subject_put(subject, 1, 7, NULL) == TALLY_OK);
 }
 
-static void open_with_a_hog(int kind)
+/* After each kind of key comes each that has increments, whose hog writes in the head. */
+enum { HOGS = KEY_KINDS + OBJECTS };
+
+static void open_with_a_hog(int hog)
 {
+    hog_increments = hog >= KEY_KINDS;
     stage_open(WITHOUT_HELPER);
-    subject = subject_new((unsigned)kind, (tally_options){0});
+    subject = subject_new((unsigned)hog % KEY_KINDS, (tally_options){0});
     require(subject_add(subject, 0, 0, NULL) == TALLY_OK);
     actor_cast(HOG, update_without_pause, NULL);
     actor_cast(WAITER, put_once, NULL);
     ck_assert_uint_eq(actor_run(HOG, AT(AFTER_LOCK), 1), AFTER_LOCK);
 }
 
-static void close_and_check(enum subject_kind kind)
+static void close_and_check(void)
 {
     stopping = true;
     stage_finish();
     uint64_t value;
     ck_assert(subject_get(subject, 1, &value) && value == 7);
-    ck_assert_uint_eq(subject.table->plain_kind, kind);
+    ck_assert_uint_eq(subject.table->plain_kind, subject.kind);
     tally_free(subject.table);
 }
 
@@ -65,7 +71,7 @@ START_TEST(a_writer_that_always_loses_gets_its_turn)
             actor_run(WAITER, 0, 1);
         actor_run(HOG, AT(AFTER_LOCK), 1);
     }
-    close_and_check((unsigned)_i);
+    close_and_check();
 }
 END_TEST
 
@@ -77,7 +83,7 @@ START_TEST(an_unlock_wakes_the_sleepers)
     ck_assert_uint_eq(actor_run(HOG, AT(AFTER_UNLOCK), 1), AFTER_UNLOCK);
     ck_assert_uint_eq(tally_parked, 0);
     ck_assert_uint_eq(actor_run(WAITER, 0, 1), OFF_STAGE);
-    close_and_check((unsigned)_i);
+    close_and_check();
 }
 END_TEST
 
@@ -90,13 +96,13 @@ START_TEST(a_turn_that_is_not_taken_lapses)
             require(actor_run(WAITER, 0, 1) == WHILE_WAITING);
     }
     ck_assert_uint_eq(actor_run(HOG, AT(AFTER_LOCK), 1), AFTER_LOCK);
-    close_and_check(INTEGERS);
+    close_and_check();
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_writer_that_always_loses_gets_its_turn, 0, KEY_KINDS);
-    tcase_add_loop_test(tests, an_unlock_wakes_the_sleepers, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_writer_that_always_loses_gets_its_turn, 0, HOGS);
+    tcase_add_loop_test(tests, an_unlock_wakes_the_sleepers, 0, HOGS);
     tcase_add_test(tests, a_turn_that_is_not_taken_lapses);
 }
