@@ -32,8 +32,8 @@
  *     typedef bool         flows_pick_fn  (KEY, const VALUE *value, void *context);
  *
  * Each has the contract of its namesake in u64.h. A value is read and written whole: a get sees all
- * of an update or none of it, and does not wait for one. Storing to a key that is present allocates
- * nothing. An update function is given a copy, all zeros for an absent key, which takes effect only
+ * of an update or none of it, and does not wait for one. Storing to a key that is present needs no
+ * memory. An update function is given a copy, all zeros for an absent key, which takes effect only
  * with TALLY_STORE. remove_if spares an entry that anything has stored to since `pick` saw it.
  *
  * There are also flows_count(), flows_clear() and flows_free(). For any other call, such as

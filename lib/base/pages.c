@@ -61,9 +61,9 @@ static void unmap(void *pages, size_t bytes)
 
 /* ---- Mapping ---- */
 
-static char *map(size_t bytes, int protection)
+static char *map(size_t bytes, int protection, int flags)
 {
-    void *pages = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *pages = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
@@ -72,7 +72,7 @@ static char *map(size_t bytes, int protection)
  * has each page locked on its first use instead. */
 static char *map_huge(size_t bytes)
 {
-    char *const area = map(bytes + HUGE_PAGE, PROT_NONE);
+    char *const area = map(bytes + HUGE_PAGE, PROT_NONE, 0);
     if (!area)
         return NULL;
     if (madvise(area, HUGE_PAGE, MADV_DONTNEED) != 0)
@@ -111,6 +111,7 @@ size_t tally_block_bytes(size_t bytes)
                                           : divide_up(bytes, BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
 }
 
+/* Small pages are faulted in by one call, for far less than it takes one by one. */
 void *tally_block_new(size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
@@ -120,7 +121,8 @@ void *tally_block_new(size_t bytes)
         return small;
     }
     const size_t mapped = whole_pages(bytes);
-    void *block = mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE);
+    void *block =
+        mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE, MAP_POPULATE);
     if (block)
         leak_checker_scan(block, bytes);
     return block;

@@ -63,8 +63,11 @@ static struct plan plan_growth(const struct array *array, uint64_t wanted)
     return (struct plan){PLAN_NOTHING, 0};
 }
 
+/* A limit on bytes is not spent on haste. */
 static uint64_t size_ahead(const struct array *array, uint64_t due, uint64_t entries)
 {
+    if (array->size < QUADRUPLE_BELOW && !budget_limits_bytes(array->overflow.budget))
+        due = max_u64(due, size_round_up(4 * array->size));
     while (size_is_crowded(due, entries) && due < LARGEST_SIZE &&
            size_doubled(due) <= LARGEST_FACTOR * array->size)
         due = size_doubled(due);

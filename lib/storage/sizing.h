@@ -18,6 +18,8 @@ enum {
     SHRINK_HALVES = 3,
     /* The smallest arrays never shrink: their bytes cost less than a resize. */
     SHRINK_ABOVE = 8,
+    /* Below this size a resize spends more on allocating than on moving, and so quadruples. */
+    QUADRUPLE_BELOW = 64,
     /* The most that one resize changes the size by, which bounds the work on one group. */
     LARGEST_FACTOR = 16,
     /* A table that cannot afford to grow under max_bytes takes no new key past this load. */

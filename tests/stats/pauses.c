@@ -49,7 +49,7 @@ START_TEST(resizes_and_grace_periods_are_heard)
     static struct listener listener;
     listener.subject = filled(STRINGS, (tally_options){.name = _i ? "t" : NULL}, 1);
     ck_assert_int_eq(tally_on_pause(0, listen, &listener), TALLY_OK);
-    fill(listener.subject, 1, 3000);
+    fill(listener.subject, 1, 12000);
     tally_barrier();
     ck_assert_uint_gt(heard(&listener, TALLY_PAUSE_RESIZE), 5);
     ck_assert_uint_gt(heard(&listener, TALLY_PAUSE_GRACE_PERIOD), 0);

@@ -143,6 +143,14 @@ START_TEST(a_table_grows_past_its_capacity_and_shrinks_back_to_it)
 }
 END_TEST
 
+START_TEST(a_small_table_quadruples_unless_its_bytes_are_limited)
+{
+    const struct subject subject = filled(INTEGERS, (tally_options){.max_bytes = _i ? MIB : 0}, 8);
+    ck_assert_uint_eq(settled(subject.table).buckets, _i ? 2 : 4);
+    finish(subject);
+}
+END_TEST
+
 START_TEST(reserve_grows_at_once_and_zero_lets_go)
 {
     for (uint64_t keys = 0; keys <= 100; keys += 100) {
@@ -186,6 +194,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_small_table_quadruples_unless_its_bytes_are_limited, 0, 2);
     tcase_add_test(tests, options_must_suit_the_kind);
     tcase_add_test(tests, options_past_a_stated_limit_are_refused);
     tcase_add_test(tests, options_from_an_older_header_are_read_only_as_far_as_they_go);
