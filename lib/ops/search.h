@@ -285,9 +285,10 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     head_prefetch(place->head, width_of(key->kind), intent);
 
     /* These loads come while the head is on its way, and so take up none of the window. */
-    const bool suits =
-        counters_find(&table->counters, fast_number, &call->line) && kind_suits(table, key, intent);
-    enum search_result result = LIKELY(suits) ? search_head_fast(table, key, intent, place) : RETRY;
+    enum search_result result = RETRY;
+    if (LIKELY(kind_suits(table, key, intent)) &&
+        counters_find(&table->counters, fast_number, &call->line))
+        result = search_head_fast(table, key, intent, place);
     if (UNLIKELY(result == GO_ON) && !stops_at_head)
         result = search_overflow(table, key, place);
     SYNC_POINT(AFTER_FIND);
