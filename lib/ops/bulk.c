@@ -110,13 +110,16 @@ static struct key key_of_entry(tally_kind kind, struct entry entry, const char *
                : key_make(kind, BY_PAYLOAD, entry.word, as_pointer(entry.payload), 0, caller);
 }
 
-/* A long key is sought by its bytes, since its record may have been moved. */
+/* An entry with a record is sought by the key in it, since the record may have been moved. */
 static struct key key_of_picked(tally_kind kind, struct entry entry, const char *caller)
 {
-    const struct record *record = kind == TALLY_STR ? tail_record(entry.tail) : NULL;
-    return record
-               ? key_make(kind, BY_BYTES, entry.word, record->key, long_key_length(record), caller)
-               : key_of_entry(kind, entry, caller);
+    const struct record *record = entry_record(kind, &entry);
+    if (!record)
+        return key_of_entry(kind, entry, caller);
+    if (kind == TALLY_STR)
+        return key_make(kind, BY_BYTES, entry.word, record->key, long_key_length(record), caller);
+    const struct map_record *map_record = as_pointer(entry.payload);
+    return key_make(kind, BY_MATCH, entry.word, map_record->key, record->bytes, caller);
 }
 
 /* How often `pick` is asked about an entry whose chain keeps being written, before it is spared. */

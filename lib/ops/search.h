@@ -11,7 +11,7 @@ enum rule {
     BY_TAIL,    /* it has this tail */
     BY_BYTES,   /* its tail leads to a record with these bytes */
     BY_MATCH,   /* the table's `match` accepts its object, or its record's key, for this key */
-    BY_PAYLOAD, /* its payload is this pointer, or in a map, where that record was moved to */
+    BY_PAYLOAD, /* its payload is this pointer */
 };
 
 /* `kind` and `rule` are constants wherever speed matters, and specialise the inline code. */
@@ -108,9 +108,7 @@ static ALWAYS_INLINE bool key_accepts(const tally_table *table, const struct key
             return map_key_matches(table->policy, as_pointer(entry.payload), key->data);
         return table->policy->match(as_pointer(entry.payload), key->data, table->policy->context);
     case BY_PAYLOAD:
-        return entry.payload == as_bits(key->data) ||
-               (key->kind == TALLY_MAP_KIND &&
-                map_is_copy_of(table->policy->map, as_pointer(entry.payload), key->data));
+        return entry.payload == as_bits(key->data);
     default:
         return true;
     }

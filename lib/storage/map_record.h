@@ -109,21 +109,13 @@ static ALWAYS_INLINE void map_write(struct map_layout layout, struct map_record 
     map_write_as(layout, record, map_sequence(record) + 1, value);
 }
 
-/* For a record that is not yet in a slot. Its first sequence is random: see map_is_copy_of(). */
+/* For a record that is not yet in a slot. Its first sequence is random, so that a sweep
+ * does not take it for the record that the key had before. */
 static ALWAYS_INLINE void map_fill(struct map_layout layout, struct map_record *record,
                                    uint32_t sequence, const void *key, const char *value)
 {
     memcpy(record->key, key, layout.key_size);
     map_write_as(layout, record, sequence, value);
-}
-
-/* Whether a record was moved here from `original`, and has not been stored to since. One that was
- * made anew for the same key has a sequence of its own. */
-static inline bool map_is_copy_of(struct map_layout layout, const struct map_record *record,
-                                  const struct map_record *original)
-{
-    return map_sequence(record) == map_sequence(original) &&
-           memcmp(record->key, original->key, layout.key_size) == 0;
 }
 
 /* Fetches a record's cache lines together: the first, the middle and the last, which for most is
