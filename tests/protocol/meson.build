@@ -16,6 +16,7 @@ with_sync_points = declare_dependency(
 )
 protocol_harness = static_library(
   'protocol_harness',
+  'hashes.c',
   'history.c',
   'stage.c',
   'trial.c',

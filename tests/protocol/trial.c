@@ -37,56 +37,6 @@ static struct {
     struct cell cells[HISTORY_THREADS * VALUES_PER_THREAD + 1];
 } trial;
 
-/* ---- Hashes ---- */
-
-/* The word that the library makes of each key, learned by looking the key up. */
-static struct {
-    enum subject_kind kind;
-    bool known;
-    uint64_t of_key[TRIAL_KEYS];
-    uint64_t *learning;
-} words;
-
-uint64_t tally_test_hash(uint64_t word)
-{
-    if (words.learning)
-        *words.learning = word;
-    uint64_t key = 0;
-    while (key < TRIAL_KEYS - 1 && words.of_key[key] != word)
-        key++;
-    if (trial.setting.hashing == ORDERED_HASH)
-        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key;
-    return trial.setting.hashing == IDENTITY_HASH ? key : 42;
-}
-
-static void learn_words(enum subject_kind kind)
-{
-    if (words.known && words.kind == kind)
-        return;
-    const struct subject subject = subject_new(kind, (tally_options){.seed = 1});
-    require(subject.table);
-    subject.table->seed = TEST_HASH_SEED;
-    for (uint64_t key = 0; key < TRIAL_KEYS; key++) {
-        words.learning = &words.of_key[key];
-        subject_get(subject, key, NULL);
-    }
-    tally_free(subject.table);
-    words.learning = NULL;
-    words.kind = kind;
-    words.known = true;
-}
-
-/* With no mask, short strings that begin alike share a word, and only their tails tell them apart.
- */
-static void set_short_key_masks(bool masked)
-{
-    static struct secret whole;
-    if (whole.words[0] == 0)
-        whole = tally_fixed_secret;
-    for (size_t length = 0; length <= LONGEST_SHORT_KEY; length++)
-        tally_fixed_secret.words[length] = masked ? whole.words[length] : 0;
-}
-
 /* ---- Values ---- */
 
 static void insist(bool condition, const char *complaint)
@@ -495,8 +445,7 @@ void trial_begin(struct setting setting, const char *label)
     trial.setting = setting;
     trial.label = label;
     trial.clock = 0;
-    learn_words(setting.kind);
-    set_short_key_masks(setting.hashing != CONSTANT_HASH);
+    hashes_choose(setting.kind, setting.hashing);
     trial.subject = subject_new(setting.kind, (tally_options){
                                                   .capacity = setting.capacity,
                                                   .max_entries = setting.max_entries,
@@ -579,7 +528,7 @@ uint64_t trial_end(void)
     tally_free(trial.subject.table);
     tally_barrier();
     check_releases();
-    set_short_key_masks(true);
+    hashes_choose(trial.setting.kind, GOOD_HASH);
     for (struct log *log = trial.logs; log < trial.logs + HISTORY_THREADS; log++)
         log->count = log->values = 0;
     return digest;

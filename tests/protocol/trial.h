@@ -6,17 +6,7 @@
 #ifndef TALLY_TESTS_TRIAL_H
 #define TALLY_TESTS_TRIAL_H
 
-#include "subject.h"
-
-enum { TRIAL_KEYS = 64 };
-
-enum hashing {
-    GOOD_HASH,     /* the library's own */
-    IDENTITY_HASH, /* one chain, many tags */
-    CONSTANT_HASH, /* one chain, one tag, and for some short strings one word */
-    ORDERED_HASH,  /* of n chains, the first has the first n-th of the keys, and so on */
-    HASHINGS
-};
+#include "hashes.h"
 
 struct setting {
     enum subject_kind kind;
