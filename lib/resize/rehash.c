@@ -37,16 +37,18 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
     return true;
 }
 
-/* A new head fills from slot 0 up, so its next slot follows from the tags with no search. */
+/* A new head fills from slot 0 up. Its version counts the slots, which is quicker than searching
+ * its tags, and no reader has seen an earlier one. */
 static ALWAYS_INLINE tally_status copy_entry(struct array *to, enum width width, uint64_t seed,
                                              const struct bucket *bucket, size_t index)
 {
     const struct entry entry = bucket_entry(bucket, width, index);
     const uint64_t hash = hash_mix(entry.word, seed);
     struct bucket *target = array_head_of_width(to, hash, width);
-    const uint64_t tags = bucket_tags(target);
-    if (LIKELY(tags >> 8 * (HEAD_SLOTS - 1) == 0)) {
-        bucket_fill(target, width, (floor_log2(2 * tags + 1) + 7) / 8, tag_of(hash), &entry);
+    const uint32_t state = bucket_state(target);
+    if (LIKELY(state / STATE_VERSION < HEAD_SLOTS)) {
+        bucket_set_state(target, state + STATE_VERSION);
+        bucket_fill(target, width, state / STATE_VERSION, tag_of(hash), &entry);
         return TALLY_OK;
     }
     struct vacancy vacancy;
