@@ -61,6 +61,10 @@ static void unmap(void *pages, size_t bytes)
 
 /* ---- Mapping ---- */
 
+/* One call faults pages in for far less than it takes one by one, but is a pause of its own: for
+ * this many, about 100 microseconds. */
+enum { LARGEST_POPULATED_BLOCK = 256 << 10 };
+
 static char *map(size_t bytes, int protection, int flags)
 {
     void *pages = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
@@ -111,7 +115,6 @@ size_t tally_block_bytes(size_t bytes)
                                           : divide_up(bytes, BLOCK_ALIGNMENT) * BLOCK_ALIGNMENT;
 }
 
-/* Small pages are faulted in by one call, for far less than it takes one by one. */
 void *tally_block_new(size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
@@ -121,8 +124,9 @@ void *tally_block_new(size_t bytes)
         return small;
     }
     const size_t mapped = whole_pages(bytes);
+    const int flags = mapped <= LARGEST_POPULATED_BLOCK ? MAP_POPULATE : 0;
     void *block =
-        mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE, MAP_POPULATE);
+        mapped >= HUGE_PAGE ? map_huge(mapped) : map(mapped, PROT_READ | PROT_WRITE, flags);
     if (block)
         leak_checker_scan(block, bytes);
     return block;

@@ -1,6 +1,6 @@
 /* The usual write: to a key that fits in its slot, in a chain's head.
  *
- * It takes the steps of write.h's fast attempts, in their order, but gives up before it locks on
+ * It takes the steps of write.h's fast attempts, but gives up before it locks on
  * anything that needs a call in the middle, and leaves the rest to one call at the end. So it saves
  * few registers, and restoring them takes few loads. docs/design.md says why those count. */
 #ifndef TALLY_LIB_OPS_HEAD_WRITE_H
@@ -16,26 +16,30 @@ static ALWAYS_INLINE bool key_fits_slot(const struct key *key)
     return key->kind == TALLY_U64 || key->rule == BY_TAIL;
 }
 
-/* What an attempt returns if it did nothing, because the write is one for the general fast path. */
+/* What an attempt here returns if it did nothing, because the write is one for the general fast
+ * path. It never has a sweep's mark, and so never returns ASK_AGAIN, which is the same status. */
 #define PAST_HEAD TALLY_MORE
 
-/* Wakes any sleepers, notes an add or a remove if that is due, ends the call, and retires `old` if
- * `outcome` says that it has left. */
+/* What a write may still have to do once it has unlocked. */
+enum leftovers { NOTES_INSERT = 1, NOTES_ERASE = 2, RETIRES_OLD = 4 };
+
+/* Wakes any sleepers, does the `leftovers`, and ends the call. */
 void tally_head_write_finish(tally_table *table, struct counter_line *line, struct bucket *head,
-                             uint64_t word, uint64_t old, enum counter outcome);
+                             uint64_t word, uint64_t old, unsigned leftovers);
 
 static ALWAYS_INLINE void head_write_end(struct call call, const struct key *key,
-                                         const struct place *place, uint64_t old, bool more_to_do,
-                                         enum counter outcome)
+                                         const struct place *place, uint64_t old,
+                                         unsigned leftovers)
 {
-    if (anyone_is_parked() || UNLIKELY(more_to_do)) {
-        tally_head_write_finish(call.table, call.line, place->head, key->word, old, outcome);
+    if (UNLIKELY(leftovers != 0) || anyone_is_parked()) {
+        tally_head_write_finish(call.table, call.line, place->head, key->word, old, leftovers);
     } else {
         SYNC_POINT(AFTER_UNLOCK);
         call_end(call);
     }
 }
 
+/* The slot is chosen before the lock, whose version proves that it is still free. */
 static ALWAYS_INLINE tally_status head_insert(struct call call, const struct key *key,
                                               const struct place *place, uint64_t value,
                                               uint64_t *stored, enum counter outcome)
@@ -49,32 +53,49 @@ static ALWAYS_INLINE tally_status head_insert(struct call call, const struct key
     bucket_fill(place->head, width_of(key->kind), slots_first(free_slots), tag_of(key->hash),
                 &entry);
     call_count(call, outcome, 1);
-    bucket_publish(place->head, place->version + STATE_VERSION);
+    bucket_publish(place->head, version_after(place->version));
     if (outcome == UPDATE_ADDED)
         set_if_wanted(stored, value);
-    head_write_end(call, key, place, 0, line_note_is_due(call.line), outcome);
+    head_write_end(call, key, place, 0, line_note_is_due(call.line) ? NOTES_INSERT : 0);
     settle_if_due();
     return TALLY_OK;
 }
 
-static ALWAYS_INLINE tally_status head_overwrite(struct call call, const struct key *key,
-                                                 const struct place *place, enum write_kind kind,
-                                                 uint64_t operand, uint64_t *out)
+static ALWAYS_INLINE void head_overwrite(struct call call, const struct key *key,
+                                         const struct place *place, uint64_t value,
+                                         enum counter outcome)
+{
+    slot_set_payload(place_slot(place, key->kind), value);
+    SYNC_POINT(AFTER_OVERWRITE);
+    bucket_publish(place->head, place->version);
+    call_count(call, outcome, 1);
+}
+
+/* *previous is set before any other thread can see the new value, of which it may be a field. */
+static ALWAYS_INLINE tally_status head_put(struct call call, const struct key *key,
+                                           const struct place *place, uint64_t value,
+                                           uint64_t *previous)
 {
     if (!place_lock(call, place))
         return attempt_end(call, START_AGAIN);
     const uint64_t old = locked_value(key, place);
-    const uint64_t value = kind == PUT ? operand : old + operand;
-    slot_set_payload(place_slot(place, key->kind), value);
-    SYNC_POINT(AFTER_OVERWRITE);
-    bucket_publish(place->head, place->version);
-    set_if_wanted(out, kind == PUT ? old : value);
-    const enum counter outcome = kind == PUT ? PUT_REPLACED : UPDATE_REPLACED;
-    call_count(call, outcome, 1);
-    if (kind == PUT && UNLIKELY(call.table->policy->release) && old != value)
-        head_write_end(call, key, place, old, true, outcome);
-    else
-        head_write_end(call, key, place, 0, false, UPDATE_REPLACED);
+    set_if_wanted(previous, old);
+    head_overwrite(call, key, place, value, PUT_REPLACED);
+    head_write_end(call, key, place, old,
+                   UNLIKELY(call.table->policy->release) && old != value ? RETIRES_OLD : 0);
+    return TALLY_EXISTS;
+}
+
+static ALWAYS_INLINE tally_status head_increment(struct call call, const struct key *key,
+                                                 const struct place *place, uint64_t amount,
+                                                 uint64_t *result)
+{
+    if (!place_lock(call, place))
+        return attempt_end(call, START_AGAIN);
+    const uint64_t value = locked_value(key, place) + amount;
+    head_overwrite(call, key, place, value, UPDATE_REPLACED);
+    set_if_wanted(result, value);
+    head_write_end(call, key, place, 0, 0);
     return TALLY_EXISTS;
 }
 
@@ -91,10 +112,11 @@ static ALWAYS_INLINE tally_status head_remove(struct call call, const struct key
     call_count(call, REMOVE_REMOVED, 1);
     SYNC_POINT(AFTER_REMOVAL_COUNTED);
     bucket_vacate(place->head, place->index);
-    bucket_publish(place->head, place->version + STATE_VERSION);
+    bucket_publish(place->head, version_after(place->version));
     set_if_wanted(previous, old);
     head_write_end(call, key, place, old,
-                   line_note_is_due(call.line) || call.table->policy->release, REMOVE_REMOVED);
+                   (line_note_is_due(call.line) ? NOTES_ERASE : 0) |
+                       (call.table->policy->release ? RETIRES_OLD : 0));
     settle_if_due();
     return TALLY_EXISTS;
 }
@@ -127,8 +149,9 @@ static ALWAYS_INLINE tally_status attempt_in_head(enum write_kind kind, tally_ta
         call_count(call, ADD_PRESENT, 1);
         return attempt_end(call, TALLY_EXISTS);
     }
-    return kind == REMOVE ? head_remove(call, &key, &place, out)
-                          : head_overwrite(call, &key, &place, kind, operand, out);
+    return kind == PUT         ? head_put(call, &key, &place, operand, out)
+           : kind == INCREMENT ? head_increment(call, &key, &place, operand, out)
+                               : head_remove(call, &key, &place, out);
 }
 
 #endif

@@ -46,7 +46,8 @@ static ALWAYS_INLINE struct key key_copy(const struct key *key)
                         key->caller, 0};
 }
 
-/* Where a search ended. The last three fields are set only if it found the key. */
+/* Where a search ended. The last three fields are set only if it found the key, and `payload` not
+ * by a fast search that goes on to lock: see search_head_fast(). */
 struct place {
     struct array *array;
     struct bucket *head;

@@ -41,7 +41,7 @@ static ALWAYS_INLINE bucket_version sweep_note_store(tally_table *table, bucket_
         return version;
     if (!(sweeps & STORED_WHILE_SWEPT))
         atomic_fetch_or(&table->sweeps, STORED_WHILE_SWEPT);
-    return version + STATE_VERSION;
+    return version_after(version);
 }
 
 /* A chain that a sweep saw unlocked. It is good until the read section ends. */

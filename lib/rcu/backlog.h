@@ -94,7 +94,7 @@ struct backlog {
     _Atomic uint32_t references; /* besides its owner's */
     uint32_t serial;
     bool any_thread_may_release; /* because that runs no code of the program's */
-    bool calls_program_directly; /* or else an item that does calls tally_release_progress() */
+    bool calls_program_directly; /* or else only tally_release_progress() starts the clock */
     bool is_helped_early;        /* its writers begin to release long before they must */
 
     _Atomic uint8_t home; /* one more than the first lane to retire to it, whose opening this is */

@@ -135,6 +135,11 @@ static inline bucket_version version_of(uint32_t state)
     return state | STATE_LIVE | STATE_LOCKED;
 }
 
+static inline bucket_version version_after(bucket_version version)
+{
+    return version + STATE_VERSION;
+}
+
 static inline bucket_version bucket_read_version(const struct bucket *head)
 {
     return version_of(bucket_read_state(head));
@@ -299,16 +304,16 @@ static inline void bucket_unlock_written(struct bucket *head, bucket_version ver
 /* For a holder that added or removed an entry. */
 static inline void bucket_unlock_changed(struct bucket *head, bucket_version version)
 {
-    bucket_unlock_written(head, version + STATE_VERSION);
+    bucket_unlock_written(head, version_after(version));
 }
 
 /* Advances the version and keeps the lock. */
 static inline bucket_version bucket_advance(struct bucket *head, bucket_version version)
 {
     ASSERT(bucket_state(head) == version);
-    bucket_set_state(head, version + STATE_VERSION);
+    bucket_set_state(head, version_after(version));
     SYNC_POINT(AFTER_VERSION_ADVANCED);
-    return version + STATE_VERSION;
+    return version_after(version);
 }
 
 /* ---- Writing, under the lock ---- */

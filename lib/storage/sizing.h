@@ -3,7 +3,8 @@
  * A table is sized for a load of 4.5, where 9% of chains have an overflow bucket, and doubles
  * at 7.5, where half do. Over that range an entry takes from 35 bytes down to 22. Growing by half
  * instead, at 6.5, takes as much memory on average and moves each entry 2.5 times rather than 1.4.
- * A table shrinks below 1.5, far enough from both loads that no workload bounces between sizes. */
+ * A table shrinks below 1.5, far enough from both loads that no workload bounces between sizes.
+ * The smallest quadruple instead, and so start at a load of 1.9 and 68 bytes an entry. */
 #ifndef TALLY_LIB_STORAGE_SIZING_H
 #define TALLY_LIB_STORAGE_SIZING_H
 

@@ -16,12 +16,6 @@ static ALWAYS_INLINE bool line_note_is_due(struct counter_line *own)
     return WRITE_STATISTICS_ARE_KEPT && UNLIKELY(--line_write_statistics(own)->skips < 0);
 }
 
-/* Whether that has said so, and the note has yet to be made. */
-static inline bool line_note_is_owed(struct counter_line *own)
-{
-    return line_write_statistics(own)->skips < 0;
-}
-
 static ALWAYS_INLINE bool note_is_due(const tally_table *table, struct counter_line *line)
 {
     return line ? line_note_is_due(line) : WRITE_STATISTICS_ARE_KEPT && table_profile(table);

@@ -8,12 +8,17 @@
 
 #include <tally/tally.h>
 
+static void take_a_line(tally_table *table)
+{
+    thread_admit(WRITES, __func__);
+    tally_counters_add_line(&table->counters, &table->flags, tally_self.number, WRITES);
+}
+
 static struct subject busy(int kind, tally_options options, uint64_t keys)
 {
     stage_open(WITHOUT_HELPER);
     const struct subject subject = subject_new((unsigned)kind, options);
-    tally_counters_add_line(&subject.table->counters, &subject.table->flags, tally_self.number,
-                            WRITES);
+    take_a_line(subject.table);
     for (uint64_t key = 0; key < keys; key++)
         require(subject_add(subject, key, key, NULL) == TALLY_OK);
     return subject;
@@ -94,8 +99,35 @@ START_TEST(a_put_releases_the_old_value_unless_it_stays)
 }
 END_TEST
 
+struct node {
+    tally_table *list;
+    uint64_t next;
+};
+
+static void push(unsigned actor, void *context)
+{
+    (void)actor;
+    struct node *node = context;
+    take_a_line(node->list);
+    require(tally_u64_put(node->list, 1, as_bits(node), &node->next) == TALLY_EXISTS);
+}
+
+START_TEST(a_put_gives_the_previous_value_before_the_new_one_shows)
+{
+    struct node node = {.list = busy(INTEGERS, (tally_options){0}, 2).table};
+    actor_cast(0, push, &node);
+    ck_assert_uint_eq(actor_run(0, AT(AFTER_OVERWRITE), 1), AFTER_OVERWRITE);
+    uint64_t first;
+    ck_assert(tally_u64_get(node.list, 1, &first) && first == as_bits(&node));
+    ck_assert_uint_eq(node.next, 1);
+    stage_finish();
+    tally_free(node.list);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_put_gives_the_previous_value_before_the_new_one_shows);
     tcase_add_loop_test(tests, short_keys_with_one_word_are_told_apart, 0, 2);
     tcase_add_loop_test(tests, a_remove_from_a_full_head_pulls_an_entry_forward, 0, OBJECTS);
     tcase_add_loop_test(tests, a_remove_that_empties_a_chain_can_shrink_the_table, 0, OBJECTS);
