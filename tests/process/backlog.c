@@ -514,14 +514,18 @@ static void *retire_a_blocker(void *unused)
     return unused;
 }
 
-static _Atomic bool barrier_began;
+static _Atomic bool helper_is_busy, barrier_began;
+
+static void note_the_barrier(void *object, void *context)
+{
+    (void)object, (void)context;
+    barrier_began = true;
+}
 
 static void retire_after_the_barrier_began(void *calls)
 {
+    helper_is_busy = true;
     await(barrier_began);
-    /* Long enough for the barrier to have noted what it waits for. */
-    for (unsigned naps = 0; naps < 100; naps++)
-        nap();
     pthread_join(start_thread(retire_a_blocker, NULL), NULL);
     require(tally_defer(count_call, calls) == TALLY_OK);
 }
@@ -532,11 +536,17 @@ START_TEST(a_barrier_waits_for_descendants_and_for_nothing_retired_later)
     subject = subject_new(INTEGERS, (tally_options){.release = block});
     fill(subject, 0, 1);
     ck_assert_int_eq(tally_defer(retire_after_the_barrier_began, &calls), TALLY_OK);
-    barrier_began = true;
+    await(helper_is_busy);
+    /* Only the barrier is left to release this, which it does once it knows what it waits for. */
+    const struct subject marker =
+        subject_new(INTEGERS, (tally_options){.release = note_the_barrier});
+    fill(marker, 0, 1);
+    drain(marker, 0, 1);
     tally_barrier();
     ck_assert_uint_eq(calls, 1);
     await(blocked);
     may_go = true;
+    tally_free(marker.table);
     tally_free(subject.table);
     tally_barrier();
 }
