@@ -132,9 +132,10 @@ static void defer_past_a_reader(unsigned index, void *context)
     }
 }
 
+/* A helper could empty the reserve as soon as the reader left, before the last call was made. */
 START_TEST(the_last_resort_waits_for_readers)
 {
-    refuse(MEMORY, 0, FOR_EVER);
+    refuse(EVERYTHING, 0, FOR_EVER);
     run_threads(2, defer_past_a_reader, NULL);
 }
 END_TEST
