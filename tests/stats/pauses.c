@@ -47,6 +47,8 @@ static void check_histogram(const tally_histogram *histogram)
 START_TEST(resizes_and_grace_periods_are_heard)
 {
     static struct listener listener;
+    /* The unnamed table must stay untracked, which a long wait for the helper would end. */
+    tally_set_helper_thread(_i);
     listener.subject = filled(STRINGS, (tally_options){.name = _i ? "t" : NULL}, 1);
     ck_assert_int_eq(tally_on_pause(0, listen, &listener), TALLY_OK);
     fill(listener.subject, 1, 12000);

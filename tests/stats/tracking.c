@@ -30,8 +30,10 @@ static void assert_alone_in_reports(const tally_table *table, tally_reason reaso
     ck_assert_uint_eq(estimate_of_all().tables, 1);
 }
 
+/* Waiting for a helper that was preempted in a resize would get the table tracked as troubled. */
 START_TEST(a_table_that_grows_large_is_tracked_from_then_on)
 {
+    tally_set_helper_thread(false);
     const struct subject subject = filled((enum subject_kind)_i, (tally_options){0}, 5000);
     const tally_snapshot before = *snapshot_of(subject.table, 0);
     ck_assert_int_eq(before.reason, TALLY_UNTRACKED);
