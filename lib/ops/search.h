@@ -283,7 +283,7 @@ static ALWAYS_INLINE enum search_result search_fast(const tally_table *table, st
     place->head = array_head_of_width(place->array, key->hash, width_of(key->kind));
     head_prefetch(place->head, width_of(key->kind), intent);
 
-    /* These loads come while the head is on its way, and so take up none of the window. */
+    /* These loads come after the prefetch, so that it falls in the window of the call before. */
     enum search_result result = RETRY;
     if (LIKELY(kind_suits(table, key, intent)) &&
         counters_find(&table->counters, fast_number, &call->line))
