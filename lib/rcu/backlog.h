@@ -95,7 +95,6 @@ struct backlog {
     uint32_t serial;
     bool any_thread_may_release; /* because that runs no code of the program's */
     bool calls_program_directly; /* or else only tally_release_progress() starts the clock */
-    bool is_helped_early;        /* its writers begin to release long before they must */
 
     _Atomic uint8_t home; /* one more than the first lane to retire to it, whose opening this is */
     struct opening opening;

@@ -97,14 +97,12 @@ bool tally_retire_for_thread(const struct retired *item, struct weight weight)
 }
 
 /* Old arrays are charged to the thread too, but apart, so that no slow release holds them up. One
- * array, however large, is within the bound, so ending a resize waits for no reader. A thread that
- * makes many small tables frees their old arrays itself, while they are in its cache: the helper
- * would contend with it for the lock of its malloc arena. */
+ * array, however large, is within the bound, so ending a resize waits for no reader. */
 void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
 {
     enum { BYTES_AN_ITEM = 1024 };
     __extension__ static struct backlog backlogs[LANES] = {
-        [0 ... LANES - 1] = {.any_thread_may_release = true, .is_helped_early = true}};
+        [0 ... LANES - 1] = {.any_thread_may_release = true}};
     const struct retired item = block->item;
     const struct weight weight = {
         min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2), bytes};

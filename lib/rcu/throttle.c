@@ -13,7 +13,7 @@
 #define HELPER_PATIENCE (200 * MICROSECOND)
 #define LONGEST_SLEEP MILLISECOND
 
-enum { MOST_STRETCH = 20, EARLY_HELP_ITEMS = 256 };
+enum { MOST_STRETCH = 20 };
 
 static pause_buckets throttling_buckets;
 struct pause_histogram tally_throttling = {.buckets = throttling_buckets};
@@ -83,9 +83,7 @@ struct weight tally_throttle_threshold(const struct backlog *backlog, struct wei
 void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold)
 {
     const struct weight waiting = weight_less(ticket, weight_read(&backlog->released));
-    const uint64_t items = backlog->is_helped_early ? EARLY_HELP_ITEMS : UINT64_MAX;
-    if (!weight_exceeds(waiting,
-                        (struct weight){min_u64(items, threshold.items / 2), threshold.bytes / 2}))
+    if (!weight_exceeds(waiting, (struct weight){threshold.items / 2, threshold.bytes / 2}))
         return;
     if (!debts || debts->backlog != backlog) {
         struct debt *debt = malloc(sizeof *debt);

@@ -17,8 +17,8 @@
 struct weight tally_throttle_threshold(const struct backlog *backlog, struct weight bound,
                                        struct weight weight, uint64_t writers);
 
-/* After opening a batch. The thread will have to settle if the backlog is past half its threshold,
- * or sooner if it `is_helped_early`. */
+/* After opening a batch. The thread will have to settle if the backlog is past half its threshold.
+ */
 void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold);
 
 /* Does nothing inside a read section or a release function. */
