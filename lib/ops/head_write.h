@@ -1,8 +1,8 @@
 /* The usual write: to a key that fits in its slot, in a chain's head.
  *
- * It takes the steps of write.h's fast attempts, but gives up before it locks on
- * anything that needs a call in the middle, and leaves the rest to one call at the end. So it saves
- * few registers, and restoring them takes few loads. docs/design.md says why those count. */
+ * It takes the steps of write.h's fast attempts. If one would need a call under the lock, it gives
+ * up before it locks, and it leaves any later calls to one at the end. So it saves few registers,
+ * and restoring them takes few loads. docs/design.md says why those count. */
 #ifndef TALLY_LIB_OPS_HEAD_WRITE_H
 #define TALLY_LIB_OPS_HEAD_WRITE_H
 

@@ -76,7 +76,7 @@ static ALWAYS_INLINE tally_status write_update(tally_table *table, struct key ke
                                                     updater.map_function, updater.buffer});
 }
 
-/* For a remove that steals the value, or has a condition. */
+/* A remove with any fate or condition. It makes no attempt in the head. */
 static ALWAYS_INLINE bool write_remove(tally_table *table, struct key key, struct removal removal,
                                        void *previous)
 {
