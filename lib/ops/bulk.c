@@ -91,6 +91,7 @@ static void clear(tally_table *table, enum fate fate)
 {
     for (uint64_t hash = 0; clear_some(table, &hash, fate);) {
     }
+    ASSERT(tally_chain_lock_is_done());
     tally_resize_settle(table);
 }
 
@@ -150,8 +151,10 @@ static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
                 bucket_unlock(place.head, place.version);
             call_end(call);
         }
-        if (unlocked)
+        if (unlocked) {
+            tally_chain_lock_done();
             return (struct chain_mark){place.head, place.version};
+        }
     }
 }
 
@@ -195,6 +198,7 @@ tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void 
     sweep_begin(table);
     const tally_status status = tally_walk_each(table, sweep_entries, &sweep, name);
     sweep_end(table);
+    ASSERT(tally_chain_lock_is_done());
     if (removed)
         *removed = sweep.removed;
     tally_resize_settle(table);

@@ -48,6 +48,11 @@ void tally_chain_lock_done(void)
     own.ticket = own.setbacks = 0;
 }
 
+bool tally_chain_lock_is_done(void)
+{
+    return !own.closed && own.ticket == 0 && own.setbacks == 0;
+}
+
 static void close_fast_path(tally_table *table)
 {
     uint8_t seen = atomic_load(&table->plain_kind);

@@ -18,6 +18,9 @@ bool tally_chain_lock(struct call call, struct bucket *head, bucket_version vers
 /* Ends a call that may have claimed a turn. */
 void tally_chain_lock_done(void);
 
+/* Whether the thread holds nothing from an earlier wait, as it must between calls. */
+bool tally_chain_lock_is_done(void);
+
 /* Locks the chain that a search ended in, at the version that it saw. */
 static ALWAYS_INLINE bool place_lock(struct call call, const struct place *place)
 {

@@ -100,8 +100,43 @@ START_TEST(a_turn_that_is_not_taken_lapses)
 }
 END_TEST
 
+static bool pick_nothing(uint64_t key, uint64_t value, void *context)
+{
+    (void)key, (void)value, (void)context;
+    return false;
+}
+
+static void sweep_once(unsigned actor, void *unused)
+{
+    (void)actor, (void)unused;
+    require(subject_remove_if(subject, pick_nothing, NULL, NULL) == TALLY_OK);
+}
+
+/* The sweep waits long enough to claim a turn, and then finds the chain free and never locks it. */
+START_TEST(a_sweep_that_waited_leaves_no_claim_behind)
+{
+    enum { SWEEPER = WAITER + 1, LONG_WAIT = 4 * ROUNDS_BEFORE_SLEEP };
+    open_with_a_hog(INTEGERS);
+    actor_cast(SWEEPER, sweep_once, NULL);
+    for (unsigned round = 0; subject.table->plain_kind == subject.kind; round++) {
+        require(round < LONG_WAIT && actor_run(SWEEPER, 0, 1) == WHILE_WAITING);
+        if (tally_parked != 0) {
+            actor_run(HOG, AT(AFTER_UNLOCK), 1);
+            actor_run(HOG, AT(AFTER_LOCK), 1);
+        }
+    }
+    while (tally_parked == 0)
+        require(actor_run(SWEEPER, 0, 1) == WHILE_WAITING);
+    actor_run(HOG, AT(AFTER_UNLOCK), 1);
+    ck_assert_uint_eq(actor_run(SWEEPER, 0, 1), OFF_STAGE);
+    ck_assert_uint_eq(subject.table->plain_kind, subject.kind);
+    close_and_check();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_sweep_that_waited_leaves_no_claim_behind);
     tcase_add_loop_test(tests, a_writer_that_always_loses_gets_its_turn, 0, HOGS);
     tcase_add_loop_test(tests, an_unlock_wakes_the_sleepers, 0, HOGS);
     tcase_add_test(tests, a_turn_that_is_not_taken_lapses);
