@@ -5,8 +5,10 @@ const std::vector<Contestant> &all_contestants()
     const char *boost = "install libboost-dev 1.83 or later, or unpack conda-forge's "
                         "libboost-headers and set BOOST_INCLUDE to its include folder";
     static const std::vector<Contestant> contestants = {
-        {"tally", "tally, through its shared library", "", true, &tally_makers},
-        {tally_lto, "tally, inlined by link-time optimisation", "", true, &tally_lto_makers},
+        {"tally", "tally, with its usual calls inlined, as in any optimised program", "", true,
+         &tally_makers},
+        {tally_calls, "tally with TALLY_NO_INLINE: every call goes to its shared library", "", true,
+         &tally_calls_makers},
         {"boost", "boost::concurrent_flat_map", boost, true, &boost_makers},
         {"cuckoo", "libcuckoo's cuckoohash_map", "install libcuckoo-dev", true, &cuckoo_makers},
         {"tbb", "oneTBB's concurrent_hash_map", "install libtbb-dev", true, &tbb_makers},

@@ -18,12 +18,13 @@ struct Makers {
     Maker<StringTable> strings;
     /* These may be null. */
     Maker<ObjectTable> objects;
+    Maker<SmallTables> small_tables = nullptr;
     Maker<FlowTable<Tuple4>> flows4 = nullptr;
     Maker<FlowTable<Tuple6>> flows6 = nullptr;
 };
 
 /* Weak, so that the address is null for an adapter that was left out of the build. */
-[[gnu::weak]] extern const Makers tally_makers, tally_lto_makers, boost_makers,
+[[gnu::weak]] extern const Makers tally_makers, tally_calls_makers, boost_makers,
     boost_sequential_makers, cuckoo_makers, tbb_makers, lfht_makers, glib_makers;
 
 struct Contestant {

@@ -5,7 +5,8 @@
  *   bool get(key, uint64_t &value)     bool add(key, value)     bool remove(key)     size_t size()
  *   void increment(key)                void each(visit(value))
  *
- * The second row is not needed for objects. Adapter has the optional members. */
+ * The second row is not needed for objects, and only make_small_tables() needs a destructor.
+ * Adapter has the optional members. */
 #ifndef BENCH_LOOPS_HPP
 #define BENCH_LOOPS_HPP
 
@@ -30,7 +31,7 @@ struct Adapter {
     static void settle() {}
 };
 
-/* Whatever of a peer's code the compiler can see goes into the loop, however large it is. */
+/* Whatever of a contestant's code the compiler can see goes into the loop, however large it is. */
 #define TIMED_LOOP [[gnu::flatten]]
 
 template <class Map, class Interface> class MixLoops : public Interface
@@ -133,6 +134,19 @@ public:
         return outcome;
     }
 
+    TIMED_LOOP Outcome get_dependent(const uint64_t *keys, size_t count) final
+    {
+        this->map.attach();
+        /* The offset is 0 while the values are right, but the processor must wait to learn that. */
+        uint64_t found = 0, sum = 0, value = 0, offset = 0;
+        for (size_t i = 0; i < count; i++) {
+            found += this->map.get(keys[i] + offset, value);
+            sum += value;
+            offset = value ^ value_of(keys[i]);
+        }
+        return {found, sum};
+    }
+
     TIMED_LOOP void load(const uint64_t *keys, const uint64_t *values, size_t count) final
     {
         this->map.attach();
@@ -173,6 +187,24 @@ public:
         }
         return {0, 0, 0, added, 0};
     }
+};
+
+template <class Map> class SmallTableLoops : public SmallTables
+{
+public:
+    TIMED_LOOP Outcome cycle(const uint64_t *keys, const Operation *operations, size_t count,
+                             size_t entries) final
+    {
+        Outcome outcome;
+        for (size_t first = 0; first < count; first += entries) {
+            MixLoops<Map, Table<uint64_t>> table(size_t{0});
+            outcome += table.add(keys + first, entries);
+            outcome += table.mix(keys + first, operations, entries);
+        }
+        return outcome;
+    }
+
+    void settle() final { Map::settle(); }
 };
 
 /* An adapter of flows has add(key), count(key, time), count_burst(keys, count), get(key, counters)
@@ -231,6 +263,11 @@ template <class Map, class Key> FlowTable<Key> *make_flows(size_t)
 template <class Map> IntegerTable *make_integers(size_t capacity)
 {
     return new IntegerLoops<Map>(capacity);
+}
+
+template <class Map> SmallTables *make_small_tables(size_t)
+{
+    return new SmallTableLoops<Map>;
 }
 
 template <class Map> StringTable *make_strings(size_t capacity)

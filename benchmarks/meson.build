@@ -17,21 +17,6 @@ uncounted = shared_module(
 bench_args = ['-DNDEBUG'] + cxx.get_supported_arguments('-Wconversion', '-Wshadow', '-Wno-invalid-offsetof')
 optimised = get_option('optimization') in ['2', '3']
 
-# The library and its adapter as one unit for the optimiser. It exports only the adapter's makers.
-lto_args = optimised ? ['-flto=auto'] : []
-lto_map = meson.current_source_dir() / 'peers/tally_lto.map'
-lto = shared_module(
-  'tally_lto',
-  tally_sources + files('peers/tally.cpp'),
-  c_args: tally_args + lto_args,
-  cpp_args: bench_args + lto_args + '-DIN_LTO_MODULE',
-  include_directories: tally_includes,
-  dependencies: tally_dependencies,
-  link_whole: libstats,
-  link_args: lto_args + stay_loaded + ['-Wl,--version-script=' + lto_map],
-  link_depends: lto_map,
-)
-
 configure_file(input: 'help.hpp.in', output: 'help.hpp', configuration: {'help': import('fs').read('help.txt')})
 
 bench_dependencies = [
@@ -70,19 +55,24 @@ foreach peer : [
 endforeach
 peer_dependencies += dependency('liburcu-cds', required: false, include_type: 'system')
 
+# tally's adapters once more, with no call inlined.
+tally_calls = static_library(
+  'tally_calls',
+  'peers/tally.cpp',
+  cpp_args: bench_args + ['-DTALLY_NO_INLINE', '-DAS_TALLY_CALLS'],
+  dependencies: bench_dependencies,
+)
+
 # The timed loops, and the work on millions of keys.
 loops = static_library(
   'loops',
   'build.cpp',
   'keys.cpp',
-  'peers/tally.cpp',
-  'peers/tally_lto.cpp',
   'workloads/cost.cpp',
   'workloads/latency.cpp',
   'workloads/machine.cpp',
   cpp_args: bench_args + [
     '-DUNCOUNTED_LIBRARY="@0@"'.format(uncounted.full_path()),
-    '-DLTO_LIBRARY="@0@"'.format(lto.full_path()),
     '-DOPTIMISED=@0@'.format(optimised.to_int()),
     '-DLIBRARY_ASSERTS=@0@'.format(get_option('assertions').to_int()),
     '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int()),
@@ -110,6 +100,7 @@ driver = static_library(
   'workloads/bulk.cpp',
   'workloads/counting.cpp',
   'workloads/crowded.cpp',
+  'workloads/dependent.cpp',
   'workloads/fill.cpp',
   'workloads/flows.cpp',
   'workloads/grown.cpp',
@@ -118,6 +109,7 @@ driver = static_library(
   'workloads/mixes.cpp',
   'workloads/objects.cpp',
   'workloads/own.cpp',
+  'workloads/small.cpp',
   'workloads/strings.cpp',
   'workloads/workloads.cpp',
   cpp_args: bench_args + [
@@ -127,15 +119,16 @@ driver = static_library(
   dependencies: bench_dependencies,
   override_options: ['optimization=g'],
 )
-suite = [loops, driver]
+suite = [tally_calls, loops, driver]
 
 bench = executable(
   'bench',
+  'peers/tally.cpp',
   peer_sources,
   cpp_args: bench_args,
   dependencies: bench_dependencies + peer_dependencies,
   link_whole: suite,
-  link_depends: [uncounted, lto],
+  link_depends: uncounted,
 )
 
 subdir('tests')

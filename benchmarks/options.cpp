@@ -197,7 +197,9 @@ void fill_in_defaults(Options &options, bool describes_own)
     default_to(options.threads, {counts.begin(), counts.end()});
     default_to(options.sizes, {10'000, 10'000'000});
     default_to(options.string_sizes, {10'000, 2'000'000});
-    default_to(options.grown_sizes, {15'000, 300'000, 4'000'000});
+    /* These fall a third of a doubling apart in any table's cycle of growth, so each table meets
+     * one when it is nearly full, one soon after it has doubled, and one between. */
+    default_to(options.grown_sizes, {15'000, 300'000, 3'000'000});
     default_to(options.flow_sizes, {1'000'000});
     default_to(options.minor_growth, SIZE_MAX);
     default_to(options.duration, 0.012);
@@ -223,12 +225,12 @@ bool Options::runs(const std::string &workload) const
                        [&](const Workload *each) { return each->name == workload; });
 }
 
-Options Options::without_lto() const
+Options Options::without_tally_calls() const
 {
     Options rest = *this;
     rest.contestants.clear();
     for (const Contestant *contestant : contestants)
-        if (contestant->makers != &tally_lto_makers)
+        if (contestant->makers != &tally_calls_makers)
             rest.contestants.push_back(contestant);
     return rest;
 }

@@ -53,7 +53,7 @@ struct Options {
     bool runs(const std::string &workload) const;
 
     /* For a measure that inlining does not change. */
-    Options without_lto() const;
+    Options without_tally_calls() const;
 
     /* For one that is left to the main contestants, unless the user has named peers or sizes. */
     Options without_minor_peers() const;

@@ -143,8 +143,8 @@ void Results::headline(const std::string &label, Row row, Ratio ratio)
         ratio.to = best_peer;
     ratio.to = row.column(ratio.to).value_or("");
     headlines.push_back({row, ratio});
-    if (ratio.of == "tally" && row.column(tally_lto))
-        headlines.push_back({row, {tally_lto, ratio.to}});
+    if (ratio.of == "tally" && row.column(tally_calls))
+        headlines.push_back({row, {tally_calls, ratio.to}});
 }
 
 void progress(const std::string &activity)

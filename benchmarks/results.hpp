@@ -34,11 +34,11 @@ struct Cell {
     std::vector<double> shares() const;
 };
 
-constexpr const char *tally_lto = "tally-lto";
+constexpr const char *tally_calls = "tally-calls";
 
 inline bool is_tally(const std::string &name)
 {
-    return name == "tally" || name == tally_lto;
+    return name == "tally" || name == tally_calls;
 }
 
 /* Stands for whichever concurrent peer did best in a row. */
@@ -65,7 +65,7 @@ struct Row {
 struct Sheet {
     std::string title;
     std::vector<Row> rows = {};
-    std::vector<Ratio> ratios = {{"tally", "boost"}, {tally_lto, "boost"}, {"tally", best_peer}};
+    std::vector<Ratio> ratios = {{"tally", "boost"}, {tally_calls, "boost"}, {"tally", best_peer}};
 
     /* Appends the geometric mean of the rows, for the columns that are in all, and returns it. */
     const Row &add_mean();
@@ -91,7 +91,7 @@ struct Results {
     /* Adds each sheet with its mean, and puts the means in the summary. */
     void add_with_means(std::vector<Sheet> more);
 
-    /* Puts a row in the summary, with a second for tally-lto if it ran. Without Boost, the best
+    /* Puts a row in the summary, with a second for tally-calls if it ran. Without Boost, the best
      * peer stands in for it. */
     void headline(const std::string &label, Row row, Ratio ratio = {"tally", "boost"});
 };

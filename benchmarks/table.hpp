@@ -58,6 +58,9 @@ public:
     /* `count` is a multiple of batch_keys. */
     virtual Outcome get_batches(const uint64_t *keys, size_t count) = 0;
 
+    /* Looks up keys that are present. No lookup can start until the one before has its value. */
+    virtual Outcome get_dependent(const uint64_t *keys, size_t count) = 0;
+
     /* From arrays, by the best call that the table has. `load` takes keys that are absent. */
     virtual void load(const uint64_t *keys, const uint64_t *values, size_t count) = 0;
     virtual void increment_batch(const uint64_t *keys, size_t count) = 0;
@@ -65,6 +68,19 @@ public:
     /* The same as walk(), for a table with only one way to walk. */
     virtual Outcome walk_by_callback() = 0;
     virtual Outcome add_timed(const uint64_t *keys, size_t count, uint64_t *nanoseconds) = 0;
+};
+
+/* Integer tables that last only as long as a call, and that one thread uses. */
+class SmallTables
+{
+public:
+    virtual ~SmallTables() = default;
+
+    /* For each `entries` of the keys: makes a table, adds them, runs `operations` on them, and
+     * frees the table. `count` is a multiple of `entries`. */
+    virtual Outcome cycle(const uint64_t *keys, const Operation *operations, size_t count,
+                          size_t entries) = 0;
+    virtual void settle() = 0;
 };
 
 using StringTable = CountingTable<Text>;

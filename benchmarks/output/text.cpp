@@ -131,7 +131,7 @@ std::string summary_text(const Results &results, Style style)
         return "";
     std::vector<Line> lines = {{"measure", "unit", "tally", "against", "its figure", "ratio"}};
     for (const auto &[row, ratio] : results.headlines)
-        lines.push_back({row.label + (ratio.of == tally_lto ? " (" + ratio.of + ")" : ""),
+        lines.push_back({row.label + (ratio.of == tally_calls ? " (" + ratio.of + ")" : ""),
                          unit_text(row), cell_text(row, ratio.of, style), ratio.to,
                          cell_text(row, ratio.to, style), ratio_text(row, ratio)});
     return heading(results.quick ? format("Summary, %s", quick_warning) : "Summary", style) +

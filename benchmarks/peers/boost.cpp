@@ -101,5 +101,8 @@ private:
 } // namespace
 
 const Makers boost_makers = {make_integers<Boost<uint64_t, uint64_t>>,
-                             make_strings<Boost<std::string, std::string_view>>, nullptr,
-                             make_flows<Flows<Tuple4>, Tuple4>, make_flows<Flows<Tuple6>, Tuple6>};
+                             make_strings<Boost<std::string, std::string_view>>,
+                             nullptr,
+                             make_small_tables<Boost<uint64_t, uint64_t>>,
+                             make_flows<Flows<Tuple4>, Tuple4>,
+                             make_flows<Flows<Tuple6>, Tuple6>};

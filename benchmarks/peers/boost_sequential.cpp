@@ -41,4 +41,4 @@ private:
 
 const Makers boost_sequential_makers = {make_integers<Sequential<uint64_t, uint64_t>>,
                                         make_strings<Sequential<std::string, std::string_view>>,
-                                        nullptr};
+                                        nullptr, make_small_tables<Sequential<uint64_t, uint64_t>>};

@@ -6,6 +6,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
 
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <urcu/urcu-memb.h>
@@ -82,32 +86,115 @@ struct ReadSection {
     ~ReadSection() { urcu_memb_read_unlock(); }
 };
 
+size_t buckets_for(size_t entries)
+{
+    size_t buckets = 1;
+    while (buckets < entries)
+        buckets *= 2;
+    return buckets;
+}
+
+/* Keeps a table at a bucket or two for each entry as it grows, from a thread of its own.
+ *
+ * CDS_LFHT_AUTO_RESIZE would serve it worse. That lets chains reach 8 nodes before it grows a large
+ * table. And in liburcu 0.13 it marks a resize as under way only after queueing it: if the worker
+ * has finished by then, the mark stays, and the table never grows again. */
+class Resizer
+{
+public:
+    static constexpr size_t least_buckets = 1024;
+
+    /* The thread lasts as long as the process, as the table does. */
+    explicit Resizer(cds_lfht *table)
+    {
+        std::thread([this, table] { serve(table); }).detach();
+    }
+
+    /* Takes 1 for an add and -1 for a remove. Only one key in 64 is counted, chosen by its hash, so
+     * that writers seldom share a cache line here. */
+    void count(size_t hash, int change)
+    {
+        if (hash >> (64 - sample_bits) != 0)
+            return;
+        sampled += change;
+        if (size_due() != buckets) {
+            const std::lock_guard<std::mutex> guard(mutex);
+            changed.notify_all();
+        }
+    }
+
+    void wait()
+    {
+        std::unique_lock<std::mutex> lock(mutex);
+        changed.wait(lock, [&] { return !resizing && size_due() == buckets; });
+    }
+
+private:
+    static constexpr unsigned sample_bits = 6;
+
+    size_t size_due() const
+    {
+        /* A remove can be counted before the add that it undoes. */
+        const size_t entries = static_cast<size_t>(std::max<int64_t>(sampled, 0)) << sample_bits;
+        const size_t size = buckets;
+        return entries > size || entries < size / 8 ? buckets_for(std::max(entries, least_buckets))
+                                                    : size;
+    }
+
+    void serve(cds_lfht *table)
+    {
+        register_thread();
+        std::unique_lock<std::mutex> lock(mutex);
+        for (;;) {
+            changed.wait(lock, [&] { return size_due() != buckets; });
+            buckets = size_due();
+            resizing = true;
+            lock.unlock();
+            cds_lfht_resize(table, buckets);
+            lock.lock();
+            resizing = false;
+            changed.notify_all();
+        }
+    }
+
+    alignas(64) std::atomic<int64_t> sampled = 0;
+    std::atomic<size_t> buckets = least_buckets; /* once the resize under way is over */
+    bool resizing = false;
+    std::mutex mutex;
+    std::condition_variable changed;
+};
+
 template <class Node> class Lfht : public Adapter
 {
 public:
     using View = typename Node::View;
 
     /* A presized table is spared the counting that resizing needs. */
-    explicit Lfht(size_t capacity) : grows(capacity == 0)
+    explicit Lfht(size_t capacity)
     {
-        size_t buckets = 1;
-        while (buckets < capacity)
-            buckets *= 2;
-        const int flags = capacity > 0 ? 0 : CDS_LFHT_AUTO_RESIZE | CDS_LFHT_ACCOUNTING;
-        table = cds_lfht_new_flavor(buckets, 1, 0, flags, &urcu_memb_flavor, nullptr);
+        const size_t buckets = capacity > 0 ? buckets_for(capacity) : Resizer::least_buckets;
+        table = cds_lfht_new_flavor(buckets, buckets, 0, 0, &urcu_memb_flavor, nullptr);
         if (!table)
             throw std::bad_alloc();
+        if (capacity == 0)
+            resizer.emplace(table);
         /* Started from a worker, the thread that frees would be pinned to that worker's core. */
         urcu_memb_get_default_call_rcu_data();
     }
 
     static void attach() { register_thread(); }
-    static void settle() { urcu_memb_barrier(); }
+
+    void settle()
+    {
+        if (resizer)
+            resizer->wait();
+        urcu_memb_barrier();
+    }
 
     bool get(View key, uint64_t &value)
     {
         const ReadSection section;
-        const Node *node = find(key);
+        const Node *node = find(key, Hash()(key));
         if (node)
             value = node->value;
         return node;
@@ -115,21 +202,26 @@ public:
 
     bool add(View key, uint64_t value)
     {
-        if (grows)
-            keep_growing();
+        const size_t hash = Hash()(key);
         Node *node = Node::make(key, value);
         const ReadSection section;
-        const bool added = cds_lfht_add_unique(table, Hash()(key), match, &key, node) == node;
+        const bool added = cds_lfht_add_unique(table, hash, match, &key, node) == node;
         if (!added)
             node->discard();
+        else if (resizer)
+            resizer->count(hash, 1);
         return added;
     }
 
     bool remove(View key)
     {
+        const size_t hash = Hash()(key);
         const ReadSection section;
-        Node *node = find(key);
-        return node && unlink(node);
+        Node *node = find(key, hash);
+        const bool removed = node && unlink(node);
+        if (removed && resizer)
+            resizer->count(hash, -1);
+        return removed;
     }
 
     void increment(View key)
@@ -151,38 +243,22 @@ public:
     }
 
 private:
-    /* Now and then liburcu 0.13 stops resizing a growing table for good, and its adds then take
-     * hours. Asking for a resize starts it again. */
-    void keep_growing()
-    {
-        constexpr size_t span = 4096;
-        constexpr uint64_t stuck_nanoseconds = 100'000'000;
-        static thread_local size_t calls;
-        static thread_local uint64_t began;
-        if (calls++ % span != 0)
-            return;
-        const size_t adds = attempts += span;
-        if (began != 0 && nanoseconds_now() - began > stuck_nanoseconds)
-            cds_lfht_resize(table, size_t{1} << (63 - __builtin_clzll(adds)));
-        began = nanoseconds_now();
-    }
-
     static int match(cds_lfht_node *node, const void *key)
     {
         return static_cast<Node *>(node)->key() == *static_cast<const View *>(key);
     }
 
-    Node *find(View key)
+    Node *find(View key, size_t hash)
     {
         cds_lfht_iter position;
-        cds_lfht_lookup(table, Hash()(key), match, &key, &position);
+        cds_lfht_lookup(table, hash, match, &key, &position);
         return static_cast<Node *>(cds_lfht_iter_get_node(&position));
     }
 
     bool increment_present(View key)
     {
         const ReadSection section;
-        Node *node = find(key);
+        Node *node = find(key, Hash()(key));
         if (node)
             __atomic_fetch_add(&node->value, 1, __ATOMIC_RELAXED);
         return node;
@@ -208,8 +284,7 @@ private:
     }
 
     cds_lfht *table;
-    const bool grows;
-    std::atomic<size_t> attempts = 0;
+    std::optional<Resizer> resizer;
 };
 
 } // namespace

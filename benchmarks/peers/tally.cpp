@@ -1,18 +1,13 @@
-/* tally, called as a C program would call it. This is compiled twice: against the shared library,
- * and into the module of tally_lto.cpp. */
+/* tally, called as a C program would call it. This is compiled twice: as it stands, which inlines
+ * the usual calls, and with TALLY_NO_INLINE for the contestant tally-calls. */
 #include "contestants.hpp"
 #include "loops.hpp"
 #include "object.hpp"
-#include "tally_flows.hpp"
 
 #include <tally/tally.h>
 
-/* A timed loop takes in all the code that it can see. In the module that should be the lookups
- * alone: with the whole of the library in every loop, linking takes more than ten minutes. */
-#ifdef IN_LTO_MODULE
-#define OUTSIDE_LOOP [[gnu::noinline]]
-#else
-#define OUTSIDE_LOOP
+#ifndef AS_TALLY_CALLS
+#include "tally_flows.hpp"
 #endif
 
 namespace
@@ -29,6 +24,8 @@ public:
             throw std::bad_alloc();
     }
 
+    ~Tally() { tally_free(table); }
+
     static void settle() { tally_barrier(); }
     size_t size() { return tally_count(table); }
 
@@ -43,16 +40,16 @@ struct Integers : Tally {
     explicit Integers(size_t capacity) : Tally(TALLY_U64, capacity) {}
 
     bool get(uint64_t key, uint64_t &value) { return tally_u64_get(table, key, &value); }
-    OUTSIDE_LOOP bool remove(uint64_t key) { return tally_u64_remove(table, key, nullptr); }
-    OUTSIDE_LOOP void increment(uint64_t key) { tally_u64_increment(table, key, 1, nullptr); }
+    bool remove(uint64_t key) { return tally_u64_remove(table, key, nullptr); }
+    void increment(uint64_t key) { tally_u64_increment(table, key, 1, nullptr); }
 
-    OUTSIDE_LOOP bool add(uint64_t key, uint64_t value)
+    bool add(uint64_t key, uint64_t value)
     {
         return tally_u64_add(table, key, value, nullptr) == TALLY_OK;
     }
 
     /* The values of absent keys stay zero, so summing them all takes no branch. */
-    OUTSIDE_LOOP Outcome get_batch(const uint64_t *keys)
+    Outcome get_batch(const uint64_t *keys)
     {
         uint64_t values[batch_keys] = {}, sum = 0;
         bool present[batch_keys];
@@ -62,12 +59,12 @@ struct Integers : Tally {
         return {found, sum};
     }
 
-    OUTSIDE_LOOP void load(const uint64_t *keys, const uint64_t *values, size_t count)
+    void load(const uint64_t *keys, const uint64_t *values, size_t count)
     {
         tally_u64_put_many(table, keys, values, count, nullptr);
     }
 
-    OUTSIDE_LOOP void increment_batch(const uint64_t *keys, size_t count)
+    void increment_batch(const uint64_t *keys, size_t count)
     {
         tally_u64_increment_many(table, keys, nullptr, count, nullptr);
     }
@@ -78,7 +75,7 @@ struct Integers : Tally {
             visit(value);
     }
 
-    template <class Visit> OUTSIDE_LOOP void each_by_callback(Visit visit)
+    template <class Visit> void each_by_callback(Visit visit)
     {
         const auto call = [](uint64_t, uint64_t value, void *context) {
             (*static_cast<Visit *>(context))(value);
@@ -98,19 +95,13 @@ struct Strings : Tally {
         return tally_str_get(table, key.data(), key.size(), &value);
     }
 
-    OUTSIDE_LOOP bool add(View key, uint64_t value)
+    bool add(View key, uint64_t value)
     {
         return tally_str_add(table, key.data(), key.size(), value, nullptr) == TALLY_OK;
     }
 
-    OUTSIDE_LOOP bool remove(View key)
-    {
-        return tally_str_remove(table, key.data(), key.size(), nullptr);
-    }
-    OUTSIDE_LOOP void increment(View key)
-    {
-        tally_str_increment(table, key.data(), key.size(), 1, nullptr);
-    }
+    bool remove(View key) { return tally_str_remove(table, key.data(), key.size(), nullptr); }
+    void increment(View key) { tally_str_increment(table, key.data(), key.size(), 1, nullptr); }
 
     template <class Visit> void each(Visit visit)
     {
@@ -119,10 +110,11 @@ struct Strings : Tally {
     }
 };
 
+#ifndef AS_TALLY_CALLS
 struct Objects : Tally {
     explicit Objects(size_t capacity) : Tally(TALLY_OBJ, capacity, callbacks()) {}
 
-    OUTSIDE_LOOP bool get(uint64_t id, uint64_t &value)
+    bool get(uint64_t id, uint64_t &value)
     {
         tally_read_lock();
         const auto *object = static_cast<const Object *>(tally_obj_get_hashed(table, id, &id));
@@ -132,7 +124,7 @@ struct Objects : Tally {
         return object;
     }
 
-    OUTSIDE_LOOP bool add(uint64_t id, uint64_t value)
+    bool add(uint64_t id, uint64_t value)
     {
         auto *object = new Object{id, value};
         const bool added = tally_obj_add_hashed(table, id, &id, object, nullptr) == TALLY_OK;
@@ -141,7 +133,7 @@ struct Objects : Tally {
         return added;
     }
 
-    OUTSIDE_LOOP bool remove(uint64_t id) { return tally_obj_remove_hashed(table, id, &id); }
+    bool remove(uint64_t id) { return tally_obj_remove_hashed(table, id, &id); }
 
     /* The table mixes every hash, so an id can be its own. It is passed in, as for cds_lfht. */
     static tally_options callbacks()
@@ -154,12 +146,15 @@ struct Objects : Tally {
         return options;
     }
 };
+#endif
 
 } // namespace
 
-#ifdef IN_LTO_MODULE
-const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, nullptr};
+#ifdef AS_TALLY_CALLS
+const Makers tally_calls_makers = {make_integers<Integers>, make_strings<Strings>, nullptr,
+                                   make_small_tables<Integers>};
 #else
-const Makers tally_makers = {make_integers<Integers>, make_strings<Strings>, make_objects<Objects>,
+const Makers tally_makers = {make_integers<Integers>,    make_strings<Strings>,
+                             make_objects<Objects>,      make_small_tables<Integers>,
                              make_flows<Flows4, Tuple4>, make_flows<Flows6, Tuple6>};
 #endif

@@ -66,4 +66,5 @@ private:
 } // namespace
 
 const Makers tbb_makers = {make_integers<Tbb<uint64_t, uint64_t>>,
-                           make_strings<Tbb<std::string, std::string_view>>, nullptr};
+                           make_strings<Tbb<std::string, std::string_view>>, nullptr,
+                           make_small_tables<Tbb<uint64_t, uint64_t>>};

@@ -28,19 +28,20 @@ test_workloads() {
         'Integer mixes, presized' 'Crowded mixes' \
         'Mixes on URLs' 'Object mixes' 'Cost of statistics' 'A text report' 'Fill from empty' \
         'Short keys, counting' 'Flows, looking ahead' 'Memory of short keys' \
+        'Small tables' 'Counting hot keys' 'Dependent lookups' \
         'Adds while growing' Memory 'The machine'; do
         has "## $title" 'new/a folder/results.md'
         has "\"title\": \"$title" 'new/a folder/results.json'
     done
     for chart in headline integer-mixes-presized-1-thread grown-10-updates-1-thread; do
-        has '>tally-lto<' "new/a folder/$chart.svg"
+        has '>tally-calls<' "new/a folder/$chart.svg"
         has 'from --quick' "new/a folder/$chart.svg"
         has '>tally<' "new/a folder/$chart.svg"
         has '</svg>' "new/a folder/$chart.svg"
     done
     has 'Summary, from --quick' 'new/a folder/results.md'
     has '"quick": true' 'new/a folder/results.json'
-    has 'Grown, 10% updates, 1 thread (tally-lto)'
+    has 'Grown, 10% updates, 1 thread (tally-calls)'
     local entries
     for entries in 758 871 1k 1149 1320; do
         has "  $entries entries"
@@ -190,6 +191,11 @@ test_wrong_results() {
     caught lost-add bulk 'tally: keys found after a fill'
     caught false-miss grown 'tally: keys found'
     caught wrong-value own 'tally: wrong bits in values'
+    caught lost-add small 'tally: keys found'
+    caught wrong-value small 'tally: wrong bits in values'
+    caught lost-update hot 'tally: sum of the counts'
+    caught false-miss dependent 'tally: keys found'
+    caught wrong-value dependent 'tally: keys found'
     caught false-remove strings 'tally: entries left'
     caught leak objects 'the object tables: objects released'
 }

@@ -1,5 +1,5 @@
 /* Preloaded into the benchmarks, this makes tally give the wrong answer that FAULT names, once in
- * a thousand calls. */
+ * a thousand calls. It sees only the calls that reach the library, and so not the inlined ones. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,12 +67,11 @@ tally_status tally_str_increment(tally_table *table, const void *key, size_t len
                                   : REAL(tally_str_increment)(table, key, length, amount, result);
 }
 
-tally_status tally_map_update(tally_table *table, uint64_t hash, const void *key, void *value,
-                              tally_map_update_fn *function, void *context)
+tally_status tally_map_update(tally_table *table, const void *key, void *room,
+                              tally_update_fn *function, void *context)
 {
-    return strikes("lost-update")
-               ? TALLY_EXISTS
-               : REAL(tally_map_update)(table, hash, key, value, function, context);
+    return strikes("lost-update") ? TALLY_EXISTS
+                                  : REAL(tally_map_update)(table, key, room, function, context);
 }
 
 void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key)

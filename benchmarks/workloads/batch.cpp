@@ -15,7 +15,5 @@ void run_batch(const Options &options, Results &results)
             .race(count_text(size) + " entries",
                   Stream<uint64_t>(IntegerSet(), draw_ids(size, Skew::uniform)), work, options,
                   sheets);
-    for (const Sheet &sheet : sheets)
-        results.add(sheet);
-    results.headline(sheets.back().title, sheets.back().rows.back());
+    results.add_with_means(sheets);
 }

@@ -1,5 +1,6 @@
 /* What statistics cost: the mixes on an ordinary table and on a tracked one, against a second copy
- * of the library with its counters compiled out. All three are called through pointers. */
+ * of the library with its counters compiled out. All three are called through pointers, so none
+ * is inlined: inlined code would use the thread state of the first copy. */
 #include "loops.hpp"
 #include "mixes.hpp"
 #include "workloads.hpp"

@@ -1,5 +1,5 @@
-/* Adding 1 to the values of keys, one at a time: in an empty table, and in one that has them all.
- */
+/* Adding 1 to the values of keys, one at a time: in an empty table, in one that has them all, and
+ * in one with so few that the threads keep meeting. */
 #include "arena.hpp"
 #include "fill.hpp"
 #include "workloads.hpp"
@@ -32,6 +32,19 @@ void count_from_empty(const Options &options, Results &results)
 }
 
 } // namespace
+
+void run_hot(const Options &options, Results &results)
+{
+    std::vector<Sheet> sheets = sheets_by_threads("Counting hot keys", options);
+    for (const size_t keys : {16U, 400U}) {
+        Arena<IntegerTable> arena = grown_arena(options, keys);
+        arena.race(count_text(keys) + " keys",
+                   {IntegerSet(), draw_present_ids(keys, Skew::uniform)}, count_work<IntegerTable>,
+                   options, sheets);
+        check_counts(arena);
+    }
+    results.add_with_means(sheets);
+}
 
 void run_counting(const Options &options, Results &results)
 {

@@ -20,7 +20,7 @@ struct Grown {
 Grown grow(const Filler &filler, size_t entries, size_t total, unsigned threads,
            const ChunkWork &work)
 {
-    constexpr size_t most_bytes_a_pair = 80; /* that any contestant holds on the way */
+    constexpr size_t most_bytes_a_pair = 88; /* that any contestant holds on the way */
     warm_free_memory(entries * most_bytes_a_pair);
     /* Where that is allowed, other programs then interrupt this child process less often. */
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
@@ -109,13 +109,16 @@ void run_fill(const Options &options, Results &results)
 {
     const unsigned threads = options.threads.back();
     Sheet sheet{"Fill from empty, " + threads_text(threads)};
-    for (const size_t size : options.growth_sizes()) {
+    /* A fill that ends just before a doubling is the cheapest, and each table has such sizes of its
+     * own. The default ones are spread over the cycle of growth, and the summary has their mean. */
+    std::set<size_t> sizes = options.growth_sizes();
+    sizes.insert(options.grown_sizes.back());
+    for (const size_t size : sizes) {
         const HugeVector<uint64_t> keys = distinct_integers(size);
         sheet.rows.push_back({"to " + count_text(size) + " entries"});
         take_turns_filling(options, size, sheet, [&](const Filler &filler, Sheet &copy) {
             filler.cell_in(copy.rows.back()).add(fill_from_empty(filler, keys, threads));
         });
     }
-    results.add(sheet);
-    results.headline(sheet.title, sheet.rows.back());
+    results.add_with_means({sheet});
 }

@@ -39,7 +39,7 @@ void run_latency(const Options &options, Results &results)
         Sheet sheet{"Adds while growing to " + count_text(size) + ", " + threads_text(threads)};
         for (const Percentile &percentile : percentiles)
             sheet.rows.push_back({percentile.label, "µs", Better::lower});
-        take_turns_filling(options.without_lto(), size, sheet,
+        take_turns_filling(options.without_tally_calls(), size, sheet,
                            [&](const Filler &filler, Sheet &copy) {
                                HugeVector<uint64_t> nanoseconds(size);
                                fill_from_empty(filler, keys, threads, nanoseconds.data());

@@ -184,13 +184,13 @@ void weigh(const Options &options)
 void run_memory(const Options &options, Results &results)
 {
     for (const size_t size : options.growth_sizes())
-        results.add(
-            memory_sheet("Memory", options.without_lto().growers(size), sizes_around(size)));
+        results.add(memory_sheet("Memory", options.without_tally_calls().growers(size),
+                                 sizes_around(size)));
     results.headline("Memory at rest", results.sheets.back().rows[0]);
     results.headline("Memory at peak", results.sheets.back().rows[1]);
     results.add(memory_sheet(
         "Memory of short keys",
-        entrants(options.without_lto().without_minor_peers().contestants, &Makers::strings),
+        entrants(options.without_tally_calls().without_minor_peers().contestants, &Makers::strings),
         sizes_around(options.string_sizes.back())));
     results.headline("Memory of short keys at rest", results.sheets.back().rows[0]);
     const Row empty = empty_table();
