@@ -1,18 +1,27 @@
-/* A model of lib/'s buckets and resizing, for Spin: a reader, two writers and a mover. The
- * script check_model runs it. Spin assumes sequential consistency, so this says nothing of
- * memory ordering.
+/* A model of the table's chains and resizing, for Spin. The script check_model runs it. Spin
+ * assumes sequential consistency, so this says nothing of memory ordering.
  *
  * Inlines are named after the functions that they model. Each access that another thread could
  * tell apart is a step of its own.
  *
+ * There are four threads.
+ *
+ *   the subject   gets, puts or removes any key. It begins with an attempt or on the general path,
+ *                 and searches step by step. It goes on making calls until one has written. An add
+ *                 is a put that finds no key, or else a get. SOUGHT, if defined, is its only key.
+ *   two rivals    each make one put or remove, of any key. A rival searches and locks in one step,
+ *                 which saves most of the states. That is safe since a search stores nothing, and
+ *                 the subject asserts on locking that a search made then would find what it found.
+ *   the mover     moves the old array to the new one, and may back out any number of times.
+ *
  * There are four keys, and a bucket has one slot. The old array has two heads, with two keys
  * each, which move as one group to NEW_HEADS heads: 1 or 3. Each array has an overflow pool. The
  * table starts with keys 0, 1 and 2, so one chain has overflowed and the other is about to.
- * The reader gets any key, and each writer puts or removes any key. An add is a put that finds
- * no key, or else a get.
  *
- * With WIDE defined, a slot has a tail, and two keys share each word: only the tail tells them
- * apart. They meet in one chain if NEW_HEADS is 1.
+ * With LONG_KEYS defined, a key has a second word, its tail, and two keys share each first word.
+ * They meet in one chain if NEW_HEADS is 1. With LONG_VALUES, a value has two words, which are
+ * equal unless it is torn, and is rewritten through a draft. drafts.pml has more on drafts, and
+ * TALLY_AWAITED is left to waiting.pml.
  *
  * `truth` is what each key's value is meant to be. A writer changes it in the step at which its
  * call takes effect, and asserts that it was what the call will report. A call that takes no
@@ -21,18 +30,24 @@
 
 #include "faults.pml"
 
+#ifndef NEW_HEADS
+#define NEW_HEADS 1
+#endif
+
 #define PUT 0
 #define REMOVE 1
 #define GET 2
 
 #define KEYS 4
-#define CALLERS 3
 #define NOTHING 0
+
+/* Callers go by number, and the subject is 0. */
+#define RIVALS 2
 
 /* A tag is also its own bit of the filter. */
 #define tag_of(key) (1 + (key) % 2)
 
-#ifdef WIDE
+#ifdef LONG_KEYS
 #define word_of(key) ((key) % 2)
 #define tail_of(key) ((key) / 2)
 #else
@@ -41,11 +56,17 @@
 #endif
 #define key_in(which) (buckets[which].word + 2 * buckets[which].tail)
 
+#ifdef LONG_VALUES
+#define back_of(value) (value)
+#else
+#define back_of(value) NOTHING
+#endif
+
 #define OLD 0
 #define NEW 1
 
-/* Buckets go by number. */
-#define NO_OVERFLOW 0
+/* Buckets go by number. A bucket's number also names its slot. */
+#define NO_BUCKET 0
 #define OLD_HEAD 1
 #define NEW_HEAD 3
 #define OLD_OVERFLOW 6
@@ -54,32 +75,41 @@
 #define array_head(array, key) \
     (array == OLD -> OLD_HEAD + (key) / 2 : NEW_HEAD + (NEW_HEADS == 1 -> 0 : ((key) + 1) / 2))
 
+/* A head's state. */
 #define MOVED 0
-#define LOCKED 1
-#define LIVE 2
-#define VERSION 4
-#define bucket_unchanged ((state[head] | LOCKED) == version)
+#define FILTER 3
+#define LOCKED 4
+#define LIVE 8
+#define VERSION 16
 
 typedef bucket {
     unsigned tag : 2;
-    unsigned filter : 2;
     unsigned next : 4;
     unsigned word : 2;
     unsigned tail : 1;
-    unsigned payload : 3
+    unsigned front : 3; /* the first word of the value */
+    unsigned back : 3   /* the second */
+}
+
+typedef draft {
+    byte target;
+    byte front;
+    byte back
 }
 
 bucket buckets[BUCKETS];
 byte state[OLD_OVERFLOW];
 byte free_list[2];
 bit table_array = OLD;
+draft drafts[1 + RIVALS];
 
 byte truth[KEYS];
-byte watched[CALLERS];  /* the key of each caller's search */
-byte possible[CALLERS]; /* the set of values that it has had, or 0 outside a search */
+byte sought;   /* the subject's key */
+byte possible; /* the set of values that it has had, or 0 outside a search */
+byte rivals_begun;
 
-/* Scratch, within one step. */
-hidden byte i, k, at, target, spare, overflows;
+/* Scratch, only for use within one d_step: Spin does not restore these when it backtracks. */
+hidden byte k, at, into, spare, overflows, filter;
 
 /* ---- The specification ---- */
 
@@ -87,10 +117,7 @@ inline take_effect(key, before, after)
 {
     assert(truth[key] == before);
     truth[key] = after;
-    for (i : 0 .. CALLERS - 1) {
-        possible[i] = possible[i] | (possible[i] != 0 && watched[i] == key -> 1 << after : 0)
-    };
-    skip
+    possible = possible | (possible != 0 && sought == key -> 1 << after : 0)
 }
 
 /* ---- Steps that are part of a larger one ---- */
@@ -99,23 +126,61 @@ inline chain_last(first, result)
 {
     result = first;
     do
-    :: buckets[result].next != NO_OVERFLOW -> result = buckets[result].next
+    :: buckets[result].next != NO_BUCKET -> result = buckets[result].next
     :: else -> break
     od;
     skip
 }
 
+/* Leaves the key's bucket in `at`, or NO_BUCKET. */
+inline locate(first, key)
+{
+    at = first;
+    do
+    :: at != NO_BUCKET && (buckets[at].tag == 0 || key_in(at) != key) -> at = buckets[at].next
+    :: else -> break
+    od;
+    skip
+}
+
+/* Leaves it in `filter`. */
+inline filter_of(first)
+{
+    filter = 0;
+    at = buckets[first].next;
+    do
+    :: at != NO_BUCKET -> filter = filter | buckets[at].tag; at = buckets[at].next
+    :: else -> break
+    od;
+    skip
+}
+
+/* What storage/bucket.h promises of a chain that is unlocked. */
+inline check_chain(first)
+{
+    filter_of(first);
+    assert(state[first] % VERSION == LIVE + filter);
+    assert(buckets[first].tag != 0 || buckets[first].next == NO_BUCKET)
+}
+
 inline bucket_reset(which)
 {
     buckets[which].tag = 0;
-    buckets[which].filter = 0;
-    buckets[which].next = NO_OVERFLOW
+    buckets[which].next = NO_BUCKET
+}
+
+inline slot_zero(which)
+{
+    buckets[which].word = 0;
+    buckets[which].tail = 0;
+    buckets[which].front = 0;
+    buckets[which].back = 0
 }
 
 inline overflow_take(array, overflow)
 {
     overflow = free_list[array];
-    assert(overflow != NO_OVERFLOW);
+    assert(overflow != NO_BUCKET);
     free_list[array] = buckets[overflow].next
 }
 
@@ -125,182 +190,258 @@ inline overflow_give_back(array, overflow)
     free_list[array] = overflow
 }
 
-/* A whole add, to a chain that no other thread can reach. */
-inline add_unseen(array, key, value)
+/* A whole add, to a chain that no other thread can reach. As in copy_entry(), a new head's first
+ * version is the set of its slots that are in use. */
+inline add_unseen(array, key, first_word, second_word)
 {
-    target = array_head(array, key);
+    into = array_head(array, key);
     if
-    :: buckets[target].tag != 0 ->
-        buckets[target].filter = buckets[target].filter | tag_of(key);
-        chain_last(target, target);
+    :: buckets[into].tag != 0 ->
+        state[into] = state[into] | tag_of(key);
+        chain_last(into, into);
         overflow_take(array, spare);
         bucket_reset(spare);
-        buckets[target].next = spare;
-        target = spare
-    :: else
+        buckets[into].next = spare;
+        into = spare
+    :: else -> state[into] = state[into] | (array == NEW -> VERSION : 0)
     fi;
-    buckets[target].word = word_of(key);
-    buckets[target].tail = tail_of(key);
-    buckets[target].payload = value;
-    buckets[target].tag = tag_of(key)
+    buckets[into].word = word_of(key);
+    buckets[into].tail = tail_of(key);
+    buckets[into].front = first_word;
+    buckets[into].back = second_word;
+    buckets[into].tag = tag_of(key)
 }
 
-/* ---- ops/search.h ---- */
+/* ---- Searching ---- */
 
-mtype = { START, READ_STATE, READ_TAGS, READ_FILTER, READ_WORD, READ_PAYLOAD, READ_TAIL, CHECK_HIT,
-          CHECK_MISS, READ_NEXT, CHECK_NEXT, CHANGED, FOUND, ABSENT, REMOVING, OVERWRITING, INSERTING };
+/* The steps that begin with TRY_ are the attempt's. */
+mtype = { IDLE, TRY_STATE, TRY_TAGS, TRY_WORD, TRY_TAIL, TRY_FRONT, TRY_BACK, TRY_HIT, TRY_MISS,
+          READ_STATE, READ_TAGS, READ_WORD, SEEK_DRAFT, READ_TAIL, READ_FRONT, READ_BACK,
+          CHECK_HIT, LATE_TAIL, READ_NEXT, CHECK_NEXT, CHANGED, GIVE_UP, FOUND, ABSENT };
 
-#define past_the_slot (go_on -> READ_NEXT : CHECK_MISS)
+/* A step on words that the slots do not have is passed over. */
+#ifdef LONG_KEYS
+#define if_long_keys(then, otherwise) (then)
+#else
+#define if_long_keys(then, otherwise) (otherwise)
+#endif
+#ifdef LONG_VALUES
+#define if_long_values(then, otherwise) (then)
+#else
+#define if_long_values(then, otherwise) (otherwise)
+#endif
+
+inline forget_copy()
+{
+    source = 0; front = NOTHING; back = NOTHING; tail_differs = false
+}
+
+inline forget_search()
+{
+    forget_copy(); head = 0; seen = 0; place = 0
+}
+
+/* ---- <tally/inline/attempt.h> ---- */
+
+#define try_is_valid (state[head] == (seen | (FAULT == FAULT_TRY_NEED_NOT_BE_LIVE -> 0 : LIVE)))
+
+/* The real attempt also leaves it to the general path to remove a head's last entry. Here that
+ * would be every entry, so the attempt goes on, as if the head had others. */
+#define may_remove ((seen & FILTER) == 0 || FAULT == FAULT_TRY_REMOVES_DESPITE_FILTER)
+#define may_miss ((seen & tag_of(key)) == 0 || FAULT == FAULT_TRY_MISSES_DESPITE_FILTER)
+
+#define try_present (call == GET -> TRY_FRONT : (call == PUT || may_remove -> FOUND : GIVE_UP))
+#define try_absent (call != PUT && may_miss -> TRY_MISS : GIVE_UP)
+
+inline try_step()
+{
+    if
+    :: d_step { step == TRY_STATE ->
+        head = array_head(array, key);
+        seen = state[head];
+        place = head;
+        step = TRY_TAGS }
+    :: d_step { step == TRY_TAGS ->
+        step = (buckets[head].tag == tag_of(key) -> TRY_WORD :
+                   (buckets[head].tag == 0 && call == PUT -> ABSENT : try_absent)) }
+    :: d_step { step == TRY_WORD ->
+        step = (buckets[head].word == word_of(key) -> if_long_keys(TRY_TAIL, try_present) :
+                                                      try_absent) }
+    :: d_step { step == TRY_TAIL ->
+        step = (buckets[head].tail == tail_of(key) -> try_present : try_absent) }
+    :: d_step { step == TRY_FRONT ->
+        front = buckets[head].front;
+        step = if_long_values(TRY_BACK, TRY_HIT) }
+    :: d_step { step == TRY_BACK -> back = buckets[head].back; step = TRY_HIT }
+    :: d_step { step == TRY_HIT ->
+        step = (try_is_valid || FAULT == FAULT_TRY_HIT_UNCHECKED -> FOUND : GIVE_UP) }
+    :: d_step { step == TRY_MISS ->
+        step = (try_is_valid || FAULT == FAULT_TRY_MISS_UNCHECKED -> ABSENT : GIVE_UP) }
+    fi
+}
+
+/* ---- ops/search.c ---- */
+
+#define head_is_unchanged \
+    (((state[head] ^ seen) & ~LOCKED) == 0 && \
+     (state[head] != MOVED || FAULT == FAULT_MOVED_PASSES_FOR_REWRITING))
+
+#define SKIPS_CHECK (FAULT == (seen & tag_of(key) -> FAULT_NEXT_UNCHECKED : FAULT_MISS_UNCHECKED))
 #define TAIL_COMES_LAST (FAULT == FAULT_TAIL_AFTER_CHECK)
+#define copy_slot if_long_keys((TAIL_COMES_LAST -> READ_FRONT : READ_TAIL), READ_FRONT)
+#define needs_draft \
+    ((seen & LIVE) == 0 && (place == head || FAULT != FAULT_NO_DRAFTS_FOR_OVERFLOW))
 
+/* `source` is the rival whose draft is looked at and then copied, or 0 for the slot. */
 inline find_step()
 {
     if
-    :: d_step { step == START ->
-        array = table_array;
-        watched[me] = key;
-        possible[me] = possible[me] | 1 << truth[key];
-        step = READ_STATE }
     :: d_step { step == READ_STATE ->
         head = array_head(array, key);
-        version = state[head] | LIVE | LOCKED;
+        seen = state[head];
         place = head;
-        step = READ_TAGS }
+        step = (seen == MOVED -> CHANGED : READ_TAGS) }
     :: d_step { step == READ_TAGS ->
-        go_on = place != head || (buckets[head].filter & tag_of(key)) != 0;
-        step = (buckets[place].tag == tag_of(key) -> READ_WORD :
-                   (place == head -> READ_FILTER : READ_NEXT)) }
-    :: d_step { step == READ_FILTER -> /* the fast path reads it apart from the tags */
-        go_on = false;
-        step = (buckets[head].filter & tag_of(key) -> READ_NEXT : CHECK_MISS) }
+        step = (buckets[place].tag == tag_of(key) -> READ_WORD : READ_NEXT) }
     :: d_step { step == READ_WORD ->
-        step = (buckets[place].word == word_of(key) -> READ_PAYLOAD : past_the_slot) }
-    :: d_step { step == READ_PAYLOAD ->
-        value = buckets[place].payload;
-#ifdef WIDE
-        step = (TAIL_COMES_LAST -> CHECK_HIT : READ_TAIL) }
+        if
+        :: buckets[place].word != word_of(key) -> step = READ_NEXT
+        :: else ->
+            source = if_long_values(needs_draft, 0);
+            step = (source != 0 -> SEEK_DRAFT : copy_slot)
+        fi }
+    :: d_step { step == SEEK_DRAFT ->
+        if
+        :: drafts[source].target == place -> step = copy_slot
+        :: else ->
+            source = (source + 1) % (1 + RIVALS);
+            step = (source != 0 -> SEEK_DRAFT : copy_slot)
+        fi }
     :: d_step { step == READ_TAIL ->
-        value = (buckets[place].tail == tail_of(key) -> value : NOTHING);
-        step = (value == NOTHING -> past_the_slot : (TAIL_COMES_LAST -> FOUND : CHECK_HIT));
-        go_on = false }
-#else
-        go_on = false;
+        tail_differs = buckets[place].tail != tail_of(key);
+        step = READ_FRONT }
+    :: d_step { step == READ_FRONT ->
+        front = (source != 0 -> drafts[source].front : buckets[place].front);
+        step = if_long_values(READ_BACK, CHECK_HIT) }
+    :: d_step { step == READ_BACK ->
+        back = (source != 0 -> drafts[source].back : buckets[place].back);
+        source = 0;
         step = CHECK_HIT }
-#endif
     :: d_step { step == CHECK_HIT ->
-        step = (bucket_unchanged || FAULT == FAULT_HIT_UNCHECKED ->
-                   (TAIL_COMES_LAST -> READ_TAIL : FOUND) : CHANGED) }
-    :: d_step { step == CHECK_MISS ->
-        step = (bucket_unchanged || FAULT == FAULT_MISS_UNCHECKED -> ABSENT : CHANGED) }
+        if
+        :: !head_is_unchanged && FAULT != FAULT_HIT_UNCHECKED -> forget_copy(); step = CHANGED
+        :: tail_differs -> forget_copy(); step = READ_NEXT
+        :: else -> step = (TAIL_COMES_LAST -> LATE_TAIL : FOUND)
+        fi }
+#if TAIL_COMES_LAST
+    :: d_step { step == LATE_TAIL ->
+        if
+        :: buckets[place].tail == tail_of(key) -> step = FOUND
+        :: else -> forget_copy(); step = READ_NEXT
+        fi }
+#endif
     :: d_step { step == READ_NEXT ->
-        place = buckets[place].next;
-        go_on = false;
+        place = (seen & tag_of(key) -> buckets[place].next : NO_BUCKET);
         step = CHECK_NEXT }
     :: d_step { step == CHECK_NEXT ->
-        step = (bucket_unchanged || FAULT == FAULT_NEXT_UNCHECKED ->
-                   (place == NO_OVERFLOW -> ABSENT : READ_TAGS) : CHANGED) }
+        step = (head_is_unchanged || SKIPS_CHECK ->
+                   (place == NO_BUCKET -> ABSENT : READ_TAGS) : CHANGED) }
     :: d_step { step == CHANGED ->
         assert(array == OLD || state[head] != MOVED);
         array = (state[head] == MOVED -> NEW : array);
-        head = 0; version = 0; place = 0; value = NOTHING;
+        forget_search();
         step = READ_STATE }
     fi
 }
 
-/* ---- storage/bucket.h, storage/chain.c, ops/write.h and ops/head_write.h ---- */
+/* ---- <tally/inline/head.h>, storage/chain.c and ops/write.c ---- */
 
-#define needs_lock ((step == FOUND && call != GET) || (step == ABSENT && call == PUT))
+#define unless_fault(fault, change) (FAULT == fault -> 0 : change)
 
-/* Waits while the chain is locked at the version searched. */
-inline place_lock()
+inline change_state(change)
 {
-    d_step { needs_lock && state[head] != version ->
-#if FAULT == FAULT_LOCK_AT_ANY_VERSION
-        version = state[head] | LIVE | LOCKED;
-#endif
-        if
-        :: state[head] == version - LOCKED ->
-            state[head] = version;
-            possible[me] = 0; watched[me] = 0;
-            step = (call == REMOVE -> REMOVING : (step == FOUND -> OVERWRITING : INSERTING))
-        :: else ->
-            array = OLD; head = 0; version = 0; place = 0; value = NOTHING;
-            step = START
-        fi }
+    state[head] = state[head] + change
 }
 
-inline bucket_advance(unless_fault)
+inline unlock(change)
 {
-    d_step {
-        version = version + (FAULT == unless_fault -> 0 : VERSION);
-        state[head] = version
-    }
+    state[head] = state[head] + change - LOCKED
 }
 
-inline bucket_unlock_changed(unless_fault)
-{
-    state[head] = version + (FAULT == unless_fault -> 0 : VERSION) - LOCKED
-}
-
-inline bucket_fill_slot(new_key, new_payload)
+inline fill_slot(new_key, first_word, second_word)
 {
 #if FAULT == FAULT_TAG_BEFORE_SLOT
     buckets[place].tag = tag_of(new_key);
 #endif
     buckets[place].word = word_of(new_key);
-    buckets[place].payload = new_payload;
 #if FAULT == FAULT_TAG_BEFORE_TAIL
-    buckets[place].tag = tag_of(new_key);
+    d_step {
+        buckets[place].front = first_word;
+        buckets[place].tag = tag_of(new_key)
+    };
 #endif
-#ifdef WIDE
-    buckets[place].tail = tail_of(new_key)
+#ifdef LONG_KEYS
+    buckets[place].tail = tail_of(new_key);
+#endif
+    buckets[place].front = first_word;
+#ifdef LONG_VALUES
+    buckets[place].back = second_word
 #endif
 }
 
 #define own_value (KEYS + me)
 
+/* An attempt has only ever chosen the head's slot. */
 inline insert_and_unlock()
 {
     if
-    :: d_step { step == INSERTING && buckets[head].tag == 0 -> place = head };
-        bucket_fill_slot(key, own_value);
+    :: d_step { in_attempt || buckets[head].tag == 0 -> place = head };
+        fill_slot(key, own_value, own_value);
         d_step { buckets[place].tag = tag_of(key); take_effect(key, NOTHING, own_value) }
-    :: d_step { step == INSERTING && buckets[head].tag != 0 ->
+    :: d_step { !in_attempt && buckets[head].tag != 0 ->
             chain_last(head, last);
             overflow_take(array, place) };
         d_step { bucket_reset(place) };
-        buckets[head].filter = buckets[head].filter | (FAULT == FAULT_NO_FILTER -> 0 : tag_of(key));
-        bucket_fill_slot(key, own_value);
+        fill_slot(key, own_value, own_value);
+        change_state(unless_fault(FAULT_NO_FILTER, tag_of(key) & ~state[head]));
         buckets[place].tag = tag_of(key);
         d_step { buckets[last].next = place; take_effect(key, NOTHING, own_value) }
     fi;
-    bucket_unlock_changed(FAULT_ADD_KEEPS_VERSION)
+    unlock(unless_fault(FAULT_ADD_KEEPS_VERSION, VERSION))
 }
 
-#if FAULT == FAULT_PAYLOAD_NOT_READ_AGAIN
-#define locked_value value
+#if FAULT == FAULT_VALUE_NOT_READ_AGAIN
+#define locked_value front
 #else
-#define locked_value buckets[place].payload
+#define locked_value buckets[place].front
 #endif
 
 inline overwrite_and_unlock()
 {
-    d_step { step == OVERWRITING ->
-        take_effect(key, locked_value, own_value);
-        buckets[place].payload = own_value };
-    state[head] = version - LOCKED
+#ifdef LONG_VALUES
+    /* One step, since nothing reads a draft that has never been aimed. drafts.pml reuses them. */
+    d_step { drafts[me].front = own_value; drafts[me].back = own_value; drafts[me].target = place };
+    d_step { change_state(-LIVE); take_effect(key, locked_value, own_value) };
+    buckets[place].front = own_value;
+    buckets[place].back = own_value;
+    drafts[me].target = NO_BUCKET;
+    unlock(LIVE + VERSION)
+#else
+    d_step { take_effect(key, locked_value, own_value); buckets[place].front = own_value };
+    unlock(0)
+#endif
 }
 
 inline pull_forward()
 {
-    bucket_advance(FAULT_NO_ADVANCE_BEFORE_PULL);
-    bucket_fill_slot(key_in(last), buckets[last].payload);
+    change_state(unless_fault(FAULT_NO_ADVANCE_BEFORE_PULL, VERSION));
+    fill_slot(key_in(last), buckets[last].front, buckets[last].back);
     buckets[place].tag = buckets[last].tag;
-    bucket_advance(FAULT_NO_ADVANCE_AFTER_PULL);
+    change_state(unless_fault(FAULT_NO_ADVANCE_AFTER_PULL, VERSION));
     buckets[last].tag = 0
 }
 
-inline detach_last_link()
+inline detach_last()
 {
     d_step {
         at = head;
@@ -308,78 +449,205 @@ inline detach_last_link()
         :: buckets[at].next != last -> at = buckets[at].next
         :: else -> break
         od;
-        buckets[at].next = NO_OVERFLOW
+        buckets[at].next = NO_BUCKET
     }
 }
 
-inline rebuild_filter()
+inline unlock_with_new_filter()
 {
     d_step {
-        buckets[head].filter = 0;
-        at = buckets[head].next;
-        do
-        :: at != NO_OVERFLOW ->
-            buckets[head].filter = buckets[head].filter | buckets[at].tag;
-            at = buckets[at].next
-        :: else -> break
-        od;
-        skip
+        filter_of(head);
+#if FAULT == FAULT_UNLOCK_KEEPS_FILTER
+        filter = state[head] & FILTER;
+#elif FAULT == FAULT_UNLOCK_CLEARS_OWN_BIT
+        filter = filter & ~tag_of(key);
+#endif
+        unlock(VERSION + filter - (state[head] & FILTER))
     }
 }
 
 inline remove_and_unlock()
 {
-    d_step { step == REMOVING ->
+    d_step {
         take_effect(key, locked_value, NOTHING);
         buckets[place].tag = 0;
-        chain_last(head, last);
-        value = NOTHING };
+        chain_last(head, last) };
     if
-    :: last == head -> bucket_unlock_changed(FAULT_REMOVE_KEEPS_VERSION)
-    :: else ->
+    :: d_step { in_attempt || (state[head] & FILTER) == 0 ->
+            unlock(unless_fault(FAULT_REMOVE_KEEPS_VERSION, VERSION)) }
+    :: !in_attempt && (state[head] & FILTER) != 0 ->
+#if FAULT == FAULT_FILTER_CLEARED_BEFORE_PULL
+        state[head] = state[head] & ~FILTER;
+#endif
         if
         :: place != last -> pull_forward()
         :: else
         fi;
-        detach_last_link();
-        rebuild_filter();
+        detach_last();
 #if FAULT == FAULT_LINK_GIVEN_BACK_EARLY
         d_step { overflow_give_back(array, last) };
-        bucket_unlock_changed(FAULT_REMOVE_KEEPS_VERSION)
+        unlock_with_new_filter()
 #else
-        bucket_unlock_changed(FAULT_REMOVE_KEEPS_VERSION);
+        unlock_with_new_filter();
         d_step { overflow_give_back(array, last) }
 #endif
     fi
 }
 
-proctype caller(byte me; byte call; byte key)
+/* With the chain locked, and the key in `place` if it is present. Forgetting it all afterwards lets
+ * Spin see that states which differ only in the past are the same. */
+inline write_and_unlock()
 {
-    mtype step = START;
-    bit array, go_on;
-    byte head, version, place, last, value;
+    if
+    :: call == PUT && place == NO_BUCKET -> insert_and_unlock()
+    :: call == PUT && place != NO_BUCKET -> overwrite_and_unlock()
+    :: call == REMOVE -> remove_and_unlock()
+    fi;
+    d_step { call = 0; key = 0; array = 0; head = 0; place = 0; last = 0; in_attempt = false }
+}
 
-    do
-    :: find_step()
-    :: place_lock()
-    :: insert_and_unlock(); break
-    :: overwrite_and_unlock(); break
-    :: remove_and_unlock(); break
-    :: d_step { (step == FOUND || step == ABSENT) && !needs_lock ->
-            assert(possible[me] & 1 << value);
-            possible[me] = 0; watched[me] = 0 };
-        break
-    od;
-    /* Forgetting lets Spin see that states which differ only in the past are the same. */
+/* ---- Callers ---- */
+
+#define needs_lock ((step == FOUND && call != GET) || (step == ABSENT && call == PUT))
+
+#if FAULT == FAULT_LOCK_AT_ANY_VERSION
+#define idle (state[head] | LIVE)
+#elif FAULT == FAULT_LOCK_NEED_NOT_BE_LIVE
+#define idle (seen & ~LOCKED)
+#else
+#define idle ((seen | LIVE) & ~LOCKED)
+#endif
+
+/* A try at a lock that is held only leads to a later search, so here the subject waits instead. */
+#define may_try_lock (needs_lock && (state[head] & LOCKED) == 0)
+
+/* A call that must start again is forgotten, since the subject is free to begin the same one anew,
+ * on the general path. So is one that has ended without writing. */
+inline forget_call()
+{
+    forget_search();
+    call = 0; key = 0; array = OLD; in_attempt = false; sought = 0; possible = 0;
+    step = IDLE
+}
+
+/* The general path searches alike for every call. So there each begins as a get, which may turn
+ * into a write once the search is over. */
+inline begin_call()
+{
     atomic {
-        call = 0; key = 0; step = START; array = 0; head = 0; version = 0; place = 0; last = 0;
-        value = 0
+        step == IDLE ->
+#ifdef SOUGHT
+        key = SOUGHT;
+#else
+        select (key : 0 .. KEYS - 1);
+#endif
+        if
+        :: in_attempt = true; select (call : PUT .. GET); step = TRY_STATE
+        :: call = GET; step = READ_STATE
+        fi;
+        array = table_array;
+        sought = key;
+        possible = (call == PUT -> 0 : 1 << truth[key])
     }
 }
 
-/* ---- move.c and resize.c ---- */
+inline turn_into(write)
+{
+    call = write;
+    possible = 0;
+#if FAULT != FAULT_VALUE_NOT_READ_AGAIN
+    forget_copy()
+#endif
+}
 
-#define is_free(head) (state[head] % VERSION == LIVE || FAULT == FAULT_MOVE_IGNORES_LOCK)
+/* What the search found still stands, now that the lock can be taken. */
+inline check_search()
+{
+    check_chain(head);
+    place = (step == FOUND -> place : NO_BUCKET);
+    locate(head, key);
+    assert(at == place && (step == FOUND || !in_attempt || buckets[head].tag == 0))
+}
+
+proctype subject()
+{
+    mtype step = IDLE;
+    bit array, in_attempt, tail_differs;
+    byte me, call, key, head, seen, place, last, source, front, back;
+
+    do
+    :: begin_call()
+    :: try_step()
+    :: find_step()
+    :: d_step { !in_attempt && call == GET && (step == FOUND || step == ABSENT) -> turn_into(PUT) }
+    :: d_step { !in_attempt && call == GET && step == FOUND -> turn_into(REMOVE) }
+    :: d_step { step == GIVE_UP || (may_try_lock && state[head] != idle) -> forget_call() }
+    :: d_step { (step == FOUND || step == ABSENT) && !needs_lock ->
+            assert((step == FOUND) == (front != NOTHING) && back == back_of(front));
+            assert(possible & 1 << front);
+            forget_call() }
+    :: d_step { may_try_lock && state[head] == idle ->
+            check_search();
+            change_state(LOCKED);
+#if FAULT == FAULT_VALUE_NOT_READ_AGAIN
+            front = (in_attempt -> buckets[place].front : front);
+#endif
+            sought = 0; possible = 0; seen = 0; step = IDLE };
+        write_and_unlock();
+        break
+    :: step == IDLE -> break
+    od
+}
+
+#define array_of(key) (state[array_head(OLD, key)] == MOVED -> NEW : OLD)
+#define head_of(key) array_head(array_of(key), key)
+
+/* Rivals are alike, so they begin in the order of their numbers. */
+inline find_and_lock(some_key)
+{
+    atomic {
+        rivals_begun == me - 1 && (state[head_of(some_key)] & LOCKED) == 0 ->
+        d_step {
+            rivals_begun++;
+            key = some_key;
+            array = array_of(key);
+            head = array_head(array, key);
+            check_chain(head);
+            locate(head, key);
+            place = at;
+#if FAULT == FAULT_VALUE_NOT_READ_AGAIN
+            front = buckets[place].front;
+#endif
+            change_state(LOCKED)
+        };
+        if
+        :: call = PUT
+        :: place != NO_BUCKET -> call = REMOVE
+        fi
+    }
+}
+
+/* Once it has the lock, an attempt takes the same steps as the general path would. */
+proctype rival(byte me)
+{
+    bit array, in_attempt;
+    byte call, key, head, place, last;
+#if FAULT == FAULT_VALUE_NOT_READ_AGAIN
+    byte front;
+#endif
+
+    if
+    :: find_and_lock(0)
+    :: find_and_lock(1)
+    :: find_and_lock(2)
+    :: find_and_lock(3)
+    fi;
+    write_and_unlock()
+}
+
+/* ---- resize/rehash.c and resize/migration.c ---- */
+
+#define is_free(head) ((state[head] & LOCKED) == 0 || FAULT == FAULT_MOVE_IGNORES_LOCK)
 
 inline lock_head(head)
 {
@@ -396,41 +664,42 @@ inline copy_chain(head)
 {
     at = head;
     do
-    :: at != NO_OVERFLOW && buckets[at].tag != 0 ->
-        add_unseen(NEW, key_in(at), buckets[at].payload);
+    :: at != NO_BUCKET && buckets[at].tag != 0 ->
+        add_unseen(NEW, key_in(at), buckets[at].front, buckets[at].back);
         at = buckets[at].next
     :: else -> break
     od;
     skip
 }
 
-inline bucket_zero(which)
-{
-    bucket_reset(which);
-    buckets[which].word = 0;
-    buckets[which].tail = 0;
-    buckets[which].payload = 0
-}
-
 inline chains_discard()
 {
     for (k : NEW_HEAD .. NEW_HEAD + NEW_HEADS - 1) {
         do
-        :: buckets[k].next != NO_OVERFLOW && FAULT != FAULT_BACK_OUT_KEEPS_LINKS ->
+        :: buckets[k].next != NO_BUCKET && FAULT != FAULT_BACK_OUT_KEEPS_LINKS ->
             at = buckets[k].next;
             buckets[k].next = buckets[at].next;
-            bucket_zero(at);
+            buckets[at].tag = 0;
+            slot_zero(at);
             overflow_give_back(NEW, at)
         :: else -> break
         od;
-        bucket_zero(k)
+        bucket_reset(k);
+        slot_zero(k);
+        state[k] = LIVE | (FAULT == FAULT_BACK_OUT_KEEPS_FILTER -> state[k] & FILTER : 0)
     };
     skip
 }
 
-inline page_release(head)
+/* Heads and slots are on different pages, and either may be released first. */
+inline release_heads()
 {
-    d_step { state[head] = 0; bucket_zero(head) }
+    d_step { for (k : OLD_HEAD .. OLD_HEAD + 1) { state[k] = 0; buckets[k].tag = 0 }; skip }
+}
+
+inline release_slots()
+{
+    d_step { slot_zero(OLD_HEAD); slot_zero(OLD_HEAD + 1) }
 }
 
 proctype mover()
@@ -443,10 +712,8 @@ proctype mover()
             unlock_head(OLD_HEAD)
 #endif
         :: lock_head(OLD_HEAD + 1);
-#if FAULT == FAULT_MARK_BEFORE_COPY
+#if FAULT == FAULT_MOVED_BEFORE_COPY
             state[OLD_HEAD] = MOVED;
-#elif FAULT == FAULT_PAGES_RELEASED_EARLY
-            page_release(OLD_HEAD + 1);
 #endif
             if
             :: d_step { copy_chain(OLD_HEAD); unlock_head(OLD_HEAD) }; /* then no memory */
@@ -456,9 +723,14 @@ proctype mover()
             fi
         fi
     od;
+#if FAULT == FAULT_PAGES_RELEASED_EARLY
+    release_slots();
+#endif
     state[OLD_HEAD + 1] = MOVED;
-    page_release(OLD_HEAD);
-    page_release(OLD_HEAD + 1);
+    if
+    :: release_heads(); release_slots()
+    :: release_slots(); release_heads()
+    fi;
     table_array = NEW
 }
 
@@ -469,53 +741,37 @@ inline check_contents()
 {
     overflows = 0;
     for (k : 0 .. KEYS - 1) {
-        target = array_head(NEW, k);
-        assert(state[target] % VERSION == LIVE);
-        spare = NOTHING;
-        at = target;
-        do
-        :: at != NO_OVERFLOW ->
-            if
-            :: buckets[at].tag == tag_of(k) && key_in(at) == k ->
-                assert(spare == NOTHING && (at == target || buckets[target].filter & tag_of(k)));
-                spare = buckets[at].payload;
-                overflows = overflows + (at != target)
-            :: else
-            fi;
-            at = buckets[at].next
-        :: else -> break
-        od;
-        assert(spare == truth[k])
+        into = array_head(NEW, k);
+        check_chain(into);
+        locate(into, k);
+        if
+        :: at == NO_BUCKET -> assert(truth[k] == NOTHING)
+        :: else ->
+            assert(buckets[at].tag == tag_of(k) && truth[k] != NOTHING);
+            assert(buckets[at].front == truth[k] && buckets[at].back == back_of(truth[k]));
+            overflows = overflows + (at != into);
+            locate(buckets[at].next, k);
+            assert(at == NO_BUCKET)
+        fi
     };
     at = free_list[NEW];
     do
-    :: at != NO_OVERFLOW -> overflows++; at = buckets[at].next
+    :: at != NO_BUCKET -> overflows++; at = buckets[at].next
     :: else -> break
     od;
     assert(overflows == BUCKETS - NEW_OVERFLOW)
 }
 
-/* A write is its call times KEYS, plus its key. */
 init
 {
-    byte first, second;
-    atomic {
+    d_step {
         for (k : OLD_HEAD .. OLD_OVERFLOW - 1) { state[k] = LIVE };
-        for (k : OLD_OVERFLOW .. BUCKETS - 1) { overflow_give_back((k < NEW_OVERFLOW -> OLD : NEW), k) };
-        for (k : 0 .. KEYS - 2) { truth[k] = 1 + k; add_unseen(OLD, k, 1 + k) };
-#ifdef FIRST
-        first = FIRST;
-        second = SECOND;
-#else
-        /* The writers are alike, so each pair of writes is tried one way round. */
-        select (first : 0 .. 7);
-        select (second : first .. 7);
-#endif
-        run caller(0, GET, SOUGHT);
-        run caller(1, first / KEYS, first % KEYS);
-        run caller(2, second / KEYS, second % KEYS);
-        run mover();
-        first = 0; second = 0
+        for (k : OLD_OVERFLOW .. BUCKETS - 1) {
+            overflow_give_back((k < NEW_OVERFLOW -> OLD : NEW), k)
+        };
+        for (k : 0 .. KEYS - 2) { truth[k] = 1 + k; add_unseen(OLD, k, 1 + k, back_of(1 + k)) };
+        skip
     };
+    atomic { run subject(); run rival(1); run rival(2); run mover() };
     d_step { _nr_pr == 1 -> check_contents() }
 }
