@@ -29,22 +29,23 @@ tally_dependencies = stats_dependencies + [
     includes: true,
   ),
 ]
-tally_args = system_args
+option_args = system_args
 
-# liburcu 0.13 misaligns its registry, and UBSan would report that from the inlined code.
-if get_option('inline_rcu') and not get_option('b_sanitize').contains('undefined')
-  tally_args += '-DTALLY_INLINE_RCU'
+if get_option('inline_rcu')
+  option_args += '-DTALLY_INLINE_RCU'
 endif
 if get_option('portable_tags')
-  tally_args += '-DTALLY_PORTABLE_TAGS'
+  option_args += '-DTALLY_PORTABLE_TAGS'
 endif
-# For glibc, see THREAD_LOCAL in base/compiler.h.
+# For glibc, see TALLY_THREAD_LOCAL in <tally/inline/layout.h>.
 if cc.get_define('__GLIBC__', prefix: '#include <features.h>') == ''
-  tally_args += cc.get_supported_arguments('-mtls-dialect=gnu2')
+  option_args += cc.get_supported_arguments('-mtls-dialect=gnu2')
 endif
 if get_option('assertions')
-  tally_args += '-DTALLY_ASSERTIONS'
+  option_args += '-DTALLY_ASSERTIONS'
 endif
+
+tally_args = option_args + ['-DTALLY_IN_LIBRARY']
 
 # The helper thread and the thread-exit hook outlive a dlclose(), of this library or of a plugin
 # that has the static one inside it.
@@ -60,7 +61,6 @@ libtally = both_libraries(
   gnu_symbol_visibility: 'hidden',
   link_args: stay_loaded + ['-Wl,--version-script=' + version_script, '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,
-    
-  soversion: '1',
+  soversion: '2',
   install: true,
 )

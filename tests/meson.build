@@ -15,22 +15,23 @@ test_args = ['-D_GNU_SOURCE']
 support_includes = include_directories('support')
 
 # main() and the helpers, without the library, for tests that link a variant of it.
-support = declare_dependency(
-  link_with: static_library(
-    'support',
-    'support/aborts.c',
-    'support/heap.c',
-    'support/main.c',
-    'support/map_subject.c',
-    'support/subject.c',
-    'support/workers.c',
-    c_args: test_args,
-    include_directories: public_includes,
-    dependencies: check,
-  ),
+support_sources = files(
+  'support/aborts.c',
+  'support/heap.c',
+  'support/main.c',
+  'support/map_subject.c',
+  'support/subject.c',
+  'support/workers.c',
+)
+support_headers = declare_dependency(
   compile_args: test_args,
   include_directories: [public_includes, support_includes],
   dependencies: [check, dependency('threads'), cc.find_library('m')],
+)
+
+support = declare_dependency(
+  link_with: static_library('support', support_sources, dependencies: support_headers),
+  dependencies: support_headers,
 )
 
 # For process/. It lies as deep in the build as the original, whose search path is relative.

@@ -8,10 +8,9 @@ typedef struct tally_loop {
     uint64_t opaque[1024];
 } tally_loop;
 
-/* Entries that are ready to be visited. One of an integer table is its key and its value; of an
- * object table or a map, its hash and its object; both take up TALLY_LOOP_ENTRY_WORDS. One of a
- * string table is three words: its key, its length and its value. */
-#define TALLY_LOOP_ENTRY_WORDS 4
+/* Entries that are ready to be visited. One of an integer table is two words: its key and its
+ * value. One of an object table is its hash and its object. One of a string table is three words:
+ * its key, its length and its value. A map's loop uses tally_map_next() instead. */
 typedef struct tally_loop_span {
     const uint64_t *next, *end;
 } tally_loop_span;
@@ -44,7 +43,7 @@ TALLY_LOOP_FN bool tally_loop_next_pair(tally_loop *loop, tally_loop_span *span,
                                         void *second)
 {
     const uint64_t *entry;
-    if (!tally_loop_next(loop, span, TALLY_LOOP_ENTRY_WORDS, &entry))
+    if (!tally_loop_next(loop, span, 2, &entry))
         return false;
     *first = entry[0];
     __builtin_memcpy(second, &entry[1], sizeof entry[1]);
@@ -78,13 +77,17 @@ TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_span *spa
 #define TALLY_LOOP_WITH(name, declaration) \
     for (declaration; tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)
 
-#define TALLY_LOOP(name, table, kind)                                                              \
+#define TALLY_LOOP_BEGUN(name, table, kind)                                                        \
     for (const tally_table *tally_over_##name = (table), **tally_once_##name = &tally_over_##name; \
          tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)                                   \
         TALLY_LOOP_WITH(name,                                                                      \
                         tally_loop tally_state_##name __attribute__((cleanup(tally_loop_end))))    \
-    TALLY_LOOP_WITH(name, tally_loop_span tally_span_##name = tally_loop_refill(                   \
-                              tally_loop_begin(&tally_state_##name, tally_over_##name, kind)))
+    TALLY_LOOP_WITH(name, tally_loop *tally_begun_##name =                                         \
+                              tally_loop_begin(&tally_state_##name, tally_over_##name, kind))
+
+#define TALLY_LOOP(name, table, kind)   \
+    TALLY_LOOP_BEGUN(name, table, kind) \
+    TALLY_LOOP_WITH(name, tally_loop_span tally_span_##name = tally_loop_refill(tally_begun_##name))
 
 #define TALLY_LOOP_OVER_OBJECTS(table, object_type, object, hash) \
     TALLY_LOOP(object, table, TALLY_OBJ)                          \

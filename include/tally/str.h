@@ -83,6 +83,8 @@ TALLY_API tally_status tally_str_remove_if(tally_table *table, tally_str_visit_f
 TALLY_API bool tally_str_random(const tally_table *table, const void **key, size_t *length,
                                 uint64_t *value);
 
+#include <tally/inline/str.h>
+
 /* ---- The same calls for C strings ----
  *
  * The NUL is not part of the key. A message about misuse names the tally_str_ call. */

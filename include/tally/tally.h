@@ -14,6 +14,9 @@
  * typed.h, which you include yourself, declares maps of your own key and value types (map.h),
  * and object tables that need no casts.
  *
+ * In an optimised program, the usual calls on an integer, a short string or a map's key are inlined
+ * from the folder inline/. To call the library instead, define TALLY_NO_INLINE.
+ *
  * Every call keeps these promises. Tests and documents cite them by letter.
  *
  * A. No set-up. Any thread may make any call at any time, with nothing to initialise, register or

@@ -50,10 +50,10 @@ TALLY_API tally_status tally_u64_put(tally_table *table, uint64_t key, uint64_t 
 TALLY_API tally_status tally_u64_increment(tally_table *table, uint64_t key, int64_t amount,
                                            uint64_t *result);
 
-/* A put or an increment of each key, in order, with the cache misses overlapped. With `amounts`
- * NULL each is 1. They return TALLY_OK, or stop at the first failure and return that, and set *done
- * to the number carried out. Each write is atomic; the batch is not. To load a table, pass the
- * whole array to put_many, which then grows it in fewer steps. */
+/* A put or an increment of each key, in order, with the cache misses overlapped. With `values`
+ * NULL each is 0, and with `amounts` NULL each is 1. They return TALLY_OK, or stop at the first
+ * failure and return that, and set *done to the number carried out. Each write is atomic; the batch
+ * is not. To load a table, pass the whole array to put_many, which then grows it in fewer steps. */
 TALLY_API tally_status tally_u64_put_many(tally_table *table, const uint64_t *keys,
                                           const uint64_t *values, size_t count, size_t *done);
 TALLY_API tally_status tally_u64_increment_many(tally_table *table, const uint64_t *keys,
@@ -103,7 +103,7 @@ typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
 TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit,
                                       void *context);
 
-/* The same walk, at most 16 buckets (some 50 entries) a call. Returns TALLY_MORE until the walk
+/* The same walk, at most 16 buckets (some 80 entries) a call. Returns TALLY_MORE until the walk
  * ends or `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. To pause,
  * just stop calling. What is left of a scan takes calls in proportion to the table's present size.
  * After a failure the cursor resumes where it was. One never zeroed may be TALLY_INVALID. */
@@ -111,10 +111,9 @@ TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cu
                                       tally_u64_visit_fn *visit, void *context);
 
 /* Removes each entry for which `pick` returns true, unless since `pick` saw it its value has
- * changed or an update has stored to it, even the same value. While updates are storing, `pick` may
- * be asked up to four times about an entry whose chain keeps being written, and then the entry is
- * spared. Otherwise it is asked once. Sets *removed to the number removed, even if it fails part
- * way. Unlike remove and clear, it also returns TALLY_NO_MEMORY if it cannot queue a release. */
+ * changed or an update has stored to it, even the same value. `pick` is asked once about each
+ * entry. Sets *removed to the number removed, even if it fails part way. Unlike remove and clear,
+ * it also returns TALLY_NO_MEMORY if it cannot queue a release. */
 TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick,
                                            void *context, size_t *removed);
 
@@ -122,5 +121,7 @@ TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_f
  * takes time in proportion to buckets over entries, which only a large `capacity` makes long, or
  * a scan that is part way through removing all it meets. */
 TALLY_API bool tally_u64_random(const tally_table *table, uint64_t *key, uint64_t *value);
+
+#include <tally/inline/u64.h>
 
 #endif

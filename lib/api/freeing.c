@@ -38,7 +38,7 @@ static OUT_OF_LINE void unlock_slowly(void)
 
 void tally_read_unlock(void)
 {
-    if (thread_is_fast() && LIKELY(!tally_self.must_settle && loans_are_held())) {
+    if (thread_is_fast() && LIKELY(!tally_thread.must_settle && loans_are_held())) {
         section_leave();
         loans_release();
     } else {
@@ -85,6 +85,6 @@ void tally_set_helper_thread(bool allowed)
     atomic_store(&tally_threads_are_forbidden, !allowed);
     if (!allowed)
         tally_helpers_stop();
-    tally_self.must_settle = true;
+    tally_thread.must_settle = true;
     tally_retire_hurry();
 }

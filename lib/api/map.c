@@ -1,81 +1,100 @@
-/* Maps, for the wrappers that TALLY_MAP declares. */
+/* Maps: what the calls that TALLY_MAP declares do when their attempt gives up. */
 #include <tally/map.h>
 
-#include "ops/bulk.h"
+#include "ops/keys.h"
+#include "ops/lookup.h"
 #include "ops/prefetch.h"
-#include "ops/write_calls.h"
+#include "ops/sweep.h"
+#include "ops/write.h"
 
-static ALWAYS_INLINE struct key map_key(const tally_table *table, uint64_t hash, const void *key,
-                                        const char *caller)
+static struct tally_task task_of(enum tally_verb verb, const tally_table *table, const void *data,
+                                 struct key *key, const char *caller)
 {
-    return key_make(TALLY_MAP_KIND, BY_MATCH, hash, key, table->policy->map.record_bytes, caller);
+    table_check_kind(table, TALLY_MAP_KIND, caller);
+    return tally_map_task(verb, table, data, key);
 }
 
 /* ---- Reading ---- */
 
-static OUT_OF_LINE bool get_slow(const tally_table *table, uint64_t hash, const void *key,
-                                 void *value)
+bool tally_map_get(const tally_table *table, const void *key, void *value)
 {
-    return attempt_get(SLOW_PATH, table, map_key(table, hash, key, "tally_map_get"), value) ==
-           FOUND;
+    struct key sought;
+    struct tally_task task = task_of(TALLY_DO_GET, table, key, &sought, __func__);
+    task.out = value;
+    return tally_lookup(table, &task, __func__);
 }
 
-bool tally_map_get(const tally_table *table, uint64_t hash, const void *key, void *value)
+void tally_map_prefetch(const tally_table *table, const void *key)
 {
-    const enum search_result result =
-        attempt_get(FAST_PATH, table, map_key(table, hash, key, NULL), value);
-    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, hash, key, value);
-}
-
-void tally_map_prefetch(const tally_table *table, uint64_t hash)
-{
-    prefetch_key(table, map_key(table, hash, NULL, __func__));
+    struct key sought;
+    const struct tally_task task = task_of(TALLY_DO_GET, table, key, &sought, __func__);
+    tally_prefetch(table, TALLY_MAP_KIND, task.key[0], task.shape.words > 3 || task.needs_record,
+                   __func__);
 }
 
 /* ---- Writing ---- */
 
-tally_status tally_map_add(tally_table *table, uint64_t hash, const void *key, const void *value,
-                           void *existing)
+static tally_status write_key(enum tally_verb verb, tally_table *table, const void *key,
+                              const void *value, void *out, const char *caller)
 {
-    return write_key(ADD, table, map_key(table, hash, key, __func__), as_bits(value), existing);
+    struct key sought;
+    struct request request = {task_of(verb, table, key, &sought, caller), .caller = caller};
+    request.task.value = as_pointer(as_bits(value));
+    request.task.out = out;
+    return tally_write(table, &request);
 }
 
-tally_status tally_map_put(tally_table *table, uint64_t hash, const void *key, const void *value,
-                           void *previous)
+tally_status tally_map_add(tally_table *table, const void *key, const void *value, void *existing)
 {
-    return write_key(PUT, table, map_key(table, hash, key, __func__), as_bits(value), previous);
+    return write_key(TALLY_DO_ADD, table, key, value, existing, __func__);
 }
 
-__attribute__((nonnull(4))) tally_status tally_map_update(tally_table *table, uint64_t hash,
-                                                          const void *key, void *value,
-                                                          tally_map_update_fn *function,
-                                                          void *context)
+tally_status tally_map_put(tally_table *table, const void *key, const void *value, void *previous)
 {
-    return write_update(
-        table, map_key(table, hash, key, __func__),
-        (struct updater){.context = context, .map_function = function, .buffer = value});
+    return write_key(TALLY_DO_PUT, table, key, value, previous, __func__);
 }
 
-bool tally_map_remove(tally_table *table, uint64_t hash, const void *key, void *previous)
+bool tally_map_remove(tally_table *table, const void *key, void *previous)
 {
-    return write_remove(table, map_key(table, hash, key, __func__),
-                        (struct removal){.fate = RELEASED}, previous);
+    return write_key(TALLY_DO_REMOVE, table, key, NULL, previous, __func__) == TALLY_EXISTS;
 }
 
-/* ---- Walking ---- */
+tally_status tally_map_update(tally_table *table, const void *key, void *room,
+                              tally_update_fn *function, void *context)
+{
+    struct key sought;
+    struct request request = {task_of(TALLY_DO_UPDATE, table, key, &sought, __func__),
+                              .caller = __func__};
+    request.task.value = room;
+    request.task.function = function;
+    request.task.context = context;
+    return tally_write(table, &request);
+}
 
-tally_status tally_map_remove_if(tally_table *table, tally_obj_visit_fn *pick, void *context,
-                                 size_t *removed)
+/* ---- Sweeping ---- */
+
+struct picker {
+    const tally_table *table;
+    void *room;
+    tally_map_pick_fn *pick;
+    void *context;
+};
+
+static tally_status ask(const struct copies *one, void *context)
+{
+    const struct picker *picker = context;
+    uint64_t key[TALLY_MOST_KEY_WORDS];
+    entry_read_value(table_format(picker->table), one->words, picker->room);
+    race_checker_observe(picker->table);
+    return picker->pick(tally_map_key_of(picker->table, one->words, key), picker->room,
+                        picker->context)
+               ? TALLY_MORE
+               : TALLY_OK;
+}
+
+tally_status tally_map_remove_if(tally_table *table, void *room, tally_map_pick_fn *pick,
+                                 void *context, size_t *removed)
 {
     table_check_kind(table, TALLY_MAP_KIND, __func__);
-    return tally_bulk_remove_if(table, tally_walk_show_pointers,
-                                &(struct pointer_visitor){pick, context}, removed, __func__);
-}
-
-const void *tally_map_read(const tally_table *table, const void *entry, void *value)
-{
-    const struct map_record *record = entry;
-    map_read(table->policy->map, record, value);
-    race_checker_observe(table);
-    return record->key;
+    return tally_sweep(table, ask, &(struct picker){table, room, pick, context}, removed, __func__);
 }

@@ -1,5 +1,6 @@
 lib_sources += files(
   'freeing.c',
+  'inline.c',
   'loop.c',
   'map.c',
   'obj.c',

@@ -2,63 +2,72 @@
 #include <tally/obj.h>
 
 #include "ops/batch.h"
-#include "ops/bulk.h"
-#include "ops/walk.h"
-#include "ops/write_calls.h"
+#include "ops/prefetch.h"
+#include "ops/sweep.h"
 
-static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key, const char *name)
+static ALWAYS_INLINE void check_hash(const tally_table *table, const char *name)
 {
-    const struct policy *policy = table->policy;
-    if (UNLIKELY(!policy->hash)) {
+    if (UNLIKELY(!table->policy->hash) || UNLIKELY(table->kind != TALLY_OBJ)) {
         table_check_kind(table, TALLY_OBJ, name);
         tally_misuse(name, "the table's options have no hash function, so use the _hashed calls");
     }
-    return policy->hash(key, policy->context);
 }
 
-static ALWAYS_INLINE struct key obj_key(uint64_t hash, const void *key, const char *caller)
+static ALWAYS_INLINE uint64_t hash_of(const tally_table *table, const void *key, const char *name)
 {
-    return key_make(TALLY_OBJ, BY_MATCH, hash, key, 0, caller);
+    check_hash(table, name);
+    return table->policy->hash(key, table->policy->context);
 }
 
-static void set_object_if_wanted(void **out, uint64_t value)
+static ALWAYS_INLINE struct tally_task task_of(enum tally_verb verb, const tally_table *table,
+                                               uint64_t hash, const void *data, struct key *key,
+                                               uint64_t *value, uint64_t *out)
 {
-    if (out)
-        *out = as_pointer(value);
+    struct tally_task task = object_task(verb, table, hash, data, key);
+    task.value = value;
+    task.out = out;
+    return task;
+}
+
+/* What a call returns, and the object that it found or NULL. */
+struct result {
+    tally_status status;
+    void *found;
+};
+
+static OUT_OF_LINE struct result general_call(enum tally_verb verb, const tally_table *table,
+                                              uint64_t hash, const void *data, uint64_t object,
+                                              const char *name)
+{
+    struct key key;
+    uint64_t found = 0;
+    const struct request request = {task_of(verb, table, hash, data, &key, &object, &found),
+                                    .caller = name};
+    const tally_status status = request_perform(table, &request);
+    return (struct result){status, as_pointer(found)};
+}
+
+static ALWAYS_INLINE struct result call(enum tally_verb verb, const tally_table *table,
+                                        uint64_t hash, const void *data, const void *object,
+                                        const char *name)
+{
+    struct key key;
+    uint64_t value = as_bits(object), found = 0;
+    tally_status status;
+    if (!object && (verb == TALLY_DO_ADD || verb == TALLY_DO_PUT))
+        return (struct result){TALLY_INVALID, NULL};
+    if (attempt_call(table, task_of(verb, table, hash, data, &key, &value, &found), RELEASED,
+                     &status))
+        return (struct result){status, as_pointer(found)};
+    return general_call(verb, table, hash, data, value, name);
 }
 
 /* ---- Reading ---- */
 
-static OUT_OF_LINE void *get_slow(const tally_table *table, uint64_t hash, const void *data,
-                                  const char *name)
-{
-    uint64_t object = 0;
-    attempt_get(SLOW_PATH, table, obj_key(hash, data, name), &object);
-    return as_pointer(object);
-}
-
-static ALWAYS_INLINE void *get_fast(enum mode mode, const tally_table *table, uint64_t hash,
-                                    const void *data, const char *name)
-{
-    uint64_t object = 0;
-    if (UNLIKELY(attempt_get(mode, table, obj_key(hash, data, name), &object) == RETRY))
-        return get_slow(table, hash, data, name);
-    return as_pointer(object);
-}
-
-static OUT_OF_LINE void *get_in_own_section(const tally_table *table, uint64_t hash,
-                                            const void *data, const char *name)
-{
-    return get_fast(FAST_PATH, table, hash, data, name);
-}
-
-/* The object is borrowed, so most callers have a read section open already. */
 static ALWAYS_INLINE void *get(const tally_table *table, uint64_t hash, const void *data,
                                const char *name)
 {
-    return thread_is_fast() && section_is_open()
-               ? get_fast(NESTED_FAST_PATH, table, hash, data, name)
-               : get_in_own_section(table, hash, data, name);
+    return call(TALLY_DO_GET, table, hash, data, NULL, name).found;
 }
 
 void *tally_obj_get(const tally_table *table, const void *key)
@@ -74,7 +83,9 @@ void *tally_obj_get_hashed(const tally_table *table, uint64_t hash, const void *
 static void *acquire(const tally_table *table, uint64_t hash, const void *data, const char *name)
 {
     uint64_t object = 0;
-    tally_lookup_acquire(table, obj_key(hash, data, name), &object);
+    struct key key;
+    const struct tally_task task = task_of(TALLY_DO_GET, table, hash, data, &key, NULL, &object);
+    tally_lookup_acquire(table, &task, name);
     return as_pointer(object);
 }
 
@@ -88,28 +99,33 @@ void *tally_obj_acquire_hashed(const tally_table *table, uint64_t hash, const vo
     return acquire(table, hash, key, __func__);
 }
 
-static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *keys, size_t i)
+static tally_status call_for_batch(tally_table *table, const struct key_batch *batch, size_t i,
+                                   const struct batch_key *key, uint64_t operand, uint64_t *out)
 {
-    const void *key = ((const void *const *)keys)[i];
-    return obj_key(hash_of(table, key, "tally_obj_get_many"), key, NULL);
+    const struct result result = general_call(TALLY_DO_GET, table, key->words[0],
+                                              batch_pointer(batch, i), operand, batch->caller);
+    *out = as_bits(result.found);
+    return result.status;
 }
 
 size_t tally_obj_get_many(const tally_table *table, const void *const *keys, size_t count,
                           void **objects)
 {
-    const struct key_batch batch = {GET_MANY,  TALLY_OBJ, BY_MATCH,          __func__,
-                                    batch_key, keys,      .objects = objects};
+    const struct key_batch batch = {TALLY_DO_GET,           TALLY_OBJ,         __func__, keys,
+                                    .call = call_for_batch, .objects = objects};
+    if (count > 0)
+        check_hash(table, __func__);
     return lookup_many(table, batch, count);
 }
 
 void tally_obj_prefetch(const tally_table *table, const void *key)
 {
-    prefetch_key(table, obj_key(hash_of(table, key, __func__), key, __func__));
+    tally_prefetch(table, TALLY_OBJ, hash_of(table, key, __func__), true, __func__);
 }
 
 void tally_obj_prefetch_hashed(const tally_table *table, uint64_t hash)
 {
-    prefetch_key(table, obj_key(hash, NULL, __func__));
+    tally_prefetch(table, TALLY_OBJ, hash, true, __func__);
 }
 
 /* ---- Writing ---- */
@@ -117,12 +133,10 @@ void tally_obj_prefetch_hashed(const tally_table *table, uint64_t hash)
 static ALWAYS_INLINE tally_status add(tally_table *table, uint64_t hash, const void *data,
                                       void *object, void **existing, const char *name)
 {
-    uint64_t present = 0;
-    const tally_status status =
-        object ? write_key(ADD, table, obj_key(hash, data, name), as_bits(object), &present)
-               : TALLY_INVALID;
-    set_object_if_wanted(existing, status == TALLY_OK ? as_bits(object) : present);
-    return status;
+    const struct result result = call(TALLY_DO_ADD, table, hash, data, object, name);
+    if (existing)
+        *existing = result.status == TALLY_OK ? object : result.found;
+    return result.status;
 }
 
 tally_status tally_obj_add(tally_table *table, const void *key, void *object, void **existing)
@@ -139,12 +153,10 @@ tally_status tally_obj_add_hashed(tally_table *table, uint64_t hash, const void 
 static tally_status put(tally_table *table, uint64_t hash, const void *data, void *object,
                         void **previous, const char *name)
 {
-    uint64_t old = 0;
-    const tally_status status =
-        object ? write_key(PUT, table, obj_key(hash, data, name), as_bits(object), &old)
-               : TALLY_INVALID;
-    set_object_if_wanted(previous, old);
-    return status;
+    const struct result result = call(TALLY_DO_PUT, table, hash, data, object, name);
+    if (previous)
+        *previous = result.found;
+    return result.status;
 }
 
 tally_status tally_obj_put(tally_table *table, const void *key, void *object, void **previous)
@@ -178,8 +190,10 @@ static tally_action update_object(bool found, uint64_t *value, void *context)
 static tally_status update(tally_table *table, uint64_t hash, const void *data,
                            struct object_updater updater)
 {
-    return write_update(table, obj_key(hash, data, updater.name),
-                        (struct updater){.function = update_object, .context = &updater});
+    struct key key;
+    uint64_t room;
+    return update_key(table, task_of(TALLY_DO_UPDATE, table, hash, data, &key, &room, NULL),
+                      update_object, &updater, updater.name);
 }
 
 tally_status tally_obj_update(tally_table *table, const void *key, tally_obj_update_fn *function,
@@ -195,38 +209,44 @@ tally_status tally_obj_update_hashed(tally_table *table, uint64_t hash, const vo
     return update(table, hash, key, (struct object_updater){function, context, __func__});
 }
 
-static ALWAYS_INLINE void *remove_key(tally_table *table, uint64_t hash, const void *data,
-                                      enum fate fate, const char *name)
+static void *remove_key(tally_table *table, uint64_t hash, const void *data, const char *name)
 {
+    return call(TALLY_DO_REMOVE, table, hash, data, NULL, name).found;
+}
+
+static void *steal(tally_table *table, uint64_t hash, const void *data, const char *name)
+{
+    struct key key;
     uint64_t object = 0;
-    write_remove(table, obj_key(hash, data, name), (struct removal){.fate = fate}, &object);
+    steal_key(table, task_of(TALLY_DO_REMOVE, table, hash, data, &key, NULL, &object), name);
     return as_pointer(object);
 }
 
 void *tally_obj_remove(tally_table *table, const void *key)
 {
-    return remove_key(table, hash_of(table, key, __func__), key, RELEASED, __func__);
+    return remove_key(table, hash_of(table, key, __func__), key, __func__);
 }
 
 void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const void *key)
 {
-    return remove_key(table, hash, key, RELEASED, __func__);
+    return remove_key(table, hash, key, __func__);
 }
 
 void *tally_obj_steal(tally_table *table, const void *key)
 {
-    return remove_key(table, hash_of(table, key, __func__), key, STOLEN, __func__);
+    return steal(table, hash_of(table, key, __func__), key, __func__);
 }
 
 void *tally_obj_steal_hashed(tally_table *table, uint64_t hash, const void *key)
 {
-    return remove_key(table, hash, key, STOLEN, __func__);
+    return steal(table, hash, key, __func__);
 }
 
 static bool remove_exact(tally_table *table, uint64_t hash, const void *object, const char *name)
 {
-    const struct key key = key_make(TALLY_OBJ, BY_PAYLOAD, hash, object, 0, name);
-    return write_remove_exact(table, key, as_bits(object));
+    struct key key;
+    return remove_key_exact(table, pointer_task(TALLY_DO_REMOVE, TALLY_OBJ, hash, object, &key),
+                            as_bits(object), name);
 }
 
 bool tally_obj_remove_exact(tally_table *table, const void *key, const void *object)
@@ -241,55 +261,55 @@ bool tally_obj_remove_exact_hashed(tally_table *table, uint64_t hash, const void
 
 /* ---- Walking ---- */
 
+/* It has one function or the other. */
+struct visitor {
+    tally_obj_visit_fn *visit;
+    tally_obj_hashed_visit_fn *visit_hashed;
+    void *context;
+};
+
+static tally_status show(const struct copies *copies, void *context)
+{
+    const struct visitor visitor = *(const struct visitor *)context;
+    for (const uint64_t *pair = copies->words, *end = pair + 2 * copies->count; pair < end;
+         pair += 2) {
+        if (!(visitor.visit ? visitor.visit(as_pointer(pair[1]), visitor.context)
+                            : visitor.visit_hashed(as_pointer(pair[1]), pair[0], visitor.context)))
+            return TALLY_OK;
+    }
+    return TALLY_MORE;
+}
+
 tally_status tally_obj_each(const tally_table *table, tally_obj_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_each(table, tally_walk_show_pointers,
-                           &(struct pointer_visitor){visit, context}, __func__);
+    return tally_walk_each(table, show, &(struct visitor){visit, NULL, context}, __func__);
 }
 
 tally_status tally_obj_scan(const tally_table *table, tally_cursor *cursor,
                             tally_obj_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_scan(table, cursor, tally_walk_show_pointers,
-                           &(struct pointer_visitor){visit, context}, __func__);
-}
-
-struct hashed_visitor {
-    tally_obj_hashed_visit_fn *visit;
-    void *context;
-};
-
-static tally_status show_hashed(const struct entry *entries, size_t count, void *context)
-{
-    const struct hashed_visitor *visitor = context;
-    size_t shown = 0;
-    while (shown < count && visitor->visit(as_pointer(entries[shown].payload), entries[shown].word,
-                                           visitor->context))
-        shown++;
-    return shown == count ? TALLY_MORE : TALLY_OK;
+    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, NULL, context}, __func__);
 }
 
 tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *cursor,
                                    tally_obj_hashed_visit_fn *visit, void *context)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_scan(table, cursor, show_hashed, &(struct hashed_visitor){visit, context},
-                           __func__);
+    return tally_walk_scan(table, cursor, show, &(struct visitor){NULL, visit, context}, __func__);
 }
 
 tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, void *context,
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_bulk_remove_if(table, tally_walk_show_pointers,
-                                &(struct pointer_visitor){pick, context}, removed, __func__);
+    return tally_sweep(table, show, &(struct visitor){pick, NULL, context}, removed, __func__);
 }
 
 void *tally_obj_random(const tally_table *table)
 {
     table_check_kind(table, TALLY_OBJ, __func__);
-    struct entry entry;
-    return tally_walk_random(table, &entry, __func__) ? as_pointer(entry.payload) : NULL;
+    uint64_t pair[2];
+    return tally_walk_random(table, pair, __func__) ? as_pointer(pair[1]) : NULL;
 }

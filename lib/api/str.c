@@ -2,176 +2,196 @@
 #include <tally/str.h>
 
 #include "ops/batch.h"
-#include "ops/bulk.h"
-#include "ops/string_keys.h"
-#include "ops/write_calls.h"
+#include "ops/prefetch.h"
+#include "ops/sweep.h"
 
 #include <errno.h>
 
-static bool is_too_long(size_t length)
+static ALWAYS_INLINE struct tally_task with_values(struct tally_task task, uint64_t *value,
+                                                   uint64_t *out)
 {
-    return UNLIKELY(length > TALLY_MAX_KEY_LENGTH);
+    task.value = value;
+    task.out = out;
+    return task;
+}
+
+static bool is_refused(enum tally_verb verb, size_t length)
+{
+    return UNLIKELY(length > TALLY_MAX_KEY_LENGTH) && verb != TALLY_DO_GET &&
+           verb != TALLY_DO_REMOVE;
+}
+
+static OUT_OF_LINE tally_status general_call(enum tally_verb verb, const tally_table *table,
+                                             const void *bytes, size_t length, uint64_t value,
+                                             uint64_t *out, const char *caller)
+{
+    struct key key;
+    if (is_refused(verb, length))
+        return TALLY_INVALID;
+    const struct request request = {
+        with_values(string_task(verb, table, bytes, length, &key), &value, out), .caller = caller};
+    return request_perform(table, &request);
+}
+
+/* A long key is hashed only once, whichever path its call takes. */
+static ALWAYS_INLINE tally_status long_call(enum tally_verb verb, const tally_table *table,
+                                            const void *bytes, size_t length, uint64_t value,
+                                            uint64_t *out, const char *caller)
+{
+    struct key key;
+    tally_status status;
+    if (is_refused(verb, length))
+        return TALLY_INVALID;
+    const struct tally_task task =
+        with_values(long_string_task(verb, table, bytes, length, &key), &value, out);
+    return attempt_call(table, task, RELEASED, &status)
+               ? status
+               : request_perform(table, &(struct request){task, .caller = caller});
 }
 
 /* Each call on a key is compiled twice. That for a short key calls nothing, so it keeps its values
- * in registers, and has no code for records. */
-#define FOR_EITHER_LENGTH(call, table, key, length, ...)                            \
-    (key_is_short(length)                                                           \
-         ? call(table, short_string_key(table, key, length, __func__), __VA_ARGS__) \
-         : call(table, long_string_key(table, key, length, __func__), __VA_ARGS__))
+ * in registers, and has no stack frame to share with that for a long one. */
+#define DEFINE_CALL(name, verb, caller)                                                       \
+    static OUT_OF_LINE tally_status name##_long(const tally_table *table, const void *bytes,  \
+                                                size_t length, uint64_t value, uint64_t *out) \
+    {                                                                                         \
+        return long_call(verb, table, bytes, length, value, out, caller);                     \
+    }                                                                                         \
+    static ALWAYS_INLINE tally_status name(const tally_table *table, const void *bytes,       \
+                                           size_t length, uint64_t value, uint64_t *out)      \
+    {                                                                                         \
+        struct key key;                                                                       \
+        tally_status status;                                                                  \
+        if (!key_is_short(length))                                                            \
+            return name##_long(table, bytes, length, value, out);                             \
+        const struct tally_task task = short_string_task(verb, table, bytes, length, &key);   \
+        return attempt_call(table, with_values(task, &value, out), RELEASED, &status)         \
+                   ? status                                                                   \
+                   : general_call(verb, table, bytes, length, value, out, caller);            \
+    }
+
+DEFINE_CALL(get_key, TALLY_DO_GET, "tally_str_get")
+DEFINE_CALL(add_key, TALLY_DO_ADD, "tally_str_add")
+DEFINE_CALL(put_key, TALLY_DO_PUT, "tally_str_put")
+DEFINE_CALL(increment_key, TALLY_DO_INCREMENT, "tally_str_increment")
+DEFINE_CALL(remove_key, TALLY_DO_REMOVE, "tally_str_remove")
+
+static tally_status call_for_batch(tally_table *table, const struct key_batch *batch, size_t i,
+                                   const struct batch_key *key, uint64_t operand, uint64_t *out)
+{
+    if (batch->verb == TALLY_DO_PUT && table->policy->release)
+        return tally_str_put(table, batch_pointer(batch, i), key->length, operand, out);
+    return general_call(batch->verb, table, batch_pointer(batch, i), key->length, operand, out,
+                        batch->caller);
+}
+
+static ALWAYS_INLINE struct key_batch batch_of(enum tally_verb verb, const char *const *keys,
+                                               const size_t *lengths, const uint64_t *operands,
+                                               const char *caller)
+{
+    return (struct key_batch){verb,           TALLY_STR,           caller, keys, lengths,
+                              call_for_batch, .operands = operands};
+}
 
 /* ---- Reading ---- */
 
-static OUT_OF_LINE bool get_slow(const tally_table *table, const void *key, size_t length,
-                                 uint64_t *value)
-{
-    return attempt_get(SLOW_PATH, table, string_key(table, key, length, "tally_str_get"), value) ==
-           FOUND;
-}
-
-static OUT_OF_LINE bool get_long(const tally_table *table, const void *key, size_t length,
-                                 uint64_t *value)
-{
-    const enum search_result result =
-        attempt_get(FAST_PATH, table, long_string_key(table, key, length, NULL), value);
-    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, length, value);
-}
-
 bool tally_str_get(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    if (!key_is_short(length))
-        return get_long(table, key, length, value);
-    const enum search_result result =
-        attempt_get(FAST_PATH, table, short_string_key(table, key, length, NULL), value);
-    return LIKELY(result != RETRY) ? result == FOUND : get_slow(table, key, length, value);
+    return get_key(table, key, length, 0, value) == TALLY_EXISTS;
 }
 
 bool tally_str_acquire(const tally_table *table, const void *key, size_t length, uint64_t *value)
 {
-    return tally_lookup_acquire(table, string_key(table, key, length, __func__), value);
-}
-
-struct strings {
-    const char *const *keys;
-    const size_t *lengths;
-};
-
-static ALWAYS_INLINE struct key batch_key(const tally_table *table, const void *keys, size_t i)
-{
-    const struct strings *strings = keys;
-    const char *key = strings->keys[i];
-    return string_key(table, key, strings->lengths ? strings->lengths[i] : strlen(key), NULL);
+    struct key sought;
+    const struct tally_task task =
+        with_values(string_task(TALLY_DO_GET, table, key, length, &sought), NULL, value);
+    return tally_lookup_acquire(table, &task, __func__);
 }
 
 size_t tally_str_get_many(const tally_table *table, const char *const *keys, const size_t *lengths,
                           size_t count, uint64_t *values, bool *found)
 {
-    const struct strings strings = {keys, lengths};
-    const struct key_batch batch = {GET_MANY,  TALLY_STR, BY_BYTES,         __func__,
-                                    batch_key, &strings,  .values = values, .found = found};
+    struct key_batch batch = batch_of(TALLY_DO_GET, keys, lengths, NULL, __func__);
+    batch.values = values;
+    batch.found = found;
     return lookup_many(table, batch, count);
 }
 
 void tally_str_prefetch(const tally_table *table, const void *key, size_t length)
 {
-    if (key_is_short(length))
-        prefetch_key(table, short_string_key(table, key, length, __func__));
-    else
-        prefetch_key(table, long_string_key(table, key, length, __func__));
+    struct key sought;
+    string_task(TALLY_DO_GET, table, key, length, &sought);
+    tally_prefetch(table, TALLY_STR, sought.words[0], !key_is_short(length), __func__);
 }
 
 /* ---- Writing ---- */
 
-/* Apart, so that the calls on short keys do not share its stack frame. */
-#define WRITE_TO_LONG_KEY(name, kind, caller)                                                     \
-    static OUT_OF_LINE tally_status name(tally_table *table, const void *key, size_t length,      \
-                                         uint64_t operand, uint64_t *out)                         \
-    {                                                                                             \
-        if (is_too_long(length) && (kind) != REMOVE)                                              \
-            return TALLY_INVALID;                                                                 \
-        return write_key(kind, table, long_string_key(table, key, length, caller), operand, out); \
-    }
-
-WRITE_TO_LONG_KEY(add_long, ADD, "tally_str_add")
-WRITE_TO_LONG_KEY(put_long, PUT, "tally_str_put")
-WRITE_TO_LONG_KEY(increment_long, INCREMENT, "tally_str_increment")
-WRITE_TO_LONG_KEY(remove_long, REMOVE, "tally_str_remove")
-
 tally_status tally_str_add(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *existing)
 {
-    if (!key_is_short(length))
-        return add_long(table, key, length, value, existing);
-    return write_key(ADD, table, short_string_key(table, key, length, __func__), value, existing);
+    return add_key(table, key, length, value, existing);
 }
 
 tally_status tally_str_put(tally_table *table, const void *key, size_t length, uint64_t value,
                            uint64_t *previous)
 {
-    if (!key_is_short(length))
-        return put_long(table, key, length, value, previous);
-    return write_key(PUT, table, short_string_key(table, key, length, __func__), value, previous);
+    return put_key(table, key, length, value, previous);
 }
 
 tally_status tally_str_increment(tally_table *table, const void *key, size_t length, int64_t amount,
                                  uint64_t *result)
 {
-    if (!key_is_short(length))
-        return increment_long(table, key, length, (uint64_t)amount, result);
-    return write_key(INCREMENT, table, short_string_key(table, key, length, __func__),
-                     (uint64_t)amount, result);
+    return increment_key(table, key, length, (uint64_t)amount, result);
 }
 
 tally_status tally_str_put_many(tally_table *table, const char *const *keys, const size_t *lengths,
                                 const uint64_t *values, size_t count, size_t *done)
 {
-    const struct strings strings = {keys, lengths};
-    const struct key_batch batch = {PUT_MANY,  TALLY_STR, BY_BYTES,          __func__,
-                                    batch_key, &strings,  .operands = values};
-    return write_many(table, batch, count, done);
+    return write_many(table, batch_of(TALLY_DO_PUT, keys, lengths, values, __func__), count, done);
 }
 
 tally_status tally_str_increment_many(tally_table *table, const char *const *keys,
                                       const size_t *lengths, const int64_t *amounts, size_t count,
                                       size_t *done)
 {
-    const struct strings strings = {keys, lengths};
-    const struct key_batch batch = {INCREMENT_MANY,
-                                    TALLY_STR,
-                                    BY_BYTES,
-                                    __func__,
-                                    batch_key,
-                                    &strings,
-                                    .operands = (const uint64_t *)amounts};
-    return write_many(table, batch, count, done);
+    return write_many(
+        table, batch_of(TALLY_DO_INCREMENT, keys, lengths, (const uint64_t *)amounts, __func__),
+        count, done);
 }
 
 tally_status tally_str_update(tally_table *table, const void *key, size_t length,
                               tally_update_fn *function, void *context)
 {
-    if (is_too_long(length))
+    struct key sought;
+    uint64_t room;
+    if (is_refused(TALLY_DO_UPDATE, length))
         return TALLY_INVALID;
-    return FOR_EITHER_LENGTH(write_update, table, key, length,
-                             (struct updater){.function = function, .context = context});
+    if (key_is_short(length)) {
+        const struct tally_task task =
+            short_string_task(TALLY_DO_UPDATE, table, key, length, &sought);
+        return update_key(table, with_values(task, &room, NULL), function, context, __func__);
+    }
+    const struct tally_task task = long_string_task(TALLY_DO_UPDATE, table, key, length, &sought);
+    return update_key(table, with_values(task, &room, NULL), function, context, __func__);
 }
 
 bool tally_str_remove(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    if (!key_is_short(length))
-        return remove_long(table, key, length, 0, previous) == TALLY_EXISTS;
-    return write_key(REMOVE, table, short_string_key(table, key, length, __func__), 0, previous) ==
-           TALLY_EXISTS;
+    return remove_key(table, key, length, 0, previous) == TALLY_EXISTS;
 }
 
 bool tally_str_steal(tally_table *table, const void *key, size_t length, uint64_t *previous)
 {
-    return FOR_EITHER_LENGTH(write_remove, table, key, length, (struct removal){.fate = STOLEN},
-                             previous);
+    struct key sought;
+    const struct tally_task task = string_task(TALLY_DO_REMOVE, table, key, length, &sought);
+    return steal_key(table, with_values(task, NULL, previous), __func__);
 }
 
 bool tally_str_remove_exact(tally_table *table, const void *key, size_t length, uint64_t value)
 {
-    return FOR_EITHER_LENGTH(write_remove_exact, table, key, length, value);
+    struct key sought;
+    return remove_key_exact(table, string_task(TALLY_DO_REMOVE, table, key, length, &sought), value,
+                            __func__);
 }
 
 /* ---- Walking ---- */
@@ -182,17 +202,18 @@ struct visitor {
     void *context;
 };
 
-static tally_status show(const struct entry *entries, size_t count, void *context)
+static tally_status show(const struct copies *copies, void *context)
 {
     const struct visitor visitor = *(const struct visitor *)context;
     struct speller speller;
-    if (!speller_begin(&speller, visitor.table, entries, count))
+    if (!tally_speller_begin(&speller, visitor.table, copies))
         return TALLY_NO_MEMORY;
     bool more = true;
-    for (size_t i = 0; more && i < count; i++) {
+    for (size_t i = 0; more && i < copies->count; i++) {
         char room[SHORT_KEY_ROOM];
-        const struct string key = speller_next(&speller, &entries[i], room);
-        more = visitor.visit(key.bytes, key.length, entries[i].payload, visitor.context);
+        const struct entry entry = copies_at(copies, i);
+        const struct string key = speller_next(&speller, entry, room);
+        more = visitor.visit(key.bytes, key.length, entry.words[2], visitor.context);
     }
     speller_end(&speller);
     return more ? TALLY_MORE : TALLY_OK;
@@ -215,8 +236,7 @@ tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, v
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_bulk_remove_if(table, show, &(struct visitor){table, pick, context}, removed,
-                                __func__);
+    return tally_sweep(table, show, &(struct visitor){table, pick, context}, removed, __func__);
 }
 
 /* A long key can be moved at any time, even in a table that nobody writes. So unless the caller's
@@ -235,11 +255,12 @@ bool tally_str_random(const tally_table *table, const void **key, size_t *length
     thread_admit(READS, __func__);
     const bool in_section = section_is_open();
     section_enter();
-    struct entry entry;
+    uint64_t words[3];
     char room[SHORT_KEY_ROOM];
     struct string picked = {NULL, 0};
-    if (tally_walk_random(table, &entry, __func__))
-        picked = string_unpack(table->policy->secret, &entry, room);
+    const unsigned tag = tally_walk_random(table, words, __func__);
+    if (tag != 0)
+        picked = string_unpack((struct entry){words, tag}, table->seed, room);
     if (picked.bytes && key && !(picked.bytes = lend_key(picked, in_section)))
         errno = ENOMEM;
     section_leave();
@@ -249,6 +270,7 @@ bool tally_str_random(const tally_table *table, const void **key, size_t *length
         *key = picked.bytes;
     if (length)
         *length = picked.length;
-    set_if_wanted(value, entry.payload);
+    if (value)
+        *value = words[2];
     return true;
 }

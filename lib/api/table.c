@@ -17,9 +17,18 @@
 #include <string.h>
 #include <tally/map.h>
 
-static const struct policy plain_policy = {.secret = &tally_random_secret,
-                                           .enlist = tally_registry_add,
-                                           .unweigh = tally_registry_unweigh};
+#define PLAIN_POLICY(form, key_words)                                     \
+    {                                                                     \
+        .format = {form, {key_words, (key_words) + 1}, .value_words = 1}, \
+        .secret = &tally_random_secret, .enlist = tally_registry_add,     \
+        .unweigh = tally_registry_unweigh                                 \
+    }
+
+static const struct policy plain_policies[] = {
+    [TALLY_U64] = PLAIN_POLICY(FORM_INTEGER, 1),
+    [TALLY_STR] = PLAIN_POLICY(FORM_STRING, 2),
+    [TALLY_OBJ] = PLAIN_POLICY(FORM_OBJECT, 1),
+};
 
 /* ---- Options ---- */
 
@@ -57,15 +66,26 @@ static bool needs_own_policy(const tally_options *options)
            options->release || options->acquire || options->size;
 }
 
+static struct slot_format format_of_map(const tally_map_type *type)
+{
+    const bool fits = tally_map_fits_slots(*type);
+    return (struct slot_format){!fits            ? FORM_RECORD_MAP
+                                : type->is_bytes ? FORM_BYTES_MAP
+                                                 : FORM_HASHED_MAP,
+                                fits ? tally_map_shape(*type) : PAIR_SHAPE,
+                                (uint32_t)type->key_size,
+                                (uint32_t)divide_up(type->value_size, sizeof(uint64_t))};
+}
+
 /* One allocation: the policy, the budget on a cache line of its own, and the name. */
-static const struct policy *policy_new(const tally_options *options, struct map_layout map)
+static const struct policy *policy_new(const tally_options *options, struct slot_format format)
 {
     const size_t policy_bytes = divide_up(sizeof(struct policy), CACHE_LINE) * CACHE_LINE;
     const size_t budget_bytes = is_limited(options) ? sizeof(struct budget) : 0;
     const size_t name_bytes = options->name ? strlen(options->name) + 1 : 0;
     const size_t bytes =
         policy_bytes + budget_bytes + divide_up(name_bytes, CACHE_LINE) * CACHE_LINE;
-    struct policy *policy = aligned_alloc(CACHE_LINE, bytes);
+    struct policy *policy = budget_bytes > 0 ? aligned_alloc(CACHE_LINE, bytes) : malloc(bytes);
     if (!policy)
         return NULL;
     *policy = (struct policy){
@@ -76,7 +96,7 @@ static const struct policy *policy_new(const tally_options *options, struct map_
         .acquire = options->acquire,
         .size = options->size,
         .context = options->context,
-        .map = map,
+        .format = format,
         .enlist = tally_registry_add,
         .unweigh = tally_registry_unweigh,
         .bytes = bytes,
@@ -93,14 +113,18 @@ static const struct policy *policy_new(const tally_options *options, struct map_
 
 /* ---- Making ---- */
 
+/* Each lane has the times that leave its own remainder, so threads share no cache line here. */
 static uint64_t unique_time(void)
 {
-    static _Atomic uint64_t latest;
-    const uint64_t now = tally_now();
-    uint64_t before = atomic_load(&latest);
-    while (!atomic_compare_exchange_weak(&latest, &before, max_u64(now, before + 1))) {
+    static struct {
+        _Alignas(CACHE_LINE) _Atomic uint64_t time;
+    } latest[LANES];
+    _Atomic uint64_t *own = &latest[own_lane()].time;
+    const uint64_t now = (tally_now() - own_lane()) / LANES * LANES + own_lane();
+    uint64_t before = atomic_load(own);
+    while (!atomic_compare_exchange_weak(own, &before, max_u64(now, before + LANES))) {
     }
-    return max_u64(now, before + 1);
+    return max_u64(now, before + LANES);
 }
 
 /* Only a named table can fail: a sample that cannot be had is counted as dropped. */
@@ -142,31 +166,28 @@ static tally_table *make(tally_kind kind, const tally_map_type *type, const tall
     if (!read_sized(given, options_size, &options, sizeof options) ||
         !options_suit(kind, type, &options))
         return refuse(EINVAL);
-    struct map_layout map = {0};
     if (type) {
         options.hash = type->hash;
         options.match = type->equal;
-        map = map_layout_of((uint32_t)type->key_size, (uint32_t)type->value_size);
     }
     tally_secrets_prepare();
     tally_reporter_prepare();
 
     tally_table *table = malloc(sizeof *table);
-    const struct policy *policy =
-        table && needs_own_policy(&options) ? policy_new(&options, map) : &plain_policy;
+    const struct policy *policy = type ? NULL : &plain_policies[kind];
+    if (table && needs_own_policy(&options))
+        policy = policy_new(&options, type ? format_of_map(type) : plain_policies[kind].format);
     if (!table || !policy) {
         free(table);
         return refuse(ENOMEM);
     }
     const uint64_t created = unique_time();
-    const bool plain = !options.size && !is_limited(&options);
     const uint64_t floor = size_for_capacity(options.capacity);
     *table = (tally_table){
-        .array = &tally_no_array,
-        .seed = options.seed != 0 ? hash_mix(options.seed, 0) : tally_hash_privately(created),
+        .array = NO_ARRAY,
+        .seed = options.seed != 0 ? tally_mix(options.seed, 0) : tally_hash_privately(created),
         .policy = policy,
         .kind = (uint8_t)kind,
-        .plain_kind = plain ? (uint8_t)kind : NOT_PLAIN,
         .floor = (uint32_t)floor,
         .counters.directory = &tally_no_lines.directory,
         .created = created,

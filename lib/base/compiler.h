@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <tally/inline/attempt.h>
 
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine");
 
@@ -11,27 +12,19 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LIKELY TALLY_LIKELY
+#define UNLIKELY TALLY_UNLIKELY
 
-/* With glibc a thread-local is then one load, where any other model makes a call and costs a lookup
- * up to a fifth of its speed. glibc keeps room for these even in a library that dlopen() loads.
- * The model is named variable by variable, since it must not apply to liburcu's. */
-#ifdef __GLIBC__
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-#else
-#define THREAD_LOCAL _Thread_local
-#endif
+/* With glibc, any model but the one that this names makes a call, and costs a lookup up to a fifth
+ * of its speed. It is named variable by variable, since it must not apply to liburcu's. */
+#define THREAD_LOCAL TALLY_THREAD_LOCAL
 
 /* For a variable that a fast path reads, which is then addressed directly. */
 #define INTERNAL __attribute__((visibility("hidden")))
 
 enum { CACHE_LINE = 64 };
 
-/* Its fraction, in 64 bits. A product with it spreads evenly spaced numbers evenly. */
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
-
-__extension__ typedef unsigned __int128 uint128;
+typedef tally_uint128 uint128;
 
 static inline void *as_pointer(uint64_t bits)
 {

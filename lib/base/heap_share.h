@@ -5,20 +5,17 @@
 #include "base/atomics.h"
 
 struct heap_share {
-    _Atomic uint64_t bytes;
+    _Atomic int64_t bytes; /* short of what threads have yet to report, so it can be negative */
     _Atomic uint64_t peak; /* since the heap was last trimmed */
 };
 
 extern INTERNAL struct heap_share tally_heap_share;
 
-static inline void heap_share_grow(uint64_t bytes)
-{
-    atomic_fetch_add(&tally_heap_share.bytes, bytes);
-}
+/* A thread reports its changes in sums of 64 KiB, so that threads which make and free small tables
+ * share no cache line here. */
+void tally_heap_share_change(int64_t bytes);
 
-static inline void heap_share_shrink(uint64_t bytes)
-{
-    raise_to(&tally_heap_share.peak, atomic_fetch_sub(&tally_heap_share.bytes, bytes));
-}
+/* For a thread that is ending. */
+void tally_heap_share_report(void);
 
 #endif

@@ -118,9 +118,9 @@ size_t tally_block_bytes(size_t bytes)
 void *tally_block_new(size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
-        void *small = aligned_alloc(BLOCK_ALIGNMENT, tally_block_bytes(bytes));
+        void *small = malloc(bytes);
         if (small)
-            heap_share_grow(bytes);
+            tally_heap_share_change((int64_t)bytes);
         return small;
     }
     const size_t mapped = whole_pages(bytes);
@@ -136,7 +136,7 @@ void tally_block_free(void *block, size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
         free(block);
-        heap_share_shrink(bytes);
+        tally_heap_share_change(-(int64_t)bytes);
     } else {
         leak_checker_forget(block, bytes);
         unmap(block, bytes);

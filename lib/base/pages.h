@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 enum {
-    BLOCK_ALIGNMENT = 128,
+    BLOCK_ALIGNMENT = 16, /* malloc's, since glibc is several times slower to give more */
     /* From here up a block is its own mapping, so that freeing it lowers the resident size. */
     SMALLEST_MAPPED_BLOCK = 64 << 10,
     HUGE_PAGE = 2 << 20,

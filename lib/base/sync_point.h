@@ -1,28 +1,27 @@
-/* Named steps of the protocols, at which a test can park a thread. They compile to nothing unless
- * TALLY_SYNC_POINTS is defined, and then the test supplies tally_sync_point(). */
+/* Named steps of the protocols, at which a test can park a thread. Only the library's tests include
+ * this, by defining TALLY_SYNC_POINTS as its name, and they supply the two functions. */
 #ifndef TALLY_LIB_BASE_SYNC_POINT_H
 #define TALLY_LIB_BASE_SYNC_POINT_H
+
+#include <stdint.h>
 
 /* Each is named for what has just happened. */
 enum sync_point {
     AFTER_STATE_READ,
     AFTER_TAGS_READ,
     AFTER_WORD_READ,
-    AFTER_PAYLOAD_READ,
-
     AFTER_NEXT_READ,
-    AFTER_VALUE_WORD_READ,
+    AFTER_DRAFT_SOUGHT,
     AFTER_FIND,
     AFTER_LOCK,
     AFTER_UNLOCK,
     AFTER_WORD_WRITE,
-    AFTER_PAYLOAD_WRITE,
-    AFTER_REST_WRITE,
     AFTER_TAG_SET,
     AFTER_FILTER_SET,
     AFTER_OVERFLOW_ATTACHED,
-    AFTER_VALUE_WORD_WRITE,
-    AFTER_OVERWRITE,
+    AFTER_DRAFT_AIMED,
+    AFTER_REWRITE_BEGUN,
+    AFTER_DRAFT_WITHDRAWN,
     AFTER_REMOVAL_COUNTED,
     AFTER_TAG_CLEARED,
     AFTER_VERSION_ADVANCED,
@@ -46,11 +45,12 @@ enum sync_point {
     SYNC_POINTS
 };
 
-#ifdef TALLY_SYNC_POINTS
 void tally_sync_point(enum sync_point point);
-#define SYNC_POINT(point) tally_sync_point(point)
-#else
-#define SYNC_POINT(point) ((void)0)
-#endif
+#define TALLY_SYNC_POINT(point) tally_sync_point(point)
+
+/* A test that gives a table one of these seeds chooses its hashes, and so its chains and tags. The
+ * first also leaves keys of several words unmasked, so that many can share their first word. */
+enum { TEST_HASH_SEED_UNMASKED = 0, TEST_HASH_SEED = 1 };
+uint64_t tally_test_hash(uint64_t word);
 
 #endif

@@ -1,8 +1,7 @@
 #include "base/wait.h"
 
-#include "base/sync_point.h"
-
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -41,7 +40,7 @@ void tally_sleep(uint64_t nanoseconds)
 /* The kernel's operations on a word that no other process shares. musl has no header for them. */
 enum { WAIT_PRIVATE = 128, WAKE_PRIVATE = 129 };
 
-bool tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+bool tally_futex_wait(const void *word, uint32_t seen, uint64_t nanoseconds)
 {
     const struct timespec span = timespec_of(nanoseconds);
     const int saved = errno;
@@ -51,17 +50,27 @@ bool tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nano
     return woken;
 }
 
-void tally_futex_wake(_Atomic uint32_t *word, int threads)
+static void wake(const void *word, int threads)
 {
     const int saved = errno;
-    atomic_fetch_add(word, 1);
     syscall(SYS_futex, word, WAKE_PRIVATE, threads);
     errno = saved;
 }
 
+void tally_futex_wake(_Atomic uint32_t *word, int threads)
+{
+    atomic_fetch_add(word, 1);
+    wake(word, threads);
+}
+
+void tally_futex_wake_all(const void *word)
+{
+    wake(word, INT_MAX);
+}
+
 void tally_back_off(unsigned round)
 {
-    SYNC_POINT(WHILE_WAITING);
+    TALLY_SYNC_POINT(WHILE_WAITING);
     if (round < SPIN_ROUNDS) {
         for (uint64_t spins = min_u64(round + 1, LONGEST_SPIN); spins > 0; spins--)
             caa_cpu_relax();

@@ -38,12 +38,15 @@ static inline struct timespec timespec_of(uint64_t nanoseconds)
 /* Never a cancellation point, unlike nanosleep(). */
 void tally_sleep(uint64_t nanoseconds);
 
-/* Sleeps until `word` is woken, for `nanoseconds` at most, and not at all unless it holds `seen`.
- * Returns false if the time ran out. */
-bool tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds);
+/* Sleeps until a 32-bit `word` is woken, for `nanoseconds` at most, and not at all unless it holds
+ * `seen`. Returns false if the time ran out. */
+bool tally_futex_wait(const void *word, uint32_t seen, uint64_t nanoseconds);
 
 /* Advances `word` and wakes up to `threads` of those that sleep on it. Async-signal-safe. */
 void tally_futex_wake(_Atomic uint32_t *word, int threads);
+
+/* Wakes all that sleep on `word`, and does not touch it, so its memory may have been freed. */
+void tally_futex_wake_all(const void *word);
 
 /* Rounds of tally_back_off() that keep the processor: some microseconds, enough for any holder that
  * is running. A longer wait means that it is not, and needs the processor more than we do. */

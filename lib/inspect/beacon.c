@@ -25,7 +25,7 @@ __attribute__((used)) struct beacon tally_beacon = {
     .lists = tally_registry_lists,
     .roster = &tally_roster,
     .freed = &tally_freed,
-    .no_array = &tally_no_array,
+    .no_array = NO_ARRAY,
     .no_lines = &tally_no_lines.directory,
     .checksum_secret = &tally_checksum_secret,
 };

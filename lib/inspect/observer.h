@@ -13,8 +13,8 @@ struct observer {
     uint64_t now;
     const struct secret *checksum_secret;
 
-    /* As tally_chain_read(), for the head with this index. */
-    size_t (*read_chain)(const struct array *array, uint64_t index, struct entry *out, size_t room);
+    /* As tally_chain_first_words(). */
+    size_t (*read_chain)(const struct array *array, uint64_t index, uint64_t *out, size_t room);
 
     /* Hints that the first chain will be read soon, and the second later. Either may not exist. */
     void (*look_ahead)(const struct array *array, uint64_t soon, uint64_t later);
@@ -25,10 +25,10 @@ struct observer tally_own_observer(void);
 
 /* Reads the chain that has this hash, in *array or, if it has moved, in a successor. */
 static inline size_t observe_chain(const struct observer *observer, const struct array **array,
-                                   uint64_t hash, struct entry *out, size_t room)
+                                   uint64_t hash, uint64_t *out, size_t room)
 {
     size_t length;
-    while ((length = observer->read_chain(*array, hash_part(hash, (*array)->size), out, room)) ==
+    while ((length = observer->read_chain(*array, tally_part(hash, (*array)->size), out, room)) ==
            CHAIN_MOVED)
         *array = array_successor(*array);
     return length;

@@ -7,7 +7,7 @@ struct roster tally_roster;
 
 static _Atomic uint64_t *row_of(const tally_table *table)
 {
-    return tally_roster.places[hash_part(hash_mix(as_bits(table), 0), ROSTER_ROWS)];
+    return tally_roster.places[tally_part(tally_mix(as_bits(table), 0), ROSTER_ROWS)];
 }
 
 void tally_roster_add(const tally_table *table)

@@ -28,7 +28,7 @@ static THREAD_LOCAL struct {
  * so every table has the same chance whatever rhythm the program makes them in. */
 static void draw_gap(uint32_t rate)
 {
-    gap.random = hash_mix(gap.random + tally_now(), as_bits(&gap));
+    gap.random = tally_mix(gap.random + tally_now(), as_bits(&gap));
     const double uniform = (double)((gap.random >> 11) + 1) * 0x1p-53;
     gap.left = rate == 1 ? 1 : 1 + (uint64_t)(log(uniform) / log1p(-1.0 / rate));
     gap.rate = rate;

@@ -6,7 +6,6 @@
 #include "inspect/statistics.h"
 #include "model/diagnosis.h"
 #include "model/figures.h"
-#include "model/kinds.h"
 #include "storage/sizing.h"
 #include "table/peak.h"
 #include "table/recent.h"
@@ -19,9 +18,8 @@ _Static_assert(offsetof(tally_snapshot, name) == 552, "shrink statistics_room to
 
 enum {
     LARGEST_WALKED = 4096,
-    /* Looking for equal hashes: so many chains, and so many entries of each. */
+    /* Looking for equal hashes: in so many chains. */
     COMPARED_CHAINS = 512,
-    COMPARED_ENTRIES = 64,
     /* Among fewer entries bits stick by chance, and would say too much about the few hashes. */
     ENTRIES_FOR_STUCK_BITS = 32,
     /* Growth may come half an entry a bucket late, and in a tiny table this much more. */
@@ -68,27 +66,27 @@ static void read_limits(const struct budget *budget, tally_snapshot *out)
 static void read_outcomes(const tally_table *table, tally_outcomes *out)
 {
     static const struct {
-        enum counter counter;
+        enum tally_counter counter;
         tally_operation operation;
         tally_outcome outcome;
     } sources[] = {
-        {GET_HIT_HEAD, TALLY_OP_GET, TALLY_HIT_HEAD},
-        {GET_HIT_OVERFLOW, TALLY_OP_GET, TALLY_HIT_LINK},
-        {GET_MISSED, TALLY_OP_GET, TALLY_MISSED},
-        {ADD_ADDED, TALLY_OP_ADD, TALLY_ADDED},
-        {ADD_PRESENT, TALLY_OP_ADD, TALLY_PRESENT},
-        {ADD_FAILED, TALLY_OP_ADD, TALLY_FAILED},
-        {PUT_ADDED, TALLY_OP_PUT, TALLY_ADDED},
-        {PUT_REPLACED, TALLY_OP_PUT, TALLY_REPLACED},
-        {PUT_FAILED, TALLY_OP_PUT, TALLY_FAILED},
-        {UPDATE_ADDED, TALLY_OP_UPDATE, TALLY_ADDED},
-        {UPDATE_PRESENT, TALLY_OP_UPDATE, TALLY_PRESENT},
-        {UPDATE_REPLACED, TALLY_OP_UPDATE, TALLY_REPLACED},
-        {UPDATE_REMOVED, TALLY_OP_UPDATE, TALLY_REMOVED},
-        {UPDATE_ABSENT, TALLY_OP_UPDATE, TALLY_ABSENT},
-        {UPDATE_FAILED, TALLY_OP_UPDATE, TALLY_FAILED},
-        {REMOVE_REMOVED, TALLY_OP_REMOVE, TALLY_REMOVED},
-        {REMOVE_ABSENT, TALLY_OP_REMOVE, TALLY_ABSENT},
+        {TALLY_COUNT_GET_HIT_HEAD, TALLY_OP_GET, TALLY_HIT_HEAD},
+        {TALLY_COUNT_GET_HIT_OVERFLOW, TALLY_OP_GET, TALLY_HIT_LINK},
+        {TALLY_COUNT_GET_MISSED, TALLY_OP_GET, TALLY_MISSED},
+        {TALLY_COUNT_ADD_ADDED, TALLY_OP_ADD, TALLY_ADDED},
+        {TALLY_COUNT_ADD_PRESENT, TALLY_OP_ADD, TALLY_PRESENT},
+        {TALLY_COUNT_ADD_FAILED, TALLY_OP_ADD, TALLY_FAILED},
+        {TALLY_COUNT_PUT_ADDED, TALLY_OP_PUT, TALLY_ADDED},
+        {TALLY_COUNT_PUT_REPLACED, TALLY_OP_PUT, TALLY_REPLACED},
+        {TALLY_COUNT_PUT_FAILED, TALLY_OP_PUT, TALLY_FAILED},
+        {TALLY_COUNT_UPDATE_ADDED, TALLY_OP_UPDATE, TALLY_ADDED},
+        {TALLY_COUNT_UPDATE_PRESENT, TALLY_OP_UPDATE, TALLY_PRESENT},
+        {TALLY_COUNT_UPDATE_REPLACED, TALLY_OP_UPDATE, TALLY_REPLACED},
+        {TALLY_COUNT_UPDATE_REMOVED, TALLY_OP_UPDATE, TALLY_REMOVED},
+        {TALLY_COUNT_UPDATE_ABSENT, TALLY_OP_UPDATE, TALLY_ABSENT},
+        {TALLY_COUNT_UPDATE_FAILED, TALLY_OP_UPDATE, TALLY_FAILED},
+        {TALLY_COUNT_REMOVE_REMOVED, TALLY_OP_REMOVE, TALLY_REMOVED},
+        {TALLY_COUNT_REMOVE_ABSENT, TALLY_OP_REMOVE, TALLY_ABSENT},
     };
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++)
         out->counts[sources[i].operation][sources[i].outcome] =
@@ -99,13 +97,13 @@ static void read_outcomes(const tally_table *table, tally_outcomes *out)
 
 /* Mixing spreads any hashes that differ, so a weak hash is one that repeats. Unlike the lengths of
  * chains, that evidence holds while the table is being resized or cleared. */
-static void count_repeats(const struct entry *entries, size_t count, tally_snapshot *out)
+static void count_repeats(const uint64_t *hashes, size_t count, tally_snapshot *out)
 {
     out->hashes_examined += count;
     for (size_t i = 0; i < count; i++) {
         uint64_t alike = 1;
         for (size_t earlier = 0; earlier < i; earlier++)
-            alike += entries[earlier].word == entries[i].word;
+            alike += hashes[earlier] == hashes[i];
         out->hashes_repeated += alike > 1;
         out->most_alike = max_u64(out->most_alike, alike);
     }
@@ -114,12 +112,12 @@ static void count_repeats(const struct entry *entries, size_t count, tally_snaps
 static void examine_chain(const struct observer *observer, const tally_table *table, uint64_t hash,
                           tally_snapshot *out)
 {
-    struct entry entries[COMPARED_ENTRIES];
-    const size_t room = kind_is_hashed_by_program(table->kind) ? COMPARED_ENTRIES : 0;
+    uint64_t hashes[MOST_FIRST_WORDS];
+    const size_t room = form_is_hashed_by_program(table_format(table)->form) ? MOST_FIRST_WORDS : 0;
     const struct array *array = table_array(table);
-    const size_t length = observe_chain(observer, &array, hash, entries, room);
+    const size_t length = observe_chain(observer, &array, hash, hashes, room);
     out->longest_bucket = max_u64(out->longest_bucket, length);
-    count_repeats(entries, min_u64(length, room), out);
+    count_repeats(hashes, min_u64(length, room), out);
 }
 
 /* A few huge chains in a large table slip through any sample, so writers say where they are. */
@@ -131,8 +129,9 @@ static void read_chains(const struct observer *observer, const tally_table *tabl
     section_enter();
     for (unsigned i = 0; i < stats->deep_count; i++)
         examine_chain(observer, table, stats->deep_hashes[i], out);
-    const uint64_t chains =
-        kind_is_hashed_by_program(table->kind) ? min_u64(statistics->buckets, COMPARED_CHAINS) : 0;
+    const uint64_t chains = form_is_hashed_by_program(table_format(table)->form)
+                                ? min_u64(statistics->buckets, COMPARED_CHAINS)
+                                : 0;
     for (uint64_t i = 0; i < chains; i++)
         examine_chain(observer, table, hash_part_start(i, chains), out);
     section_leave();

@@ -19,7 +19,7 @@ enum {
 static void add_array(tally_statistics *out, const struct array *array)
 {
     out->buckets = array->size;
-    out->bucket_bytes += array->size * head_bytes(array->width);
+    out->bucket_bytes += array->size * head_bytes(array->shape);
     out->links += tally_overflow_used(&array->overflow);
     out->link_bytes += atomic_load(&array->overflow.bytes);
     out->bytes += tally_array_bytes(array);
@@ -33,7 +33,7 @@ static uint64_t bookkeeping_bytes(const tally_table *table)
 
 static void read_memory(const tally_table *table, tally_statistics *out)
 {
-    out->entry_bytes = out->entries * table_width(table);
+    out->entry_bytes = out->entries * slot_bytes(table_format(table)->shape);
     if (table_has_literals(table)) {
         out->literals = tally_table_literals(table, out->entries);
         out->literal_bytes = tally_table_literal_bytes(table);
@@ -43,7 +43,7 @@ static void read_memory(const tally_table *table, tally_statistics *out)
 
     section_enter();
     const struct array *array = table_array(table);
-    if (array != &tally_no_array)
+    if (array != NO_ARRAY)
         add_array(out, array);
     if (array_successor(array))
         add_array(out, array_successor(array));
@@ -78,8 +78,10 @@ static void read_counters(const tally_table *table, uint64_t now, const tally_st
     out->entries = census_most(census);
     out->adds = census.adds;
     out->removes = census.removes;
-    out->hits = tally_counters_sum(counters, GET_HIT_HEAD, GET_HIT_OVERFLOW);
-    out->lookups = out->hits + tally_counters_sum(counters, GET_MISSED, GET_MISSED);
+    out->hits =
+        tally_counters_sum(counters, TALLY_COUNT_GET_HIT_HEAD, TALLY_COUNT_GET_HIT_OVERFLOW);
+    out->lookups =
+        out->hits + tally_counters_sum(counters, TALLY_COUNT_GET_MISSED, TALLY_COUNT_GET_MISSED);
     out->add_rate = rate(out->adds, previous->adds, out->interval);
     out->remove_rate = rate(out->removes, previous->removes, out->interval);
 }
@@ -90,7 +92,7 @@ static void add_chain(tally_statistics *out, size_t length)
 {
     tally_number_seq_add(&out->bucket_length, (double)length);
     out->length_counts[min_u64(length, TALLY_LENGTH_CLASSES - 1)]++;
-    for (size_t position = HEAD_SLOTS; position < length; position++)
+    for (size_t position = TALLY_HEAD_SLOTS; position < length; position++)
         out->links_followed += chain_depth_of(position);
 }
 
@@ -145,8 +147,8 @@ static void walk_some(const struct observer *observer, const tally_table *table,
     section_enter();
     for (uint64_t i = 0; i < samples; i++, hash += stride) {
         const struct array *array = table_array(table);
-        observer->look_ahead(array, hash_part(hash + PREFETCH_LEAD / 2 * stride, array->size),
-                             hash_part(hash + PREFETCH_LEAD * stride, array->size));
+        observer->look_ahead(array, tally_part(hash + PREFETCH_LEAD / 2 * stride, array->size),
+                             tally_part(hash + PREFETCH_LEAD * stride, array->size));
         add_chain(out, observe_chain(observer, &array, hash, NULL, 0));
         out->estimated |= array->size != samples;
     }

@@ -4,193 +4,259 @@
  * by the one before:
  *
  *   send    hash, and fetch the head
- *   sift    read its tags, and fetch the overflow bucket if the key may be there. A lookup also
- *           settles the keys that the tags rule out
- *   finish  make the call for each of the rest
+ *   sift    read its tags, and fetch the slot that the call will use. A lookup also settles the
+ *           keys that the tags rule out
+ *   finish  make an attempt for each of the rest, and failing that the whole call
  *
- * Sifting takes no branch on the data, and what it leaves of a lookup is nearly always present, so
- * a mixture of hits and misses costs no mispredictions. */
+ * Sifting takes no branch on whether a key is present, and what it leaves of a lookup nearly always
+ * is, so a mixture of hits and misses costs no mispredictions. Only hashes pass from one stage to
+ * the next, so the table may be resized in between. */
 #ifndef TALLY_LIB_OPS_BATCH_H
 #define TALLY_LIB_OPS_BATCH_H
 
-#include "ops/prefetch.h"
-#include "ops/write_calls.h"
+#include "ops/attempt.h"
+#include "ops/keys.h"
+#include "rcu/throttle.h"
+#include "resize/resize.h"
 
 #include <string.h>
 
-/* A lookup leaves its read section after each run, so that a long one holds up no grace period. */
-enum { BLOCK_KEYS = 16, RUN_KEYS = 1024, STAGES = 3, BLOCKS = 4 };
+enum { BLOCK_KEYS = 32, BLOCKS = 4, FORECAST_KEYS = 1024 };
 
-enum batch_purpose { GET_MANY, PUT_MANY, INCREMENT_MANY };
-
-/* All but the pointers to the program's arrays are constants, which specialise the loops. */
-struct key_batch {
-    enum batch_purpose purpose;
-    tally_kind kind;
-    enum rule rule;
-    const char *caller;
-    struct key (*key_at)(const tally_table *table, const void *keys, size_t i);
-    const void *keys;
-    /* What a lookup fills in. */
-    uint64_t *values;
-    bool *found;
-    void **objects;
-    /* The values or amounts of a write. */
-    const uint64_t *operands;
+/* What the stages keep of a key. */
+struct batch_key {
+    uint64_t hash;
+    uint64_t words[2];
+    size_t length; /* of a string */
 };
 
 struct key_block {
     size_t first, count;
-    struct {
-        uint64_t word, hash;
-        const void *data;
-        size_t length;
-        struct tail tail;
-    } keys[BLOCK_KEYS];
     size_t open_count;
     uint8_t open[BLOCK_KEYS]; /* the keys of a lookup that sifting left */
+    struct batch_key keys[BLOCK_KEYS];
+};
+
+/* All but the pointers to the program's arrays are constants, which specialise the loops. */
+struct key_batch {
+    enum tally_verb verb; /* get, put or increment */
+    tally_kind kind;
+    const char *caller;
+    const void *keys;      /* an array of integers, or of pointers to strings or objects' keys */
+    const size_t *lengths; /* of strings; NULL if they end with a NUL */
+    /* The whole call on the i-th key, which returns as attempt_call() does. */
+    tally_status (*call)(tally_table *table, const struct key_batch *batch, size_t i,
+                         const struct batch_key *key, uint64_t operand, uint64_t *out);
+    const uint64_t *operands; /* the values or amounts of a write; NULL for 0 or for 1 */
+    /* What a lookup fills in. */
+    uint64_t *values;
+    bool *found;
+    void **objects;
 };
 
 struct batch_progress {
-    size_t hits, in_overflow; /* of a lookup */
-    size_t done;              /* of a write, like `status` */
+    size_t hits; /* of a lookup */
+    size_t done; /* of a write, like `status` */
     tally_status status;
 };
 
-static ALWAYS_INLINE struct key block_key(struct key_batch batch, enum rule rule,
-                                          const struct key_block *block, size_t i)
+static ALWAYS_INLINE struct tally_shape batch_shape(struct key_batch batch)
 {
-    const bool has_data = rule == BY_BYTES || rule == BY_MATCH;
-    struct key key =
-        rule == BY_TAIL
-            ? key_with_tail(block->keys[i].word, block->keys[i].tail, batch.caller)
-            : key_make(batch.kind, rule, block->keys[i].word, has_data ? block->keys[i].data : NULL,
-                       has_data ? block->keys[i].length : 0, batch.caller);
-    key.hash = block->keys[i].hash;
-    return key;
+    return batch.kind == TALLY_STR ? STRING_SHAPE : PAIR_SHAPE;
 }
 
-/* A batch of strings has a rule for its long keys, and BY_TAIL serves the others. */
-static ALWAYS_INLINE bool block_key_is_short(struct key_batch batch, const struct key_block *block,
-                                             size_t i)
+static ALWAYS_INLINE const void *batch_pointer(const struct key_batch *batch, size_t i)
 {
-    return batch.rule == BY_BYTES && key_is_short(block->keys[i].length);
+    return ((const void *const *)batch->keys)[i];
 }
 
-/* ---- The stages. The first two need a read section. ---- */
+static ALWAYS_INLINE unsigned batch_tag_bit(struct key_batch batch, const struct batch_key *key)
+{
+    return batch.kind == TALLY_STR && key->length == TALLY_LONGEST_SHORT_KEY ? TALLY_TAG_OF_16_BYTES
+                                                                             : 0;
+}
+
+/* ---- Sending and sifting, in a read section ---- */
+
+static ALWAYS_INLINE void read_key(const tally_table *table, struct key_batch batch, size_t i,
+                                   struct batch_key *out)
+{
+    if (batch.kind == TALLY_U64) {
+        out->words[0] = ((const uint64_t *)batch.keys)[i];
+    } else if (batch.kind == TALLY_OBJ) {
+        out->words[0] = table->policy->hash(batch_pointer(&batch, i), table->policy->context);
+    } else {
+        const char *string = batch_pointer(&batch, i);
+        struct key key;
+        out->length = batch.lengths ? batch.lengths[i] : strlen(string);
+        key.words[1] = 0;
+        string_task(batch.verb, table, string, out->length, &key);
+        memcpy(out->words, key.words, sizeof out->words);
+    }
+}
 
 static ALWAYS_INLINE void block_send(const tally_table *table, struct key_batch batch,
                                      struct key_block *block)
 {
     const struct array *array = table_array(table);
-    const struct array *successor = array_successor(array);
-    for (size_t i = 0; i < block->count; i++) {
-        const struct key key = batch.key_at(table, batch.keys, block->first + i);
-        block->keys[i].word = key.word;
-        block->keys[i].hash = hash_mix(key.word, table->seed);
-        if (batch.rule != BY_WORD) {
-            block->keys[i].data = key.data;
-            block->keys[i].length = key.length;
-        }
-        if (batch.rule == BY_BYTES)
-            block->keys[i].tail = key.tail;
-        /* A lookup that misses needs only the head's first cache line. */
-        if (batch.purpose == GET_MANY && LIKELY(!successor))
-            __builtin_prefetch(
-                array_head_of_width(array, block->keys[i].hash, width_of(batch.kind)));
-        else
-            send_for_head(array, successor, width_of(batch.kind), block->keys[i].hash,
-                          batch.purpose == GET_MANY ? LOOKS : WILL_WRITE);
+    const uint64_t seed = table->seed, size = array->size;
+    for (size_t i = 0, count = block->count; i < count; i++) {
+        struct batch_key *key = &block->keys[i];
+        read_key(table, batch, block->first + i, key);
+        key->hash = tally_mix(key->words[0], seed);
+        tally_fetch(array_head(array, tally_part(key->hash, size)), batch.verb != TALLY_DO_GET);
     }
+}
+
+/* For a key that may be past its head: in an overflow bucket, or in the array of a resize. */
+static OUT_OF_LINE __attribute__((unused)) void fetch_further(const struct array *array,
+                                                              uint64_t hash)
+{
+    const uint64_t index = array_index_of(array, hash);
+    if (head_is_moved(array_head(array, index)))
+        array_prefetch_key(array_successor(array), hash);
+    else
+        array_prefetch_overflow(array, index);
 }
 
 static ALWAYS_INLINE void block_sift(const tally_table *table, struct key_batch batch,
                                      struct key_block *block)
 {
     const struct array *array = table_array(table);
-    const enum width width = width_of(batch.kind);
-    uint32_t overflow[BLOCK_KEYS];
-    size_t open_count = 0, overflow_count = 0;
+    const struct tally_shape shape = batch_shape(batch);
+    const uint64_t size = array->size, *const slots = array->slots;
+    size_t open_count = 0, far_count = 0;
+    uint8_t far[BLOCK_KEYS];
     for (size_t i = 0, count = block->count; i < count; i++) {
-        const uint64_t hash = block->keys[i].hash;
-        const struct bucket *head = array_head_of_width(array, hash, width);
-        const bucket_version version = bucket_read_version(head);
-        const uint64_t tags = bucket_tags(head);
-        const slot_set slots = tags_matching(tags, tag_pattern_of(hash));
-        const bool spilled = tags_may_have_spilled(tags, hash);
-        overflow[overflow_count] = bucket_next(head);
-        /* An insertion goes to the end of the chain, whatever the filter says. */
-        overflow_count += (overflow[overflow_count] != NO_OVERFLOW) & (slots == 0) &
-                          (spilled | (batch.purpose != GET_MANY));
-        if (batch.purpose != GET_MANY)
-            continue;
-        bucket_prefetch_match(head, width, slots);
-        const bool open = (slots != 0) | spilled;
-        block->open[open_count] = (uint8_t)i;
-        open_count += open;
-        if (UNLIKELY(!bucket_unchanged(head, version)))
-            open_count += !open;
+        const uint64_t hash = block->keys[i].hash, index = tally_part(hash, size);
+        const struct tally_head *head = array_head(array, index);
+        const uint32_t state = head_begin_reading(head);
+        const tally_tags tags = tally_tags_of(head);
+        const unsigned matches = tally_slots_with(
+            tags, tally_tag(hash, batch.kind, batch_tag_bit(batch, &block->keys[i])));
+        const uint64_t *first = slots + index * TALLY_HEAD_SLOTS * shape.words;
+        if (batch.verb == TALLY_DO_GET) {
+            const uint32_t doubt =
+                (state & tally_filter_bit(hash)) | (head_state(head) ^ (state | TALLY_LIVE));
+            const uint64_t *slot = first + tally_first_slot(matches | 1U << 15) * shape.words;
+            tally_fetch_words(matches ? slot : slots, shape.words, false);
+            block->open[open_count] = far[far_count] = (uint8_t)i;
+            open_count += (matches | doubt) != 0;
+            far_count += (matches == 0) & (doubt != 0);
+        } else {
+            const unsigned free_slots = tally_slots_with(tags, 0);
+            const size_t slot =
+                tally_choose_slot(matches ? matches : free_slots | !free_slots, hash, shape);
+            tally_fetch_words(first + slot * shape.words, shape.words, true);
+            far[far_count] = (uint8_t)i;
+            far_count += ((matches | free_slots) == 0) | (state == STATE_MOVED);
+        }
     }
     block->open_count = open_count;
-    for (size_t i = 0; i < overflow_count; i++)
-        overflow_prefetch(overflow_at(&array->overflow, overflow[i]), width);
+    for (size_t i = 0; i < far_count; i++)
+        fetch_further(array, block->keys[far[i]].hash);
 }
 
-static ALWAYS_INLINE bool block_find(const tally_table *table, struct key key, struct place *place)
+/* ---- Finishing ---- */
+
+/* In a read section, past the gate. Returns whether it settled the call. */
+static ALWAYS_INLINE bool attempt_with(tally_table *table, struct tally_task task,
+                                       struct tally_line *line, const struct batch_key *key,
+                                       bool *was_present)
 {
-    return find(table, &key, place);
+    struct array *array = table_array(table);
+    const uint64_t index = array_index_of(array, key->hash);
+    struct tally_try attempt = {line, .fenced = false, .head = array_head(array, index)};
+    tally_try_in_head(table, &task, &attempt,
+                      array->slots + index * TALLY_HEAD_SLOTS * task.shape.words, key->hash);
+    if (UNLIKELY(attempt.leftovers))
+        tally_inline_finish(table, attempt.head, key->words[0], attempt.leftovers);
+    *was_present = attempt.was_present;
+    return attempt.is_done;
 }
 
+static ALWAYS_INLINE bool attempt_key(tally_table *table, struct key_batch batch, size_t i,
+                                      struct tally_line *line, const struct batch_key *kept,
+                                      uint64_t *value, bool *was_present)
+{
+    struct key key;
+    struct tally_task task = task_with(batch.verb, batch.kind, batch_shape(batch), &key, NULL);
+    task.key = kept->words;
+    task.value = value;
+    task.out = batch.verb == TALLY_DO_GET ? value : NULL;
+    task.tag_bit = batch_tag_bit(batch, kept);
+    if (batch.kind == TALLY_U64 || (batch.kind == TALLY_STR && key_is_short(kept->length)))
+        return attempt_with(table, task, line, kept, was_present);
+    key.policy = table->policy;
+    key.data = batch_pointer(&batch, i);
+    key.length = batch.kind == TALLY_STR ? kept->length : 0;
+    task.accept = batch.kind == TALLY_STR ? has_long_string : has_matching_object;
+    task.needs_record = batch.kind == TALLY_STR;
+    return attempt_with(table, task, line, kept, was_present);
+}
+
+/* NULL if the thread may make no attempts on this table, for now. */
+static ALWAYS_INLINE struct tally_line *batch_gate(const tally_table *table, struct key_batch batch)
+{
+    struct tally_line *line = NULL;
+    tally_gate(table, &(struct tally_task){batch.verb, .kind = batch.kind}, &line);
+    return line;
+}
+
+/* In the read section in which the block was sifted. */
 static ALWAYS_INLINE void block_look_up(struct call call, struct key_batch batch,
                                         const struct key_block *block,
                                         struct batch_progress *progress)
 {
+    struct tally_line *line = batch_gate(call.table, batch);
     if (batch.found)
         memset(batch.found + block->first, false, block->count);
     for (size_t i = 0; batch.objects && i < block->count; i++)
         batch.objects[block->first + i] = NULL;
-    for (size_t n = 0; n < block->open_count; n++) {
-        const size_t i = block->open[n];
-        struct place place;
-        if (UNLIKELY(block_key_is_short(batch, block, i)
-                         ? !block_find(call.table, block_key(batch, BY_TAIL, block, i), &place)
-                         : !block_find(call.table, block_key(batch, batch.rule, block, i), &place)))
+    call_count(call, TALLY_COUNT_GET_MISSED, block->count - block->open_count);
+    for (size_t n = 0, count = block->open_count; n < count; n++) {
+        const struct batch_key *key = &block->keys[block->open[n]];
+        const size_t i = block->first + block->open[n];
+        uint64_t value = 0;
+        bool found;
+        if (UNLIKELY(!line || !attempt_key(call.table, batch, i, line, key, &value, &found))) {
+            const struct key_batch copy = batch;
+            uint64_t late = 0;
+            found = batch.call(call.table, &copy, i, key, 0, &late) == TALLY_EXISTS;
+            value = late;
+        }
+        if (UNLIKELY(!found))
             continue;
         progress->hits++;
-        progress->in_overflow += place.bucket != place.head;
-        const uint64_t value = place.payload;
         if (batch.found)
-            batch.found[block->first + i] = true;
+            batch.found[i] = true;
         if (batch.values)
-            batch.values[block->first + i] = value;
+            batch.values[i] = value;
         if (batch.objects)
-            batch.objects[block->first + i] = as_pointer(value);
+            batch.objects[i] = as_pointer(value);
     }
 }
 
-static ALWAYS_INLINE tally_status batch_write_key(tally_table *table, struct key_batch batch,
-                                                  struct key key, uint64_t operand)
-{
-    if (key.length > TALLY_MAX_KEY_LENGTH)
-        return TALLY_INVALID;
-    return write_key(batch.purpose == PUT_MANY ? PUT : INCREMENT, table, key, operand, NULL);
-}
-
-/* Each write has a read section of its own, so that it can settle as a single call would. */
+/* In a read section, which it leaves around each whole call so that the call can settle. */
 static ALWAYS_INLINE void block_write(tally_table *table, struct key_batch batch,
                                       const struct key_block *block,
                                       struct batch_progress *progress)
 {
-    for (size_t i = 0; i < block->count; i++) {
-        const uint64_t operand =
-            batch.purpose == PUT_MANY || batch.operands ? batch.operands[block->first + i] : 1;
-        const tally_status status =
-            block_key_is_short(batch, block, i)
-                ? batch_write_key(table, batch, block_key(batch, BY_TAIL, block, i), operand)
-                : batch_write_key(table, batch, block_key(batch, batch.rule, block, i), operand);
+    struct tally_line *line = batch_gate(table, batch);
+    for (size_t n = 0, count = block->count; n < count; n++) {
+        const size_t i = block->first + n;
+        uint64_t operand = batch.operands ? batch.operands[i] : batch.verb == TALLY_DO_INCREMENT;
+        bool was_present;
+        if (LIKELY(line &&
+                   attempt_key(table, batch, i, line, &block->keys[n], &operand, &was_present)))
+            continue;
+        const struct key_batch copy = batch;
+        call_end();
+        const tally_status status = batch.call(table, &copy, i, &block->keys[n], operand, NULL);
+        section_enter();
         if (UNLIKELY(status < 0)) {
             progress->status = status;
-            progress->done = block->first + i;
+            progress->done = i;
             return;
         }
     }
@@ -198,30 +264,31 @@ static ALWAYS_INLINE void block_write(tally_table *table, struct key_batch batch
 
 /* ---- The pipeline ---- */
 
-/* A lookup's caller has a read section open, and a write's has none. */
-static ALWAYS_INLINE struct batch_progress batch_run(struct call call, struct key_batch batch,
-                                                     size_t first, size_t count)
+/* Each round has a read section of its own, so that a long batch holds up no grace period. */
+static ALWAYS_INLINE struct batch_progress
+batch_run(const tally_table *table, struct key_batch batch, size_t first, size_t count)
 {
+    const bool writes = batch.verb != TALLY_DO_GET;
     struct key_block blocks[BLOCKS];
     struct batch_progress progress = {.done = first + count};
     const size_t block_count = divide_up(count, BLOCK_KEYS);
-    for (size_t b = 0; b < block_count + STAGES - 1 && progress.status == TALLY_OK; b++) {
-        if (batch.purpose != GET_MANY)
-            section_enter();
+    for (size_t b = 0; b < block_count + 2 && progress.status == TALLY_OK; b++) {
+        const struct call call = call_begin(table, writes ? WRITES : READS, batch.caller);
         if (b < block_count) {
             struct key_block *block = &blocks[b % BLOCKS];
             block->first = first + b * BLOCK_KEYS;
             block->count = min_u64(BLOCK_KEYS, count - b * BLOCK_KEYS);
-            block_send(call.table, batch, block);
+            block_send(table, batch, block);
         }
         if (b >= 1 && b <= block_count)
-            block_sift(call.table, batch, &blocks[(b - 1) % BLOCKS]);
-        if (batch.purpose != GET_MANY)
-            section_leave();
-        if (b >= 2 && batch.purpose == GET_MANY)
-            block_look_up(call, batch, &blocks[(b - 2) % BLOCKS], &progress);
-        else if (b >= 2)
+            block_sift(table, batch, &blocks[(b - 1) % BLOCKS]);
+        if (b >= 2 && writes)
             block_write(call.table, batch, &blocks[(b - 2) % BLOCKS], &progress);
+        else if (b >= 2)
+            block_look_up(call, batch, &blocks[(b - 2) % BLOCKS], &progress);
+        call_end();
+        if (writes)
+            settle_if_due();
     }
     return progress;
 }
@@ -230,18 +297,7 @@ static ALWAYS_INLINE size_t lookup_many(const tally_table *table, struct key_bat
                                         size_t count)
 {
     table_check_kind(table, batch.kind, batch.caller);
-    size_t hits = 0;
-    for (size_t first = 0; first < count; first += RUN_KEYS) {
-        const size_t run = min_u64(RUN_KEYS, count - first);
-        const struct call call = call_begin(table, READS, batch.caller);
-        const struct batch_progress progress = batch_run(call, batch, first, run);
-        call_count(call, GET_HIT_HEAD, progress.hits - progress.in_overflow);
-        call_count(call, GET_HIT_OVERFLOW, progress.in_overflow);
-        call_count(call, GET_MISSED, run - progress.hits);
-        call_end(call);
-        hits += progress.hits;
-    }
-    return hits;
+    return batch_run(table, batch, 0, count).hits;
 }
 
 static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batch batch,
@@ -251,20 +307,21 @@ static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batc
     thread_admit(WRITES, batch.caller);
     /* Keys to count mostly repeat, and a limit should not be spent on a guess. */
     struct forecast *forecast =
-        batch.purpose == PUT_MANY && count > RUN_KEYS && !table_budget(table)
+        batch.verb == TALLY_DO_PUT && count > FORECAST_KEYS && !table_budget(table)
             ? tally_forecast_open(table)
             : NULL;
     struct batch_progress progress = {0};
     while (progress.done < count && progress.status == TALLY_OK) {
         const size_t left = count - progress.done;
-        const size_t run = forecast ? min_u64(RUN_KEYS, left) : left;
+        const size_t run = forecast ? min_u64(FORECAST_KEYS, left) : left;
         if (forecast)
             relaxed_store(&forecast->keys, left - run);
-        progress = batch_run((struct call){.table = table}, batch, progress.done, run);
+        progress = batch_run(table, batch, progress.done, run);
     }
+    /* This stands for the fence that each attempt left out of its unlock. */
+    fence_stores();
     if (forecast)
         tally_resize_after_forecast(table, forecast);
-
     if (done)
         *done = progress.done;
     return progress.status;

@@ -1,8 +1,10 @@
-/* Removing entries wholesale: clear, remove_if and move. */
-#include "ops/bulk.h"
-
-#include "ops/batch.h"
-#include "ops/string_keys.h"
+/* Removing every entry: clear and move. */
+#include "ops/keys.h"
+#include "ops/waiting.h"
+#include "ops/walk.h"
+#include "ops/write.h"
+#include "resize/compaction.h"
+#include "resize/resize.h"
 
 /* ---- clear ---- */
 
@@ -11,11 +13,10 @@
 static bool is_still_in_old_array(const tally_table *table, const struct place *place)
 {
     bool still = false;
-    for (slot_set used = tags_used(bucket_tags(place->bucket));
-         used && place->array != table_array(table); used = slots_rest(used)) {
-        const uint64_t hash =
-            hash_mix(slot_word(bucket_slot(place->bucket, table_width(table), slots_first(used))),
-                     table->seed);
+    for (unsigned used = slots_in_use(place->bucket.header);
+         used && place->array != table_array(table); used &= used - 1) {
+        const uint64_t *slot = array_slot(place->array, place->bucket, tally_first_slot(used));
+        const uint64_t hash = tally_mix(TALLY_LOAD(slot), table->seed);
         still |= array_holding(table_array(table), hash) != place->array;
     }
     return still;
@@ -25,25 +26,23 @@ static bool is_still_in_old_array(const tally_table *table, const struct place *
  * advance of the version serves them all. Returns how many entries left. */
 static size_t empty_last_bucket(struct call call, struct place *place, struct departure *departures)
 {
-    const tally_table *table = call.table;
-    struct entry entries[HEAD_SLOTS];
+    enum { OWNING_WORDS = 3 }; /* of a slot: all that can lead to anything to retire */
+    uint64_t words[TALLY_HEAD_SLOTS][OWNING_WORDS];
+    struct entry entries[TALLY_HEAD_SLOTS];
     size_t count = 0;
-    for (slot_set used = tags_used(bucket_tags(place->bucket)); used; used = slots_rest(used)) {
-        place->index = slots_first(used);
-        entries[count++] = bucket_entry(place->bucket, table_width(table), place->index);
-        if (slots_rest(used)) {
-            call_count(call, BULK_REMOVED, 1);
-            bucket_vacate(place->bucket, place->index);
+    for (unsigned used = slots_in_use(place->bucket.header); used; used &= used - 1, count++) {
+        place->slot = tally_first_slot(used);
+        slot_copy_out(words[count], place_slot(place),
+                      min_u64(place->array->shape.words, OWNING_WORDS));
+        entries[count] = (struct entry){words[count], tag_at(place->bucket.header, place->slot)};
+        if (used & (used - 1)) {
+            call_count(call, TALLY_COUNT_BULK_REMOVED, 1);
+            bucket_vacate(place->bucket, place->slot);
         }
     }
-    entry_remove(call, place, BULK_REMOVED);
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0)
-            budget_return_entry(call_budget(call), 0);
-        if (call_note_is_due(call))
-            tally_note_erase(table, call.line, hash_mix(entries[i].word, table->seed));
-        departures[i] = entry_left(call, table->kind, &entries[i]);
-    }
+    tally_unlink_at(call, place, TALLY_COUNT_BULK_REMOVED);
+    for (size_t i = 0; i < count; i++)
+        departures[i] = tally_entry_left(call, entries[i]);
     return count;
 }
 
@@ -53,35 +52,37 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
 {
     enum { LEAD = 8 }; /* heads by which overflow buckets are fetched ahead */
     const struct call call = call_begin(table, WRITES, "tally_clear");
-    struct departure departures[HEAD_SLOTS];
+    struct waiter waiter = {0};
+    struct departure departures[TALLY_HEAD_SLOTS];
     size_t count = 0;
     bool more = true;
     for (unsigned waits = 0; count == 0;) {
-        struct place place = {.array = array_holding(table_array(table), *hash)};
-        place.head = array_head(place.array, *hash);
-        place.version = bucket_read_version(place.head);
-        const bool empty = bucket_tags(place.head) == 0;
-        if (empty && bucket_unchanged(place.head, place.version)) {
+        struct place place;
+        place.array = array_holding(table_array(table), *hash);
+        place.index = array_index_of(place.array, *hash);
+        place.head = array_head(place.array, place.index);
+        place.state = head_begin_reading(place.head);
+        if (!slots_in_use(place.head) && head_is_unchanged(place.head, place.state)) {
             const struct array *array = table_array(table); /* a successor's next heads are unset */
-            array_prefetch_overflow(array, hash_part(*hash, array->size) + LEAD);
+            array_prefetch_overflow(array, array_index_of(array, *hash) + LEAD);
             *hash = array_chain_end(place.array, *hash);
             more = *hash != 0;
             break;
         }
-        if (!place_lock(call, &place))
+        if (!waiter_lock(&waiter, call, place.head, place.state))
             continue;
-        place.bucket = tally_chain_last(place.array, place.head);
+        place.bucket = tally_chain_last(place.array, place.index);
         if (is_still_in_old_array(table, &place)) {
-            bucket_unlock(place.head, place.version);
+            head_unlock(place.head);
             tally_back_off(waits++);
         } else {
             count = empty_last_bucket(call, &place, departures);
         }
     }
-    tally_chain_lock_done();
-    call_end(call);
+    waiter_end(&waiter);
+    call_end();
     for (size_t i = 0; i < count; i++)
-        entry_retire(table, departures[i], fate);
+        departure_retire(table, departures[i], fate);
     return more;
 }
 
@@ -91,118 +92,12 @@ static void clear(tally_table *table, enum fate fate)
 {
     for (uint64_t hash = 0; clear_some(table, &hash, fate);) {
     }
-    ASSERT(tally_chain_lock_is_done());
     tally_resize_settle(table);
 }
 
 void tally_clear(tally_table *table)
 {
     clear(table, RELEASED);
-}
-
-/* ---- remove_if ---- */
-
-/* The key that finds exactly this entry again, without calling `match`. If it is added to another
- * table, it brings its record along. */
-static struct key key_of_entry(tally_kind kind, struct entry entry, const char *caller)
-{
-    return width_of(kind) == WIDE
-               ? key_with_tail(entry.word, entry.tail, caller)
-               : key_make(kind, BY_PAYLOAD, entry.word, as_pointer(entry.payload), 0, caller);
-}
-
-/* An entry with a record is sought by the key in it, since the record may have been moved. */
-static struct key key_of_picked(tally_kind kind, struct entry entry, const char *caller)
-{
-    const struct record *record = entry_record(kind, &entry);
-    if (!record)
-        return key_of_entry(kind, entry, caller);
-    if (kind == TALLY_STR)
-        return key_make(kind, BY_BYTES, entry.word, record->key, long_key_length(record), caller);
-    const struct map_record *map_record = as_pointer(entry.payload);
-    return key_make(kind, BY_MATCH, entry.word, map_record->key, record->bytes, caller);
-}
-
-/* How often `pick` is asked about an entry whose chain keeps being written, before it is spared. */
-enum { MOST_ASKS = 4 };
-
-struct sweep {
-    tally_table *table;
-    walk_visit_fn *pick;
-    void *visitor;
-    const char *name;
-    size_t removed;
-};
-
-/* A chain that is locked may be in an update that began before the sweep, so the sweep takes its
- * turn at the lock, after that update. */
-static struct chain_mark mark_chain(const struct sweep *sweep, uint64_t hash)
-{
-    for (;;) {
-        struct place place = {.array = array_holding(table_array(sweep->table), hash)};
-        place.head = array_head(place.array, hash);
-        const uint32_t state = bucket_read_state(place.head);
-        place.version = version_of(state);
-        bool unlocked = state != STATE_MOVED && !(state & STATE_LOCKED);
-        if (!unlocked) {
-            const struct call call = call_begin(sweep->table, WRITES, sweep->name);
-            unlocked = place_lock(call, &place);
-            if (unlocked)
-                bucket_unlock(place.head, place.version);
-            call_end(call);
-        }
-        if (unlocked) {
-            tally_chain_lock_done();
-            return (struct chain_mark){place.head, place.version};
-        }
-    }
-}
-
-/* TALLY_EXISTS if it removed the entry, TALLY_OK if it stays, ASK_AGAIN or TALLY_NO_MEMORY. */
-static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
-{
-    tally_table *table = sweep->table;
-    const struct chain_mark mark = mark_chain(sweep, hash_mix(entry.word, table->seed));
-    race_checker_observe(table);
-    const uint64_t stamp = stamp_of(table->kind, entry.payload);
-    const tally_status picked = sweep->pick(&entry, 1, sweep->visitor);
-    if (picked != TALLY_MORE)
-        return picked;
-    /* Inside the walk's read section, a retirement without memory could only leak. */
-    if ((entry_record(table->kind, &entry) || table->policy->release) &&
-        !tally_batch_reserve_is_ample())
-        return TALLY_NO_MEMORY;
-    const struct key key = key_of_picked(table->kind, entry, sweep->name);
-    return tally_remove_slow(table, key, (struct removal){RELEASED, &stamp, &mark}, NULL);
-}
-
-static tally_status sweep_entries(const struct entry *entries, size_t count, void *context)
-{
-    struct sweep *sweep = context;
-    for (size_t i = 0; i < count; i++) {
-        tally_status status = ASK_AGAIN;
-        for (unsigned asks = 0; asks < MOST_ASKS && status == ASK_AGAIN; asks++)
-            status = remove_if_picked(sweep, entries[i]);
-        sweep->removed += status == TALLY_EXISTS;
-        if (status < 0)
-            return status;
-    }
-    return TALLY_MORE;
-}
-
-tally_status tally_bulk_remove_if(tally_table *table, walk_visit_fn *pick, void *visitor,
-                                  size_t *removed, const char *name)
-{
-    thread_admit(WRITES, name);
-    struct sweep sweep = {.table = table, .pick = pick, .visitor = visitor, .name = name};
-    sweep_begin(table);
-    const tally_status status = tally_walk_each(table, sweep_entries, &sweep, name);
-    sweep_end(table);
-    ASSERT(tally_chain_lock_is_done());
-    if (removed)
-        *removed = sweep.removed;
-    tally_resize_settle(table);
-    return status;
 }
 
 /* ---- move ---- */
@@ -213,40 +108,74 @@ struct transfer {
     tally_hash_fn *rehash;
 };
 
-static uint64_t word_in_target(const struct transfer *transfer, const struct entry *entry)
+/* The task that adds an entry of the source to the target. A record is not copied but handed on. */
+static struct tally_task task_in_target(const struct transfer *transfer, struct entry entry,
+                                        struct key *key, uint64_t room[TALLY_MOST_KEY_WORDS])
 {
-    const struct policy *policy = transfer->to->policy;
-    if (transfer->to->kind == TALLY_STR) {
-        char room[SHORT_KEY_ROOM];
-        const struct string key = string_unpack(transfer->from->policy->secret, entry, room);
-        return string_key(transfer->to, key.bytes, key.length, NULL).word;
+    const tally_table *to = transfer->to;
+    const struct record *record = entry_record(table_format(to)->form, entry);
+    if (to->kind == TALLY_U64)
+        return integer_task(TALLY_DO_ADD, entry.words[0], key);
+    if (to->kind == TALLY_OBJ) {
+        const void *object = as_pointer(entry.words[1]);
+        const uint64_t hash =
+            transfer->rehash ? transfer->rehash(object, to->policy->context) : entry.words[0];
+        return pointer_task(TALLY_DO_ADD, TALLY_OBJ, hash, object, key);
     }
-    if (transfer->to->kind == TALLY_MAP_KIND)
-        return policy->hash(((const struct map_record *)as_pointer(entry->payload))->key, NULL);
-    return transfer->rehash ? transfer->rehash(as_pointer(entry->payload), policy->context)
-                            : entry->word;
+    struct tally_task task;
+    if (to->kind == TALLY_STR) {
+        const struct string string = string_unpack(entry, transfer->from->seed, (char *)room);
+        task = string_task(TALLY_DO_ADD, to, string.bytes, string.length, key);
+    } else {
+        const void *data = tally_map_key_of(transfer->from, entry.words, room);
+        task = tally_map_task(TALLY_DO_ADD, to, data, key);
+    }
+    task.needs_record = false;
+    if (record)
+        key->words[RECORD_WORD] = as_bits(record);
+    return task;
 }
 
-/* The target's heads are sent for first, so that their cache misses overlap. A payload can be there
- * already only if an object was stored under two keys with one hash. */
-static tally_status transfer_entries(const struct entry *entries, size_t count, void *context)
+/* A key can be in the target already only if an object was stored under two keys with one hash. */
+static tally_status transfer_entry(const struct transfer *transfer, struct entry entry,
+                                   struct tally_task task)
 {
-    struct transfer *transfer = context;
-    tally_table *to = transfer->to;
-    uint64_t words[BLOCK_KEYS];
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; i % BLOCK_KEYS == 0 && j < min_u64(BLOCK_KEYS, count - i); j++) {
-            const struct array *array = table_array(to);
-            words[j] = word_in_target(transfer, &entries[i + j]);
-            send_for_head(array, array_successor(array), table_width(to),
-                          hash_mix(words[j], to->seed), WILL_WRITE);
+    const tally_table *from = transfer->from;
+    const struct slot_format *format = table_format(from);
+    struct key key;
+    struct place place;
+    if (walk_copies_values(from)) {
+        slot_copy_out(place.copy, entry.words, format->shape.words);
+    } else {
+        const struct tally_task lookup = tally_entry_task(TALLY_DO_GET, from, entry, &key);
+        if (!tally_find(from, &lookup, &place))
+            return TALLY_INVALID;
+    }
+    task.value = place.copy + format->shape.key_words;
+    const struct request request = {task, "tally_move",
+                                    .record = entry_record(format->form, entry)};
+    const tally_status status = tally_write(transfer->to, &request);
+    return status == TALLY_EXISTS ? TALLY_INVALID : status;
+}
+
+/* The target's heads are sent for first, so that their cache misses overlap. */
+static tally_status transfer_entries(const struct copies *copies, void *context)
+{
+    enum { AT_ONCE = 16 };
+    const struct transfer *transfer = context;
+    struct key keys[AT_ONCE];
+    struct tally_task tasks[AT_ONCE];
+    uint64_t rooms[AT_ONCE][TALLY_MOST_KEY_WORDS];
+    for (size_t i = 0; i < copies->count; i++) {
+        for (size_t j = 0; i % AT_ONCE == 0 && j < min_u64(AT_ONCE, copies->count - i); j++) {
+            tasks[j] = task_in_target(transfer, copies_at(copies, i + j), &keys[j], rooms[j]);
+            array_prefetch_key(table_newest_array(transfer->to),
+                               tally_mix(keys[j].words[0], transfer->to->seed));
         }
-        struct entry entry = entries[i];
-        entry.word = words[i % BLOCK_KEYS];
-        const tally_status status = tally_write_slow(
-            ADD, to, key_of_entry(to->kind, entry, "tally_move"), entry.payload, NULL);
+        const tally_status status =
+            transfer_entry(transfer, copies_at(copies, i), tasks[i % AT_ONCE]);
         if (status != TALLY_OK)
-            return status == TALLY_EXISTS ? TALLY_INVALID : status;
+            return status;
     }
     return TALLY_MORE;
 }
@@ -256,12 +185,11 @@ static bool may_move(const tally_table *from, const tally_table *to, bool rehash
     const struct policy *old = from->policy;
     const struct policy *new = to->policy;
     /* A map's keys are hashed again, since each file that declares it has functions of its own. */
-    const bool same_hash =
-        to->kind == TALLY_MAP_KIND
-            ? memcmp(&old->map, &new->map, sizeof old->map) == 0
-            : old->hash == new->hash && (!old->hash || old->context == new->context);
-    return from != to && from->kind == to->kind && !old->release == !new->release &&
-           (rehashing ? to->kind == TALLY_OBJ : same_hash) && census_most(table_census(to)) == 0;
+    const bool same_hash = to->kind == TALLY_MAP_KIND ||
+                           (old->hash == new->hash && (!old->hash || old->context == new->context));
+    return from != to && memcmp(&old->format, &new->format, sizeof old->format) == 0 &&
+           !old->release == !new->release && (rehashing ? to->kind == TALLY_OBJ : same_hash) &&
+           census_most(table_census(to)) == 0;
 }
 
 /* Both tables hold every entry for a while. Then one of them lets go, according to the result.

@@ -2,18 +2,20 @@
 
 #include "resize/migration.h"
 
-static void dispose_of_chain(const tally_table *table, const struct array *array,
-                             const struct bucket *head)
+static void dispose_of_chain(const tally_table *table, const struct array *array, uint64_t index)
 {
     const struct policy *policy = table->policy;
-    for (const struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
-        for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            const struct entry entry = bucket_entry(bucket, table_width(table), slots_first(used));
+    for (struct bucket bucket = array_bucket(array, index); bucket.header;
+         bucket = array_follow(array, bucket)) {
+        for (unsigned used = slots_in_use(bucket.header); used; used &= used - 1) {
+            const struct entry entry = array_entry(array, bucket, tally_first_slot(used));
+            struct record *record = entry_record(policy->format.form, entry);
             tally_release_progress();
             if (policy->release)
-                policy->release(as_pointer(entry.payload), policy->context);
-            if (entry_record(table->kind, &entry))
-                record_free(entry_record(table->kind, &entry));
+                policy->release(as_pointer(TALLY_LOAD(&entry.words[array->shape.key_words])),
+                                policy->context);
+            if (record)
+                record_free(record);
         }
     }
 }
@@ -22,13 +24,14 @@ static void dispose_of_chain(const tally_table *table, const struct array *array
  * the new array that the others were moved to. */
 void tally_dispose_of_entries(const tally_table *table)
 {
-    if (table_array(table) == &tally_no_array ||
-        (!table->policy->release && tally_table_literals(table, UINT64_MAX) == 0))
+    if (table_array(table) == NO_ARRAY ||
+        (!table->policy->release &&
+         (!table_has_literals(table) || tally_table_literals(table, UINT64_MAX) == 0)))
         return;
     uint64_t hash = 0;
     do {
         const struct array *array = array_holding(table_array(table), hash);
-        dispose_of_chain(table, array, array_head(array, hash));
+        dispose_of_chain(table, array, array_index_of(array, hash));
         hash = array_chain_end(array, hash);
     } while (hash != 0);
 }
@@ -36,10 +39,8 @@ void tally_dispose_of_entries(const tally_table *table)
 void tally_dispose_of_table(tally_table *table)
 {
     struct array *array = table_array(table);
-    if (array != &tally_no_array) {
-        tally_migration_abandon(array);
-        tally_array_free(array);
-    }
+    if (array != NO_ARRAY)
+        tally_migration_free_arrays(array);
     tally_counters_free(&table->counters);
     if (atomic_load(&table->backlog))
         tally_backlog_drop(atomic_load(&table->backlog));

@@ -1,10 +1,14 @@
 lib_sources += files(
   'bulk.c',
-  'chain_lock.c',
   'dispose.c',
-  'head_write.c',
+  'keys.c',
   'lookup.c',
   'prefetch.c',
+  'removal.c',
+  'search.c',
+  'sweep.c',
+  'waiting.c',
   'walk.c',
-  'write_calls.c',
+  'watch.c',
+  'write.c',
 )

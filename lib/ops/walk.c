@@ -2,14 +2,12 @@
 
 #include "ops/walk_order.h"
 #include "rcu/retire.h"
+#include "storage/gather.h"
 
 #include <string.h>
 
 enum {
-    /* A step ends early unless it has this much room, so that 64 entries with one hash always fit,
-     * even while one of them shows twice. */
-    LEAST_ROOM = 72,
-    PREFETCH_FROM = 4096, /* heads; fewer are likely to be cached */
+    PREFETCH_FROM = 2048, /* heads; fewer are likely to be cached */
     ROWS_AHEAD = 2,       /* for overflow buckets; heads are fetched twice as far ahead */
     /* A walk goes on by chains once it has this many parts left for each. */
     PARTS_PER_CHAIN = 4,
@@ -21,24 +19,25 @@ enum {
  * of FAIR_LENGTH positions, and fails if the chain is too short to have it: every entry of a chain
  * up to that long is then equally likely. After FAIR_TRIES the table is evidently sparse, and has
  * few neighbours to be unfair to. */
-enum { FAIR_LENGTH = 12, FAIR_TRIES = 64, TRIES_FOR_A_START = 16 };
+enum { FAIR_LENGTH = 17, FAIR_TRIES = 64, TRIES_FOR_A_START = 16 };
 
 /* One try, in the chain that holds `hash`, at one of at least `positions`. */
-static bool try_pick(const tally_table *table, uint64_t hash, size_t positions, struct entry *out)
+static bool try_pick(const tally_table *table, uint64_t hash, size_t positions,
+                     const struct copies *out)
 {
     const struct array *array = array_holding(table_array(table), hash);
-    const struct bucket *head = array_head(array, hash);
-    const size_t length = tally_chain_read(array, head, 0, NULL, 0);
+    const uint64_t index = array_index_of(array, hash);
+    const size_t length = chain_length(array, index);
     if (length == 0 || length == CHAIN_MOVED)
         return false;
-    const size_t skip = hash_part(table_draw(table), max_u64(length, positions));
+    const size_t skip = tally_part(table_draw(table), max_u64(length, positions));
     if (skip >= length || !out)
         return skip < length;
-    const size_t now = tally_chain_read(array, head, skip, out, 1);
+    const size_t now = tally_chain_read(array, index, (struct selection){.skip = skip}, out);
     return now != CHAIN_MOVED && skip < now;
 }
 
-static bool pick_at_random(const tally_table *table, struct entry *out)
+static bool pick_at_random(const tally_table *table, const struct copies *out)
 {
     for (uint64_t tries = 0;; tries++) {
         if (tries % FAIR_TRIES == FAIR_LENGTH &&
@@ -49,14 +48,16 @@ static bool pick_at_random(const tally_table *table, struct entry *out)
     }
 }
 
-bool tally_walk_random(const tally_table *table, struct entry *out, const char *name)
+unsigned tally_walk_random(const tally_table *table, uint64_t *words, const char *name)
 {
+    uint8_t tag = 0;
     thread_admit(READS, name);
     section_enter();
-    const bool found = pick_at_random(table, out);
+    const bool found = pick_at_random(
+        table, &(struct copies){words, &tag, table_format(table)->shape.words, .room = 1});
     race_checker_observe(table);
     section_leave();
-    return found;
+    return found ? tag : 0;
 }
 
 /* A walk starts at the chain of a random entry. A cache that evicts the first entry it meets then
@@ -71,46 +72,63 @@ static struct position position_new(const tally_table *table)
             break;
         hash = table_draw(table);
     }
-    return (struct position){.parts = (uint32_t)parts, .start = (uint32_t)hash_part(hash, parts)};
+    return (struct position){.parts = (uint32_t)parts, .start = (uint32_t)tally_part(hash, parts)};
 }
 
-/* ---- A whole row at once, while each part is still one chain ---- */
+/* ---- Whole chains, while each part is still one ---- */
 
-static bool take_row(struct walk_step *step, const struct array *array, struct position *position)
+/* Returns whether it took any. */
+static bool take_rows(struct walk_step *step, const struct array *array, struct position *position,
+                      size_t chains)
 {
-    if (array->size != position->parts || position->column != 0 || position->hash != 0)
+    if (array->size != position->parts || position->hash != 0)
         return false;
-    struct head_set set;
-    set.count = row_parts(position, set.indexes);
-    /* Many walks are stopped within their first row, which therefore fetches nothing ahead. */
-    if (array->size >= PREFETCH_FROM && position->row > 0)
-        tally_gather_prefetch(array, &set, row_flips(position, ROWS_AHEAD),
-                              row_flips(position, 2 * ROWS_AHEAD));
-    if (!tally_gather(array, &set, step->local, &step->count))
-        return false;
-    position->row++;
-    return true;
+    const uint32_t columns = column_count(position);
+    size_t left = chains;
+    while (left > 0 && position->row < row_count(position)) {
+        uint32_t parts[MOST_COLUMNS];
+        row_parts(position, parts);
+        /* Many walks are stopped within their first row, which therefore fetches nothing ahead. */
+        const bool fetches = array->size >= PREFETCH_FROM && position->row > 0;
+        const size_t wanted = min_u64(columns - position->column, left);
+        const size_t taken = tally_gather(
+            array, parts + position->column, wanted, fetches ? row_flips(position, ROWS_AHEAD) : 0,
+            fetches ? row_flips(position, 2 * ROWS_AHEAD) : 0, &step->copies);
+        position_advance(position, taken);
+        left -= taken;
+        if (taken < wanted)
+            break;
+    }
+    return left < chains;
 }
 
 /* ---- A range of hashes at a time, whatever has become of the table ---- */
 
 static bool step_grow(struct walk_step *step, size_t room)
 {
-    struct entry *entries = malloc(room * sizeof *entries);
-    if (!entries)
+    struct copies *copies = &step->copies;
+    const size_t entry_bytes = copies->width * sizeof *copies->words;
+    uint64_t *words = malloc(room * (entry_bytes + 1));
+    if (!words)
         return false;
-    memcpy(entries, step->entries, step->count * sizeof *entries);
+    uint8_t *tags = memcpy(words + room * copies->width, copies->tags, copies->count);
+    memcpy(words, copies->words, copies->count * entry_bytes);
     tally_walk_step_end(step);
-    step->entries = entries;
-    step->room = room;
+    *copies = (struct copies){words, tags, copies->width, copies->count, room};
     return true;
 }
 
-static struct hash_range range_of(const struct entry *entries, size_t count, uint64_t seed)
+static uint64_t hash_of_copy(const struct copies *copies, size_t i, uint64_t seed)
+{
+    return tally_mix(copies->words[i * copies->width], seed);
+}
+
+/* Of the copies that fill the room past the count. */
+static struct hash_range range_of_rest(const struct copies *copies, uint64_t seed)
 {
     struct hash_range range = {UINT64_MAX, 0};
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t hash = hash_mix(entries[i].word, seed);
+    for (size_t i = copies->count; i < copies->room; i++) {
+        const uint64_t hash = hash_of_copy(copies, i, seed);
         range = (struct hash_range){min_u64(range.first, hash), max_u64(range.last, hash)};
     }
     return range;
@@ -120,37 +138,37 @@ static struct hash_range range_of(const struct entry *entries, size_t count, uin
  * one chain goes, or less if that is too much to fit. False for lack of memory. */
 static bool take_range(struct walk_step *step, const tally_table *table, struct hash_range *range)
 {
+    struct copies *copies = &step->copies;
     for (const struct array *array = table_array(table);;) {
         range->last = min_u64(range->last, array_chain_end(array, range->first) - 1);
-        struct entry *out = step->entries + step->count;
-        const size_t room = step->room - step->count;
-        const size_t length = tally_chain_read_range(array, array_head(array, range->first),
-                                                     table->seed, *range, out, room);
+        const size_t length = tally_chain_read(array, array_index_of(array, range->first),
+                                               (struct selection){range, table->seed, 0}, copies);
         if (length == CHAIN_MOVED) {
             array = array_successor(array);
             continue;
         }
-        if (length <= room) {
-            step->count += length;
+        if (copies->count + length <= copies->room) {
+            copies->count += length;
             return true;
         }
-        const struct hash_range copied = range_of(out, room, table->seed);
+        const struct hash_range copied = range_of_rest(copies, table->seed);
         if (copied.first < copied.last)
             range->last = copied.first + (copied.last - copied.first) / 2;
-        else if (!step_grow(step, 2 * (step->count + length)))
+        else if (!step_grow(step, 2 * (copies->count + length)))
             return false;
     }
 }
 
 static bool step_has_room(const struct walk_step *step, unsigned chains)
 {
-    return chains < GATHERED_CHAINS && step->count + LEAST_ROOM <= GATHERED_ENTRIES;
+    return chains < SCANNED_CHAINS && step->copies.count + LEAST_ROOM <= step->copies.room;
 }
 
 /* Goes no further than the end of the row. */
 static bool take_parts(struct walk_step *step, const tally_table *table, struct position *position)
 {
-    for (unsigned chains = 0; step_has_room(step, chains); chains++) {
+    const uint32_t row = position->row;
+    for (unsigned chains = 0; position->row == row && step_has_room(step, chains); chains++) {
         const uint64_t part = position_part(position);
         const uint64_t part_last = hash_part_start(part + 1, position->parts) - 1;
         struct hash_range range = {max_u64(position->hash, hash_part_start(part, position->parts)),
@@ -158,11 +176,7 @@ static bool take_parts(struct walk_step *step, const tally_table *table, struct 
         if (!take_range(step, table, &range))
             return false;
         position->hash = range.last == part_last ? 0 : range.last + 1;
-        if (range.last == part_last && ++position->column == column_count(position)) {
-            position->column = 0;
-            position->row++;
-            break;
-        }
+        position_advance(position, range.last == part_last);
     }
     return true;
 }
@@ -170,16 +184,20 @@ static bool take_parts(struct walk_step *step, const tally_table *table, struct 
 static tally_status take_chains(struct walk_step *step, const tally_table *table,
                                 struct position *position)
 {
+    struct copies *copies = &step->copies;
     for (unsigned chains = 0; step_has_room(step, chains); chains++) {
-        size_t kept = step->count;
+        size_t kept = copies->count;
         struct hash_range range = {position->chain_hash, UINT64_MAX};
         if (!take_range(step, table, &range))
             return TALLY_NO_MEMORY;
-        for (size_t i = kept; i < step->count; i++) {
-            if (!position_has_passed(position, hash_mix(step->entries[i].word, table->seed)))
-                step->entries[kept++] = step->entries[i];
+        for (size_t i = kept; i < copies->count; i++) {
+            if (position_has_passed(position, hash_of_copy(copies, i, table->seed)))
+                continue;
+            slot_copy_out(copies->words + kept * copies->width, copies_at(copies, i).words,
+                          copies->width);
+            copies->tags[kept++] = copies->tags[i];
         }
-        step->count = kept;
+        copies->count = kept;
         if (range.last == UINT64_MAX)
             return TALLY_OK;
         position->chain_hash = range.last + 1;
@@ -190,48 +208,42 @@ static tally_status take_chains(struct walk_step *step, const tally_table *table
 /* ---- Steps ---- */
 
 static tally_status step_fill(struct walk_step *step, const tally_table *table,
-                              struct position *position)
+                              struct position *position, size_t chains)
 {
     const struct array *array = table_array(table);
     position->by_chains |= position_parts_left(position) > PARTS_PER_CHAIN * array->size;
     if (position->by_chains)
         return take_chains(step, table, position);
-    if (!take_row(step, array, position) && !take_parts(step, table, position))
+    if (!take_rows(step, array, position, chains) && !take_parts(step, table, position))
         return TALLY_NO_MEMORY;
     return position->row < row_count(position) ? TALLY_MORE : TALLY_OK;
 }
 
-tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, struct walk_step *step)
+tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, size_t chains,
+                             struct walk_step *step)
 {
-    step->entries = step->local;
-    step->count = 0;
-    step->room = GATHERED_ENTRIES;
+    const struct slot_format *format = table_format(table);
+    const unsigned width =
+        walk_copies_values(table) ? format->shape.words : format->shape.key_words;
+    step->copies = (struct copies){step->words, step->tags, width,
+                                   .room = width <= 2 ? STEP_ENTRIES : STEP_WORDS / width};
     struct position *position = (void *)cursor;
     if (position->parts == 0)
         *position = position_new(table);
     else if (!position_is_valid(position))
         return TALLY_INVALID;
-    const tally_status status = step_fill(step, table, position);
-    for (size_t i = 0; table->kind != TALLY_U64 && i < step->count; i++)
-        entry_prefetch(table->kind, table->policy->map, &step->entries[i]);
+    const tally_status status = step_fill(step, table, position, chains);
+    const bool has_more = format->form == FORM_OBJECT || form_has_records(format->form);
+    for (size_t i = 0; has_more && i < step->copies.count; i++)
+        entry_prefetch(format, copies_at(&step->copies, i));
     race_checker_observe(table);
     return status;
 }
 
 void tally_walk_step_end(struct walk_step *step)
 {
-    if (step->entries != step->local)
-        free(step->entries);
-}
-
-tally_status tally_walk_show_pointers(const struct entry *entries, size_t count, void *context)
-{
-    const struct pointer_visitor visitor = *(const struct pointer_visitor *)context;
-    for (size_t i = 0; i < count; i++) {
-        if (!visitor.visit(as_pointer(entries[i].payload), visitor.context))
-            return TALLY_OK;
-    }
-    return TALLY_MORE;
+    if (step->copies.words != step->words)
+        free(step->copies.words);
 }
 
 tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
@@ -241,8 +253,8 @@ tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, wal
     const tally_cursor before = *cursor;
     struct walk_step step;
     section_enter();
-    tally_status status = tally_walk_step(table, cursor, &step);
-    const tally_status visited = visit(step.entries, step.count, visitor);
+    tally_status status = tally_walk_step(table, cursor, SCANNED_CHAINS, &step);
+    const tally_status visited = visit(&step.copies, visitor);
     if (visited != TALLY_MORE)
         status = visited;
     if (visited < 0)

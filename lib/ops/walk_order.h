@@ -3,10 +3,11 @@
  * A walk divides the range of hashes into as many parts as the table has heads when it starts, and
  * keeps that division however the table resizes. Each key belongs to one part, so each is met once.
  *
- * The parts form up to 15 columns of a power of two of rows, and a step takes one row. The rows are
- * taken in bit-reversed order, so at any point the parts that are done lie evenly among the rest. A
- * program that removes what it meets then thins the table evenly, and it can shrink as it empties.
- * One that adds what it meets to a table with the same seed fills that evenly too. */
+ * The parts form up to 15 columns of a power of two of rows, which a walk takes a row at a time.
+ * The rows are taken in bit-reversed order, so at any point the parts that are done lie evenly
+ * among the rest. A program that removes what it meets then thins the table evenly, and it can
+ * shrink as it empties. One that adds what it meets to a table with the same seed fills that evenly
+ * too. */
 #ifndef TALLY_LIB_OPS_WALK_ORDER_H
 #define TALLY_LIB_OPS_WALK_ORDER_H
 
@@ -87,13 +88,24 @@ static inline uint32_t position_part(const struct position *position)
     return skew(cell_after(position, first_cell(position), position->column), row_bits(position));
 }
 
-/* The parts of the present row, in order. Returns their number. */
-static inline uint32_t row_parts(const struct position *position, uint32_t *restrict parts)
+/* Goes on by so many parts, which must not be past the end of the row. */
+static inline void position_advance(struct position *position, size_t parts)
+{
+    position->column = (uint16_t)(position->column + parts);
+    if (position->column == column_count(position)) {
+        position->column = 0;
+        position->row++;
+    }
+}
+
+enum { MOST_COLUMNS = 15 };
+
+/* The parts of the present row, in order. */
+static inline void row_parts(const struct position *position, uint32_t *restrict parts)
 {
     const uint32_t cell = first_cell(position);
     for (uint32_t i = 0; i < column_count(position); i++)
         parts[i] = skew(cell_after(position, cell, i), row_bits(position));
-    return column_count(position);
 }
 
 /* The bits in which each part of a later row differs from that of the present one. */
@@ -119,7 +131,7 @@ static inline uint64_t position_parts_left(const struct position *position)
 /* Whether the walk by parts has been past this hash. */
 static inline bool position_has_passed(const struct position *position, uint64_t hash)
 {
-    const struct turn turn = turn_of(position, (uint32_t)hash_part(hash, position->parts));
+    const struct turn turn = turn_of(position, (uint32_t)tally_part(hash, position->parts));
     if (turn.row != position->row)
         return turn.row < position->row;
     return turn.column != position->column ? turn.column < position->column : hash < position->hash;
@@ -131,7 +143,7 @@ static inline bool position_is_valid(const struct position *position)
     return position->parts == size_round_up(position->parts) && position->start < position->parts &&
            position->row < row_count(position) && position->column < column_count(position) &&
            (position->hash == 0 ||
-            hash_part(position->hash, position->parts) == position_part(position));
+            tally_part(position->hash, position->parts) == position_part(position));
 }
 
 #endif

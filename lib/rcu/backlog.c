@@ -3,7 +3,6 @@
 #include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
-#include "base/sync_point.h"
 #include "rcu/heap_trim.h"
 #include "rcu/section.h"
 
@@ -133,7 +132,7 @@ struct batch *tally_batch_new(uint16_t room)
     struct batch *batch = allocated ? allocated : take_from_reserve();
     if (batch) {
         batch->room = allocated ? room : 1;
-        heap_share_grow(share_of_heap(batch));
+        tally_heap_share_change((int64_t)share_of_heap(batch));
     }
     return batch;
 }
@@ -146,7 +145,7 @@ bool tally_batch_reserve_is_ample(void)
 static void batch_free(struct batch *batch)
 {
     if (as_bits(batch) - as_bits(reserve.batches) >= sizeof reserve.batches) {
-        heap_share_shrink(share_of_heap(batch));
+        tally_heap_share_change(-(int64_t)share_of_heap(batch));
         free(batch);
         tally_heap_trim_review();
         return;
@@ -309,14 +308,14 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
         /* Most releases write to an object that no cache of this processor holds. */
         if (batch->done + LEAD <= batch->count &&
             !(as_bits(item[LEAD].context) & RELEASE_DOES_NOT_TOUCH))
-            prefetch_to_write(item[LEAD].object);
+            tally_fetch(item[LEAD].object, true);
         release_add(&batch->backlog->progress, 1);
         if (UNLIKELY(being_released != batch->backlog))
             note_progress();
         if (batch->backlog->calls_program_directly)
             date_release(tally_coarse_now());
         item->release(item->object, item->context);
-        SYNC_POINT(AFTER_RELEASE);
+        TALLY_SYNC_POINT(AFTER_RELEASE);
     }
     date_release(0);
 }

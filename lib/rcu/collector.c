@@ -1,7 +1,6 @@
 #include "rcu/collector.h"
 
 #include "base/lock.h"
-#include "base/sync_point.h"
 #include "rcu/grace.h"
 #include "rcu/lanes.h"
 
@@ -74,7 +73,7 @@ enum collecting tally_collect(enum collector_step step)
     unlock();
     if (!ended)
         return COLLECTING;
-    SYNC_POINT(AFTER_GRACE_PERIOD);
+    TALLY_SYNC_POINT(AFTER_GRACE_PERIOD);
     tally_pause_record(&tally_grace_periods, TALLY_PAUSE_GRACE_PERIOD, NULL, NULL,
                        time_since(began));
     return COLLECTED;

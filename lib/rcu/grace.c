@@ -106,6 +106,9 @@ void tally_grace_wait(void)
 {
     ASSERT(!section_is_open());
     tally_readers_synchronize(tally_self.number);
+    /* ThreadSanitizer has not seen liburcu read the counters, which sections end by storing to. */
+    for (uint32_t number = 0; INSTRUMENTED && number < tally_thread_numbers(); number++)
+        tally_reader_look(tally_reader(number));
     race_checker_end_grace();
 }
 

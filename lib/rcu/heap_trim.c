@@ -18,7 +18,8 @@ enum { WAIT_FACTOR = 20, LEAST_FALL = 4 << 20 };
 
 static bool has_fallen(void)
 {
-    const uint64_t bytes = relaxed_load(&tally_heap_share.bytes);
+    const int64_t reported = atomic_load_explicit(&tally_heap_share.bytes, memory_order_relaxed);
+    const uint64_t bytes = reported > 0 ? (uint64_t)reported : 0;
     return relaxed_load(&tally_heap_share.peak) > bytes + max_u64(bytes, LEAST_FALL);
 }
 

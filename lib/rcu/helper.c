@@ -289,7 +289,7 @@ static void see_to_a_helper(void)
     if (may_start() && (atomic_load(&serving) == 0 || outranks(lowest)))
         start_helper(FOR_A_REQUEST);
     if (atomic_load(&serving) == 0)
-        tally_self.must_settle = true;
+        tally_thread.must_settle = true;
     errno = saved;
 }
 

@@ -1,6 +1,7 @@
 lib_sources += files(
   'backlog.c',
   'collector.c',
+  'drafts.c',
   'grace.c',
   'heap_trim.c',
   'helper.c',

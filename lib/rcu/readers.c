@@ -12,6 +12,7 @@
 #include <urcu/urcu-bp.h>
 
 _Static_assert(URCU_BP_GP_CTR_NEST_MASK == UINT32_MAX, "see nesting_of()");
+_Static_assert(URCU_BP_GP_COUNT == 1, "see tally_open_section()");
 _Static_assert(URCU_BP_GP_CTR_PHASE == UINT64_C(1) << 32, "see epoch_of()");
 _Static_assert(offsetof(struct urcu_bp_reader, ctr) == 0, "a record begins with its counter");
 

@@ -60,7 +60,7 @@ static bool open_batch(struct backlog *backlog, struct weight bound, const struc
     if (opened)
         tally_throttle_note(backlog, ticket, threshold);
     errno = saved;
-    SYNC_POINT(AFTER_RETIRE);
+    TALLY_SYNC_POINT(AFTER_RETIRE);
     return opened;
 }
 

@@ -6,7 +6,6 @@
 #ifndef TALLY_LIB_RCU_RETIRE_H
 #define TALLY_LIB_RCU_RETIRE_H
 
-#include "base/sync_point.h"
 #include "rcu/lanes.h"
 #include "rcu/throttle.h"
 
@@ -20,7 +19,7 @@ static inline bool retire_if_room(struct backlog *backlog, const struct retired 
 {
     if (UNLIKELY(!tally_lane_add(backlog, item, weight)))
         return false;
-    SYNC_POINT(AFTER_RETIRE);
+    TALLY_SYNC_POINT(AFTER_RETIRE);
     return true;
 }
 

@@ -2,16 +2,19 @@
  * register can wait. */
 #include "rcu/thread.h"
 
+#include "base/heap_share.h"
 #include "base/loans.h"
 #include "base/lock.h"
 #include "base/misuse.h"
 #include "base/spawn.h"
+#include "rcu/drafts.h"
 
-/* For a variable that only this form of the header declares. None of its code is used. */
+/* For two variables that only this form of the header declares. None of its code is used. */
 #define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <urcu/urcu-bp.h>
 
-THREAD_LOCAL struct thread tally_self = {.fast_number = SLOW_PATH_ONLY, .number = NO_NUMBER};
+THREAD_LOCAL struct tally_thread tally_thread = {.id = SLOW_PATH_ONLY};
+THREAD_LOCAL struct thread tally_self = {.number = NO_NUMBER};
 
 static pthread_key_t exit_key;
 static const char *why_unusable;
@@ -53,7 +56,7 @@ static void after_fork_in_child(void)
         why_unusable = "this process was forked while another thread was stuck inside tally, "
                        "so it may only exec or _exit";
     if (why_unusable)
-        tally_self.fast_number = SLOW_PATH_ONLY;
+        tally_thread.id = SLOW_PATH_ONLY;
     tally_readers_forget_others(tally_self.number);
 }
 
@@ -66,7 +69,8 @@ static void on_thread_exit(void *self)
     if (tally_self.at_exit)
         tally_self.at_exit();
     tally_loans_end_all();
-    tally_self.fast_number = SLOW_PATH_ONLY;
+    tally_heap_share_report();
+    tally_thread.id = SLOW_PATH_ONLY;
     if (tally_self.stage != THREAD_ENDING) {
         tally_self.stage = THREAD_ENDING;
         tally_reader_leave(tally_self.number);
@@ -97,10 +101,12 @@ static void enrol(void)
     tally_self.draws = atomic_fetch_add(&arrivals, 1) << 32;
     tally_self.number = tally_reader_take_number();
     tally_self.reader = tally_reader(tally_self.number);
-    tally_self.must_settle = atomic_load(&tally_threads_are_forbidden);
+    tally_thread.draft = tally_draft_of(tally_self.number);
+    tally_thread.must_settle = atomic_load(&tally_threads_are_forbidden);
     if (tally_self.stage == THREAD_NEW) {
         tally_reader_arrive(tally_self.number);
-        tally_self.counter = tally_reader_counter();
+        tally_thread.section = as_pointer(as_bits(tally_reader_counter()));
+        tally_thread.epoch = &urcu_bp_gp.ctr;
         tally_self.stage = THREAD_ENROLLED;
     }
     pthread_setspecific(exit_key, &tally_self);
@@ -118,7 +124,7 @@ void tally_thread_admit(enum access access, const char *call)
 {
     if (why_unusable)
         tally_misuse(call, why_unusable);
-    if (tally_self.fast_number == RUNNING_UPDATE) {
+    if (tally_thread.id == TALLY_UPDATING) {
         if (access == WRITES)
             tally_misuse(call, "an update function may read tables, but must not write to one");
         return;
@@ -129,5 +135,5 @@ void tally_thread_admit(enum access access, const char *call)
         tally_reader_leave(tally_self.number);
     else if (tally_self.number != NO_NUMBER && tally_readers_need_no_fence() &&
              !race_checker_is_blind())
-        tally_self.fast_number = tally_self.number * FAST_NUMBER_STEP;
+        tally_thread.id = tally_self.number * ID_STEP;
 }

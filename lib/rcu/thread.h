@@ -7,26 +7,22 @@
 
 #include "rcu/readers.h"
 
-/* A thread's `fast_number` is its number times this, which is the size of what it selects. */
-enum { FAST_NUMBER_STEP = 16 };
+/* What inlined calls need is in tally_thread. Its `id` is the thread's number times this. */
+enum { ID_STEP = sizeof(struct tally_seat) };
 
-/* Values of `fast_number` for a thread that needs more care. They match no thread's counters. */
+/* The `id` of a thread that needs more care. Like TALLY_UPDATING, it matches no table's seat. */
 #define SLOW_PATH_ONLY (UINT32_MAX - 1)
-#define RUNNING_UPDATE UINT32_MAX
 
 enum thread_stage { THREAD_NEW, THREAD_ENROLLED, THREAD_ENDING };
 
 struct thread {
-    uint32_t fast_number; /* one of the two values above, unless it may take the fast paths */
     uint32_t number;
-    _Atomic uint64_t *counter; /* liburcu's; good only for the fast paths */
-    struct reader *reader;     /* NULL while the thread has not been admitted */
-    uint64_t draws;            /* advances with each random choice */
-    void (*at_exit)(void);     /* or NULL */
+    struct reader *reader; /* NULL while the thread has not been admitted */
+    uint64_t draws;        /* advances with each random choice */
+    void (*at_exit)(void); /* or NULL */
     enum thread_stage stage;
     uint8_t shared_calls[2]; /* by `access`: advances with each call on a table's shared counters */
     bool releasing;          /* a release function is running */
-    bool must_settle;        /* see throttle.h */
 };
 
 extern INTERNAL THREAD_LOCAL struct thread tally_self;
@@ -37,7 +33,7 @@ void tally_thread_admit(enum access access, const char *call);
 
 static inline bool thread_is_fast(void)
 {
-    return LIKELY(tally_self.fast_number < SLOW_PATH_ONLY);
+    return LIKELY(tally_thread.id < SLOW_PATH_ONLY);
 }
 
 /* Begins every call: numbers a new thread, and stops the program if it may not make the call. */

@@ -94,7 +94,7 @@ void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct w
         debts = debt;
     }
     debts->due = weight_less(ticket, threshold);
-    tally_self.must_settle = true;
+    tally_thread.must_settle = true;
     tally_self.at_exit = tally_throttle_forgive;
 }
 
@@ -193,7 +193,7 @@ void tally_settle(void)
     const uint64_t waited = clear_debts(WRITER);
     if (waited > 0)
         tally_pause_record(&tally_throttling, TALLY_PAUSE_THROTTLE, NULL, NULL, waited);
-    tally_self.must_settle = tally_helper_stand_in() || debts;
+    tally_thread.must_settle = tally_helper_stand_in() || debts;
     errno = saved;
 }
 

@@ -27,7 +27,7 @@ void tally_settle(void);
 /* At the end of each write and each outermost unlock. */
 static inline void settle_if_due(void)
 {
-    if (UNLIKELY(tally_self.must_settle))
+    if (UNLIKELY(tally_thread.must_settle))
         tally_settle();
 }
 

@@ -8,8 +8,13 @@
 
 #include <stdlib.h>
 
-/* A writer's share of a resize: some twenty microseconds. */
-enum { CHUNK_HEADS = 256, SURVEY_CHUNK_HEADS = 1024 };
+/* A writer's share of a resize, some twenty microseconds, is heads whose slots have so many words
+ * between them: 256 heads of integer pairs. */
+enum { CHUNK_WORDS = 256 * TALLY_HEAD_SLOTS * 2, SURVEY_CHUNK_HEADS = 1024 };
+
+/* A small table keeps the arrays that it grows out of, up to this many bytes, and frees them with
+ * the first array that it does retire. So it needs no grace period, and starts no helper. */
+enum { MOST_OUTGROWN_BYTES = 32 << 10 };
 
 enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
 
@@ -20,12 +25,23 @@ static bool is_survey(const struct resize *resize)
 
 /* ---- Ending ---- */
 
+/* With those that it outgrew, each of which still has the resize that ended it. */
+static void free_array(struct array *array)
+{
+    for (struct array *older = array->outgrown, *next; older; older = next) {
+        next = older->outgrown;
+        free(array_resize(older));
+        tally_array_free(older);
+    }
+    tally_array_free(array);
+}
+
 static void release_old_array(void *finished, void *unused)
 {
     (void)unused;
     struct resize *resize = finished;
     tally_note_readers_gone(&resize->notes);
-    tally_array_free(resize->rehash.from);
+    free_array(resize->rehash.from);
     tally_note_freed(&resize->notes);
 }
 
@@ -38,14 +54,26 @@ static void finish_move(struct resize *resize)
     const uint64_t paid =
         old_bytes + resize->deposit + atomic_load(&resize->rehash.from->overflow.tolls);
     const uint64_t owed =
-        tally_array_fixed_bytes(to->size, to->width) + atomic_load(&to->overflow.movers_bytes);
+        tally_array_fixed_bytes(to->size, to->shape) + atomic_load(&to->overflow.movers_bytes);
     budget_return_bytes(table_budget(table), paid - owed);
+    const bool is_kept = old_bytes <= MOST_OUTGROWN_BYTES && to->size > resize->rehash.from->size &&
+                         !budget_limits_bytes(table_budget(table));
+    if (is_kept) {
+        to->outgrown = resize->rehash.from;
+        relaxed_store(&to->outgrown_bytes, old_bytes);
+    }
     atomic_store(&table->array, to);
-    SYNC_POINT(AFTER_ARRAY_SWITCHED);
+    TALLY_SYNC_POINT(AFTER_ARRAY_SWITCHED);
     tally_note_switched(&resize->notes, table);
+    if (is_kept) {
+        tally_note_readers_gone(&resize->notes);
+        tally_note_freed(&resize->notes);
+    }
     atomic_store(&table->resizing, false);
-    resize->retirement.item = (struct retired){.release = release_old_array, .object = resize};
-    tally_retire_block(&resize->retirement, old_bytes);
+    if (!is_kept) {
+        resize->retirement.item = (struct retired){.release = release_old_array, .object = resize};
+        tally_retire_block(&resize->retirement, old_bytes);
+    }
 }
 
 /* Dated as the survey ends, or busy writers could make each one stale before it was acted on. */
@@ -73,12 +101,22 @@ static void finish_survey(struct resize *survey)
     tally_retire_block(&survey->retirement, 0);
 }
 
-/* Whole huge pages of the old array that lie below a chunk. */
-static uint64_t huge_pages_below(const struct resize *resize, uint32_t chunk)
+/* Of a part of the old array that has so many bytes for each head, releases the whole huge pages
+ * that end within a chunk. */
+static void release_pages(struct resize *resize, uint32_t chunk, const void *part, size_t bytes)
 {
     const struct rehash *rehash = &resize->rehash;
-    const uint64_t groups = min_u64(chunk * resize->chunk_groups, rehash->groups);
-    return groups * rehash->from_heads * head_bytes(rehash->from->width) / HUGE_PAGE;
+    const uint64_t group_bytes = rehash->from_heads * bytes;
+    const uint64_t from = as_bits(part) + chunk * resize->chunk_groups * group_bytes;
+    const uint64_t to =
+        as_bits(part) + min_u64((chunk + 1) * resize->chunk_groups, rehash->groups) * group_bytes;
+    const uint64_t first = max_u64(from / HUGE_PAGE, divide_up(as_bits(part), HUGE_PAGE));
+    if (first < to / HUGE_PAGE) {
+        const uint64_t began = tally_pause_clock(resize->table);
+        tally_pages_release(as_pointer(first * HUGE_PAGE), (to / HUGE_PAGE - first) * HUGE_PAGE);
+        tally_note_pages_released(&resize->notes, began);
+        TALLY_SYNC_POINT(AFTER_PAGES_RELEASED);
+    }
 }
 
 /* Raises the watermark past the chunks that are done and releases the old pages below it, so that
@@ -90,16 +128,12 @@ static bool raise_watermark(struct resize *resize)
          mark < resize->chunks && atomic_load(&resize->states[mark]) == CHUNK_DONE;) {
         if (!atomic_compare_exchange_strong(&resize->watermark, &mark, mark + 1))
             continue;
-        const uint64_t first = huge_pages_below(resize, mark++);
-        const uint64_t end = huge_pages_below(resize, mark);
-        if (first < end && !is_survey(resize)) {
-            const uint64_t began = tally_pause_clock(resize->table);
-            tally_pages_release(resize->rehash.from->heads + first * HUGE_PAGE,
-                                (end - first) * HUGE_PAGE);
-            tally_note_pages_released(&resize->notes, began);
-            SYNC_POINT(AFTER_PAGES_RELEASED);
+        const struct array *from = resize->rehash.from;
+        if (!is_survey(resize)) {
+            release_pages(resize, mark, array_head(from, 0), sizeof(struct tally_head));
+            release_pages(resize, mark, from->slots, TALLY_HEAD_SLOTS * slot_bytes(from->shape));
         }
-        if (mark == resize->chunks)
+        if (++mark == resize->chunks)
             return true;
     }
     return false;
@@ -141,7 +175,7 @@ static void survey_heads(struct resize *survey, uint64_t first, uint64_t end)
 static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starting)
 {
     ASSERT(section_is_open() && atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED);
-    SYNC_POINT(AFTER_CHUNK_CLAIMED);
+    TALLY_SYNC_POINT(AFTER_CHUNK_CLAIMED);
     const uint64_t first = chunk * resize->chunk_groups;
     const uint64_t end = min_u64(first + resize->chunk_groups, resize->rehash.groups);
     uint64_t moved = 0;
@@ -211,7 +245,7 @@ static bool is_unattended(const struct pending *pending)
         return false;
     const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
     for (uint64_t i = unmoved; i < rehash->from->size; i++) {
-        if (bucket_is_locked(array_at(rehash->from, i)))
+        if (head_state(array_head(rehash->from, i)) & TALLY_LOCKED)
             return false;
     }
     return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
@@ -256,9 +290,11 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     const uint64_t deposit = tally_plan_deposit(from, size);
     if (deposit > 0 && !budget_take_bytes(budget, deposit))
         return give_up(from, 0, TALLY_FULL);
-    struct array *to = tally_array_allocate(size, from->width, budget);
+    struct array *to = tally_array_allocate(size, from->shape, budget);
     struct resize *resize =
-        to ? resize_new(table, tally_rehash_plan(from, to, table->seed), CHUNK_HEADS) : NULL;
+        to ? resize_new(table, tally_rehash_plan(from, to, table->seed),
+                        CHUNK_WORDS / TALLY_HEAD_SLOTS / max_u64(from->shape.words, 2))
+           : NULL;
     if (!resize) {
         if (to)
             tally_array_free(to);
@@ -268,14 +304,14 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
     resize->rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
     if (resize->rehash.to_is_reset)
-        tally_array_reset(to);
+        tally_array_reset(to, 0, size);
 
     tally_note_allocated(&resize->notes, table,
                          (struct resize_plan){cause, from->size, size, resize->chunks}, began);
     race_checker_publish(table);
     atomic_store(&from->successor, to);
     atomic_store(&from->resize, resize);
-    SYNC_POINT(AFTER_RESIZE_PUBLISHED);
+    TALLY_SYNC_POINT(AFTER_RESIZE_PUBLISHED);
     *out = resize;
     return TALLY_OK;
 }
@@ -298,9 +334,9 @@ enum progress tally_migration_survey(tally_table *table)
     return tally_migration_begin(survey);
 }
 
-/* ---- Resizes that will not be finished ---- */
+/* ---- Tables that are being freed ---- */
 
-void tally_migration_abandon(struct array *array)
+void tally_migration_free_arrays(struct array *array)
 {
     struct resize *resize = array_resize(array);
     if (resize) {
@@ -309,6 +345,7 @@ void tally_migration_abandon(struct array *array)
         tally_resize_log_release(resize->notes.log);
         free(resize);
     }
+    free_array(array);
 }
 
 /* The helper marks a table before it does anything that could clear `resizing`. */

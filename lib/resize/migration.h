@@ -57,8 +57,8 @@ enum progress tally_migration_survey(tally_table *table);
 /* Moves one chunk of the table's running resize. */
 enum progress tally_migration_help(const tally_table *table);
 
-/* Frees the unfinished resize of an array that nobody uses, if it has one, with its successor. */
-void tally_migration_abandon(struct array *array);
+/* Frees the array of a table that nobody uses, with its unfinished resize and any other arrays. */
+void tally_migration_free_arrays(struct array *array);
 
 /* For a table that is being freed: keeps the helper from it from now on. True if the helper may
  * still be there, in a read section. */

@@ -6,7 +6,7 @@
 enum {
     /* A rebuild must give back one part in this many of the array's bytes. Overflow buckets come to
      * be spare one remove at a time, so those removes pay for it. */
-    WORTHWHILE_SHARE = 8,
+    WORTHWHILE_SHARE = 16,
     /* Likewise a survey is repeated only after a remove for every this many heads. */
     HEADS_PER_REMOVE = 4,
 };
@@ -19,11 +19,11 @@ static uint64_t overflow_bytes_to_move(const struct array *from, uint64_t size)
 {
     const uint64_t entries = allowance_used(&from->overflow.budget->entries);
     if (size < from->size)
-        return tally_overflow_bytes_for(size, from->width, divide_up(entries, OVERFLOW_SLOTS));
-    if (size == from->size || entries <= HEAD_SLOTS)
+        return tally_overflow_bytes_for(size, from->shape, divide_up(entries, OVERFLOW_SLOTS));
+    if (size == from->size || entries <= TALLY_HEAD_SLOTS)
         return 0;
-    return tally_overflow_bytes_for(size, from->width, overflow_capacity(&from->overflow)) +
-           tally_overflow_bytes_for(size, from->width, 1);
+    return tally_overflow_bytes_for(size, from->shape, overflow_capacity(&from->overflow)) +
+           tally_overflow_bytes_for(size, from->shape, 1);
 }
 
 uint64_t tally_plan_deposit(const struct array *from, uint64_t size)
@@ -31,7 +31,7 @@ uint64_t tally_plan_deposit(const struct array *from, uint64_t size)
     if (!budget_limits_bytes(from->overflow.budget))
         return 0;
     const uint64_t bytes =
-        tally_array_fixed_bytes(size, from->width) + overflow_bytes_to_move(from, size);
+        tally_array_fixed_bytes(size, from->shape) + overflow_bytes_to_move(from, size);
     return bytes - min_u64(tally_array_bytes(from), bytes);
 }
 
@@ -94,7 +94,7 @@ static struct plan plan_shrink(const struct array *array, uint64_t wanted, struc
 
 static bool rebuild_pays(const struct array *array, uint64_t overflow_used)
 {
-    return tally_overflow_bytes_for(array->size, array->width, overflow_used) +
+    return tally_overflow_bytes_for(array->size, array->shape, overflow_used) +
                tally_array_bytes(array) / WORTHWHILE_SHARE <
            atomic_load(&array->overflow.bytes);
 }
@@ -105,7 +105,7 @@ static struct plan plan_saving(const tally_table *table, const struct array *arr
     if (empty) {
         const uint64_t size =
             max_u64(size_divided(array->size, LARGEST_FACTOR), plan_first_size(table));
-        return move_if(tally_array_fixed_bytes(size, array->width) < tally_array_bytes(array),
+        return move_if(tally_array_fixed_bytes(size, array->shape) < tally_array_bytes(array),
                        size);
     }
     /* A full cache asks at every add, so one shard is consulted before all are. */
@@ -123,7 +123,7 @@ struct plan tally_plan(const tally_table *table, enum aim aim)
     const uint64_t due = size_due(array->size, atomic_load(&table->floor), least, most);
 
     struct plan plan = {PLAN_NOTHING, 0};
-    if (array == &tally_no_array)
+    if (array == NO_ARRAY)
         return plan;
     uint64_t coming = 0;
     const bool is_loading = due != array->size && tally_forecast_sum(table, &coming);

@@ -1,9 +1,9 @@
 #include "resize/rehash.h"
 
 #include "storage/chain.h"
+#include "storage/entry.h"
 
-/* How many heads ahead of the copying their overflow buckets are fetched. Heads are fetched twice
- * as far. */
+/* How many heads ahead of the copying their overflow buckets are fetched. */
 enum { LEAD = 8 };
 
 struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t seed)
@@ -22,14 +22,14 @@ struct rehash tally_rehash_plan(struct array *from, struct array *to, uint64_t s
 static void unlock_heads(const struct array *array, uint64_t first, uint64_t end)
 {
     for (uint64_t i = first; i < end; i++)
-        bucket_unlock(array_at(array, i), bucket_state(array_at(array, i)));
+        head_unlock(array_head(array, i));
 }
 
 /* A mover holds several locks, so it only spins, and failing that leaves the group for later. */
-static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
+static ALWAYS_INLINE bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 {
     for (uint64_t i = first; i < end; i++) {
-        if (!chain_lock_briefly(array_at(array, i))) {
+        if (UNLIKELY(!head_lock_briefly(array_head(array, i)))) {
             unlock_heads(array, first, i);
             return false;
         }
@@ -37,91 +37,120 @@ static bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
     return true;
 }
 
-/* A new head fills from slot 0 up. Its version counts the slots, which is quicker than searching
- * its tags, and no reader has seen an earlier one. */
-static ALWAYS_INLINE tally_status copy_entry(struct array *to, enum width width, uint64_t seed,
-                                             const struct bucket *bucket, size_t index)
+/* Release: whoever sees the mark sees the whole of the new group. */
+static ALWAYS_INLINE void mark_moved(struct tally_head *head)
 {
-    const struct entry entry = bucket_entry(bucket, width, index);
-    const uint64_t hash = hash_mix(entry.word, seed);
-    struct bucket *target = array_head_of_width(to, hash, width);
-    const uint32_t state = bucket_state(target);
-    if (LIKELY(state / STATE_VERSION < HEAD_SLOTS)) {
-        bucket_set_state(target, state + STATE_VERSION);
-        bucket_fill(target, width, state / STATE_VERSION, tag_of(hash), &entry);
-        return TALLY_OK;
-    }
-    struct vacancy vacancy;
-    const tally_status status = tally_chain_extend(to, target, FOR_MOVER, &vacancy);
-    if (status == TALLY_OK)
-        chain_fill(target, width, &vacancy, hash, entry);
-    return status;
+    const bool is_awaited = head_state(head) & TALLY_AWAITED;
+    TALLY_PUBLISH(&head->state, STATE_MOVED);
+    if (UNLIKELY(is_awaited))
+        head_wake(head);
+    TALLY_SYNC_POINT(AFTER_MOVED_MARK);
 }
 
-static ALWAYS_INLINE tally_status copy_chain(const struct rehash *rehash, enum width width,
-                                             const struct bucket *head, uint64_t *copied)
+static OUT_OF_LINE bool copy_to_overflow(struct array *to, uint64_t index, uint64_t hash,
+                                         const uint64_t *slot, unsigned tag)
 {
-    for (const struct bucket *bucket = head; bucket; bucket = array_follow(rehash->from, bucket)) {
-        for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            const tally_status status =
-                copy_entry(rehash->to, width, rehash->seed, bucket, slots_first(used));
-            if (status != TALLY_OK)
-                return status;
-            ++*copied;
+    struct vacancy vacancy;
+    if (tally_chain_secure(to, index, hash, FOR_MOVER, &vacancy) != TALLY_OK)
+        return false;
+    slot_copy(array_slot(to, vacancy.bucket, vacancy.index), slot, to->shape.words);
+    tally_chain_occupy(array_head(to, index), &vacancy, hash, tag);
+    return true;
+}
+
+/* What the copying needs of a rehash, in registers. */
+struct target {
+    struct array *array;
+    uint64_t *slots;
+    uint64_t size, seed;
+    struct tally_shape shape;
+};
+
+/* A new head keeps the set of its slots that are in use where its version goes. That is quicker to
+ * read than tags which have just been stored, and any number will do as a first version. False for
+ * want of an overflow bucket. */
+static ALWAYS_INLINE bool copy_entry(struct target to, const uint64_t *slot, unsigned tag)
+{
+    const uint64_t hash = tally_mix(TALLY_LOAD(slot), to.seed);
+    const uint64_t index = tally_part(hash, to.size);
+    struct tally_head *head = array_head(to.array, index);
+    const uint32_t state = head_state(head);
+    const unsigned free_slots = ~(state / TALLY_VERSION) & TALLY_ALL_SLOTS;
+    if (UNLIKELY(!free_slots))
+        return copy_to_overflow(to.array, index, hash, slot, tag);
+    const size_t chosen = tally_choose_slot(free_slots, hash, to.shape);
+    TALLY_PUBLISH(&head->state, state | (uint32_t)TALLY_VERSION << chosen);
+    slot_copy(to.slots + (index * TALLY_HEAD_SLOTS + chosen) * to.shape.words, slot,
+              to.shape.words);
+    tally_set_tag(head, chosen, tag);
+    return true;
+}
+
+static ALWAYS_INLINE bool copy_chain(const struct array *from, uint64_t index, struct target to,
+                                     uint64_t *copied)
+{
+    for (struct bucket bucket = array_bucket(from, index); bucket.header;
+         bucket = array_follow(from, bucket)) {
+        for (unsigned used = slots_in_use(bucket.header); used; used &= used - 1, ++*copied) {
+            const size_t slot = tally_first_slot(used);
+            if (!copy_entry(to, bucket.slots + slot * to.shape.words, tag_at(bucket.header, slot)))
+                return false;
         }
     }
-    return TALLY_OK;
+    return true;
 }
 
-static ALWAYS_INLINE tally_status rehash_group(const struct rehash *rehash, enum width width,
+static ALWAYS_INLINE tally_status rehash_group(const struct rehash *rehash, struct target to,
                                                uint64_t group, uint64_t *moved)
 {
-    const uint64_t first = group * rehash->from_heads;
-    const uint64_t end = first + rehash->from_heads;
+    const struct array *from = rehash->from;
+    const uint64_t first = group * rehash->from_heads, end = first + rehash->from_heads;
     const uint64_t first_target = group * rehash->to_heads;
-    if (bucket_is_moved(array_at(rehash->from, first)))
+    const uint64_t end_target = first_target + rehash->to_heads;
+    if (head_is_moved(array_head(from, first)))
         return TALLY_OK;
     /* Before locking, since the first touch of a huge page is slow. */
-    for (uint64_t i = first_target; !rehash->to_is_reset && i < first_target + rehash->to_heads;
-         i++) {
-        bucket_prefetch(array_at(rehash->to, min_u64(i + 2 * LEAD, rehash->to->size - 1)), width);
-        bucket_reset(array_at(rehash->to, i));
+    for (uint64_t i = first_target; !rehash->to_is_reset && i < end_target; i++) {
+        bucket_reset(array_bucket(to.array, i));
+        TALLY_PUBLISH(array_bucket(to.array, i).slots, 0);
     }
-    if (!lock_heads(rehash->from, first, end))
+    if (!lock_heads(from, first, end))
         return TALLY_BUSY;
-    SYNC_POINT(AFTER_GROUP_LOCKED);
+    TALLY_SYNC_POINT(AFTER_GROUP_LOCKED);
 
     uint64_t copied = 0;
     for (uint64_t i = first; i < end; i++) {
-        bucket_prefetch(array_at(rehash->from, min_u64(i + 2 * LEAD, rehash->from->size - 1)),
-                        width);
-        array_prefetch_overflow(rehash->from, i + LEAD);
-        const tally_status status = copy_chain(rehash, width, array_at(rehash->from, i), &copied);
-        if (status != TALLY_OK) {
-            unlock_heads(rehash->from, first, end);
-            for (uint64_t target = 0; target < rehash->to_heads; target++)
-                tally_chain_discard(rehash->to, array_at(rehash->to, first_target + target));
-            return status;
+        array_prefetch_overflow(from, i + LEAD);
+        if (UNLIKELY(!copy_chain(from, i, to, &copied))) {
+            unlock_heads(from, first, end);
+            for (uint64_t target = first_target; target < end_target; target++)
+                tally_chain_discard(to.array, target);
+            return TALLY_NO_MEMORY;
         }
     }
-    SYNC_POINT(AFTER_GROUP_COPIED);
-
-    /* Release: whoever sees a mark sees the whole of the new group. */
-    for (uint64_t i = first; i < end; i++) {
-        bucket_set_state(array_at(rehash->from, i), STATE_MOVED);
-        unpark_all(array_at(rehash->from, i));
-        SYNC_POINT(AFTER_MOVED_MARK);
-    }
+    TALLY_SYNC_POINT(AFTER_GROUP_COPIED);
+    for (uint64_t i = first; i < end; i++)
+        mark_moved(array_head(from, i));
     *moved += copied;
     return TALLY_OK;
+}
+
+static ALWAYS_INLINE tally_status rehash_groups(const struct rehash *rehash,
+                                                struct tally_shape shape, uint64_t first,
+                                                uint64_t end, uint64_t *moved)
+{
+    const struct target to = {rehash->to, rehash->to->slots, rehash->to->size, rehash->seed, shape};
+    tally_status status = TALLY_OK;
+    for (uint64_t group = first; group < end && status == TALLY_OK; group++)
+        status = rehash_group(rehash, to, group, moved);
+    return status;
 }
 
 tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, uint64_t end,
                                  uint64_t *moved)
 {
-    tally_status status = TALLY_OK;
-    for (uint64_t group = first; group < end && status == TALLY_OK; group++)
-        status = rehash->from->width == WIDE ? rehash_group(rehash, WIDE, group, moved)
-                                             : rehash_group(rehash, NARROW, group, moved);
-    return status;
+    const struct tally_shape shape = rehash->from->shape;
+    return shape.words == 2   ? rehash_groups(rehash, PAIR_SHAPE, first, end, moved)
+           : shape.words == 3 ? rehash_groups(rehash, STRING_SHAPE, first, end, moved)
+                              : rehash_groups(rehash, shape, first, end, moved);
 }

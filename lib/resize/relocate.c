@@ -50,18 +50,19 @@ static bool make_room(struct relocation *relocation)
 }
 
 /* Without the chain's lock the result is only a hint, and must not be followed. */
-static struct record *record_in(tally_kind kind, const struct bucket *bucket, size_t index)
+static struct record *record_in(const tally_table *table, const struct array *array,
+                                struct bucket bucket, size_t slot)
 {
-    const struct entry entry = bucket_entry(bucket, width_of(kind), index);
-    return entry_record(kind, &entry);
+    return entry_record(table_format(table)->form, array_entry(array, bucket, slot));
 }
 
 /* Also sends for the records. */
-static bool may_have_records(tally_kind kind, const struct bucket *head)
+static bool may_have_records(const tally_table *table, const struct array *array, uint64_t index)
 {
-    bool any = bucket_next(head) != NO_OVERFLOW;
-    for (slot_set used = tags_used(bucket_tags(head)); used; used = slots_rest(used)) {
-        const struct record *record = record_in(kind, head, slots_first(used));
+    const struct bucket head = array_bucket(array, index);
+    bool any = head_state(head.header) & TALLY_FILTER;
+    for (unsigned used = slots_in_use(head.header); used; used &= used - 1) {
+        const struct record *record = record_in(table, array, head, tally_first_slot(used));
         if (record) {
             __builtin_prefetch(record);
             any = true;
@@ -73,12 +74,12 @@ static bool may_have_records(tally_kind kind, const struct bucket *head)
 enum outcome { CHAIN_DONE, ORIGINALS_FULL, OUT_OF_MEMORY };
 
 static enum outcome relocate_locked(const tally_table *table, const struct array *array,
-                                    struct bucket *head, struct originals *originals)
+                                    uint64_t index, struct originals *originals)
 {
-    const tally_kind kind = table->kind;
-    for (struct bucket *bucket = head; bucket; bucket = array_follow(array, bucket)) {
-        for (slot_set used = tags_used(bucket_tags(bucket)); used; used = slots_rest(used)) {
-            struct record *record = record_in(kind, bucket, slots_first(used));
+    for (struct bucket bucket = array_bucket(array, index); bucket.header;
+         bucket = array_follow(array, bucket)) {
+        for (unsigned used = slots_in_use(bucket.header); used; used &= used - 1) {
+            struct record *record = record_in(table, array, bucket, tally_first_slot(used));
             if (!record || !record_should_move(record))
                 continue;
             if (originals->count == MOST_ORIGINALS)
@@ -88,8 +89,9 @@ static enum outcome relocate_locked(const tally_table *table, const struct array
                 return OUT_OF_MEMORY;
             race_checker_publish(table);
             /* Release: a reader that loads this pointer sees the whole copy. */
-            bucket_set_record(bucket, kind, slots_first(used), copy);
-            SYNC_POINT(AFTER_RECORD_MOVED);
+            TALLY_PUBLISH(array_slot(array, bucket, tally_first_slot(used)) + RECORD_WORD,
+                          as_bits(copy));
+            TALLY_SYNC_POINT(AFTER_RECORD_MOVED);
             originals->records[originals->count++] = record;
             originals->bytes += record->bytes;
         }
@@ -98,23 +100,20 @@ static enum outcome relocate_locked(const tally_table *table, const struct array
 }
 
 /* False if it is no use going on with this table for now. */
-static bool relocate_chain(tally_table *table, const struct array *array, struct bucket *head,
+static bool relocate_chain(tally_table *table, const struct array *array, uint64_t index,
                            struct relocation *relocation)
 {
+    struct tally_head *head = array_head(array, index);
     enum outcome outcome = ORIGINALS_FULL;
     while (outcome == ORIGINALS_FULL && make_room(relocation)) {
-        if (!chain_lock_briefly(head)) {
+        if (!head_lock_briefly(head)) {
             relocation->missed = true;
             return true;
         }
         race_checker_observe(table);
-        const bucket_version version = bucket_state(head);
         const uint32_t before = relocation->originals->count;
-        outcome = relocate_locked(table, array, head, relocation->originals);
-        if (relocation->originals->count != before)
-            bucket_unlock_changed(head, version);
-        else
-            bucket_unlock(head, version);
+        outcome = relocate_locked(table, array, index, relocation->originals);
+        head_unlock_written(head, relocation->originals->count != before ? TALLY_VERSION : 0);
     }
     return outcome == CHAIN_DONE;
 }
@@ -122,14 +121,13 @@ static bool relocate_chain(tally_table *table, const struct array *array, struct
 bool tally_relocate_some(tally_table *table, struct relocation *relocation)
 {
     const struct array *array = table_array(table);
-    const uint64_t first = hash_part(relocation->hash, array->size);
+    const uint64_t first = tally_part(relocation->hash, array->size);
     const uint64_t end = min_u64(first + CHAINS_AT_A_TIME, array->size);
     for (uint64_t i = first; i < end; i++) {
         if (i + LEAD < array->size)
-            may_have_records(table->kind, array_at(array, i + LEAD));
-        struct bucket *head = array_at(array, i);
-        if (bucket_is_moved(head) || (may_have_records(table->kind, head) &&
-                                      !relocate_chain(table, array, head, relocation))) {
+            may_have_records(table, array, i + LEAD);
+        if (head_is_moved(array_head(array, i)) ||
+            (may_have_records(table, array, i) && !relocate_chain(table, array, i, relocation))) {
             relocation->missed = true;
             return false;
         }

@@ -43,14 +43,14 @@ static enum progress step(tally_table *table, enum aim aim)
         return tally_migration_help(table);
     if (tally_plan(table, aim).action == PLAN_NOTHING)
         return NOTHING_DUE;
-    SYNC_POINT(AFTER_RESIZE_DUE);
+    TALLY_SYNC_POINT(AFTER_RESIZE_DUE);
     if (!try_resize_lock(table))
         return STUCK;
-    SYNC_POINT(AFTER_RESIZE_LOCKED);
+    TALLY_SYNC_POINT(AFTER_RESIZE_LOCKED);
 
     /* Again, since another thread may have acted on the same evidence. */
     const struct plan plan = tally_plan(table, aim);
-    SYNC_POINT(AFTER_SIZE_CHOSEN);
+    TALLY_SYNC_POINT(AFTER_SIZE_CHOSEN);
     return carry_out(table, plan);
 }
 
@@ -91,20 +91,20 @@ enum progress tally_resize_review_for(tally_table *table, enum aim aim)
 
 /* Whether the chain is deep, in an array that is known to have a long one. Keys with the very same
  * word stay together at any size, so they count as one. */
-static bool note_long_chain(struct array *array, const struct bucket *head, unsigned depth)
+static bool note_long_chain(struct array *array, uint64_t index, unsigned depth)
 {
     if (depth < chain_depth_of(LONG_CHAIN - 1))
         return false;
-    if (!atomic_load(&array->has_long_chain) && tally_chain_words(array, head) >= LONG_CHAIN)
+    if (!atomic_load(&array->has_long_chain) && tally_chain_words(array, index) >= LONG_CHAIN)
         atomic_store(&array->has_long_chain, true);
     return atomic_load(&array->has_long_chain);
 }
 
-void tally_resize_after_spill(tally_table *table, struct array *array, const struct bucket *head,
+void tally_resize_after_spill(tally_table *table, struct array *array, uint64_t index,
                               unsigned depth)
 {
-    const uint64_t overflow = overflow_estimate(&array->overflow, array_index(array, head));
-    if (!note_long_chain(array, head, depth) && !atomic_load(&table->resizing) &&
+    const uint64_t overflow = overflow_estimate(&array->overflow, index);
+    if (!note_long_chain(array, index, depth) && !atomic_load(&table->resizing) &&
         !overflow_suggests_growth(overflow, array->size))
         return;
     if (tally_resize_review(table) == STUCK && depth >= OVERLOADED_DEPTH)
@@ -112,24 +112,26 @@ void tally_resize_after_spill(tally_table *table, struct array *array, const str
     tally_note_resizing(table);
 }
 
-/* Three empty chains in a row turn up once in 90 at the load where a table shrinks, and once in a
- * million at the load it was sized for. The last entry to leave always finds them. */
-static bool neighbours_are_empty(const struct array *array, const struct bucket *head)
+void tally_resize_help(tally_table *table)
 {
-    const uint64_t index = array_index(array, head);
-    const uint64_t first = index >= 2 ? index - 2 : index + 1;
-    return (bucket_tags(array_at(array, first)) | bucket_tags(array_at(array, first + 1))) == 0;
+    tally_resize_review(table);
+    tally_note_resizing(table);
 }
 
-void tally_resize_after_drain(tally_table *table, const struct array *array,
-                              const struct bucket *head)
+/* Three empty chains in a row turn up once in 400 at the load where a table shrinks, and once in a
+ * billion at the load it was sized for. The last entry to leave always finds them. */
+static bool neighbours_are_empty(const struct array *array, uint64_t index)
+{
+    const uint64_t first = index >= 2 ? index - 2 : index + 1;
+    return !slots_in_use(array_head(array, first)) && !slots_in_use(array_head(array, first + 1));
+}
+
+void tally_resize_after_drain(tally_table *table, const struct array *array, uint64_t index)
 {
     if (atomic_load(&table->resizing) ||
         (size_may_shrink(array->size, atomic_load(&table->floor)) &&
-         (bucket_tags(head) != 0 || neighbours_are_empty(array, head)))) {
-        tally_resize_review(table);
-        tally_note_resizing(table);
-    }
+         (slots_in_use(array_head(array, index)) || neighbours_are_empty(array, index))))
+        tally_resize_help(table);
 }
 
 void tally_resize_after_forecast(tally_table *table, struct forecast *forecast)
@@ -199,7 +201,7 @@ tally_status tally_reserve(tally_table *table, size_t capacity)
         return TALLY_INVALID;
     const uint64_t floor = size_for_capacity(capacity);
     section_enter();
-    const bool needs_array = floor > 0 && table_array(table) == &tally_no_array;
+    const bool needs_array = floor > 0 && table_array(table) == NO_ARRAY;
     tally_status status = needs_array ? tally_table_first_array(table, floor) : TALLY_OK;
     section_leave();
     if (status != TALLY_OK)

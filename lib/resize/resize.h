@@ -1,7 +1,8 @@
 /* When a table resizes, and who does the work.
  *
  * No hot path asks whether a resize is due or running. A writer that takes an overflow bucket or
- * empties a chain, as many do just when the size is wrong, stops by here. It starts a resize if one
+ * empties a chain, as many do just when the size is wrong, stops by here, and so does one whose
+ * chain has moved. It starts a resize if one
  * is due, and moves one chunk of a running one. The helper thread finishes whatever the writers
  * leave. */
 #ifndef TALLY_LIB_RESIZE_RESIZE_H
@@ -13,10 +14,12 @@
 
 /* ---- For writers, in their read section and with no chain locked ---- */
 
-void tally_resize_after_spill(tally_table *table, struct array *array, const struct bucket *head,
+void tally_resize_after_spill(tally_table *table, struct array *array, uint64_t index,
                               unsigned depth);
-void tally_resize_after_drain(tally_table *table, const struct array *array,
-                              const struct bucket *head);
+void tally_resize_after_drain(tally_table *table, const struct array *array, uint64_t index);
+
+/* For a writer that has met a resize in any other way. */
+void tally_resize_help(tally_table *table);
 
 /* Moves one chunk of the resize that is running or due, and goes on if that ends it. */
 enum progress tally_resize_review_for(tally_table *table, enum aim aim);

@@ -5,21 +5,20 @@
 #include "storage/sizing.h"
 #include "table/troubles.h"
 
-static bool is_longest(const struct array *array, const struct bucket *head)
+static bool is_longest(const struct array *array, uint64_t index)
 {
-    return tally_chain_read(array, head, 0, NULL, 0) >= LONGEST_CHAIN &&
-           tally_chain_words(array, head) >= LONGEST_CHAIN;
+    return chain_length(array, index) >= LONGEST_CHAIN &&
+           tally_chain_words(array, index) >= LONGEST_CHAIN;
 }
 
 /* Whether the table needs to grow and cannot afford to. A cache that evicts on TALLY_FULL would
  * otherwise spend on entries every byte that it frees, and get ever denser as its values shrank. */
-static bool is_cramped(const tally_table *table, const struct array *array,
-                       const struct bucket *head)
+static bool is_cramped(const tally_table *table, const struct array *array, uint64_t index)
 {
     const uint64_t entries = allowance_used(&table_budget(table)->entries);
     const bool must_grow = entries > DENSEST_LOAD * array->size ||
-                           (bucket_next(head) != NO_OVERFLOW && is_longest(array, head) &&
-                            size_may_spread(array->size, entries));
+                           ((head_state(array_head(array, index)) & TALLY_FILTER) &&
+                            is_longest(array, index) && size_may_spread(array->size, entries));
     return must_grow && !atomic_load(&table->resizing) && !tally_plan_can_grow(array);
 }
 
@@ -29,23 +28,24 @@ static bool is_cramped(const tally_table *table, const struct array *array,
  * and then reads the flag, so every entry is covered one way or the other. */
 static bool pay_toll(struct array *array)
 {
-    const uint64_t toll = overflow_bytes(array->width) / 2;
+    const uint64_t toll = overflow_bytes(array->shape) / 2;
     if (!budget_take_bytes(array->overflow.budget, toll))
         return false;
     atomic_fetch_add(&array->overflow.tolls, toll);
     return true;
 }
 
-bool tally_room_admits(const tally_table *table, struct array *array, const struct bucket *head)
+bool tally_room_admits(const tally_table *table, struct array *array, uint64_t index)
 {
-    return atomic_load(&array->is_shrinking) ? pay_toll(array) : !is_cramped(table, array, head);
+    return atomic_load(&array->is_shrinking) ? pay_toll(array) : !is_cramped(table, array, index);
 }
 
 static bool fits_when_empty(const tally_table *table, uint64_t bytes)
 {
     const uint64_t limit = min_u64(table_budget(table)->bytes.limit, INT64_MAX);
-    const uint64_t bare = table_charged_bytes(table) +
-                          tally_array_fixed_bytes(plan_first_size(table), table_width(table));
+    const uint64_t bare =
+        table_charged_bytes(table) +
+        tally_array_fixed_bytes(plan_first_size(table), table_format(table)->shape);
     return bare <= limit && bytes <= limit - bare;
 }
 
@@ -57,7 +57,7 @@ tally_status tally_room_after_refusal(tally_table *table, uint64_t bytes)
     if (!fits_when_empty(table, bytes))
         return TALLY_TOO_BIG;
     const struct array *before = table_array(table);
-    if (before == &tally_no_array)
+    if (before == NO_ARRAY)
         return TALLY_FULL;
 
     const enum progress progress = tally_resize_review_for(table, SAVE_BYTES);

@@ -6,7 +6,7 @@
 
 /* Whether a chain may take a new key, whose place and bytes the caller has already taken from the
  * budget. Under the chain's lock. */
-bool tally_room_admits(const tally_table *table, struct array *array, const struct bucket *head);
+bool tally_room_admits(const tally_table *table, struct array *array, uint64_t index);
 
 /* For a write that was refused an entry of `bytes`, with no chain locked. Returns TALLY_TOO_BIG,
  * TALLY_FULL, or TALLY_BUSY if the write should be tried again. */

@@ -14,7 +14,7 @@ uint32_t tally_survey(const struct array *array, uint64_t first, uint64_t end, u
     size_t in_window = 0;
     uint64_t oldest = first;
     for (uint64_t i = first; factor > 1 && i < min_u64(end + factor, array->size); i++) {
-        words[i % REMEMBERED] = tally_chain_words(array, array_at(array, i));
+        words[i % REMEMBERED] = tally_chain_words(array, i);
         in_window += words[i % REMEMBERED];
         if (i - oldest > factor)
             in_window -= words[oldest++ % REMEMBERED];

@@ -3,61 +3,71 @@
 #include "base/pages.h"
 #include "rcu/heap_trim.h"
 
-#include <stdlib.h>
+struct empty_array tally_no_array = {
+    .array = {.size = 1, .slots = &tally_no_array.head.low_tags, .next = &tally_no_array.next},
+    .head.state = TALLY_LIVE | TALLY_LOCKED,
+};
 
-static union {
-    struct bucket bucket;
-    _Alignas(BLOCK_ALIGNMENT) char bytes[(1 + HEAD_SLOTS) * WIDE];
-} no_head = {.bucket.state = STATE_LIVE | STATE_LOCKED};
-
-struct array tally_no_array = {.heads = no_head.bytes, .size = 1, .width = NARROW};
-
-/* The shards follow the struct. */
-static size_t header_bytes(uint64_t size)
+static size_t shards_offset(uint64_t size)
 {
-    return sizeof(struct array) + tally_overflow_shards_for(size) * sizeof(struct overflow_shard);
+    return sizeof(struct array) + size * (sizeof(struct tally_head) + sizeof(uint32_t));
 }
 
-uint64_t tally_array_fixed_bytes(uint64_t size, enum width width)
+static size_t slots_offset(uint64_t size)
 {
-    return header_bytes(size) + tally_block_bytes(size * head_bytes(width));
+    const size_t end =
+        shards_offset(size) + tally_overflow_shards_for(size) * sizeof(struct overflow_shard);
+    return divide_up(end, CACHE_LINE) * CACHE_LINE;
 }
 
-struct array *tally_array_allocate(uint64_t size, enum width width, struct budget *budget)
+/* With room to move the slots to the start of a cache line, wherever malloc puts the block. */
+static size_t block_bytes(uint64_t size, struct tally_shape shape)
 {
-    struct array *array = aligned_alloc(CACHE_LINE, header_bytes(size));
-    char *heads = array ? tally_block_new(size * head_bytes(width)) : NULL;
-    if (!heads) {
-        free(array);
+    return slots_offset(size) + CACHE_LINE - BLOCK_ALIGNMENT +
+           size * TALLY_HEAD_SLOTS * slot_bytes(shape);
+}
+
+uint64_t tally_array_fixed_bytes(uint64_t size, struct tally_shape shape)
+{
+    return tally_block_bytes(block_bytes(size, shape));
+}
+
+struct array *tally_array_allocate(uint64_t size, struct tally_shape shape, struct budget *budget)
+{
+    struct array *array = tally_block_new(block_bytes(size, shape));
+    if (!array)
         return NULL;
-    }
-    *array = (struct array){.heads = heads, .size = size, .width = width};
-    tally_overflow_init(&array->overflow, size, width, (void *)(array + 1), budget);
+    char *const slots = (char *)array + slots_offset(size);
+    *array = (struct array){.size = size,
+                            .slots = (void *)(slots + -as_bits(slots) % CACHE_LINE),
+                            .next = (void *)array_head(array, size),
+                            .shape = shape};
+    tally_overflow_init(&array->overflow, size, shape,
+                        (void *)((char *)array + shards_offset(size)), budget);
     return array;
 }
 
-tally_status tally_array_new(uint64_t size, enum width width, struct budget *budget,
+tally_status tally_array_new(uint64_t size, struct tally_shape shape, struct budget *budget,
                              struct array **out)
 {
-    if (!budget_take_bytes(budget, tally_array_fixed_bytes(size, width)))
+    if (budget && !budget_take_bytes(budget, tally_array_fixed_bytes(size, shape)))
         return TALLY_FULL;
-    *out = tally_array_allocate(size, width, budget);
+    *out = tally_array_allocate(size, shape, budget);
     if (!*out)
-        budget_return_bytes(budget, tally_array_fixed_bytes(size, width));
+        budget_return_bytes(budget, tally_array_fixed_bytes(size, shape));
     return *out ? TALLY_OK : TALLY_NO_MEMORY;
 }
 
-void tally_array_reset(struct array *array)
+void tally_array_reset(struct array *array, uint64_t first, uint64_t end)
 {
-    for (uint64_t i = 0; i < array->size; i++)
-        bucket_reset(array_at(array, i));
+    for (uint64_t i = first; i < end; i++)
+        bucket_reset(array_bucket(array, i));
 }
 
 void tally_array_free(struct array *array)
 {
     tally_overflow_free(&array->overflow);
-    tally_block_free(array->heads, array->size * head_bytes(array->width));
-    free(array);
+    tally_block_free(array, block_bytes(array->size, array->shape));
     tally_heap_trim_review();
 }
 
@@ -69,5 +79,6 @@ void tally_array_discard(struct array *array)
 
 uint64_t tally_array_bytes(const struct array *array)
 {
-    return tally_array_fixed_bytes(array->size, array->width) + atomic_load(&array->overflow.bytes);
+    return tally_array_fixed_bytes(array->size, array->shape) +
+           atomic_load(&array->overflow.bytes) + relaxed_load(&array->outgrown_bytes);
 }

@@ -1,4 +1,10 @@
-/* An array of heads with its pool of overflow buckets. A table has one, or two during a resize. */
+/* An array of heads with its pool of overflow buckets. A table has one, or two during a resize.
+ *
+ * It is one block of memory:
+ *
+ *   | struct array | heads | the number of each head's first overflow bucket | shards | slots |
+ *
+ * Heads are 16 bytes each and have no slots between them, so they tend to stay in the caches. */
 #ifndef TALLY_LIB_STORAGE_ARRAY_H
 #define TALLY_LIB_STORAGE_ARRAY_H
 
@@ -11,68 +17,91 @@ struct verdict {
     _Atomic uint32_t factor;           /* the most that the array may shrink by; 0 for no verdict */
 };
 
+/* The first two fields, and the size of the whole, are those of struct tally_array. */
 struct array {
-    char *heads;
     uint64_t size;
-    enum width width;
+    uint64_t *slots;
+    uint32_t *next;
+    struct tally_shape shape;
     /* Both are set before the first head is marked moved, and never change after. Until then
      * `resize` may be a survey. */
     _Atomic(struct array *) successor;
     _Atomic(struct resize *) resize;
+    struct overflow_pool overflow;
     struct verdict verdict;
+    /* Small arrays that the table grew out of, which are freed with this one: see migration.c. */
+    struct array *outgrown;
+    _Atomic uint64_t outgrown_bytes;
     _Atomic bool has_long_chain; /* an add has made one of LONG_CHAIN different words */
     _Atomic bool is_shrinking;   /* so that adds pay tolls: see resize/room.c */
-    struct overflow_pool overflow;
+    char padding[30];
 };
 
+_Static_assert(sizeof(struct array) == sizeof(struct tally_array) &&
+                   offsetof(struct array, size) == offsetof(struct tally_array, size) &&
+                   offsetof(struct array, slots) == offsetof(struct tally_array, slots),
+               "inlined calls read it");
+
 /* Stands in until a table's first add, so that lookups need no test for a table without an array.
- * Its one head is empty and locked for ever, so it serves for either width. */
-extern struct array tally_no_array;
+ * Its one head is empty and locked for ever, so it serves for any shape. */
+extern INTERNAL struct empty_array {
+    struct array array;
+    struct tally_head head;
+    uint32_t next;
+} tally_no_array;
+
+#define NO_ARRAY (&tally_no_array.array)
 
 /* An array whose heads are yet to be reset, or NULL. Only its overflow buckets will be charged. */
-struct array *tally_array_allocate(uint64_t size, enum width width, struct budget *budget);
+struct array *tally_array_allocate(uint64_t size, struct tally_shape shape, struct budget *budget);
 
 /* The same, charged to the budget in full. */
-tally_status tally_array_new(uint64_t size, enum width width, struct budget *budget,
+tally_status tally_array_new(uint64_t size, struct tally_shape shape, struct budget *budget,
                              struct array **out);
 
-/* Makes every head live and empty. */
-void tally_array_reset(struct array *array);
+/* Makes these heads live and empty. */
+void tally_array_reset(struct array *array, uint64_t first, uint64_t end);
 
-/* Leaves the budget alone, which may be gone by now. */
+/* Leaves the budget alone, which may be gone by now, and so too the arrays that it outgrew. */
 void tally_array_free(struct array *array);
 
 /* Frees an array that was never published, and refunds it. */
 void tally_array_discard(struct array *array);
 
-/* The heads and header of an array of this size. */
-uint64_t tally_array_fixed_bytes(uint64_t size, enum width width);
+/* The block of an array of this size. */
+uint64_t tally_array_fixed_bytes(uint64_t size, struct tally_shape shape);
 
-/* Heads, overflow buckets and header together. */
+/* The block, the overflow buckets and the outgrown arrays together. */
 uint64_t tally_array_bytes(const struct array *array);
 
-static inline struct bucket *array_at(const struct array *array, uint64_t index)
+static inline struct tally_head *array_head(const struct array *array, uint64_t index)
 {
-    return (void *)(array->heads + index * head_bytes(array->width));
+    return tally_head_at(as_pointer(as_bits(array)), index);
 }
 
-static inline struct bucket *array_head(const struct array *array, uint64_t hash)
+static inline uint64_t array_index_of(const struct array *array, uint64_t hash)
 {
-    return array_at(array, hash_part(hash, array->size));
+    return tally_part(hash, array->size);
 }
 
-/* The same for a caller that knows the width. */
-static ALWAYS_INLINE struct bucket *array_head_of_width(const struct array *array, uint64_t hash,
-                                                        enum width width)
+/* The first bucket of a chain. */
+static inline struct bucket array_bucket(const struct array *array, uint64_t index)
 {
-    return (void *)(array->heads + hash_part(hash, array->size) * head_bytes(width));
+    return (struct bucket){array_head(array, index),
+                           array->slots + index * TALLY_HEAD_SLOTS * array->shape.words,
+                           array->next + index};
 }
 
-/* Dividing by either constant is far quicker than by a variable. */
-static inline uint64_t array_index(const struct array *array, const struct bucket *head)
+/* The bucket after this one. Without the chain's lock it may belong to another chain. */
+static inline struct bucket array_follow(const struct array *array, struct bucket bucket)
 {
-    const uint64_t offset = (uint64_t)((const char *)head - array->heads);
-    return array->width == WIDE ? offset / head_bytes(WIDE) : offset / head_bytes(NARROW);
+    const uint32_t next = TALLY_LOAD(bucket.next);
+    return next == NO_OVERFLOW ? (struct bucket){0} : overflow_at(&array->overflow, next);
+}
+
+static inline uint64_t *array_slot(const struct array *array, struct bucket bucket, size_t index)
+{
+    return bucket.slots + index * array->shape.words;
 }
 
 static inline struct array *array_successor(const struct array *array)
@@ -83,7 +112,7 @@ static inline struct array *array_successor(const struct array *array)
 /* The array in which the chain for a hash is live, at the moment. */
 static inline struct array *array_holding(struct array *array, uint64_t hash)
 {
-    while (bucket_is_moved(array_head(array, hash)))
+    while (head_is_moved(array_head(array, array_index_of(array, hash))))
         array = array_successor(array);
     return array;
 }
@@ -91,23 +120,22 @@ static inline struct array *array_holding(struct array *array, uint64_t hash)
 /* The first hash past the chain that holds `hash`; 0 after the last chain. */
 static inline uint64_t array_chain_end(const struct array *array, uint64_t hash)
 {
-    return hash_part_start(hash_part(hash, array->size) + 1, array->size);
+    return hash_part_start(array_index_of(array, hash) + 1, array->size);
 }
 
-/* The bucket after this one, or NULL. Without the chain's lock it may belong to another chain. */
-static inline struct bucket *array_follow(const struct array *array, const struct bucket *bucket)
+/* Fetches a key's head, and the slot that it prefers. */
+static inline void array_prefetch_key(const struct array *array, uint64_t hash)
 {
-    const uint32_t next = bucket_next(bucket);
-    return next == NO_OVERFLOW ? NULL : overflow_at(&array->overflow, next);
+    const struct bucket head = array_bucket(array, array_index_of(array, hash));
+    __builtin_prefetch(head.header);
+    tally_fetch_preferred(head.slots, hash, array->shape, false);
 }
 
 /* Fetches the first overflow bucket of a head, if there is such a head and it has one. */
 static inline void array_prefetch_overflow(const struct array *array, uint64_t index)
 {
-    const struct bucket *overflow =
-        index < array->size ? array_follow(array, array_at(array, index)) : NULL;
-    if (overflow)
-        overflow_prefetch(overflow, array->width);
+    if (index < array->size && (head_state(array_head(array, index)) & TALLY_FILTER))
+        __builtin_prefetch(array_follow(array, array_bucket(array, index)).header);
 }
 
 #endif

@@ -1,63 +1,71 @@
 #include "storage/chain.h"
 
+#include <string.h>
+
 /* ---- Adding ---- */
 
-tally_status tally_chain_extend(struct array *array, struct bucket *head, enum taker taker,
-                                struct vacancy *vacancy)
+tally_status tally_chain_secure(struct array *array, uint64_t index, uint64_t hash,
+                                enum taker taker, struct vacancy *vacancy)
 {
-    ASSERT(!tags_free(bucket_tags(head)));
-    *vacancy = (struct vacancy){.last = head};
-    for (struct bucket *overflow; (overflow = array_follow(array, vacancy->last)); vacancy->depth++)
-        vacancy->last = overflow;
-
-    const size_t index =
-        vacancy->last == head ? OVERFLOW_SLOTS : slots_first(tags_free(bucket_tags(vacancy->last)));
-    if (index < OVERFLOW_SLOTS) {
-        vacancy->bucket = vacancy->last;
-        vacancy->index = index;
+    struct bucket last = array_bucket(array, index);
+    const unsigned free_slots = slots_in_use(last.header) ^ TALLY_ALL_SLOTS;
+    if (free_slots) {
+        *vacancy =
+            (struct vacancy){last, .index = tally_choose_slot(free_slots, hash, array->shape)};
         return TALLY_OK;
     }
-    const tally_status status = tally_overflow_take(&array->overflow, array_index(array, head),
-                                                    taker, &vacancy->new_overflow);
-    if (status == TALLY_OK) {
-        vacancy->bucket = overflow_at(&array->overflow, vacancy->new_overflow);
-        vacancy->depth++;
+    unsigned depth = 0;
+    for (struct bucket overflow; (overflow = array_follow(array, last)).header; depth++)
+        last = overflow;
+    const size_t first_free = tally_first_slot(~slots_in_use(last.header));
+    if (first_free < OVERFLOW_SLOTS) {
+        *vacancy = (struct vacancy){last, first_free, .depth = depth};
+        return TALLY_OK;
     }
+    uint32_t number;
+    const tally_status status = tally_overflow_take(&array->overflow, index, taker, &number);
+    if (status == TALLY_OK)
+        *vacancy = (struct vacancy){overflow_at(&array->overflow, number), 0, depth + 1, number,
+                                    last.next};
     return status;
 }
 
 /* The filter comes first, so that every search can reach the entry from the moment any can. */
-void tally_chain_fill_overflow(struct bucket *head, enum width width, const struct vacancy *vacancy,
-                               uint8_t tag, const struct entry *entry)
+void tally_chain_occupy(struct tally_head *head, const struct vacancy *vacancy, uint64_t hash,
+                        unsigned tag)
 {
-    bucket_set_tags(head, bucket_tags(head) | filter_bit(tag));
-    SYNC_POINT(AFTER_FILTER_SET);
-    bucket_fill(vacancy->bucket, width, vacancy->index, tag, entry);
+    if (vacancy->depth > 0) {
+        tally_change_state(head, tally_filter_bit(hash) & ~head_state(head));
+        TALLY_SYNC_POINT(AFTER_FILTER_SET);
+    }
+    bucket_occupy(vacancy->bucket, vacancy->index, tag);
     if (vacancy->new_overflow != NO_OVERFLOW) {
-        bucket_set_next(vacancy->last, vacancy->new_overflow);
-        SYNC_POINT(AFTER_OVERFLOW_ATTACHED);
+        TALLY_PUBLISH(vacancy->link, vacancy->new_overflow);
+        TALLY_SYNC_POINT(AFTER_OVERFLOW_ATTACHED);
     }
 }
 
 /* ---- Removing ---- */
 
-struct bucket *tally_chain_last(const struct array *array, struct bucket *head)
+struct bucket tally_chain_last(const struct array *array, uint64_t index)
 {
-    struct bucket *last = head;
-    for (struct bucket *overflow; (overflow = array_follow(array, last));)
+    struct bucket last = array_bucket(array, index);
+    for (struct bucket overflow; (overflow = array_follow(array, last)).header;)
         last = overflow;
     return last;
 }
 
-static void rebuild_filter(const struct array *array, struct bucket *head)
+static uint32_t filter_of(const struct array *array, uint64_t index, uint64_t seed)
 {
-    uint64_t filter = 0;
-    for (const struct bucket *overflow = head; (overflow = array_follow(array, overflow));) {
-        const uint64_t tags = bucket_tags(overflow);
-        for (slot_set used = tags_used(tags); used; used = slots_rest(used))
-            filter |= filter_bit(tags_at(tags, slots_first(used)));
+    uint32_t filter = 0;
+    for (struct bucket overflow = array_bucket(array, index);
+         filter != TALLY_FILTER && (overflow = array_follow(array, overflow)).header;) {
+        for (unsigned used = slots_in_use(overflow.header); used; used &= used - 1) {
+            const uint64_t word = TALLY_LOAD(array_slot(array, overflow, tally_first_slot(used)));
+            filter |= tally_filter_bit(tally_mix(word, seed));
+        }
     }
-    bucket_set_tags(head, (bucket_tags(head) & ~FILTER_BITS) | filter);
+    return filter;
 }
 
 /* Fills a hole with an entry of the last bucket, so that churn cannot leave chains strung out.
@@ -68,72 +76,73 @@ static void rebuild_filter(const struct array *array, struct bucket *head)
  *   fill the hole
  *   advance the version
  *   vacate the original         finds nothing in the last bucket, but the version has changed */
-static bucket_version pull_forward(struct bucket *head, enum width width, bucket_version version,
-                                   struct bucket *hole, size_t hole_index, struct bucket *last)
+static void pull_forward(const struct array *array, struct tally_head *head, struct bucket hole,
+                         size_t hole_slot, struct bucket last)
 {
-    const uint64_t tags = bucket_tags(last);
-    ASSERT(tags != 0);
-    const size_t index = slots_first(tags_used(tags));
-    struct entry entry;
-    bucket_copy(last, width, index, &entry);
-    version = bucket_advance(head, version);
-    bucket_fill(hole, width, hole_index, tags_at(tags, index), &entry);
-    version = bucket_advance(head, version);
-    bucket_vacate(last, index);
-    return version;
+    const size_t slot = tally_first_slot(slots_in_use(last.header));
+    head_advance_version(head);
+    slot_copy(array_slot(array, hole, hole_slot), array_slot(array, last, slot),
+              array->shape.words);
+    bucket_occupy(hole, hole_slot, tag_at(last.header, slot));
+    head_advance_version(head);
+    bucket_vacate(last, slot);
 }
 
-bool tally_chain_remove_overflowed(struct array *array, struct bucket *head, bucket_version version,
-                                   struct bucket *bucket, size_t index)
+bool tally_chain_remove(struct array *array, uint64_t index, uint64_t seed, struct bucket bucket,
+                        size_t slot)
 {
-    struct bucket *before_last = head;
-    struct bucket *last = array_follow(array, head);
-    for (struct bucket *overflow; (overflow = array_follow(array, last)); last = overflow)
-        before_last = last;
-
-    bucket_vacate(bucket, index);
-    if (bucket != last)
-        version = pull_forward(head, array->width, version, bucket, index, last);
-
-    const uint32_t emptied = bucket_tags(last) == 0 ? bucket_next(before_last) : NO_OVERFLOW;
-    if (emptied != NO_OVERFLOW) {
-        bucket_set_next(before_last, NO_OVERFLOW);
-        SYNC_POINT(AFTER_OVERFLOW_DETACHED);
+    struct tally_head *head = array_head(array, index);
+    const uint32_t old_filter = head_state(head) & TALLY_FILTER;
+    const bool empties_bucket = slots_in_use(bucket.header) == 1U << slot;
+    bucket_vacate(bucket, slot);
+    if (old_filter == 0) {
+        head_unlock_written(head, TALLY_VERSION);
+        return empties_bucket;
     }
-    rebuild_filter(array, head);
-    bucket_unlock_changed(head, version);
+    struct bucket before_last = array_bucket(array, index);
+    struct bucket last = array_follow(array, before_last);
+    for (struct bucket overflow; (overflow = array_follow(array, last)).header; last = overflow)
+        before_last = last;
+    if (bucket.header != last.header)
+        pull_forward(array, head, bucket, slot, last);
+
+    const uint32_t emptied = slots_in_use(last.header) ? NO_OVERFLOW : TALLY_LOAD(before_last.next);
+    if (emptied != NO_OVERFLOW) {
+        TALLY_PUBLISH(before_last.next, NO_OVERFLOW);
+        TALLY_SYNC_POINT(AFTER_OVERFLOW_DETACHED);
+    }
+    head_unlock_written(head, TALLY_VERSION + filter_of(array, index, seed) - old_filter);
     if (emptied == NO_OVERFLOW)
         return false;
-    const uint32_t left =
-        tally_overflow_give_back(&array->overflow, array_index(array, head), emptied);
+    const uint32_t left = tally_overflow_give_back(&array->overflow, index, emptied);
     return (left & (left - 1)) == 0;
 }
 
-void tally_chain_discard(struct array *array, struct bucket *head)
+void tally_chain_discard(struct array *array, uint64_t index)
 {
-    for (uint32_t overflow = bucket_next(head), next; overflow != NO_OVERFLOW; overflow = next) {
-        next = bucket_next(overflow_at(&array->overflow, overflow));
-        tally_overflow_give_back(&array->overflow, array_index(array, head), overflow);
+    for (uint32_t overflow = TALLY_LOAD(&array->next[index]), next; overflow != NO_OVERFLOW;
+         overflow = next) {
+        next = TALLY_LOAD(overflow_at(&array->overflow, overflow).next);
+        tally_overflow_give_back(&array->overflow, index, overflow);
     }
-    bucket_reset(head);
+    bucket_reset(array_bucket(array, index));
 }
 
 /* ---- Reading ---- */
 
-static bool are_alike(const struct entry *a, const struct entry *b, enum width width)
-{
-    return a->word == b->word && a->payload == b->payload &&
-           (width == NARROW || tails_are_equal(a->tail, b->tail));
-}
-
 /* One version of a chain can show an entry twice: where it is being pulled to, and in the last
  * overflow bucket. Returns the length without the second. */
-static size_t drop_duplicate(struct entry *entries, size_t length, enum width width)
+static size_t drop_duplicate(const struct copies *copies, size_t length)
 {
+    const size_t width = copies->width, bytes = width * sizeof *copies->words;
+    uint64_t *words = copies->words + copies->count * width;
+    uint8_t *tags = copies->tags + copies->count;
     for (size_t late = length - min_u64(length, OVERFLOW_SLOTS); late < length; late++) {
         for (size_t early = 0; early < late; early++) {
-            if (are_alike(&entries[early], &entries[late], width)) {
-                entries[late] = entries[length - 1];
+            if (tags[early] == tags[late] &&
+                memcmp(words + early * width, words + late * width, bytes) == 0) {
+                memmove(words + late * width, words + (length - 1) * width, bytes);
+                tags[late] = tags[length - 1];
                 return length - 1;
             }
         }
@@ -141,101 +150,94 @@ static size_t drop_duplicate(struct entry *entries, size_t length, enum width wi
     return length;
 }
 
-/* Which entries of a chain to copy, and where to. */
-struct selection {
-    const struct hash_range *range; /* NULL for any */
-    uint64_t seed;
-    size_t skip, room;
-    struct entry *out;
-};
-
-static bool is_in_range(const struct selection *selection, uint64_t word)
+static bool is_selected(struct selection selection, uint64_t word)
 {
-    if (!selection->range)
+    if (!selection.range)
         return true;
-    const uint64_t hash = hash_mix(word, selection->seed);
-    return hash >= selection->range->first && hash <= selection->range->last;
+    const uint64_t hash = tally_mix(word, selection.seed);
+    return hash >= selection.range->first && hash <= selection.range->last;
 }
 
-/* Returns `seen` with the bucket's entries added. */
-static size_t copy_selected(const struct bucket *bucket, enum width width, uint64_t tags,
-                            size_t seen, const struct selection *selection)
+/* Returns `seen` with the bucket's entries added. A slot's tag is read again for its copy, and may
+ * have been cleared by then, before any change of version: that entry has just been removed. */
+static size_t copy_selected(const struct array *array, struct bucket bucket, size_t seen,
+                            struct selection selection, const struct copies *copies)
 {
-    for (slot_set used = tags_used(tags); used; used = slots_rest(used)) {
-        const size_t index = slots_first(used);
-        if (!is_in_range(selection, slot_word(bucket_slot(bucket, width, index))))
+    unsigned used = slots_in_use(bucket.header);
+    TALLY_SYNC_POINT(AFTER_TAGS_READ);
+    if (copies->room == 0)
+        return seen + slots_count(used);
+    for (; used; used &= used - 1) {
+        const uint64_t *slot = array_slot(array, bucket, tally_first_slot(used));
+        const unsigned tag = tag_at(bucket.header, tally_first_slot(used));
+        if (tag == 0 || !is_selected(selection, TALLY_LOAD(slot)))
             continue;
-        if (seen - selection->skip < selection->room)
-            bucket_copy(bucket, width, index, &selection->out[seen - selection->skip]);
-        seen++;
+        const size_t at = copies->count + seen - selection.skip;
+        if (seen++ >= selection.skip && at < copies->room) {
+            slot_copy_out(copies->words + at * copies->width, slot, copies->width);
+            copies->tags[at] = (uint8_t)tag;
+        }
     }
     return seen;
 }
 
 /* False if the chain changed meanwhile. */
-static bool try_read(const struct array *array, const struct bucket *head,
-                     const struct selection *selection, size_t *length)
+static bool try_read(const struct array *array, uint64_t index, struct selection selection,
+                     const struct copies *copies, size_t *length)
 {
-    const bucket_version version = bucket_read_version(head);
+    const struct tally_head *head = array_head(array, index);
+    const uint32_t state = head_begin_reading(head);
     size_t seen = 0;
-    for (const struct bucket *bucket = head;;) {
-        const uint64_t tags = bucket_tags(bucket);
-        SYNC_POINT(AFTER_TAGS_READ);
-        seen = selection->out ? copy_selected(bucket, array->width, tags, seen, selection)
-                              : seen + slots_count(tags_used(tags));
-        const uint32_t next = bucket_next(bucket);
-        SYNC_POINT(AFTER_NEXT_READ);
+    for (struct bucket bucket = array_bucket(array, index);;) {
+        seen = copy_selected(array, bucket, seen, selection, copies);
+        const uint32_t next = state & TALLY_FILTER ? TALLY_LOAD(bucket.next) : NO_OVERFLOW;
+        TALLY_SYNC_POINT(AFTER_NEXT_READ);
         /* Whoever began a pull at this version still holds the lock, or the version has gone. */
-        const uint32_t state = bucket_state(head);
-        if ((state | STATE_LOCKED) != version)
+        const uint32_t now = head_state(head);
+        if (!state_is_unchanged(now, state))
             return false;
         if (next == NO_OVERFLOW) {
-            const bool whole = selection->out && selection->skip == 0 && seen <= selection->room;
-            const bool may_repeat = (state & STATE_LOCKED) && bucket != head;
-            *length =
-                whole && may_repeat ? drop_duplicate(selection->out, seen, array->width) : seen;
+            const bool whole = selection.skip == 0 && copies->count + seen <= copies->room;
+            const bool may_repeat = (now & TALLY_LOCKED) && bucket.header != head;
+            *length = whole && may_repeat && seen > 1 ? drop_duplicate(copies, seen) : seen;
             return true;
         }
         bucket = overflow_at(&array->overflow, next);
     }
 }
 
-static size_t read_selected(const struct array *array, const struct bucket *head,
-                            const struct selection *selection)
+size_t tally_chain_read(const struct array *array, uint64_t index, struct selection selection,
+                        const struct copies *copies)
 {
     size_t length;
-    while (!try_read(array, head, selection, &length)) {
-        if (bucket_is_moved(head))
+    while (!try_read(array, index, selection, copies, &length)) {
+        if (head_is_moved(array_head(array, index)))
             return CHAIN_MOVED;
     }
     return length;
 }
 
-size_t tally_chain_read(const struct array *array, const struct bucket *head, size_t skip,
-                        struct entry *out, size_t room)
+size_t tally_chain_first_words(const struct array *array, uint64_t index, uint64_t *words,
+                               size_t room)
 {
-    return read_selected(array, head, &(struct selection){.skip = skip, .room = room, .out = out});
+    uint8_t tags[MOST_FIRST_WORDS];
+    ASSERT(room <= MOST_FIRST_WORDS);
+    return tally_chain_read(array, index, (struct selection){0},
+                            &(struct copies){words, tags, .width = 1, .room = room});
 }
 
-size_t tally_chain_read_range(const struct array *array, const struct bucket *head, uint64_t seed,
-                              struct hash_range range, struct entry *out, size_t room)
+size_t tally_chain_words(const struct array *array, uint64_t index)
 {
-    return read_selected(array, head, &(struct selection){&range, seed, 0, room, out});
-}
-
-size_t tally_chain_words(const struct array *array, const struct bucket *head)
-{
-    enum { EXAMINED = 64 };
-    if (bucket_next(head) == NO_OVERFLOW)
-        return slots_count(tags_used(bucket_tags(head)));
-    struct entry entries[EXAMINED];
-    const size_t length = tally_chain_read(array, head, 0, entries, EXAMINED);
-    size_t words = 0;
-    for (size_t i = 0; length != CHAIN_MOVED && i < min_u64(length, EXAMINED); i++) {
+    if (!(head_state(array_head(array, index)) & TALLY_FILTER))
+        return slots_count(slots_in_use(array_head(array, index)));
+    uint64_t words[MOST_FIRST_WORDS];
+    const size_t length = tally_chain_first_words(array, index, words, MOST_FIRST_WORDS);
+    size_t different = 0;
+    for (size_t i = 0; length != CHAIN_MOVED && i < min_u64(length, MOST_FIRST_WORDS); i++) {
         size_t first = 0;
-        while (entries[first].word != entries[i].word)
+        while (words[first] != words[i])
             first++;
-        words += first == i;
+        different += first == i;
     }
-    return words;
+    return different;
 }

@@ -1,58 +1,105 @@
-/* What each kind of table keeps in a slot. */
+/* What each form of table keeps in a slot.
+ *
+ *   form              key                              value
+ *   integer           the integer                      one word
+ *   string, short     two words: see inline/hash.h     one word
+ *   string, long      XXH3 of it | its record          one word
+ *   object            the caller's hash                the object
+ *   map of bytes      the key, its first word masked   the value
+ *   hashed map        the caller's hash | the key      the value
+ *   map of records    the caller's hash                a record with the key and the value */
 #ifndef TALLY_LIB_STORAGE_ENTRY_H
 #define TALLY_LIB_STORAGE_ENTRY_H
 
+#include "storage/chain.h"
 #include "storage/map_record.h"
-#include "storage/string_key.h"
 
-#include <tally/table.h>
+enum form {
+    FORM_INTEGER,
+    FORM_STRING,
+    FORM_OBJECT,
+    FORM_BYTES_MAP,
+    FORM_HASHED_MAP,
+    FORM_RECORD_MAP,
+    FORMS
+};
 
-static ALWAYS_INLINE enum width width_of(tally_kind kind)
+enum { MOST_SLOT_WORDS = TALLY_MOST_KEY_WORDS + TALLY_MOST_VALUE_WORDS };
+
+struct slot_format {
+    enum form form;
+    struct tally_shape shape;
+    uint32_t key_size;    /* of a map's key, in bytes */
+    uint32_t value_words; /* of the value as the program sees it, even if that is in a record */
+};
+
+#define PAIR_SHAPE ((struct tally_shape){1, 2})
+#define STRING_SHAPE ((struct tally_shape){2, 3})
+
+/* Whether a slot's first word is the program's hash, which may be weak. */
+static inline bool form_is_hashed_by_program(enum form form)
 {
-    return kind == TALLY_STR ? WIDE : NARROW;
+    return form == FORM_OBJECT || form == FORM_HASHED_MAP || form == FORM_RECORD_MAP;
 }
 
-static ALWAYS_INLINE bool kind_has_records(tally_kind kind)
+static inline bool form_has_records(enum form form)
 {
-    return kind == TALLY_STR || kind == TALLY_MAP_KIND;
+    return form == FORM_STRING || form == FORM_RECORD_MAP;
 }
+
+static inline struct map_layout format_record_layout(const struct slot_format *format)
+{
+    return map_layout_of(format->key_size, format->value_words);
+}
+
+/* A copy of a slot, or a slot whose chain is locked. */
+struct entry {
+    const uint64_t *words;
+    unsigned tag;
+};
+
+static inline struct entry array_entry(const struct array *array, struct bucket bucket, size_t slot)
+{
+    return (struct entry){array_slot(array, bucket, slot), tag_at(bucket.header, slot)};
+}
+
+static inline struct entry copies_at(const struct copies *copies, size_t i)
+{
+    return (struct entry){copies->words + i * copies->width, copies->tags[i]};
+}
+
+/* Where the address of a record is, in either form that has them. */
+enum { RECORD_WORD = 1 };
 
 /* The record that an entry owns, or NULL. */
-static ALWAYS_INLINE struct record *entry_record(tally_kind kind, const struct entry *entry)
+static inline struct record *entry_record(enum form form, struct entry entry)
 {
-    if (kind == TALLY_MAP_KIND)
-        return as_pointer(entry->payload);
-    return kind == TALLY_STR ? tail_record(entry->tail) : NULL;
+    if (!form_has_records(form))
+        return NULL;
+    const uint64_t word = TALLY_LOAD(&entry.words[RECORD_WORD]);
+    const bool is_short = form == FORM_STRING && ((entry.tag & TALLY_TAG_OF_16_BYTES) || word % 2);
+    return is_short ? NULL : as_pointer(word);
 }
 
-/* Fetches what an entry has outside its slot. For a short string that is nothing, so the entry
- * itself is fetched, which spares a branch. */
-static ALWAYS_INLINE void entry_prefetch(tally_kind kind, struct map_layout map,
-                                         const struct entry *entry)
+/* Fetches what an entry has outside its slot. */
+static inline void entry_prefetch(const struct slot_format *format, struct entry entry)
 {
-    if (kind == TALLY_MAP_KIND)
-        map_prefetch(map, as_pointer(entry->payload), false);
-    else if (kind == TALLY_STR)
-        __builtin_prefetch(
-            as_pointer(entry->tail.length == LONG_KEY ? entry->tail.rest : as_bits(entry)));
+    const struct record *record = entry_record(format->form, entry);
+    if (format->form == FORM_RECORD_MAP)
+        tally_fetch_words((const void *)record, format_record_layout(format).record_bytes / 8,
+                          false);
+    else if (record || format->form == FORM_OBJECT)
+        __builtin_prefetch(as_pointer(TALLY_LOAD(&entry.words[1])));
+}
+
+/* Gives the program an entry's value. */
+static inline void entry_read_value(const struct slot_format *format, const uint64_t *words,
+                                    void *out)
+{
+    if (format->form == FORM_RECORD_MAP)
+        map_read(format_record_layout(format), as_pointer(TALLY_LOAD(&words[RECORD_WORD])), out);
     else
-        __builtin_prefetch(as_pointer(entry->payload));
-}
-
-/* Under the chain's lock: gives an entry that has a record another. */
-static inline void bucket_set_record(struct bucket *bucket, tally_kind kind, size_t index,
-                                     const struct record *record)
-{
-    if (width_of(kind) == WIDE)
-        bucket_set_tail(bucket, index, (struct tail){as_bits(record), LONG_KEY});
-    else
-        slot_set_payload(bucket_slot(bucket, NARROW, index), as_bits(record));
-}
-
-static ALWAYS_INLINE size_t entry_record_bytes(tally_kind kind, const struct entry *entry)
-{
-    const struct record *record = entry_record(kind, entry);
-    return record ? record->bytes : 0;
+        slot_copy_out(out, words + format->shape.key_words, format->value_words);
 }
 
 #endif

@@ -1,94 +1,104 @@
 #include "storage/gather.h"
 
-/* As many overflow buckets as fit in the output, however full the heads are. */
-enum { MOST_OVERFLOW = (GATHERED_ENTRIES - GATHERED_CHAINS * HEAD_SLOTS) / OVERFLOW_SLOTS };
+#include "storage/entry.h"
 
-/* Appends an overflow bucket's number, and takes it back if it is none. Returns the new length. */
-static ALWAYS_INLINE size_t enqueue(uint32_t *queue, size_t length, uint32_t overflow)
+/* On x86-64 two words take one load, which reads each whole and is ordered like any other. */
+static ALWAYS_INLINE void copy_slot(uint64_t *to, const uint64_t *slot, size_t width)
 {
-    queue[length] = overflow;
-    return length + (overflow != NO_OVERFLOW);
-}
-
-_Static_assert(HEAD_SLOTS * sizeof(struct entry) <= UINT8_MAX, "an offset fits in a byte");
-
-/* Byte i sums the sizes of those of slots 0 to i that are in use, which is where the next goes. */
-static ALWAYS_INLINE uint64_t offsets_of(const struct bucket *bucket)
-{
-    const uint64_t used = tags_used_bytes(bucket_tags(bucket));
-    SYNC_POINT(AFTER_TAGS_READ);
-    return used * (EVERY_TAG * sizeof(struct entry));
-}
-
-/* Returns the end of what it kept. */
-static ALWAYS_INLINE struct entry *copy_slots(const struct bucket *bucket, enum width width,
-                                              size_t slots, uint64_t offsets, struct entry *out)
-{
-    bucket_copy(bucket, width, 0, out);
-#pragma GCC unroll 6
-    for (size_t i = 1; i < slots; i++)
-        bucket_copy(bucket, width, i, (void *)((char *)out + tags_at(offsets, i - 1)));
-    return (void *)((char *)out + tags_at(offsets, slots - 1));
-}
-
-/* Nothing is believed until the last loop. An overflow bucket that has left its chain by the time
- * it is read still holds the number of an overflow bucket or of none, so following it is harmless.
- * All the tags come first, so that the addresses of the copies are known early. */
-static ALWAYS_INLINE bool gather(const struct array *array, enum width width,
-                                 const struct head_set *set, struct entry *out, size_t *count)
-{
-    const size_t chains = set->count;
-    const struct bucket *buckets[GATHERED_CHAINS + MOST_OVERFLOW];
-    uint64_t offsets[GATHERED_CHAINS + MOST_OVERFLOW];
-    uint32_t states[GATHERED_CHAINS];
-    uint32_t queue[MOST_OVERFLOW + 1];
-    size_t queued = 0;
-    for (size_t i = 0; i < chains; i++) {
-        const struct bucket *head = buckets[i] = array_at(array, set->indexes[i]);
-        states[i] = bucket_read_state(head);
-        offsets[i] = offsets_of(head);
-        queued = enqueue(queue, queued, bucket_next(head));
-        SYNC_POINT(AFTER_NEXT_READ);
+    size_t copied = 0;
+#if TALLY_X86
+    if (__builtin_constant_p(width)) {
+        const tally_tags pair = tally_tags_of((const void *)slot);
+        memcpy(to, &pair, sizeof pair);
+        copied = 2;
     }
-    for (size_t i = 0; i < queued; i++) {
-        if (UNLIKELY(queued > MOST_OVERFLOW))
+#endif
+    slot_copy_out(to + copied, slot + copied, width - copied);
+}
+
+/* Copies each of `slots` to `count`, which it advances past those in use and returns. There must be
+ * room for all. */
+static ALWAYS_INLINE size_t copy_bucket(struct bucket bucket, size_t slots, size_t words,
+                                        struct copies to, bool with_tags)
+{
+    const unsigned used = slots_in_use(bucket.header);
+    TALLY_SYNC_POINT(AFTER_TAGS_READ);
+    uint64_t *out = to.words + to.count * to.width;
+#pragma GCC unroll 12
+    for (size_t i = 0; i < slots; i++) {
+        copy_slot(out, bucket.slots + i * words, to.width);
+        out += (used >> i & 1) * to.width;
+        if (with_tags) {
+            to.tags[to.count] = (uint8_t)tag_at(bucket.header, i);
+            to.count += used >> i & 1;
+        }
+    }
+    return with_tags ? to.count : (size_t)(out - to.words) / to.width;
+}
+
+/* An overflow bucket that has left its chain by the time it is read still holds the number of an
+ * overflow bucket or of none, so following it is harmless. */
+static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index, size_t words,
+                                       struct copies *copies, bool with_tags)
+{
+    struct copies to = *copies;
+    const struct bucket head = {array_head(array, index),
+                                array->slots + index * TALLY_HEAD_SLOTS * words,
+                                array->next + index};
+    if (UNLIKELY(to.count + TALLY_HEAD_SLOTS > to.room))
+        return false;
+    const uint32_t state = head_begin_reading(head.header);
+    to.count = copy_bucket(head, TALLY_HEAD_SLOTS, words, to, with_tags);
+    for (struct bucket bucket = head;
+         (state & TALLY_FILTER) && (bucket = array_follow(array, bucket)).header;) {
+        TALLY_SYNC_POINT(AFTER_NEXT_READ);
+        if (UNLIKELY(to.count + OVERFLOW_SLOTS > to.room))
             return false;
-        const struct bucket *overflow = buckets[chains + i] =
-            overflow_at(&array->overflow, queue[i]);
-        offsets[chains + i] = offsets_of(overflow);
-        queued = enqueue(queue, queued, bucket_next(overflow));
-        SYNC_POINT(AFTER_NEXT_READ);
+        to.count = copy_bucket(bucket, OVERFLOW_SLOTS, words, to, with_tags);
     }
-    struct entry *end = out;
-    for (size_t i = 0; i < chains; i++)
-        end = copy_slots(buckets[i], width, HEAD_SLOTS, offsets[i], end);
-    for (size_t i = chains; i < chains + queued; i++)
-        end = copy_slots(buckets[i], width, OVERFLOW_SLOTS, offsets[i], end);
-    for (size_t i = 0; i < chains; i++) {
-        if (UNLIKELY(!bucket_was_left_alone(buckets[i], states[i])))
-            return false;
-    }
-    *count = (size_t)(end - out);
+    /* Unlocked at both ends, so no entry was on its way from one slot to another. */
+    if (UNLIKELY(head_state(head.header) != ((state | TALLY_LIVE) & ~(uint32_t)TALLY_LOCKED) ||
+                 (state & TALLY_LOCKED)))
+        return false;
+    copies->count = to.count;
     return true;
 }
 
-bool tally_gather(const struct array *array, const struct head_set *set,
-                  struct entry out[GATHERED_ENTRIES], size_t *count)
+static ALWAYS_INLINE void fetch_chain(const struct array *array, uint64_t index, size_t words)
 {
-    return array->width == WIDE ? gather(array, WIDE, set, out, count)
-                                : gather(array, NARROW, set, out, count);
+    const uint64_t *slots = array->slots + index * TALLY_HEAD_SLOTS * words;
+    __builtin_prefetch(array_head(array, index));
+    __builtin_prefetch(array->next + index);
+#pragma GCC unroll 5
+    for (size_t word = 0; word < TALLY_HEAD_SLOTS * words; word += CACHE_LINE / sizeof *slots)
+        __builtin_prefetch(slots + word);
 }
 
-void tally_gather_prefetch(const struct array *array, const struct head_set *set,
-                           uint32_t near_flips, uint32_t far_flips)
+static ALWAYS_INLINE size_t gather(const struct array *array, const uint32_t *indexes, size_t count,
+                                   uint32_t near_flips, uint32_t far_flips, struct copies *copies,
+                                   size_t words, size_t width)
 {
-    uint32_t queue[GATHERED_CHAINS];
-    size_t queued = 0;
-    for (size_t i = 0; i < set->count; i++) {
-        const struct bucket *near = array_at(array, set->indexes[i] ^ near_flips);
-        bucket_prefetch(array_at(array, set->indexes[i] ^ far_flips), array->width);
-        queued = enqueue(queue, queued, bucket_next(near));
+    struct copies to = {copies->words, copies->tags, width, copies->count, copies->room};
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        if (far_flips != 0) {
+            fetch_chain(array, indexes[taken] ^ far_flips, words);
+            array_prefetch_overflow(array, indexes[taken] ^ near_flips);
+        }
+        if (!gather_chain(array, indexes[taken], words, &to, width == STRING_SHAPE.words))
+            break;
     }
-    for (size_t i = 0; i < queued; i++)
-        overflow_prefetch(overflow_at(&array->overflow, queue[i]), array->width);
+    copies->count = to.count;
+    return taken;
+}
+
+size_t tally_gather(const struct array *array, const uint32_t *indexes, size_t count,
+                    uint32_t near_flips, uint32_t far_flips, struct copies *copies)
+{
+    const size_t words = array->shape.words, width = copies->width;
+    if (words == 2 && width == 2)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 2, 2);
+    if (words == 3 && width == 3)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 3, 3);
+    return gather(array, indexes, count, near_flips, far_flips, copies, words, width);
 }

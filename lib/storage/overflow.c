@@ -9,8 +9,8 @@ enum {
     /* A resize moves this many neighbouring heads at a time, so movers keep to separate shards. */
     HEADS_PER_RUN = 256,
     MOST_SHARDS = 256,
-    /* A segment has a bucket for every 8 to 16 heads, so a full table needs a handful. */
-    HEADS_PER_SEGMENT_BUCKET = 8,
+    /* A segment has a bucket for every 16 to 32 heads, so a full table needs a handful. */
+    HEADS_PER_SEGMENT_BUCKET = 16,
     BUCKETS_PER_CARVING = 16,
     FIRST_DIRECTORY = 6,
 };
@@ -24,8 +24,7 @@ uint32_t tally_overflow_shards_for(uint64_t heads)
 
 static uint32_t segment_shift_for(uint64_t heads)
 {
-    return floor_log2(
-        min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / overflow_bytes(NARROW)) | 2);
+    return floor_log2(min_u64(heads / HEADS_PER_SEGMENT_BUCKET, HUGE_PAGE / CACHE_LINE) | 2);
 }
 
 static uint32_t carving_of(uint32_t segment_shift)
@@ -38,7 +37,7 @@ static size_t directory_bytes_for(uint64_t capacity)
     return sizeof(struct overflow_directory) + capacity * sizeof(char *);
 }
 
-uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buckets)
+uint64_t tally_overflow_bytes_for(uint64_t heads, struct tally_shape shape, uint64_t buckets)
 {
     if (buckets == 0)
         return 0;
@@ -46,7 +45,7 @@ uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buc
     /* Each shard but the one that carves last may be left with nearly a whole carving. */
     const uint64_t stranded = (uint64_t)(tally_overflow_shards_for(heads) - 1) * carving_of(shift);
     const uint64_t segments = divide_up(buckets + stranded, UINT64_C(1) << shift);
-    uint64_t bytes = segments * tally_block_bytes(overflow_bytes(width) << shift);
+    uint64_t bytes = segments * tally_block_bytes(overflow_bytes(shape) << shift);
     for (uint64_t capacity = FIRST_DIRECTORY;; capacity *= 2) {
         bytes += directory_bytes_for(capacity);
         if (capacity >= segments)
@@ -54,13 +53,13 @@ uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buc
     }
 }
 
-void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, enum width width,
+void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct tally_shape shape,
                          struct overflow_shard *shards, struct budget *budget)
 {
     *pool = (struct overflow_pool){
         .shards = shards,
         .budget = budget,
-        .bucket_bytes = (uint32_t)overflow_bytes(width),
+        .bucket_bytes = (uint32_t)overflow_bytes(shape),
         .shard_count = tally_overflow_shards_for(heads),
         .segment_shift = segment_shift_for(heads),
     };
@@ -184,11 +183,11 @@ static uint32_t take_from_shard(struct overflow_pool *pool, struct overflow_shar
     spin_lock(&shard->lock);
     uint32_t overflow = shard->free_list;
     if (overflow != NO_OVERFLOW) {
-        shard->free_list = bucket_next(overflow_at(pool, overflow));
+        shard->free_list = TALLY_LOAD(overflow_at(pool, overflow).next);
     } else if (shard->fresh_count > 0 || carve(pool, shard)) {
         overflow = shard->fresh++;
         if (--shard->fresh_count > 0)
-            __builtin_prefetch(overflow_at(pool, shard->fresh), 1);
+            __builtin_prefetch(overflow_at(pool, shard->fresh).header, 1);
     }
     adjust_used(shard, overflow != NO_OVERFLOW);
     spin_unlock(&shard->lock);
@@ -213,11 +212,11 @@ uint32_t tally_overflow_give_back(struct overflow_pool *pool, uint64_t head_inde
 {
     struct overflow_shard *shard = tally_overflow_shard(pool, head_index);
     spin_lock(&shard->lock);
-    bucket_set_next(overflow_at(pool, overflow), shard->free_list);
+    TALLY_PUBLISH(overflow_at(pool, overflow).next, shard->free_list);
     shard->free_list = overflow;
     const uint32_t used = adjust_used(shard, -UINT32_C(1));
     spin_unlock(&shard->lock);
-    SYNC_POINT(AFTER_OVERFLOW_GIVEN_BACK);
+    TALLY_SYNC_POINT(AFTER_OVERFLOW_GIVEN_BACK);
     return used;
 }
 

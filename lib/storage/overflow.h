@@ -21,10 +21,11 @@ struct overflow_directory {
 };
 
 struct overflow_shard {
-    _Alignas(CACHE_LINE) struct spinlock lock;
+    struct spinlock lock;
     uint32_t free_list;
     uint32_t fresh, fresh_count; /* a run of overflow buckets never yet used */
     _Atomic uint32_t used;
+    char padding[CACHE_LINE - 20]; /* so that no two share a cache line */
 };
 
 struct overflow_pool {
@@ -35,7 +36,7 @@ struct overflow_pool {
     uint32_t shard_count;
     uint32_t segment_shift; /* log2 of the overflow buckets in a segment */
 
-    _Alignas(CACHE_LINE) struct spinlock lock; /* for carving */
+    struct spinlock lock; /* for carving */
     uint32_t carved;
     _Atomic uint32_t segments;
     _Atomic uint64_t bytes;
@@ -49,12 +50,12 @@ enum taker { FOR_WRITER, FOR_MOVER };
 
 uint32_t tally_overflow_shards_for(uint64_t heads);
 
-void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, enum width width,
+void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct tally_shape shape,
                          struct overflow_shard *shards, struct budget *budget);
 void tally_overflow_free(struct overflow_pool *pool);
 
 /* The most that the pool of an array of `heads` takes to hand out this many overflow buckets. */
-uint64_t tally_overflow_bytes_for(uint64_t heads, enum width width, uint64_t buckets);
+uint64_t tally_overflow_bytes_for(uint64_t heads, struct tally_shape shape, uint64_t buckets);
 
 struct overflow_shard *tally_overflow_shard(const struct overflow_pool *pool, uint64_t head_index);
 
@@ -84,22 +85,15 @@ static inline uint64_t overflow_estimate(const struct overflow_pool *pool, uint6
 }
 
 /* Whoever published the number had already published a directory that covers it. */
-static inline struct bucket *overflow_at(const struct overflow_pool *pool, uint32_t overflow)
+static inline struct bucket overflow_at(const struct overflow_pool *pool, uint32_t overflow)
 {
     const struct overflow_directory *directory =
         atomic_load_explicit(&pool->directory, memory_order_acquire);
     const uint32_t index = overflow - 1;
     const size_t within = index & ((UINT32_C(1) << pool->segment_shift) - 1);
-    return (void *)(directory->segments[index >> pool->segment_shift] +
-                    within * pool->bucket_bytes);
-}
-
-/* A wide one lies across two cache lines. */
-static ALWAYS_INLINE void overflow_prefetch(const struct bucket *overflow, enum width width)
-{
-    __builtin_prefetch(overflow);
-    if (width == WIDE)
-        __builtin_prefetch((const char *)overflow + CACHE_LINE);
+    struct tally_head *header =
+        (void *)(directory->segments[index >> pool->segment_shift] + within * pool->bucket_bytes);
+    return (struct bucket){header, (void *)(header + 1), &header->state};
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Memory that an entry owns outside its slot: a long string key, or a map's key and value. A record
+/* Memory that an entry owns outside its slot: a long string key, or a map's large entry. A record
  * is aligned to 8, and may be moved: see resize/relocate.h. */
 #ifndef TALLY_LIB_STORAGE_RECORD_H
 #define TALLY_LIB_STORAGE_RECORD_H

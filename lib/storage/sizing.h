@@ -1,10 +1,11 @@
 /* How many heads a table should have. Load is entries for each head.
  *
- * A table is sized for a load of 4.5, where 9% of chains have an overflow bucket, and doubles
- * at 7.5, where half do. Over that range an entry takes from 35 bytes down to 22. Growing by half
- * instead, at 6.5, takes as much memory on average and moves each entry 2.5 times rather than 1.4.
- * A table shrinks below 1.5, far enough from both loads that no workload bounces between sizes.
- * The smallest quadruple instead, and so start at a load of 1.9 and 68 bytes an entry. */
+ * A table is sized for a load of 7, where 3% of chains have an overflow bucket, and doubles
+ * at 10.5, where a quarter do. From one doubling to the next, a pair of integers takes from 40
+ * bytes down to
+ * 22. Doubling at 11 would save 4% of that, and slow a fill by over a tenth. A table shrinks below
+ * 2, far enough from both loads that no workload bounces between sizes. The smallest quadruple
+ * instead, and so start at a load of 2.6. */
 #ifndef TALLY_LIB_STORAGE_SIZING_H
 #define TALLY_LIB_STORAGE_SIZING_H
 
@@ -14,9 +15,9 @@
 
 enum {
     /* Loads, doubled. */
-    TARGET_HALVES = 9,
-    GROW_HALVES = 15,
-    SHRINK_HALVES = 3,
+    TARGET_HALVES = 14,
+    GROW_HALVES = 21,
+    SHRINK_HALVES = 4,
     /* The smallest arrays never shrink: their bytes cost less than a resize. */
     SHRINK_ABOVE = 8,
     /* Below this size a resize spends more on allocating than on moving, and so quadruples. */
@@ -24,16 +25,16 @@ enum {
     /* The most that one resize changes the size by, which bounds the work on one group. */
     LARGEST_FACTOR = 16,
     /* A table that cannot afford to grow under max_bytes takes no new key past this load. */
-    DENSEST_LOAD = 9,
+    DENSEST_LOAD = 12,
 };
 
 /* The load says how long chains are only while entries are spread evenly, and removing what a walk
  * meets can leave them in clumps. These bound the different words in a chain whatever the load.
- * Evenly spread entries reach LONG_CHAIN in one chain of 10^10 at the highest load. */
+ * Evenly spread entries reach LONG_CHAIN in two chains of 10^10 at the highest load. */
 enum {
-    MERGED_CHAIN = 24,  /* no shrink of LONG_CHAIN entries or more makes a chain longer */
-    LONG_CHAIN = 32,    /* an add that makes one this long doubles the table */
-    LONGEST_CHAIN = 37, /* if max_bytes forbids that, one this long takes no new key */
+    MERGED_CHAIN = 29,  /* no shrink of LONG_CHAIN entries or more makes a chain longer */
+    LONG_CHAIN = 37,    /* an add that makes one this long doubles the table */
+    LONGEST_CHAIN = 42, /* if max_bytes forbids that, one this long takes no new key */
     /* Whoever knows the seed can make a chain that no doubling splits, so doubling stops here. */
     MOST_HEADS_PER_ENTRY = 4,
 };
@@ -104,11 +105,11 @@ static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, u
     return size;
 }
 
-/* Whether `overflow` buckets in use among `heads` suggest a crowded table. At a load of 7.5 there
- * are 0.64 for each head. The test is free, and spares writers a sum of the counters until then. */
+/* Whether `overflow` buckets in use among `heads` suggest a crowded table. At a load of 10.5 there
+ * are 0.34 for each head. The test is free, and spares writers a sum of the counters until then. */
 static inline bool overflow_suggests_growth(uint64_t overflow, uint64_t heads)
 {
-    return 8 * overflow > 5 * heads;
+    return 3 * overflow > heads;
 }
 
 #endif

@@ -1,96 +1,46 @@
-/* A string key in a wide slot.
- *
- *                       word                       tail.rest     tail.length
- *   up to 16 bytes      front, xor back's mask     back          the length
- *   longer              XXH3 of the key            its record    LONG_KEY
- *
- * `front` and `back` are 8 bytes each and cover a short key between them. The mask makes the word
- * depend on the whole key, so a resize or a walk needs nothing else to place it, and the key can
- * still be had back. The mask is secret, so that nobody can choose a crowd of keys with one word.
- */
+/* A string key on its way out of a slot, and the record of a long one. */
 #ifndef TALLY_LIB_STORAGE_STRING_KEY_H
 #define TALLY_LIB_STORAGE_STRING_KEY_H
 
-#include "storage/bucket.h"
-#include "storage/hash.h"
-#include "storage/record.h"
+#include "storage/entry.h"
 
-#include <string.h>
-
-enum { LONGEST_SHORT_KEY = 16, LONG_KEY = 17, SHORT_KEY_ROOM = LONGEST_SHORT_KEY + 1 };
+enum { SHORT_KEY_ROOM = TALLY_LONGEST_SHORT_KEY + 1 };
 
 static inline bool key_is_short(size_t length)
 {
-    return length <= LONGEST_SHORT_KEY;
+    return length <= TALLY_LONGEST_SHORT_KEY;
 }
 
-/* ---- Short keys ----
- *
- * Four overlapping pieces of 4 bytes cover any key of 4 to 16, so reading one takes no call, and no
- * branch on its length, which a processor cannot predict. Three bytes likewise cover 1 to 3. */
+/* ---- Short keys: the reverse of tally_pack_string() ---- */
 
-struct short_key {
-    uint64_t front, back;
-};
-
-static ALWAYS_INLINE size_t piece_offset(size_t length, unsigned piece)
+static ALWAYS_INLINE size_t short_key_length(struct entry entry)
 {
-    const size_t inward = piece % 2 * (length / 8 * 4);
-    return piece < 2 ? inward : length - inward - 4;
-}
-
-static ALWAYS_INLINE uint64_t piece_read(const uint8_t *key, size_t length, unsigned piece)
-{
-    uint32_t bytes;
-    memcpy(&bytes, key + piece_offset(length, piece), sizeof bytes);
-    return bytes;
+    return entry.tag & TALLY_TAG_OF_16_BYTES ? TALLY_LONGEST_SHORT_KEY
+                                             : (entry.words[1] & UINT8_MAX) / 2;
 }
 
 static ALWAYS_INLINE void piece_write(char *key, size_t length, unsigned piece, uint64_t bits)
 {
-    const uint32_t bytes = (uint32_t)bits;
-    memcpy(key + piece_offset(length, piece), &bytes, sizeof bytes);
+    const uint32_t bytes = tally_little_endian((uint32_t)bits);
+    memcpy(key + tally_piece_offset(length, piece), &bytes, sizeof bytes);
 }
 
-static ALWAYS_INLINE struct short_key short_key_read(const uint8_t *key, size_t length)
+/* With a NUL. The piece that may hold the length goes first, so that the others overwrite that. */
+static ALWAYS_INLINE void short_key_write(struct entry entry, uint64_t seed, char *key)
 {
-    if (LIKELY(length >= 4))
-        return (struct short_key){piece_read(key, length, 0) << 32 | piece_read(key, length, 1),
-                                  piece_read(key, length, 2) << 32 | piece_read(key, length, 3)};
-    if (length == 0)
-        return (struct short_key){0, 0};
-    return (struct short_key){
-        key[0] | (uint64_t)key[length / 2] << 8 | (uint64_t)key[length - 1] << 16, 0};
-}
-
-/* With a NUL. */
-static ALWAYS_INLINE void short_key_write(struct short_key bits, size_t length, char *key)
-{
+    const size_t length = short_key_length(entry);
+    const uint64_t front = entry.words[0] ^ tally_key_mask(entry.words, 2, seed);
     if (LIKELY(length >= 4)) {
-        piece_write(key, length, 0, bits.front >> 32);
-        piece_write(key, length, 1, bits.front);
-        piece_write(key, length, 2, bits.back >> 32);
-        piece_write(key, length, 3, bits.back);
+        piece_write(key, length, 3, entry.words[1]);
+        piece_write(key, length, 2, entry.words[1] >> 32);
+        piece_write(key, length, 1, front);
+        piece_write(key, length, 0, front >> 32);
     } else if (length > 0) {
-        key[0] = (char)bits.front;
-        key[length / 2] = (char)(bits.front >> 8);
-        key[length - 1] = (char)(bits.front >> 16);
+        key[0] = (char)front;
+        key[length / 2] = (char)(front >> 8);
+        key[length - 1] = (char)(front >> 16);
     }
     key[length] = '\0';
-}
-
-static ALWAYS_INLINE uint64_t short_key_mask(const struct secret *secret, struct tail tail)
-{
-    return multiply_and_fold(tail.rest ^ secret->words[LONG_KEY], secret->words[tail.length]);
-}
-
-/* Returns the key's word. */
-static ALWAYS_INLINE uint64_t short_key_pack(const struct secret *secret, const void *key,
-                                             size_t length, struct tail *tail)
-{
-    const struct short_key bits = short_key_read(key, length);
-    *tail = (struct tail){bits.back, (uint8_t)length};
-    return bits.front ^ short_key_mask(secret, *tail);
 }
 
 /* ---- Long keys ---- */
@@ -111,12 +61,6 @@ static inline void long_key_write(struct record *record, const void *key, size_t
     record->key[length] = '\0';
 }
 
-/* NULL for a short key. */
-static inline struct record *tail_record(struct tail tail)
-{
-    return tail.length == LONG_KEY ? as_pointer(tail.rest) : NULL;
-}
-
 /* ---- Either ---- */
 
 struct string {
@@ -125,22 +69,13 @@ struct string {
 };
 
 /* The key of an entry. A short one is written to `room`, which has SHORT_KEY_ROOM bytes. */
-static ALWAYS_INLINE struct string string_unpack(const struct secret *secret,
-                                                 const struct entry *entry, char *room)
+static ALWAYS_INLINE struct string string_unpack(struct entry entry, uint64_t seed, char *room)
 {
-    const struct tail tail = entry->tail;
-    if (tail.length == LONG_KEY)
-        return (struct string){tail_record(tail)->key, long_key_length(tail_record(tail))};
-    short_key_write((struct short_key){entry->word ^ short_key_mask(secret, tail), tail.rest},
-                    tail.length, room);
-    return (struct string){room, tail.length};
-}
-
-/* Whether a slot with this tail holds a long key. */
-static ALWAYS_INLINE bool long_key_matches(struct tail tail, const void *key, size_t length)
-{
-    const struct record *record = tail_record(tail);
-    return record && long_key_length(record) == length && memcmp(record->key, key, length) == 0;
+    const struct record *record = entry_record(FORM_STRING, entry);
+    if (record)
+        return (struct string){record->key, long_key_length(record)};
+    short_key_write(entry, seed, room);
+    return (struct string){room, short_key_length(entry)};
 }
 
 #endif

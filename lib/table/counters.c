@@ -8,35 +8,39 @@
 
 enum {
     /* A thread asks for a line once in so many calls that it makes without one, on whichever table
-     * that is, and gets it if the table has seen enough such calls. A lookup's line may have to
+     * that is, and gets it if the table has seen enough calls. A lookup's line may have to
      * bring a region of slabs with it, and takes more to earn. */
     WRITES_BETWEEN_ASKING = 64,
     READS_BETWEEN_ASKING = 256,
     CALLS_FOR_A_WRITER = 512,
     CALLS_FOR_A_READER = 2048,
-    /* Summing this many slots is as quick as consulting a memo. */
-    MEMO_ABOVE_SLOTS = 8,
+    /* Summing this many seats is as quick as consulting a memo. */
+    MEMO_ABOVE_SEATS = 8,
 
 };
 
-union empty_directory tally_no_lines = {.with_slot.slot.owner = NO_OWNER};
+union empty_directory tally_no_lines = {.with_seat.seat.owner = NO_OWNER};
 
 /* ---- Memory ----
  *
  * A lookup may not call malloc, whose lock a suspended writer could hold. It takes a cell of the
  * slabs instead, if it can do so without waiting, or for a huge directory a mapping. */
 
-enum source { FROM_MALLOC, FROM_SLABS, FROM_KERNEL };
+enum source { FROM_MALLOC, FROM_SLABS, FROM_KERNEL, WITH_DIRECTORY };
+
+/* A table's first directory and its first line come as one block, in which the line can be given
+ * cache lines of its own wherever malloc puts that. */
+enum { FIRST_BLOCK_BYTES = 2 * CACHE_LINE + COUNTER_LINE_BYTES };
 
 static void *allocate(size_t bytes, size_t alignment, enum access access, uint8_t *source)
 {
     *source = access == WRITES              ? FROM_MALLOC
               : bytes <= LARGEST_FIXED_CELL ? FROM_SLABS
                                             : FROM_KERNEL;
-    void *memory = *source == FROM_MALLOC  ? aligned_alloc(alignment, bytes)
-                   : *source == FROM_SLABS ? tally_cell_try_fixed(bytes)
-                                           : tally_block_new(max_u64(bytes, SMALLEST_MAPPED_BLOCK));
-    return memory ? memset(memory, 0, bytes) : NULL;
+    if (*source == FROM_MALLOC)
+        return alignment <= BLOCK_ALIGNMENT ? malloc(bytes) : aligned_alloc(alignment, bytes);
+    return *source == FROM_SLABS ? tally_cell_try_fixed(bytes)
+                                 : tally_block_new(max_u64(bytes, SMALLEST_MAPPED_BLOCK));
 }
 
 static void deallocate(void *memory, size_t bytes, enum source source)
@@ -45,13 +49,13 @@ static void deallocate(void *memory, size_t bytes, enum source source)
         free(memory);
     else if (source == FROM_SLABS)
         tally_cell_free(memory, bytes);
-    else
+    else if (source == FROM_KERNEL)
         tally_block_free(memory, max_u64(bytes, SMALLEST_MAPPED_BLOCK));
 }
 
-static size_t directory_bytes(uint64_t slots)
+static size_t directory_bytes(uint64_t seats)
 {
-    return divide_up(sizeof(struct line_directory) + slots * sizeof(struct line_slot), CACHE_LINE) *
+    return divide_up(sizeof(struct line_directory) + seats * sizeof(struct seat), CACHE_LINE) *
            CACHE_LINE;
 }
 
@@ -62,37 +66,58 @@ static uint8_t *source_of(struct counter_line *line)
 
 /* ---- Adding a line ---- */
 
-static void fill_slot(struct line_directory *directory, uint32_t owner, struct counter_line *line)
+static void fill_seat(struct line_directory *directory, uint32_t owner, struct counter_line *line)
 {
-    struct line_slot *slot = line_slot_for(directory, owner);
-    slot->line = line;
-    atomic_store(&slot->owner, owner);
+    struct seat *seat = seat_for(directory, owner);
+    seat->line = line;
+    atomic_store(&seat->owner, owner);
     atomic_fetch_add(&directory->lines, 1);
 }
 
-/* A copy in which `owner` has a slot to itself: it goes by the lowest bit in which `owner` differs
- * from the thread that has its slot now. */
+static struct counter_line *line_reset(void *memory, enum source source)
+{
+    struct counter_line *line = memset(memory, 0, COUNTER_LINE_BYTES);
+    *source_of(line) = (uint8_t)source;
+    return line;
+}
+
+/* If two threads race, one does without for now. */
+static void add_first_line(struct counters *counters, uint32_t owner, enum access access)
+{
+    uint8_t source;
+    struct line_directory *directory =
+        allocate(FIRST_BLOCK_BYTES, BLOCK_ALIGNMENT, access, &source);
+    if (!directory)
+        return;
+    char *const past = (char *)directory + directory_bytes(1);
+    *directory = (struct line_directory){.lines = 1, .source = source};
+    *seat_at(directory, 0) = (struct seat){
+        owner, .line = line_reset(past + -as_bits(past) % CACHE_LINE, WITH_DIRECTORY)};
+    struct line_directory *none = &tally_no_lines.directory;
+    race_checker_publish(counters);
+    if (!atomic_compare_exchange_strong(&counters->directory, &none, directory))
+        deallocate(directory, FIRST_BLOCK_BYTES, source);
+}
+
+/* A copy in which `owner` has a seat to itself: it goes by the lowest bit in which its id differs
+ * from that of the thread that has its seat now. */
 static struct line_directory *directory_for(struct line_directory *old, uint32_t owner,
                                             enum access access)
 {
-    const bool first = old == &tally_no_lines.directory;
-    const uint32_t rival = atomic_load(&line_slot_for(old, owner)->owner);
-    const uint32_t slots =
-        first ? 1 : (UINT32_C(2) << lowest_bit(owner ^ rival)) / FAST_NUMBER_STEP;
+    const uint32_t rival = atomic_load(&seat_for(old, owner)->owner);
+    const uint32_t seats = (UINT32_C(2) << lowest_bit(owner ^ rival)) / ID_STEP;
     uint8_t source;
     struct line_directory *directory =
-        allocate(directory_bytes(slots), CACHE_LINE, access, &source);
+        allocate(directory_bytes(seats), CACHE_LINE, access, &source);
     if (!directory)
         return NULL;
-    directory->mask = (slots - 1) * FAST_NUMBER_STEP;
-    directory->source = source;
-    directory->outgrown = first ? NULL : old;
-    for (uint32_t i = 0; i < slots; i++)
-        atomic_init(&line_slot_at(directory, i)->owner, NO_OWNER);
-    for (uint32_t i = 0; i < line_slot_count(old); i++) {
-        const struct line_slot *slot = line_slot_at(old, i);
-        if (line_in(slot))
-            fill_slot(directory, atomic_load(&slot->owner), slot->line);
+    *directory = (struct line_directory){(seats - 1) * ID_STEP, .outgrown = old, .source = source};
+    for (uint32_t i = 0; i < seats; i++)
+        *seat_at(directory, i) = (struct seat){.owner = NO_OWNER};
+    for (uint32_t i = 0; i < seat_count(old); i++) {
+        const struct seat *seat = seat_at(old, i);
+        if (line_in(seat))
+            fill_seat(directory, atomic_load(&seat->owner), seat->line);
     }
     return directory;
 }
@@ -100,60 +125,55 @@ static struct line_directory *directory_for(struct line_directory *old, uint32_t
 static void add_line(struct counters *counters, uint32_t owner, enum access access)
 {
     struct line_directory *directory = counters_directory(counters);
-    if (atomic_load(&line_slot_for(directory, owner)->owner) == owner)
+    if (atomic_load(&seat_for(directory, owner)->owner) == owner)
         return;
-    if (directory == &tally_no_lines.directory || line_in(line_slot_for(directory, owner))) {
+    if (line_in(seat_for(directory, owner))) {
         directory = directory_for(directory, owner, access);
         if (!directory)
             return;
         atomic_store(&counters->directory, directory);
     }
     uint8_t source;
-    struct counter_line *line = allocate(COUNTER_LINE_BYTES, 2 * CACHE_LINE, access, &source);
-    if (line) {
-        *source_of(line) = source;
-        fill_slot(directory, owner, line);
-    }
+    void *memory = allocate(COUNTER_LINE_BYTES, 2 * CACHE_LINE, access, &source);
+    if (memory)
+        fill_seat(directory, owner, line_reset(memory, source));
 }
 
 /* One thread adds at a time, and any other does without for now. */
-void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t number,
+void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
                              enum access access)
 {
-    if (atomic_fetch_or(flags, ADDING_A_LINE) & ADDING_A_LINE)
-        return;
-    race_checker_observe(counters);
-    add_line(counters, number * FAST_NUMBER_STEP, access);
-    race_checker_publish(counters);
-    atomic_fetch_and(flags, (uint8_t)~ADDING_A_LINE);
+    if (counters_directory(counters) == &tally_no_lines.directory) {
+        add_first_line(counters, owner, access);
+    } else if (!(atomic_fetch_or(flags, ADDING_A_LINE) & ADDING_A_LINE)) {
+        race_checker_observe(counters);
+        add_line(counters, owner, access);
+        race_checker_publish(counters);
+        atomic_fetch_and(flags, (uint8_t)~ADDING_A_LINE);
+    }
 }
 
-struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic uint8_t *flags,
-                                              enum access access)
+bool tally_counters_line_is_earned(const struct counters *counters, enum access access)
 {
-    const uint32_t owner = tally_self.number * FAST_NUMBER_STEP;
-    struct counter_line *line;
-    if (counters_find(counters, owner, &line))
-        return line;
     const unsigned period = access == WRITES ? WRITES_BETWEEN_ASKING : READS_BETWEEN_ASKING;
-    if (++tally_self.shared_calls[access] % period != 0 || tally_self.number == NO_NUMBER)
-        return NULL;
-    const uint64_t calls = line_sum(&counters->shared, ADD_ADDED, BULK_REMOVED) +
-                           line_sum(&counters->shared, GET_HIT_HEAD, COUNTERS - 1);
-    if (calls >= (access == WRITES ? CALLS_FOR_A_WRITER : CALLS_FOR_A_READER) ||
-        !counter_is_kept(GET_MISSED))
-        tally_counters_add_line(counters, flags, tally_self.number, access);
-    return counters_find(counters, owner, &line) ? line : NULL;
+    if (++tally_self.shared_calls[access] % period != 0)
+        return false;
+    const uint64_t calls =
+        tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_BULK_REMOVED) +
+        tally_counters_sum(counters, TALLY_COUNT_GET_HIT_HEAD, TALLY_COUNTERS - 1);
+    return calls >= (access == WRITES ? CALLS_FOR_A_WRITER : CALLS_FOR_A_READER) ||
+           !tally_counter_is_kept(TALLY_COUNT_GET_MISSED);
 }
 
 /* ---- Summing ---- */
 
-uint64_t tally_counters_sum(const struct counters *counters, enum counter first, enum counter last)
+uint64_t tally_counters_sum(const struct counters *counters, enum tally_counter first,
+                            enum tally_counter last)
 {
     uint64_t sum = line_sum(&counters->shared, first, last);
     const struct line_directory *directory = counters_directory(counters);
-    for (uint32_t i = 0; i < line_slot_count(directory); i++) {
-        const struct counter_line *line = line_in(line_slot_at(directory, i));
+    for (uint32_t i = 0; i < seat_count(directory); i++) {
+        const struct counter_line *line = line_in(seat_at(directory, i));
         sum += line ? line_sum(line, first, last) : 0;
     }
     return sum;
@@ -164,8 +184,8 @@ void tally_counters_each_line(const struct counters *counters,
                               void *context)
 {
     const struct line_directory *directory = counters_directory(counters);
-    for (uint32_t i = 0; i < line_slot_count(directory); i++) {
-        struct counter_line *line = line_in(line_slot_at(directory, i));
+    for (uint32_t i = 0; i < seat_count(directory); i++) {
+        struct counter_line *line = line_in(seat_at(directory, i));
         if (line)
             visit(line, context);
     }
@@ -179,8 +199,10 @@ void tally_counters_each_line(const struct counters *counters,
 
 enum direction { ADDS, REMOVES };
 
-static const enum counter first_of[] = {[ADDS] = ADD_ADDED, [REMOVES] = REMOVE_REMOVED};
-static const enum counter last_of[] = {[ADDS] = UPDATE_ADDED, [REMOVES] = BULK_REMOVED};
+static const enum tally_counter first_of[] = {
+    [ADDS] = TALLY_COUNT_ADD_ADDED, [REMOVES] = TALLY_COUNT_REMOVE_REMOVED};
+static const enum tally_counter last_of[] = {
+    [ADDS] = TALLY_COUNT_UPDATE_ADDED, [REMOVES] = TALLY_COUNT_BULK_REMOVED};
 
 /* Both parts only rise, so no two states have one stamp. */
 static uint64_t stamp_now(const struct line_directory *directory)
@@ -196,13 +218,13 @@ static void refresh_memo(struct line_directory *directory)
         !atomic_compare_exchange_strong(&directory->memo_stamp, &old, MEMO_BEING_WRITTEN))
         return;
     uint64_t sums[2] = {0};
-    uint32_t live = line_slot_count(directory);
-    for (uint32_t i = line_slot_count(directory); i-- > 0;) {
-        struct line_slot *slot = line_slot_at(directory, i);
-        const struct counter_line *line = line_in(slot);
-        if (line &&
-            atomic_load(&tally_reader(atomic_load(&slot->owner) / FAST_NUMBER_STEP)->taken)) {
-            atomic_store(&slot->next_live, live);
+    uint32_t live = seat_count(directory);
+    for (uint32_t i = seat_count(directory); i-- > 0;) {
+        struct seat *seat = seat_at(directory, i);
+        const struct counter_line *line = line_in(seat);
+        const uint32_t number = (atomic_load(&seat->owner) & OWNER_ID) / ID_STEP;
+        if (line && atomic_load(&tally_reader(number)->taken)) {
+            atomic_store(&seat->next_live, live);
             live = i;
         } else if (line) {
             for (enum direction direction = ADDS; direction <= REMOVES; direction++)
@@ -218,18 +240,17 @@ static void refresh_memo(struct line_directory *directory)
 /* The list only ever runs forwards, so following it ends even while it is being rewritten. */
 static ALWAYS_INLINE uint64_t census_sum(const struct counters *counters, enum direction direction)
 {
-    const enum counter first = first_of[direction], last = last_of[direction];
+    const enum tally_counter first = first_of[direction], last = last_of[direction];
     struct line_directory *directory = counters_directory(counters);
-    if (line_slot_count(directory) > MEMO_ABOVE_SLOTS) {
+    if (seat_count(directory) > MEMO_ABOVE_SEATS) {
         refresh_memo(directory);
         const uint64_t stamp = atomic_load(&directory->memo_stamp);
         uint64_t sum = line_sum(&counters->shared, first, last) +
                        atomic_load(&directory->ended_sums[direction]);
         for (uint32_t i = stamp == MEMO_BEING_WRITTEN ? UINT32_MAX
                                                       : atomic_load(&directory->first_live);
-             i < line_slot_count(directory);
-             i = atomic_load(&line_slot_at(directory, i)->next_live))
-            sum += line_sum(line_slot_at(directory, i)->line, first, last);
+             i < seat_count(directory); i = atomic_load(&seat_at(directory, i)->next_live))
+            sum += line_sum(seat_at(directory, i)->line, first, last);
         if (stamp == stamp_now(directory))
             return sum;
     }
@@ -258,7 +279,8 @@ uint64_t tally_counters_bytes(const struct counters *counters)
     const struct line_directory *directory = counters_directory(counters);
     uint64_t bytes = (uint64_t)atomic_load(&directory->lines) * COUNTER_LINE_BYTES;
     for (; directory && directory != &tally_no_lines.directory; directory = directory->outgrown)
-        bytes += directory_bytes(line_slot_count(directory));
+        bytes += directory->outgrown ? directory_bytes(seat_count(directory))
+                                     : FIRST_BLOCK_BYTES - COUNTER_LINE_BYTES;
     return bytes;
 }
 
@@ -275,6 +297,7 @@ void tally_counters_free(struct counters *counters)
     for (struct line_directory *directory = counters_directory(counters), *outgrown;
          directory && directory != &tally_no_lines.directory; directory = outgrown) {
         outgrown = directory->outgrown;
-        deallocate(directory, directory_bytes(line_slot_count(directory)), directory->source);
+        deallocate(directory, outgrown ? directory_bytes(seat_count(directory)) : FIRST_BLOCK_BYTES,
+                   directory->source);
     }
 }

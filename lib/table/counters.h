@@ -1,9 +1,10 @@
 /* Exact counts without a shared write.
  *
- * A table starts with one line of counters that every thread adds to atomically. Once it turns out
- * to be busy, each thread that keeps using it gets a line of its own, which that thread alone
- * writes, with a plain load and store. A directory finds the line by the low bits of the thread's
- * number, and grows until no two threads share a slot. A total is the sum over every line. */
+ * Each thread that keeps using a table gets a line of counters of its own, which that thread alone
+ * writes, with a plain load and store. The thread that adds the first entry gets one at once, and
+ * others when the table turns out to be busy. Until then they add atomically to one shared line. A
+ * directory finds the line by the low bits of the thread's number, and grows until no two threads
+ * share a seat. A total is the sum over every line. */
 #ifndef TALLY_LIB_TABLE_COUNTERS_H
 #define TALLY_LIB_TABLE_COUNTERS_H
 
@@ -13,38 +14,15 @@
 
 #include <stddef.h>
 
-/* Each call on a key adds 1 to exactly one of the outcomes. Those that make up the number of
- * entries come first, so that summing them does not disturb the cache line that lookups write. */
-enum counter {
-    ADD_ADDED,
-    PUT_ADDED,
-    UPDATE_ADDED,
-    REMOVE_REMOVED,
-    UPDATE_REMOVED,
-    BULK_REMOVED,  /* not an outcome: entries that left through clear, remove_if or move */
-    LITERAL_BYTES, /* not an outcome: a sum that wraps, since one thread frees another's bytes */
-    RECORDS,       /* likewise, of the entries that have one */
-    GET_HIT_HEAD,
-    GET_HIT_OVERFLOW,
-    GET_MISSED,
-    ADD_PRESENT,
-    PUT_REPLACED,
-    REMOVE_ABSENT,
-    UPDATE_REPLACED,
-    UPDATE_PRESENT,
-    UPDATE_ABSENT,
-    ADD_FAILED,
-    PUT_FAILED,
-    UPDATE_FAILED,
-    COUNTERS
-};
-
 struct counter_line {
-    _Atomic uint64_t counts[COUNTERS];
+    _Atomic uint64_t counts[TALLY_COUNTERS];
 };
 
 /* What writers note beside their counts: see write_statistics.h. It follows a thread's own line. */
 struct write_statistics {
+    int16_t skips;                       /* as in struct tally_line; only in a thread's own line */
+    _Atomic uint32_t removes_at_refusal; /* see troubles.c */
+
     /* Named and sampled tables only. */
     _Atomic uint64_t ones, zeros; /* bits that have been 1, and 0, in some hash */
     _Atomic uint64_t checksum;    /* the XOR of the hashes added and removed */
@@ -52,11 +30,9 @@ struct write_statistics {
 
     _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
     _Atomic uint64_t collisions, refusals;
-    _Atomic uint32_t removes_at_refusal; /* see troubles.c */
 
     /* The rest is used only in a thread's own line, and only by that thread. */
     int32_t credit, allowance; /* see peak.h */
-    int16_t skips;             /* adds and removes that may pass before the next is noted */
     uint16_t writes_unlooked;  /* since it last asked whether the table is large */
     struct pace pace;
     uint8_t chains_met[4]; /* the latest first; this and the next four are for troubles.c */
@@ -83,15 +59,17 @@ enum { COUNTER_LINE_BYTES = 256 };
 _Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) <= COUNTER_LINE_BYTES,
                "layout");
 
-struct line_slot {
-    _Atomic uint32_t owner; /* a thread's number times FAST_NUMBER_STEP; set after `line` */
+/* As struct tally_seat. */
+struct seat {
+    _Atomic uint32_t owner; /* set after `line` */
     _Atomic uint32_t next_live;
     struct counter_line *line;
 };
 
-_Static_assert(sizeof(struct line_slot) == FAST_NUMBER_STEP, "so an owner, masked, is an offset");
+/* The bits of an owner that are a thread's id, and one more that no id has. */
+enum { NO_OWNER = 1 << 23, OWNER_ID = NO_OWNER | (MOST_THREADS * ID_STEP - ID_STEP) };
 
-/* Its slots follow it in memory. */
+/* Its seats follow it in memory. */
 struct line_directory {
     uint32_t mask;
     _Atomic uint32_t lines;
@@ -103,6 +81,14 @@ struct line_directory {
     _Atomic uint64_t memo_stamp, ended_sums[2];
 };
 
+_Static_assert(sizeof(struct line_directory) == sizeof(struct tally_directory) &&
+                   offsetof(struct line_directory, mask) ==
+                       offsetof(struct tally_directory, mask) &&
+                   sizeof(struct seat) == sizeof(struct tally_seat) &&
+                   offsetof(struct seat, line) == offsetof(struct tally_seat, line) &&
+                   sizeof(struct counter_line) == offsetof(struct tally_line, skips),
+               "inlined calls read them");
+
 #define MEMO_BEING_WRITTEN UINT64_MAX
 
 /* Stands in until a table's first line, so that no call needs a test for a table without one. */
@@ -110,8 +96,8 @@ extern union empty_directory {
     struct line_directory directory;
     struct {
         struct line_directory header;
-        struct line_slot slot;
-    } with_slot;
+        struct seat seat;
+    } with_seat;
 } tally_no_lines;
 
 struct counters {
@@ -130,33 +116,29 @@ static inline uint32_t counters_lines(const struct counters *counters)
     return atomic_load(&counters_directory(counters)->lines);
 }
 
-static inline struct line_slot *line_slot_for(const struct line_directory *directory,
-                                              uint32_t owner)
+static inline struct seat *seat_for(const struct line_directory *directory, uint32_t owner)
 {
     return as_pointer(as_bits(directory + 1) + (owner & directory->mask));
 }
 
-/* No thread's, since a thread's is a multiple of FAST_NUMBER_STEP or stands for the slow path. */
-enum { NO_OWNER = 1 };
-
-static inline uint32_t line_slot_count(const struct line_directory *directory)
+static inline uint32_t seat_count(const struct line_directory *directory)
 {
-    return directory->mask / FAST_NUMBER_STEP + 1;
+    return directory->mask / ID_STEP + 1;
 }
 
-static inline struct line_slot *line_slot_at(const struct line_directory *directory, uint32_t index)
+static inline struct seat *seat_at(const struct line_directory *directory, uint32_t index)
 {
-    return line_slot_for(directory, index * FAST_NUMBER_STEP);
+    return seat_for(directory, index * ID_STEP);
 }
 
-/* NULL if the slot is free. */
-static inline struct counter_line *line_in(const struct line_slot *slot)
+/* NULL if the seat is free. */
+static inline struct counter_line *line_in(const struct seat *seat)
 {
-    return atomic_load(&slot->owner) == NO_OWNER ? NULL : slot->line;
+    return atomic_load(&seat->owner) == NO_OWNER ? NULL : seat->line;
 }
 
-static inline uint64_t line_sum(const struct counter_line *line, enum counter first,
-                                enum counter last)
+static inline uint64_t line_sum(const struct counter_line *line, enum tally_counter first,
+                                enum tally_counter last)
 {
     uint64_t sum = 0;
     for (unsigned counter = first; counter <= last; counter++)
@@ -164,56 +146,46 @@ static inline uint64_t line_sum(const struct counter_line *line, enum counter fi
     return sum;
 }
 
-/* Sets *line if `owner` has one. */
-static ALWAYS_INLINE bool counters_find(const struct counters *counters, uint32_t owner,
+/* Sets *line if the thread with this id has one. */
+static ALWAYS_INLINE bool counters_find(const struct counters *counters, uint32_t id,
                                         struct counter_line **line)
 {
-    const struct line_slot *slot = line_slot_for(counters_directory(counters), owner);
-    if (UNLIKELY(!acquire_equals_u32(&slot->owner, owner)))
+    const struct seat *seat = seat_for(counters_directory(counters), id);
+    if (UNLIKELY((atomic_load_explicit(&seat->owner, memory_order_acquire) & OWNER_ID) != id))
         return false;
-    *line = slot->line;
+    *line = seat->line;
     return true;
 }
 
-/* The bit of a table's `flags` that these two use. */
+/* Counts a call that the thread makes without a line, and says if it should have one now. */
+bool tally_counters_line_is_earned(const struct counters *counters, enum access access);
+
+/* The bit of a table's `flags` that the next call uses. */
 enum { ADDING_A_LINE = 1 };
 
-/* The calling thread's own line, or NULL if it must use the shared one for now. */
-struct counter_line *tally_counters_find_line(struct counters *counters, _Atomic uint8_t *flags,
-                                              enum access access);
-
-/* Gives a thread a line, unless that would take memory that is not there, or waiting. */
-void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t number,
+/* Gives a seat's `owner` a line, unless that would take memory that is not there, or waiting. */
+void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
                              enum access access);
 
-/* To measure what counting costs, the benchmarks have a build that counts only what it must. */
-static inline bool counter_is_kept(enum counter counter)
-{
-#ifdef TALLY_NO_COUNTERS
-    return counter <= BULK_REMOVED || counter == RECORDS;
-#else
-    return counter < COUNTERS;
-#endif
-}
-
 /* Release, so that whoever sees a remove counted also sees the add that came before it. */
-static inline void line_add(struct counter_line *own, enum counter counter, uint64_t amount)
+static inline void line_add(struct counter_line *own, enum tally_counter counter, uint64_t amount)
 {
-    if (counter_is_kept(counter))
+    if (tally_counter_is_kept(counter))
         release_add(&own->counts[counter], amount);
 }
 
 static inline void counters_add(struct counters *counters, struct counter_line *own,
-                                enum counter counter, uint64_t amount)
+                                enum tally_counter counter, uint64_t amount)
 {
     if (LIKELY(own))
         line_add(own, counter, amount);
-    else if (counter_is_kept(counter))
+    else if (tally_counter_is_kept(counter))
         atomic_fetch_add_explicit(&counters->shared.counts[counter], amount, memory_order_release);
 }
 
 /* The total of a range of counters over all threads. */
-uint64_t tally_counters_sum(const struct counters *counters, enum counter first, enum counter last);
+uint64_t tally_counters_sum(const struct counters *counters, enum tally_counter first,
+                            enum tally_counter last);
 
 /* Visits the lines that belong to threads, so not the shared one. */
 void tally_counters_each_line(const struct counters *counters,

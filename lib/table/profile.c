@@ -34,8 +34,8 @@ static uint64_t family_of(const struct profile *profile)
         return tally_hash_with(&tally_random_secret, name, strlen(name));
     const char *function = profile->function;
     const size_t length = (size_t)(profile->file - function) + strlen(profile->file);
-    return hash_mix(tally_hash_with(&tally_random_secret, function, length),
-                    (uint64_t)profile->table->line);
+    return tally_mix(tally_hash_with(&tally_random_secret, function, length),
+                     (uint64_t)profile->table->line);
 }
 
 struct profile *tally_profile_new(tally_table *table, uintptr_t caller)

@@ -14,10 +14,12 @@ static struct activities running_totals(const struct profile *profile)
     const struct counters *counters = &profile->table->counters;
     const struct write_totals stats = tally_write_totals(profile->table);
     return (struct activities){{
-        [ADDS_MADE] = tally_counters_sum(counters, ADD_ADDED, UPDATE_ADDED),
-        [REMOVES_MADE] = tally_counters_sum(counters, REMOVE_REMOVED, BULK_REMOVED),
-        [WRITES_MADE] = tally_counters_sum(counters, ADD_ADDED, UPDATE_REMOVED) +
-                        tally_counters_sum(counters, ADD_PRESENT, COUNTERS - 1),
+        [ADDS_MADE] = tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_ADDED),
+        [REMOVES_MADE] =
+            tally_counters_sum(counters, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED),
+        [WRITES_MADE] =
+            tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_REMOVED) +
+            tally_counters_sum(counters, TALLY_COUNT_ADD_PRESENT, TALLY_COUNTERS - 1),
         [REFUSALS] = stats.refusals,
         [COLLISIONS] = stats.collisions,
         [COLLISIONS_SAMPLED] = relaxed_load(&profile->collisions_sampled),

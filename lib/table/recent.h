@@ -26,9 +26,9 @@ void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activi
 /* Eight bits tell chains apart well enough to find those with a fifth of the samples. */
 enum { NO_CHAIN = 0 };
 
-static inline uint8_t chain_sample(const struct bucket *head)
+static inline uint8_t chain_sample(const struct tally_head *head)
 {
-    return (uint8_t)(1 + hash_mix(as_bits(head), 0) % UINT8_MAX);
+    return (uint8_t)(1 + tally_mix(as_bits(head), 0) % UINT8_MAX);
 }
 
 /* Keeps a collision among the latest few, with the chain to blame for it or NO_CHAIN. */

@@ -4,15 +4,38 @@
 
 #include <stdlib.h>
 
+/* A library whose read sections are liburcu's calls names no layout, and so closes every gate. */
+void tally_table_add_line(tally_table *table, uint32_t number, enum access access)
+{
+    const struct policy *policy = table->policy;
+    const uint32_t owner = number * ID_STEP | (uint32_t)table->kind << TALLY_SEAT_KIND_SHIFT |
+                           (SECTIONS_ARE_INLINE ? TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT : 0U) |
+                           (policy->release ? TALLY_SEAT_OWNING : 0U) |
+                           (policy->size || policy->budget ? TALLY_SEAT_ACCOUNTING : 0U);
+    if (number != NO_NUMBER)
+        tally_counters_add_line(&table->counters, &table->flags, owner, access);
+}
+
+/* A table under a limit is one whose size matters, and its writes make no attempts anyway. */
+struct counter_line *tally_table_first_line(tally_table *table)
+{
+    struct counter_line *line = NULL;
+    if (counters_lines(&table->counters) == 0 && !table_budget(table)) {
+        tally_table_add_line(table, tally_self.number, WRITES);
+        counters_find(&table->counters, tally_self.number * ID_STEP, &line);
+    }
+    return line;
+}
+
 tally_status tally_table_first_array(tally_table *table, uint64_t size)
 {
     struct array *array;
     const tally_status status =
-        tally_array_new(size, table_width(table), table_budget(table), &array);
+        tally_array_new(size, table_format(table)->shape, table_budget(table), &array);
     if (status != TALLY_OK)
-        return table_array(table) == &tally_no_array ? status : TALLY_OK;
-    tally_array_reset(array);
-    struct array *none = &tally_no_array;
+        return table_array(table) == NO_ARRAY ? status : TALLY_OK;
+    tally_array_reset(array, 0, size);
+    struct array *none = NO_ARRAY;
     race_checker_publish(table);
     if (!atomic_compare_exchange_strong(&table->array, &none, array))
         tally_array_discard(array);
@@ -23,12 +46,18 @@ struct counter_line *tally_table_admit(const tally_table *table, enum access acc
                                        const char *name)
 {
     thread_admit(access, name);
-    tally_table *counted = table_to_count(table);
-    return tally_counters_find_line(&counted->counters, &counted->flags, access);
+    struct counter_line *line = NULL;
+    const uint32_t id = tally_self.number * ID_STEP;
+    if (!counters_find(&table->counters, id, &line) &&
+        tally_counters_line_is_earned(&table->counters, access)) {
+        tally_table_add_line(table_to_count(table), tally_self.number, access);
+        counters_find(&table->counters, id, &line);
+    }
+    return line;
 }
 
 /* Summed while entries come and go, such a total can dip below zero. */
-static uint64_t net_sum(const tally_table *table, enum counter counter)
+static uint64_t net_sum(const tally_table *table, enum tally_counter counter)
 {
     const int64_t sum = (int64_t)tally_counters_sum(&table->counters, counter, counter);
     return sum > 0 ? (uint64_t)sum : 0;
@@ -36,12 +65,12 @@ static uint64_t net_sum(const tally_table *table, enum counter counter)
 
 uint64_t tally_table_literal_bytes(const tally_table *table)
 {
-    return net_sum(table, LITERAL_BYTES);
+    return net_sum(table, TALLY_COUNT_LITERAL_BYTES);
 }
 
 uint64_t tally_table_literals(const tally_table *table, uint64_t entries)
 {
-    return table->policy->size ? entries : min_u64(net_sum(table, RECORDS), entries);
+    return table->policy->size ? entries : min_u64(net_sum(table, TALLY_COUNT_RECORDS), entries);
 }
 
 /* ---- The backlog ---- */

@@ -11,8 +11,10 @@
 
 struct profile;
 
-/* What the options add to a table. Plain tables share one constant policy, to stay small. */
+/* What the options add to a table. Plain tables of a kind share one constant policy, to stay small.
+ */
 struct policy {
+    struct slot_format format;
     const struct secret *secret;
     tally_hash_fn *hash;
     tally_match_fn *match;
@@ -20,7 +22,6 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
-    struct map_layout map;                    /* zeros for any other kind */
     struct budget *budget;                    /* NULL without limits */
     const char *name;                         /* NULL without one */
     void (*enlist)(struct profile *profile);  /* puts a table that is now tracked in the reports */
@@ -33,12 +34,9 @@ struct tally_table {
     uint64_t seed;
     const struct policy *policy;
     uint8_t kind;
-    /* The kind again if writes have no `size` or limit to attend to; otherwise NOT_PLAIN.
-     * Above that it counts the writers that have claimed a turn: see ops/chain_lock.h. */
-    _Atomic uint8_t plain_kind;
     _Atomic bool resizing; /* the resize lock, held from a resize's start to its end */
     _Atomic uint8_t flags;
-    _Atomic uint32_t floor; /* the size that `capacity` asks for, in heads */
+    _Atomic uint32_t sweeps; /* see ops/watch.h */
     struct counters counters;
     _Atomic(struct backlog *) backlog; /* NULL until it first retires something */
 
@@ -48,14 +46,15 @@ struct tally_table {
     _Atomic(const void *) function_or_profile;
     const char *file;
     int line;
-    _Atomic uint32_t sweeps;           /* see ops/sweep_watch.h */
+    _Atomic uint32_t floor;            /* the size that `capacity` asks for, in heads */
     _Atomic(struct stop *) compaction; /* or NULL: see resize/compaction.c */
 };
 
-/* NOT_PLAIN follows the last kind. */
-enum { NOT_PLAIN = TALLY_MAP_KIND + 1, ONE_STARVING_WRITER = 8 };
-
-_Static_assert(NOT_PLAIN < ONE_STARVING_WRITER, "a kind must fit below the count");
+_Static_assert(offsetof(tally_table, array) == offsetof(struct tally_front, array) &&
+                   offsetof(tally_table, seed) == offsetof(struct tally_front, seed) &&
+                   offsetof(tally_table, sweeps) == offsetof(struct tally_front, sweeps) &&
+                   offsetof(tally_table, counters) == offsetof(struct tally_front, directory),
+               "inlined calls read it");
 
 /* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c and profile.h. */
 enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
@@ -75,9 +74,9 @@ static inline const struct array *table_newest_array(const tally_table *table)
     return successor ? successor : array;
 }
 
-static inline enum width table_width(const tally_table *table)
+static inline const struct slot_format *table_format(const tally_table *table)
 {
-    return width_of(table->kind);
+    return &table->policy->format;
 }
 
 static inline struct budget *table_budget(const tally_table *table)
@@ -104,7 +103,7 @@ static inline struct census table_census(const tally_table *table)
 /* A random number that leaves no shared trace, and repeats from run to run if the seed is fixed. */
 static inline uint64_t table_draw(const tally_table *table)
 {
-    return hash_mix(++tally_self.draws, ~table->seed);
+    return tally_mix(++tally_self.draws, ~table->seed);
 }
 
 /* What max_bytes is charged for the table itself. */
@@ -122,7 +121,7 @@ static inline const struct counter_line *table_line(const tally_table *table,
 
 static inline bool table_has_literals(const tally_table *table)
 {
-    return kind_has_records(table->kind) || table->policy->size;
+    return form_has_records(table_format(table)->form) || table->policy->size;
 }
 
 /* The bytes of its records, and those that `size` gives for its values. */
@@ -144,13 +143,16 @@ static inline void table_check_kind(const tally_table *table, tally_kind kind, c
         tally_misuse_of_kind(name, (tally_kind)table->kind);
 }
 
-/* Sets *line if the calling thread has its own counters here, and nothing bars it from any call. */
-static ALWAYS_INLINE bool table_has_fast_path(const tally_table *table, struct counter_line **line)
-{
-    return counters_find(&table->counters, tally_self.fast_number, line);
-}
+/* Gives the thread with this number its own line of counters, unless that would take memory that is
+ * not there, or waiting. */
+void tally_table_add_line(tally_table *table, uint32_t number, enum access access);
 
-/* Otherwise: checks the thread, and returns its own counters if it has them by now. */
+/* For a thread with no line that is about to add an entry. If no thread has one yet, it gets one at
+ * once, so that even a small table's calls are inlined. Returns that line, or NULL. */
+struct counter_line *tally_table_first_line(tally_table *table);
+
+/* For a call whose thread was not found in the table's directory. Checks the thread, and returns
+ * its own line if it has one by now. */
 struct counter_line *tally_table_admit(const tally_table *table, enum access access,
                                        const char *name);
 

@@ -27,9 +27,10 @@ bool tally_tracking_begin(tally_table *table, tally_reason reason, uint32_t samp
     profile->sample_rate = sample_rate;
     profile->sees_every_write = reason == TALLY_NAMED || reason == TALLY_SAMPLED;
     profile->tracked_since = caller != 0 ? table->created : tally_now();
-    /* Other threads may go on adding for a while before they notice. */
-    profile->most_entries = census_most(tally_counters_census(&table->counters)) +
-                            (uint64_t)counters_lines(&table->counters) * WRITES_BETWEEN_LOOKS;
+    /* Threads that use the table already may go on adding for a while before they notice. */
+    if (caller == 0)
+        profile->most_entries = census_most(tally_counters_census(&table->counters)) +
+                                (uint64_t)counters_lines(&table->counters) * WRITES_BETWEEN_LOOKS;
     tally_recent_touch(profile, profile->tracked_since);
 
     race_checker_publish(table);

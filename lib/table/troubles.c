@@ -52,7 +52,7 @@ static void count_one(_Atomic uint64_t *count, const struct counter_line *line)
 
 /* When a lock's holder is preempted, every other writer soon piles up on that chain, which is no
  * fault of its keys. So a chain is suspect only if the thread has lately met it in another call. */
-static uint8_t suspect(struct counter_line *line, const struct bucket *head)
+static uint8_t suspect(struct counter_line *line, const struct tally_head *head)
 {
     const uint8_t chain = chain_sample(head);
     if (!line)
@@ -65,7 +65,7 @@ static uint8_t suspect(struct counter_line *line, const struct bucket *head)
 }
 
 void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct bucket *head, bool first_in_call)
+                          const struct tally_head *head, bool first_in_call)
 {
     struct write_statistics *stats = own_write_statistics(table, line);
     if (!stats)
@@ -105,9 +105,10 @@ void tally_note_refusal(const tally_table *table, struct counter_line *line)
     if (!stats)
         return;
     const _Atomic uint64_t *counts = table_line(table, line)->counts;
-    const uint32_t removes =
-        (uint32_t)(relaxed_load(&counts[REMOVE_REMOVED]) + relaxed_load(&counts[REMOVE_ABSENT]) +
-                   relaxed_load(&counts[UPDATE_REMOVED]) + relaxed_load(&counts[BULK_REMOVED]));
+    const uint32_t removes = (uint32_t)(relaxed_load(&counts[TALLY_COUNT_REMOVE_REMOVED]) +
+                                        relaxed_load(&counts[TALLY_COUNT_REMOVE_ABSENT]) +
+                                        relaxed_load(&counts[TALLY_COUNT_UPDATE_REMOVED]) +
+                                        relaxed_load(&counts[TALLY_COUNT_BULK_REMOVED]));
     if (removes != atomic_load(&stats->removes_at_refusal)) {
         atomic_store_explicit(&stats->removes_at_refusal, removes, memory_order_relaxed);
         return;
@@ -137,7 +138,7 @@ void tally_note_resizing(const tally_table *table)
     tally_track_if_large(table);
     struct counter_line *line;
     if (WRITE_STATISTICS_ARE_KEPT && table_may_stand_out(table) &&
-        counters_find(&table->counters, tally_self.number * FAST_NUMBER_STEP, &line))
+        counters_find(&table->counters, tally_self.number * ID_STEP, &line))
         watch_size(table, line);
     tally_pause_end_share(table);
 }

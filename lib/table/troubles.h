@@ -9,7 +9,7 @@
 
 /* The chain was locked, or had changed, when the writer came to lock it. */
 void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct bucket *head, bool first_in_call);
+                          const struct tally_head *head, bool first_in_call);
 
 /* The writer has slept for a chain since the time `began`, and may be about to sleep again.
  * *in_call sums the sleeps of its call, which may be woken many times in one long wait. */

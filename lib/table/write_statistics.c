@@ -1,12 +1,11 @@
 #include "table/write_statistics.h"
 
-#include "model/kinds.h"
 #include "table/peak.h"
 #include "table/recent.h"
 #include "table/tracking.h"
 
 enum {
-    /* A chain of 29. At the highest load a uniform hash gives about two in a billion. */
+    /* A chain of 34. At the highest load a uniform hash gives under one in 100 million. */
     SUSPICIOUS_DEPTH = 8,
     BYTES_BETWEEN_LOOKS = 64 << 10,
 };
@@ -132,7 +131,7 @@ static OUT_OF_LINE void note_rare_erase(const tally_table *table, struct write_s
 void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
                        uint64_t hash)
 {
-    const uint64_t bits = kind_is_hashed_by_program(table->kind) ? word : hash;
+    const uint64_t bits = form_is_hashed_by_program(table_format(table)->form) ? word : hash;
     if (UNLIKELY(!line))
         shared_note_insert(table, bits, hash);
     else if (LIKELY(line_write_statistics(line)->notes_every_write))
@@ -167,7 +166,8 @@ void tally_note_overflow(const tally_table *table, struct counter_line *line, ui
 /* A few heavy values can make a table large long before the next look would be due. */
 void tally_note_literals(const tally_table *table, const struct counter_line *line, uint64_t change)
 {
-    const uint64_t bytes = relaxed_load(&table_line(table, line)->counts[LITERAL_BYTES]);
+    const uint64_t bytes =
+        relaxed_load(&table_line(table, line)->counts[TALLY_COUNT_LITERAL_BYTES]);
     if ((int64_t)change > 0 && change > bytes % BYTES_BETWEEN_LOOKS)
         tally_track_if_large(table);
 }

@@ -11,14 +11,10 @@
 
 /* Whether one that has just been counted is to be noted. In a named or sampled table each is, and
  * in any other only a few, so that a table is no slower for being large. */
-static ALWAYS_INLINE bool line_note_is_due(struct counter_line *own)
-{
-    return WRITE_STATISTICS_ARE_KEPT && UNLIKELY(--line_write_statistics(own)->skips < 0);
-}
-
 static ALWAYS_INLINE bool note_is_due(const tally_table *table, struct counter_line *line)
 {
-    return line ? line_note_is_due(line) : WRITE_STATISTICS_ARE_KEPT && table_profile(table);
+    return WRITE_STATISTICS_ARE_KEPT && (line ? UNLIKELY(--line_write_statistics(line)->skips < 0)
+                                              : table_profile(table) != NULL);
 }
 
 /* Only if it is due. `word` is what the entry's slot holds. */
@@ -30,7 +26,7 @@ void tally_note_erase(const tally_table *table, struct counter_line *line, uint6
 void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
                          unsigned depth);
 
-/* For a slow path that has just added `change`, which wraps, to LITERAL_BYTES. */
+/* For a slow path that has just added `change`, which wraps, to TALLY_COUNT_LITERAL_BYTES. */
 void tally_note_literals(const tally_table *table, const struct counter_line *line,
                          uint64_t change);
 

@@ -19,9 +19,9 @@ done
 cat >throwing.cpp <<'END'
 #include <tally/tally.h>
 static int begun, ended;
-static const uint64_t entry[TALLY_LOOP_ENTRY_WORDS] = {};
+static const uint64_t entry[2] = {};
 tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *, tally_kind) { return begun++, loop; }
-tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + TALLY_LOOP_ENTRY_WORDS}; }
+tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + 2}; }
 void tally_loop_end(tally_loop *) { ended++; }
 static tally_table *table(bool throws) { return throws ? throw 1 : nullptr; }
 int main()
@@ -46,8 +46,8 @@ for level in 0 2; do
     ./throwing || fail "an exception leaves a loop's begin and end unpaired"
 done
 
-if grep -E '^ *# *include' "$root"/include/tally/*.h |
-    grep -vE '<(tally/[a-z0-9_]+|errno|stdbool|stddef|stdint|stdio|string)\.h>'; then
+if grep -E '^ *# *include' "$root"/include/tally/{,inline/}*.h |
+    grep -vE 'TALLY_SYNC_POINTS|<(tally/[a-z0-9_/]+|errno|stdbool|stddef|stdint|stdio|string)\.h>'; then
     fail 'a header includes something other than standard C'
 fi
 

@@ -38,6 +38,6 @@ target_link_libraries(static PRIVATE -static \${TALLY_STATIC_LDFLAGS})
 END
 cmake -G Ninja -S project -B project/build -DCMAKE_PREFIX_PATH="$(pkg-config --variable=prefix tally)"
 cmake --build project/build
-ldd project/build/shared | grep -F "$libdir/libtally.so.1" || fail 'CMake linked another library'
+ldd project/build/shared | grep -F "$libdir/libtally.so.2" || fail 'CMake linked another library'
 prints_hello project/build/shared
 prints_hello project/build/static

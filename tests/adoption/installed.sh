@@ -15,7 +15,7 @@ stage() {
     includedir=$(pkg-config --variable=includedir tally)
 }
 
-needs_shared_tally() { grep -q 'NEEDED.*\[libtally\.so\.1\]' <<<"$(readelf -d "$1")"; }
+needs_shared_tally() { grep -q 'NEEDED.*\[libtally\.so\.2\]' <<<"$(readelf -d "$1")"; }
 stays_loaded() { grep -q 'FLAGS_1.*NODELETE' <<<"$(readelf -d "$1")" || fail "dlclose can unmap $1"; }
 
 # shellcheck disable=SC2046
@@ -35,7 +35,8 @@ check_pkg_config() {
 
 check_symbols() {
     printf '#include <%s>\n' "$includedir"/tally/*.h | cc -E -P -I "$includedir" - | tr '\n' ' ' |
-        grep -oE 'visibility\("default"\)(, noplt)?\)\)[^(;]*' | grep -oE '\w+$' | sed 's/$/@@TALLY_1/' |
+        sed 's/__attribute__((tls_model("[a-z-]*")))//' |
+        grep -oE 'visibility\("default"\)(, noplt)?\)\)[^(;]*' | grep -oE '\w+$' | sed 's/$/@@TALLY_2/' |
         sort >declared
     nm -D --defined-only "$libdir/libtally.so" | awk '$2 != "A" { print $3 }' | sort |
         diff declared - || fail 'the exported symbols are not those of the headers'

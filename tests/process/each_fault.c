@@ -344,10 +344,10 @@ static void work(void)
  * to a later write. */
 static bool holds_just(uint64_t bytes)
 {
-    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64 };
+    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64, FIRST_LINE = 384 };
     const uint64_t spare = usage().bytes - bytes;
     return spare == 0 || spare == REGION - LINE || spare == REGION - LINE - DIRECTORY ||
-           spare == REGION - DIRECTORY;
+           spare == REGION - DIRECTORY || spare == REGION - FIRST_LINE;
 }
 
 /* A failure that kept any of a limit's allowance would show in the last add, or in the bytes. */

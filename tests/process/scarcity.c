@@ -182,7 +182,7 @@ START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
     fill(subject, 0, KEYS);
     tally_barrier();
     /* Just enough memory for the resize to start, and so too little for its overflow buckets. */
-    const size_t capacity = 5 * statistics_of(subject).buckets;
+    const size_t capacity = 7 * statistics_of(subject).buckets + 1;
     uint64_t granted = 0;
     do
         refuse(MEMORY, granted++, FOR_EVER);
@@ -300,7 +300,7 @@ static tally_action store_one_more(bool found, uint64_t *value, void *unused)
 
 START_TEST(a_map_needs_memory_only_for_a_new_key)
 {
-    const struct subject map = subject_new(MAPS, (tally_options){0});
+    const struct subject map = subject_new(LARGE_MAPS, (tally_options){0});
     for (uint64_t key = 0; key < 100; key++)
         require(subject_add(map, key, key, NULL) == TALLY_OK);
     refuse(MEMORY, 0, FOR_EVER);

@@ -5,6 +5,9 @@
 
 static enum hashing chosen;
 
+/* A key times this has the key as its tag, and takes the filter's bits in turn. */
+enum { TAG_AND_CLASS = 0x101 };
+
 /* The word that the library makes of each key, learned by looking the key up. */
 static struct {
     enum subject_kind kind;
@@ -21,8 +24,8 @@ uint64_t tally_test_hash(uint64_t word)
     while (key < TRIAL_KEYS - 1 && words.of_key[key] != word)
         key++;
     if (chosen == ORDERED_HASH)
-        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key;
-    return chosen == IDENTITY_HASH ? key : 42;
+        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key * TAG_AND_CLASS;
+    return chosen == IDENTITY_HASH ? key * TAG_AND_CLASS : 42;
 }
 
 static void learn_words(enum subject_kind kind)
@@ -42,20 +45,14 @@ static void learn_words(enum subject_kind kind)
     words.known = true;
 }
 
-/* With no mask, short strings that begin alike share a word, and only their tails tell them apart.
- */
-static void set_short_key_masks(bool masked)
-{
-    static struct secret whole;
-    if (whole.words[0] == 0)
-        whole = tally_fixed_secret;
-    for (size_t length = 0; length <= LONGEST_SHORT_KEY; length++)
-        tally_fixed_secret.words[length] = masked ? whole.words[length] : 0;
-}
-
 void hashes_choose(enum subject_kind kind, enum hashing hashing)
 {
     chosen = hashing;
     learn_words(kind);
-    set_short_key_masks(hashing != CONSTANT_HASH);
+}
+
+/* With no mask, keys that begin alike share a first word, and only the others tell them apart. */
+uint64_t hashes_seed(enum hashing hashing)
+{
+    return hashing == CONSTANT_HASH ? TEST_HASH_SEED_UNMASKED : TEST_HASH_SEED;
 }

@@ -9,13 +9,14 @@ enum { TRIAL_KEYS = 64 };
 enum hashing {
     GOOD_HASH,     /* the library's own */
     IDENTITY_HASH, /* one chain, many tags */
-    CONSTANT_HASH, /* one chain, one tag, and for some short strings one word */
+    CONSTANT_HASH, /* one chain, one tag, and for some short strings and byte keys one first word */
     ORDERED_HASH,  /* of n chains, the first has the first n-th of the keys, and so on */
     HASHINGS
 };
 
 /* For the tables of this kind with a fixed seed that are made from now on. Unless it is GOOD_HASH,
- * each must then be given TEST_HASH_SEED. */
+ * each must then be given the seed that the second call returns. */
 void hashes_choose(enum subject_kind kind, enum hashing hashing);
+uint64_t hashes_seed(enum hashing hashing);
 
 #endif

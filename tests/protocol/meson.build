@@ -1,18 +1,18 @@
-sync_point_args = tally_args + ['-DTALLY_SYNC_POINTS']
+sync_point_args = ['-DTALLY_SYNC_POINTS="base/sync_point.h"']
 sync_point_library = static_library(
   'tally_sync_points',
   tally_sources,
-  c_args: sync_point_args,
+  c_args: tally_args + sync_point_args,
   include_directories: tally_includes,
   dependencies: tally_dependencies,
   link_whole: libstats,
 )
 
-# These tests look inside the table, so they are compiled as the library is.
+# These tests look inside the table, and their inlined calls need the sync points too.
 with_sync_points = declare_dependency(
-  compile_args: sync_point_args,
+  compile_args: option_args + sync_point_args,
   include_directories: include_directories('../../lib'),
-  dependencies: [support, tally_dependencies],
+  dependencies: [support_headers, tally_dependencies],
 )
 protocol_harness = static_library(
   'protocol_harness',
@@ -21,20 +21,21 @@ protocol_harness = static_library(
   'stage.c',
   'trial.c',
   'workload.c',
+  support_sources,
   dependencies: with_sync_points,
 )
 
 stage_wraps = []
-foreach call : ['tally_futex_wait',  'tally_join', 'tally_spawn']
+foreach call : ['tally_futex_wait', 'tally_futex_wake_all', 'tally_join', 'tally_spawn']
   stage_wraps += '-Wl,--wrap=' + call
 endforeach
 
 protocol_programs = [
+  'attempts',
   'checker',
   'chosen_schedules',
   'clumps',
   'compaction',
-  'head_writes',
   'hot_key',
   'linearizable',
   'parked_resize',
@@ -74,10 +75,19 @@ test(
 
 if find_program('spin', required: get_option('tests')).found()
   check_model = find_program('check_model')
-  # Three new heads both split and merge the old chains. One makes a chain of several buckets, in
-  # which key 2 is the one that gets pulled forward, and in wide slots shares a word with key 0.
-  foreach search : [['1', '2'], ['1', '0', 'WIDE'], ['3', '0'], ['3', '1'], ['3', '2'], ['3', '3'], ['faults']]
-    name = 'model_' + '_'.join(search)
-    test(name, check_model, args: search, suite: ['protocol', 'slow'], timeout: 1200)
+  # One new head makes a chain of several buckets, in which long keys share their first words. Three
+  # both split and merge the old chains.
+  searches = {
+    'one_head': ['protocol'],
+    'long_slots': ['protocol', 'LONG_KEYS', 'LONG_VALUES'],
+    'three_heads': ['protocol', 'NEW_HEADS=3'],
+    'drafts': ['drafts'],
+    'shared_draft': ['drafts', 'SHARED'],
+    'waiting': ['waiting'],
+    'deadlines': ['waiting', 'DEADLINES'],
+    'faults': ['faults'],
+  }
+  foreach name, search : searches
+    test('model_' + name, check_model, args: search, suite: ['protocol', 'slow'], timeout: 1200)
   endforeach
 endif

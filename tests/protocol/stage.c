@@ -28,6 +28,7 @@ struct actor {
     void *context;
     point_set stops;
     unsigned stops_left, place;
+    const void *sleeps_on; /* or NULL */
 
     uint64_t points_this_turn, waits_this_turn;
 };
@@ -102,6 +103,7 @@ void stumble_from_now_on(uint64_t seed)
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(tally_spawn) __real_tally_spawn, __wrap_tally_spawn;
 __typeof__(tally_futex_wait) __real_tally_futex_wait, __wrap_tally_futex_wait;
+__typeof__(tally_futex_wake_all) __real_tally_futex_wake_all, __wrap_tally_futex_wake_all;
 __typeof__(tally_join) __real_tally_join, __wrap_tally_join;
 
 /* Nobody stands in for a helper that seems to have started. */
@@ -116,13 +118,24 @@ void __wrap_tally_join(pthread_t thread, uint64_t nanoseconds)
         __real_tally_join(thread, nanoseconds);
 }
 
-/* A sleep is a wait like any other. It lasts until the actor's next turn, and is never woken. */
-bool __wrap_tally_futex_wait(const _Atomic uint32_t *word, uint32_t seen, uint64_t nanoseconds)
+/* A sleep is a wait like any other. It lasts until the actor's next turn, woken or not. */
+bool __wrap_tally_futex_wait(const void *word, uint32_t seen, uint64_t nanoseconds)
 {
     if (!self)
         return __real_tally_futex_wait(word, seen, nanoseconds);
+    self->sleeps_on = TALLY_LOAD((const uint32_t *)word) == seen ? word : NULL;
     pass(WHILE_WAITING);
-    return atomic_load(word) != seen;
+    self->sleeps_on = NULL;
+    return TALLY_LOAD((const uint32_t *)word) != seen;
+}
+
+void __wrap_tally_futex_wake_all(const void *word)
+{
+    for (struct actor *actor = actors; self && actor < actors + ACTORS; actor++) {
+        if (actor->sleeps_on == word)
+            actor->sleeps_on = NULL;
+    }
+    __real_tally_futex_wake_all(word);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -135,6 +148,7 @@ static void *actor_main(void *actor)
     for (park(OFF_STAGE); self->role; park(OFF_STAGE)) {
         /* Walks and random picks then do the same whatever the thread has done before. */
         tally_self.draws = 0;
+        tally_self.shared_calls[READS] = tally_self.shared_calls[WRITES] = 0;
         self->role((unsigned)(self - actors), self->context);
     }
     return NULL;
@@ -179,6 +193,11 @@ void stage_open(enum helper_use use)
 bool actor_is_on_stage(unsigned actor)
 {
     return actors[actor].place != OFF_STAGE;
+}
+
+bool actor_is_asleep(unsigned actor)
+{
+    return actors[actor].sleeps_on != NULL;
 }
 
 void actor_cast(unsigned actor, thread_fn *role, void *context)

@@ -19,9 +19,9 @@ enum { OUTSIDE_LIBRARY = SYNC_POINTS, OFF_STAGE };
 typedef uint64_t point_set;
 #define AT(point) ((point_set)1 << (point))
 #define ANYWHERE (AT(OFF_STAGE) - 1)
-#define SEARCHING                                                                                \
-    (AT(AFTER_STATE_READ) | AT(AFTER_TAGS_READ) | AT(AFTER_WORD_READ) | AT(AFTER_PAYLOAD_READ) | \
-     AT(AFTER_NEXT_READ) | AT(AFTER_VALUE_WORD_READ))
+#define SEARCHING                                                                             \
+    (AT(AFTER_STATE_READ) | AT(AFTER_TAGS_READ) | AT(AFTER_WORD_READ) | AT(AFTER_NEXT_READ) | \
+     AT(AFTER_DRAFT_SOUGHT))
 
 /* The helper thread keeps its own time. Without it, tally_barrier() does its work, and a grace
  * period is a wait like any other: for the actors that are in read sections to leave them. */
@@ -38,6 +38,10 @@ void actor_cast(unsigned actor, thread_fn *role, void *context);
 unsigned actor_run(unsigned actor, point_set stops, unsigned count);
 
 bool actor_is_on_stage(unsigned actor);
+
+/* Whether it is in a sleep that nobody has woken it from. Its next turn then ends that, as if the
+ * time had run out. */
+bool actor_is_asleep(unsigned actor);
 
 /* Runs the actors in turn, from the first, until all have ended their roles. */
 void stage_finish(void);

@@ -13,12 +13,13 @@ enum { SCRIPT_LENGTH = 4 };
 
 /* Capacities, by the heads that they give. */
 enum {
-    HEADS_2 = 9,
-    HEADS_3 = 13,
-    HEADS_8 = 36,
-    HEADS_10 = 45,
-    HEADS_16 = 72,
-    HEADS_PAST_A_HUGE_PAGE = 80000,
+    HEADS_2 = 14,
+    HEADS_3 = 21,
+    HEADS_4 = 28,
+    HEADS_8 = 56,
+    HEADS_10 = 70,
+    HEADS_16 = 112,
+    HEADS_PAST_A_HUGE_PAGE = 160000,
 };
 
 #define FIRST(count) ((UINT64_C(1) << (count)) - 1)
@@ -32,7 +33,7 @@ struct scene {
     const char *name;
     enum hashing hashing;
     uint32_t capacity;
-    uint64_t present; /* keys, added in order: 7 fill a head, and each 3 more an overflow bucket */
+    uint64_t present; /* keys, added in order: 12 fill a head, and each 3 more an overflow bucket */
     point_set lead_stops, rival_stops;
     struct order lead[SCRIPT_LENGTH], rival[SCRIPT_LENGTH], bystander[SCRIPT_LENGTH];
     uint32_t max_entries;
@@ -61,6 +62,11 @@ static const struct scene scenes[] = {
      .lead = {{PUT, 2}}, .rival = {{REMOVE_IF, 2}}},
     {"a value is stored twice under a get", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,
      .lead = {{PUT, 2}, {UPDATE_STORING, 2}}, .rival = {{GET, 2}}},
+    {"two values of a chain are stored under a get", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING,
+     ANYWHERE,
+     .lead = {{PUT, 2}, {PUT, 1}}, .rival = {{GET, 2}}},
+    {"a value is stored in an overflow bucket", IDENTITY_HASH, HEADS_2, FIRST(13), CHANGING, ANYWHERE,
+     .lead = {{PUT, 12}}, .rival = {{ADD, 12}}},
     {"a put races an update", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND), ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{UPDATE_STORING, 2}}},
     {"two threads increment one key", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING | AT(AFTER_FIND),
@@ -69,31 +75,31 @@ static const struct scene scenes[] = {
     {"an increment races a batch for a new key", IDENTITY_HASH, HEADS_2, FIRST(1),
      CHANGING | AT(AFTER_FIND), AT(AFTER_FIND),
      .lead = {{INCREMENT, 1}}, .rival = {{INCREMENT_MANY, 0}}},
-    {"a chain overflows", IDENTITY_HASH, HEADS_8, FIRST(7), CHANGING, ANYWHERE,
-     .lead = {{ADD, 7}}, .rival = {{GET, 7}}},
-    {"an overflow bucket gains an entry", IDENTITY_HASH, HEADS_2, FIRST(8), CHANGING, ANYWHERE,
-     .lead = {{ADD, 8}}, .rival = {{WALK, 0}, {GET, 8}}},
-    {"an entry is pulled into the head", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING, ANYWHERE,
-     .lead = {{REMOVE, 2}}, .rival = {{GET, 7}}},
-    {"an entry is pulled into an overflow bucket", IDENTITY_HASH, HEADS_8, FIRST(12), CHANGING, ANYWHERE,
-     .lead = {{REMOVE, 8}}, .rival = {{GET, 10}}},
-    {"an entry is pulled over the one sought", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING, ANYWHERE,
+    {"a chain overflows", IDENTITY_HASH, HEADS_8, FIRST(12), CHANGING, ANYWHERE,
+     .lead = {{ADD, 12}}, .rival = {{GET, 12}}},
+    {"an overflow bucket gains an entry", IDENTITY_HASH, HEADS_2, FIRST(13), CHANGING, ANYWHERE,
+     .lead = {{ADD, 13}}, .rival = {{WALK, 0}, {GET, 13}}},
+    {"an entry is pulled into the head", IDENTITY_HASH, HEADS_8, FIRST(13), CHANGING, ANYWHERE,
+     .lead = {{REMOVE, 2}}, .rival = {{GET, 12}}},
+    {"an entry is pulled into an overflow bucket", IDENTITY_HASH, HEADS_8, FIRST(17), CHANGING, ANYWHERE,
+     .lead = {{REMOVE, 13}}, .rival = {{GET, 15}}},
+    {"an entry is pulled over the one sought", IDENTITY_HASH, HEADS_8, FIRST(13), CHANGING, ANYWHERE,
      .lead = {{REMOVE, 2}}, .rival = {{GET, 2}}},
-    {"an entry is pulled under a batch", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
+    {"an entry is pulled under a batch", IDENTITY_HASH, HEADS_8, FIRST(13), CHANGING,
      AT(AFTER_STATE_READ),
-     .lead = {{REMOVE, 2}}, .rival = {{GET_MANY, 7}}},
-    {"an entry is pulled under a walk", IDENTITY_HASH, HEADS_2, FIRST(9), CHANGING, ANYWHERE,
+     .lead = {{REMOVE, 2}}, .rival = {{GET_MANY, 12}}},
+    {"an entry is pulled under a walk", IDENTITY_HASH, HEADS_2, FIRST(14), CHANGING, ANYWHERE,
      .lead = {{UPDATE_REMOVING, 2}}, .rival = {{WALK, 0}}},
-    {"an entry is pulled from under a put", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
+    {"an entry is pulled from under a put", IDENTITY_HASH, HEADS_8, FIRST(13), CHANGING,
      AT(AFTER_FIND),
-     .lead = {{REMOVE, 2}}, .rival = {{PUT, 7}}},
-    {"an entry is pulled from under an increment", IDENTITY_HASH, HEADS_8, FIRST(8), CHANGING,
+     .lead = {{REMOVE, 2}}, .rival = {{PUT, 12}}},
+    {"an entry is pulled from under an increment", IDENTITY_HASH, HEADS_8, FIRST(13), CHANGING,
      AT(AFTER_NEXT_READ) | AT(AFTER_FIND),
-     .lead = {{REMOVE, 2}}, .rival = {{INCREMENT, 7}}},
-    {"a bucket changes chains", ORDERED_HASH, HEADS_8, FIRST(15), CHANGING, ANYWHERE,
-     .lead = {{REMOVE, 7}}, .rival = {{GET, 7}}, .bystander = {{ADD, 15}}},
-    {"a table grows under a lookup", ORDERED_HASH, HEADS_2, FIRST(8) | KEY(40), MOVING, ANYWHERE,
-     .lead = {{RESERVE, HEADS_3}}, .rival = {{GET, 7}}, .bystander = {{PUT, 7}}},
+     .lead = {{REMOVE, 2}}, .rival = {{INCREMENT, 12}}},
+    {"a bucket changes chains", ORDERED_HASH, HEADS_4, FIRST(13) | FIRST(12) << 16, CHANGING, ANYWHERE,
+     .lead = {{REMOVE, 12}}, .rival = {{GET, 12}}, .bystander = {{ADD, 28}}},
+    {"a table grows under a lookup", ORDERED_HASH, HEADS_2, FIRST(13) | KEY(40), MOVING, ANYWHERE,
+     .lead = {{RESERVE, HEADS_3}}, .rival = {{GET, 12}}, .bystander = {{PUT, 12}}},
     {"a table grows under an add", ORDERED_HASH, HEADS_2, KEY(1) | KEY(40), MOVING | AT(AFTER_LOCK),
      ANYWHERE,
      .lead = {{RESERVE, HEADS_3}}, .rival = {{ADD, 41}}},
@@ -103,14 +109,14 @@ static const struct scene scenes[] = {
     {"a table grows under a batch of puts", ORDERED_HASH, HEADS_2, KEY(1) | KEY(31), MOVING,
      AT(AFTER_FIND),
      .lead = {{RESERVE, HEADS_3}}, .rival = {{PUT_MANY, 30}}},
-    {"an add makes the table grow", GOOD_HASH, 0, FIRST(7), MOVING, AT(AFTER_FIND) | AT(AFTER_LOCK),
-     .lead = {{ADD, 7}}, .rival = {{REMOVE, 1}, {ADD, 8}}},
+    {"an add makes the table grow", GOOD_HASH, 0, FIRST(12), MOVING, AT(AFTER_FIND) | AT(AFTER_LOCK),
+     .lead = {{ADD, 12}}, .rival = {{REMOVE, 1}, {ADD, 13}}},
     {"a table shrinks under a walk", ORDERED_HASH, HEADS_10,
      KEY(1) | KEY(7) | KEY(13) | KEY(20) | KEY(39),
      MOVING, AT(AFTER_TAGS_READ),
      .lead = {{RESERVE, 0}}, .rival = {{WALK, 0}}},
-    {"the old array is freed", IDENTITY_HASH, HEADS_2, FIRST(8), COLLECTING, ANYWHERE,
-     .lead = {{RESERVE, HEADS_3}, {BARRIER, 0}}, .rival = {{GET, 7}}},
+    {"the old array is freed", IDENTITY_HASH, HEADS_2, FIRST(13), COLLECTING, ANYWHERE,
+     .lead = {{RESERVE, HEADS_3}, {BARRIER, 0}}, .rival = {{GET, 12}}},
     {"a value is released", IDENTITY_HASH, HEADS_2, FIRST(3), COLLECTING, ANYWHERE,
      .lead = {{REMOVE, 2}, {BARRIER, 0}}, .rival = {{ACQUIRE, 2}}},
     {"a value is released under a loop", IDENTITY_HASH, HEADS_2, FIRST(3), COLLECTING, ANYWHERE,
@@ -127,16 +133,16 @@ static const struct scene scenes[] = {
     {"pages are released under a lookup", ORDERED_HASH, HEADS_PAST_A_HUGE_PAGE, FIRST(63),
      AT(AFTER_PAGES_RELEASED), SEARCHING,
      .lead = {{RESERVE, 0}}, .rival = {{GET, 0}}},
-    {"pages are released under a put", IDENTITY_HASH, HEADS_PAST_A_HUGE_PAGE, FIRST(8),
+    {"pages are released under a put", IDENTITY_HASH, HEADS_PAST_A_HUGE_PAGE, FIRST(13),
      AT(AFTER_PAGES_RELEASED), AT(AFTER_NEXT_READ) | AT(AFTER_FIND),
-     .lead = {{RESERVE, 0}}, .rival = {{PUT, 7}}},
+     .lead = {{RESERVE, 0}}, .rival = {{PUT, 12}}},
 };
 /* clang-format on */
 
 enum { SCENES = sizeof scenes / sizeof *scenes };
 
-/* One for each body of code: the fast path for each width of slot, and the slow one for each kind
- * of key. */
+/* One for each body of code: the attempt for each form of slot, and the general path for each
+ * form of key. */
 static const struct setting casts[] = {
     {.kind = INTEGERS, .busy = true},
     {.kind = STRINGS, .owning = true},
@@ -144,6 +150,8 @@ static const struct setting casts[] = {
     {.kind = INTEGERS},
     {.kind = OBJECTS, .owning = true, .busy = true},
     {.kind = MAPS, .busy = true},
+    {.kind = BYTE_MAPS, .busy = true},
+    {.kind = LARGE_MAPS},
 };
 
 /* With one thread running at a time ThreadSanitizer has little to find, and is slow to find it. */
@@ -215,8 +223,8 @@ START_TEST(readers_finish_wherever_a_writer_is_parked)
         for (size_t cast = 0; cast < CASTS; cast++)
             parked |= read_at_each_step(scene, casts[cast]);
     }
-    /* test_compaction.c has readers pass the second of these. */
-    const point_set elsewhere = AT(WHILE_WAITING) | AT(AFTER_RECORD_MOVED);
+    /* test_compaction.c has readers pass the second of these, and the third is a reader's. */
+    const point_set elsewhere = AT(WHILE_WAITING) | AT(AFTER_RECORD_MOVED) | AT(AFTER_DRAFT_SOUGHT);
     for (unsigned point = 0; point < SYNC_POINTS; point++)
         ck_assert_msg((parked | elsewhere) & AT(point), "no thread parked at point %u", point);
 }

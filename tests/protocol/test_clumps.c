@@ -42,7 +42,7 @@ static void find_crowd(int kind, uint64_t parts, uint64_t *keys, size_t count)
     require(heads() == parts);
     for (uint64_t key = 0, found = 0; found < count; key++) {
         require(subject_add(subject, key, key, NULL) == TALLY_OK);
-        if (bucket_tags(array_at(table_array(subject.table), 0)) != 0)
+        if (slots_in_use(array_head(table_array(subject.table), 0)))
             keys[found++] = key;
         require(subject_remove(subject, key, NULL));
     }
@@ -137,9 +137,8 @@ static void make_clump(uint64_t first_head, uint64_t end_head, size_t words)
     tally_read_lock();
     const struct array *array = table_array(subject.table);
     for (uint64_t key = 0; tally_count(subject.table) < (end_head - first_head) * words; key++) {
-        const uint64_t index = hash_part(hash_mix(key, subject.table->seed), SURVEYED_HEADS);
-        if (index >= first_head && index < end_head &&
-            tally_chain_words(array, array_at(array, index)) < words)
+        const uint64_t index = tally_part(tally_mix(key, subject.table->seed), SURVEYED_HEADS);
+        if (index >= first_head && index < end_head && tally_chain_words(array, index) < words)
             require(subject_add(subject, key, key, NULL) == TALLY_OK);
     }
     tally_read_unlock();
@@ -149,7 +148,7 @@ static void make_clump(uint64_t first_head, uint64_t end_head, size_t words)
  * whose chains do not begin where the chunks do. */
 START_TEST(a_survey_sees_a_clump_that_straddles_two_chunks)
 {
-    make_clump(SURVEY_CHUNK - 3, SURVEY_CHUNK + 3, 7);
+    make_clump(SURVEY_CHUNK - 3, SURVEY_CHUNK + 3, 9);
     require(tally_reserve(subject.table, 288 * TARGET_HALVES / 2 - 100) == TALLY_OK);
     ck_assert_double_le(longest_chain(), MERGED_CHAIN);
     ck_assert_uint_eq(heads(), SURVEYED_HEADS / 2);
@@ -230,27 +229,8 @@ START_TEST(the_helper_finishes_a_survey_and_the_shrink_after_it)
 }
 END_TEST
 
-/* With no mask, runs of NULs share both their word and the rest of their slot. */
-START_TEST(short_keys_that_share_a_word_differ_by_length_alone)
-{
-    static const char zeros[LONGEST_SHORT_KEY];
-    tally_table *table = tally_str_new(&(tally_options){.seed = 2});
-    const struct secret whole = tally_fixed_secret;
-    tally_fixed_secret = (struct secret){{0}};
-    for (size_t length = 0; length <= LONGEST_SHORT_KEY; length++)
-        require(tally_str_add(table, zeros, length, length, NULL) == TALLY_OK);
-    tally_str_for_each (table, key, length, value)
-        require(length == value && memcmp(key, zeros, length) == 0);
-    for (uint64_t length = 0, value; length <= LONGEST_SHORT_KEY; length++)
-        require(tally_str_remove(table, zeros, length, &value) && value == length);
-    tally_fixed_secret = whole;
-    tally_free(table);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, short_keys_that_share_a_word_differ_by_length_alone);
     tcase_add_loop_test(tests, a_long_chain_doubles_a_table_that_is_not_crowded, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_long_chain_that_cannot_afford_to_split_takes_no_more, 0,
                         KEY_KINDS);

@@ -200,8 +200,8 @@ static struct subject map;
 static void set_stage_with_map(void)
 {
     stage_open(WITHOUT_HELPER);
-    map = subject_new(MAPS, (tally_options){0});
-    const struct subject others = subject_new(MAPS, (tally_options){0});
+    map = subject_new(LARGE_MAPS, (tally_options){0});
+    const struct subject others = subject_new(LARGE_MAPS, (tally_options){0});
     for (uint64_t i = 0; i < MAP_KEYS; i++)
         require(subject_add(i % SPACING == 0 ? map : others, i, i, NULL) == TALLY_OK);
     tally_barrier();
@@ -253,6 +253,7 @@ START_TEST(a_writer_that_found_the_original_searches_again)
     actor_cast(OTHER, store_to_map, NULL);
     ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND), 1), AFTER_FIND);
     compact();
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_LOCK), 1), WHILE_WAITING);
     ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND) | AT(AFTER_LOCK), 1), AFTER_FIND);
     stage_finish();
     uint64_t value;

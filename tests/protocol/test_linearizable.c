@@ -38,7 +38,7 @@ static void resize(unsigned thread, struct round *round, uint64_t *random)
 static void work(unsigned thread, void *context)
 {
     struct round *round = context;
-    uint64_t random = hash_mix(thread, round->seed);
+    uint64_t random = tally_mix(thread, round->seed);
     trial_warm_up(thread, NULL);
     stumble_from_now_on(random_next(&random));
     for (unsigned calls = round->setting.busy ? BUSY_CALLS : FRESH_CALLS; calls > 0; calls--) {
@@ -59,7 +59,7 @@ static void run_round(uint64_t number, uint64_t seed, const char *label)
     run_threads(THREADS, work, &round);
     growths += round.growths;
     shrinks += round.shrinks;
-    fresh_tables += tally_counters_bytes(&trial_table()->counters) == 0;
+    fresh_tables += counters_lines(&trial_table()->counters) <= 1;
     trial_end();
 }
 

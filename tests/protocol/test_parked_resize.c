@@ -62,8 +62,9 @@ static void park_mover(thread_fn *role, enum sync_point point)
 
 static bool is_locked(uint64_t key)
 {
-    const uint64_t hash = hash_mix(key, table->seed);
-    return bucket_state(array_head(array_holding(table_array(table), hash), hash)) & STATE_LOCKED;
+    const uint64_t hash = tally_mix(key, table->seed);
+    const struct array *array = array_holding(table_array(table), hash);
+    return head_state(array_head(array, array_index_of(array, hash))) & TALLY_LOCKED;
 }
 
 static bool holds(uint64_t key)
@@ -124,6 +125,7 @@ static void write_past_parked_mover(uint64_t entries, thread_fn *role, enum sync
         require(holds(LATE_KEYS + i) == added[i]);
     /* Growth is prompted by a sample of the overflow buckets, so it may come a little late. */
     ck_assert(!size_is_crowded(heads(), tally_count(table) * 3 / 4));
+    tally_clear(table); /* or freeing it would wait for a helper, of which there is none */
     tally_free(table);
 }
 
@@ -136,7 +138,7 @@ static const enum sync_point resize_points[] = {
 enum { RESIZE_POINTS = sizeof resize_points / sizeof *resize_points };
 
 /* Entries for an array that moves in one chunk, which nobody can help with, and in several. */
-enum { ONE_CHUNK = 500, SEVERAL_CHUNKS = 5000, PAST_A_HUGE_PAGE = 120000 };
+enum { ONE_CHUNK = 2000, SEVERAL_CHUNKS = 7000, PAST_A_HUGE_PAGE = 330000 };
 
 START_TEST(writers_pass_a_parked_growth)
 {
@@ -225,11 +227,11 @@ END_TEST
 START_TEST(a_mover_lets_go_of_a_group_that_it_cannot_lock)
 {
     stage_open(WITHOUT_HELPER);
-    trial_begin((struct setting){.hashing = ORDERED_HASH, .keys = TRIAL_KEYS, .capacity = 9},
+    trial_begin((struct setting){.hashing = ORDERED_HASH, .keys = TRIAL_KEYS, .capacity = 14},
                 "the back-out");
     table = trial_table();
     actor_cast(HOLDER, trial_follow, (struct order[]){{ADD, 40}, {END_OF_SCRIPT, 0}});
-    actor_cast(MOVER, trial_follow, (struct order[]){{RESERVE, 13}, {END_OF_SCRIPT, 0}});
+    actor_cast(MOVER, trial_follow, (struct order[]){{RESERVE, 21}, {END_OF_SCRIPT, 0}});
     ck_assert_uint_eq(actor_run(HOLDER, AT(AFTER_LOCK), 1), AFTER_LOCK);
     for (unsigned round = 0; actor_run(MOVER, AT(AFTER_UNLOCK), 1) == WHILE_WAITING; round++)
         require(is_locked(1) && round <= SPIN_ROUNDS);
@@ -271,7 +273,7 @@ static void look_up_key_0(unsigned actor, void *unused)
 {
     (void)actor;
     (void)unused;
-    while (!table_has_fast_path(table, &(struct counter_line *){0}))
+    while (!counters_find(&table->counters, tally_thread.id, &(struct counter_line *){0}))
         require(!tally_u64_remove(table, LATE_KEYS, NULL));
     stage_sync_point();
     require(holds(0));
@@ -310,13 +312,12 @@ static bool is_itself_in_a_section(const void *object, const void *key, void *un
     return object == key && section_is_open();
 }
 
-/* Most callers have one open, and the lookup then relies on theirs. */
 START_TEST(an_object_lookup_outside_a_read_section_opens_its_own)
 {
     stage_open(WITHOUT_HELPER);
     table = tally_obj_new(&(tally_options){.match = is_itself_in_a_section});
     ck_assert_int_eq(tally_obj_add_hashed(table, 1, &table, &table, NULL), TALLY_OK);
-    while (!table_has_fast_path(table, &(struct counter_line *){0}))
+    while (!counters_find(&table->counters, tally_thread.id, &(struct counter_line *){0}))
         require(!tally_obj_remove_hashed(table, 0, NULL));
     ck_assert_ptr_eq(tally_obj_get_hashed(table, 1, &table), &table);
     ck_assert(!section_is_open());

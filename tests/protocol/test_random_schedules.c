@@ -87,7 +87,7 @@ static uint64_t perform(uint64_t number, uint64_t random, const char *label)
         if (turns == MOST_TURNS)
             ck_abort_msg("the actors never finish, in %s", label);
         place = take_turn(actor, &random);
-        digest = hash_mix(digest, place * ACTORS + actor);
+        digest = tally_mix(digest, place * ACTORS + actor);
     }
 }
 

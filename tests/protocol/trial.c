@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX, MOST_ASKS = 4 };
+enum { VALUES_PER_THREAD = 4096, BATCH = 3, NEVER_STORED = INT32_MAX };
 
 /* What an increment adds. The bits below it go on naming the value's cell, or none if the key began
  * with an increment. */
@@ -251,7 +251,7 @@ static void do_increment_many(unsigned thread, struct order order)
 /* Under a limit, history_most_present() needs values that are never stored twice. */
 static enum verb verb_for_setting(enum verb verb)
 {
-    if (trial.setting.kind == MAPS && (verb == PICK_AT_RANDOM || verb == REMOVE_EXACT))
+    if (trial.setting.kind >= MAPS && (verb == PICK_AT_RANDOM || verb == REMOVE_EXACT))
         return verb == REMOVE_EXACT ? REMOVE_IF : GET;
     if (trial.setting.kind < OBJECTS && !trial.setting.owning && trial.setting.max_entries == 0)
         return verb;
@@ -337,10 +337,9 @@ static void do_remove_if(unsigned thread, struct order order)
     struct choice choice = {order.argument, NOTHING, 0};
     size_t removed;
     require(subject_remove_if(trial.subject, pick_one_key, &choice, &removed) == TALLY_OK);
-    require(removed <= 1 && choice.asks <= MOST_ASKS);
+    require(removed <= 1 && choice.asks <= 1);
     struct event *event = saw(thread, choice.key, choice.value != NOTHING, choice.value);
-    if (removed == 1 || choice.asks < MOST_ASKS)
-        removed_if_same(event, removed == 1);
+    removed_if_same(event, removed == 1);
 }
 
 static void do_clear(unsigned thread, struct order order)
@@ -451,12 +450,13 @@ void trial_begin(struct setting setting, const char *label)
                                                   .max_entries = setting.max_entries,
                                                   .seed = setting.seed | 1,
                                                   .release = setting.owning ? release : NULL,
-                                                  .acquire = setting.kind == MAPS ? NULL : acquire,
+                                                  .acquire = setting.kind >= MAPS ? NULL : acquire,
                                               });
     require(trial.subject.table);
     if (setting.hashing != GOOD_HASH)
-        trial.subject.table->seed = TEST_HASH_SEED;
+        trial.subject.table->seed = hashes_seed(setting.hashing);
     tally_self.draws = 0;
+    tally_self.shared_calls[READS] = tally_self.shared_calls[WRITES] = 0;
 }
 
 tally_table *trial_table(void)
@@ -473,9 +473,9 @@ void trial_warm_up(unsigned thread, void *unused)
         return;
     tally_table *table = trial.subject.table;
     thread_admit(WRITES, __func__);
-    for (struct counter_line *line; !table_has_fast_path(table, &line);) {
+    for (struct counter_line *line; !counters_find(&table->counters, tally_thread.id, &line);) {
         for (uint32_t number = 0; number <= tally_self.number; number++)
-            tally_counters_add_line(&table->counters, &table->flags, number, WRITES);
+            tally_table_add_line(table, number, WRITES);
     }
 }
 
@@ -506,7 +506,7 @@ static uint64_t check_history(void)
 
     uint64_t digest = 0;
     for (const struct event *event = all->events; event < all->events + all->count; event++)
-        digest = hash_mix(digest + event->seen, event->start << 32 | event->end);
+        digest = tally_mix(digest + event->seen, event->start << 32 | event->end);
     return digest;
 }
 

@@ -12,7 +12,7 @@ struct setting {
     enum subject_kind kind;
     enum hashing hashing;
     bool owning; /* the table has a release function, and callers borrow what they find */
-    bool busy;   /* threads have their own counters, so calls begin on the fast path */
+    bool busy;   /* threads have their own counters, so calls begin with an attempt */
     uint32_t keys;
     size_t capacity;
     size_t max_entries;

@@ -13,15 +13,15 @@ struct setting random_setting(uint64_t *random, uint64_t number)
 {
     /* One chain of these many keys has no overflow bucket, an overflow bucket that comes and goes,
      * or several overflow buckets. */
-    static const uint32_t keys[] = {3, 10, 10, 14, 14, 20, 20, 40};
+    static const uint32_t keys[] = {3, 18, 18, 22, 22, 28, 28, 48};
     struct setting setting = {
         .busy = number % 2,
         .owning = number / 2 % 2,
         .hashing = (enum hashing)(number / 4 % HASHINGS),
-        .kind = (enum subject_kind)(number / 4 / HASHINGS % (MAPS + 1)),
+        .kind = (enum subject_kind)(number / 4 / HASHINGS % ALL_KINDS),
         .keys = ONE_OF(random, keys),
     };
-    setting.owning &= setting.kind != MAPS;
+    setting.owning &= setting.kind < MAPS;
     setting.seed = random_next(random);
     if (random_below(random, 6) == 0)
         setting.max_entries = setting.keys / 2;
@@ -86,8 +86,8 @@ struct order random_order(uint64_t *random, uint32_t keys)
 struct order random_resize(uint64_t *random)
 {
     /* 2, 3, 9, 10, 16 and 40 heads make groups of many shapes. 576 move in several chunks. */
-    static const uint32_t capacities[] = {0, 0, 0, 0, 0, 9, 13, 40, 45, 72, 180};
-    enum { SEVERAL_CHUNKS = 2500 };
+    static const uint32_t capacities[] = {0, 0, 0, 0, 0, 14, 21, 63, 70, 112, 280};
+    enum { SEVERAL_CHUNKS = 4000 };
     return (struct order){RESERVE, random_below(random, 40) == 0 ? SEVERAL_CHUNKS
                                                                  : ONE_OF(random, capacities)};
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 struct listener {
+    bool only_listens; /* a write from the hook may help with a resize, and that is not heard */
     _Atomic uint64_t heard[TALLY_PAUSE_GRACE_PERIOD + 1];
     struct subject subject;
 };
@@ -15,7 +16,7 @@ static void listen(const tally_pause *pause, void *context)
     require(pause->seconds >= 0);
     require(pause->table == (pause->kind <= TALLY_PAUSE_LOCK ? listener->subject.table : NULL));
     require(!pause->name || strcmp(pause->name, "t") == 0);
-    if (pause->table)
+    if (pause->table && !listener->only_listens)
         subject_put(listener->subject, 0, 0, NULL);
     tally_free(tally_u64_new(&(tally_options){.name = "made meanwhile"}));
     atomic_fetch_add(&listener->heard[pause->kind], 1);
@@ -50,6 +51,7 @@ START_TEST(resizes_and_grace_periods_are_heard)
     /* The unnamed table must stay untracked, which a long wait for the helper would end. */
     tally_set_helper_thread(_i);
     listener.subject = filled(STRINGS, (tally_options){.name = _i ? "t" : NULL}, 1);
+    listener.only_listens = _i;
     ck_assert_int_eq(tally_on_pause(0, listen, &listener), TALLY_OK);
     fill(listener.subject, 1, 12000);
     tally_barrier();

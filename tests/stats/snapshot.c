@@ -45,14 +45,14 @@ START_TEST(each_call_has_one_outcome)
 }
 END_TEST
 
-/* One chain of 16: seven in the head, and three in each of three links. */
+/* One chain of 21: twelve in the head, and three in each of three links. */
 START_TEST(a_probe_is_a_link_followed)
 {
-    const struct subject subject = filled(OBJECTS_CONSTANT_HASH, (tally_options){.name = "t"}, 16);
-    for (uint64_t key = 0; key < 16; key++)
+    const struct subject subject = filled(OBJECTS_CONSTANT_HASH, (tally_options){.name = "t"}, 21);
+    for (uint64_t key = 0; key < 21; key++)
         subject_get(subject, key, NULL);
     const tally_snapshot *snapshot = snapshot_of(subject.table, 0);
-    ck_assert_uint_eq(snapshot->outcomes.counts[TALLY_OP_GET][TALLY_HIT_HEAD], 7);
+    ck_assert_uint_eq(snapshot->outcomes.counts[TALLY_OP_GET][TALLY_HIT_HEAD], 12);
     ck_assert_uint_eq(snapshot->outcomes.counts[TALLY_OP_GET][TALLY_HIT_LINK], 9);
     ck_assert_uint_eq(snapshot->total_probe_length, 3 * (1 + 2 + 3));
     ck_assert_uint_eq(snapshot->max_probe_length, 3);
@@ -223,7 +223,8 @@ START_TEST(tracking_is_counted_but_not_charged_to_the_limit)
         const uint64_t empty = fresh.bytes + fresh.uncharged_bytes;
         ck_assert_uint_lt(fresh.bytes, 1024);
         ck_assert_uint_lt(fresh.uncharged_bytes, 1536);
-        for (size_t capacity = 5; capacity < 1000; capacity *= 2)
+        /* Past the size at which an unlimited table keeps the arrays that it has outgrown. */
+        for (size_t capacity = 7; capacity < 8000; capacity *= 2)
             tally_reserve(subject.table, capacity);
         const tally_statistics *statistics = &snapshot_of(subject.table, 0)->statistics;
         ck_assert_uint_gt(statistics->uncharged_bytes, sizeof(uint64_t[TALLY_HISTOGRAM_BUCKETS]));

@@ -205,7 +205,7 @@ START_TEST(polling_never_stops_growth)
     run_threads(3, write_or_poll, &polling);
     tally_statistics statistics;
     tally_statistics_estimate(polling.subject.table, NULL, &statistics);
-    ck_assert_uint_ge(statistics.buckets, 40000 / 8);
+    ck_assert_uint_ge(statistics.buckets, 40000 / 11);
     tally_free(polling.subject.table);
 }
 END_TEST

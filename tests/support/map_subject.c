@@ -4,75 +4,28 @@
 
 #include <tally/typed.h>
 
-struct split_key {
-    uint8_t low;
-    uint64_t high;
-};
+/* ---- Values ---- */
 
-struct spelled_value {
+struct spelled {
     uint64_t plain, negated, tripled;
 };
 
-static uint64_t key_number(struct split_key key)
+static struct spelled spell(uint64_t value)
 {
-    return key.high << 8 | key.low;
+    return (struct spelled){value, -value, 3 * value};
 }
 
-static bool same_key(struct split_key a, struct split_key b)
-{
-    return a.low == b.low && a.high == b.high;
-}
-
-TALLY_MAP(spelled, struct split_key, struct spelled_value, key_number, same_key);
-
-static struct split_key split(uint64_t key)
-{
-    return (struct split_key){(uint8_t)key, key >> 8};
-}
-
-static struct spelled_value spell(uint64_t value)
-{
-    return (struct spelled_value){value, -value, 3 * value};
-}
-
-static uint64_t value_number(struct spelled_value value)
+static uint64_t value_number(struct spelled value)
 {
     require(value.negated == -value.plain && value.tripled == 3 * value.plain);
     return value.plain;
 }
 
-static bool deliver(bool found, const struct spelled_value *value, uint64_t *out)
+static bool deliver(bool found, const struct spelled *value, uint64_t *out)
 {
     if (found && out)
         *out = value_number(*value);
     return found;
-}
-
-tally_table *map_subject_new(const tally_options *options)
-{
-    return spelled_base(tally_typed_new(spelled, options));
-}
-
-bool map_subject_get(const tally_table *table, uint64_t key, uint64_t *value)
-{
-    struct spelled_value found;
-    return deliver(spelled_get((const void *)table, split(key), value ? &found : NULL), &found,
-                   value);
-}
-
-void map_subject_prefetch(const tally_table *table, uint64_t key)
-{
-    spelled_prefetch((const void *)table, split(key));
-}
-
-tally_status map_subject_store(tally_table *table, uint64_t key, uint64_t value, uint64_t *old,
-                               bool replace)
-{
-    struct spelled_value found;
-    const tally_status status = (replace ? spelled_put : spelled_add)(
-        (void *)table, split(key), spell(value), old ? &found : NULL);
-    deliver(status == TALLY_EXISTS, &found, old);
-    return status;
 }
 
 struct updater {
@@ -80,7 +33,7 @@ struct updater {
     void *context;
 };
 
-static tally_action update_spelled(bool found, struct spelled_value *value, void *context)
+static tally_action update_spelled(bool found, struct spelled *value, void *context)
 {
     const struct updater *updater = context;
     uint64_t number = value_number(*value);
@@ -89,41 +42,143 @@ static tally_action update_spelled(bool found, struct spelled_value *value, void
     return action;
 }
 
-tally_status map_subject_update(tally_table *table, uint64_t key, tally_update_fn *function,
-                                void *context)
-{
-    return spelled_update((void *)table, split(key), update_spelled,
-                          &(struct updater){function, context});
-}
-
-bool map_subject_remove(tally_table *table, uint64_t key, uint64_t *previous)
-{
-    struct spelled_value found;
-    return deliver(spelled_remove((void *)table, split(key), previous ? &found : NULL), &found,
-                   previous);
-}
-
-void map_subject_loop(const tally_table *table, tally_u64_visit_fn *visit, void *context)
-{
-    tally_map_for_each (spelled, (const void *)table, key, value) {
-        if (!visit(key_number(key), value_number(value), context))
-            break;
-    }
-}
-
 struct picker {
     tally_u64_visit_fn *pick;
     void *context;
 };
 
-static bool pick_spelled(struct split_key key, const struct spelled_value *value, void *context)
+/* ---- Keys. Each map P has P_key_of(), and P_number() for the way back. ---- */
+
+/* It has padding, which is never set. */
+struct split_key {
+    uint8_t low;
+    uint64_t high;
+};
+
+static struct split_key hashed_key_of(uint64_t key)
 {
-    const struct picker *picker = context;
-    return picker->pick(key_number(key), value_number(*value), picker->context);
+    return (struct split_key){(uint8_t)key, key >> 8};
 }
 
-tally_status map_subject_remove_if(tally_table *table, tally_u64_visit_fn *pick, void *context,
-                                   size_t *removed)
+static uint64_t hashed_number(struct split_key key)
 {
-    return spelled_remove_if((void *)table, pick_spelled, &(struct picker){pick, context}, removed);
+    return key.high << 8 | key.low;
+}
+
+static bool same_split_key(struct split_key a, struct split_key b)
+{
+    return a.low == b.low && a.high == b.high;
+}
+
+TALLY_MAP(hashed, struct split_key, struct spelled, hashed_number, same_split_key);
+
+/* Four keys at a time differ only in their second word. */
+struct byte_key {
+    uint8_t bytes[13];
+};
+
+static struct byte_key bytes_key_of(uint64_t key)
+{
+    return (struct byte_key){
+        {(uint8_t)(key >> 2), (uint8_t)(key >> 10), (uint8_t)(key >> 18), [12] = key % 4}};
+}
+
+static uint64_t bytes_number(struct byte_key key)
+{
+    const uint8_t *bytes = key.bytes;
+    return (uint64_t)(bytes[0] << 2 | bytes[1] << 10 | bytes[2] << 18 | bytes[12]);
+}
+
+TALLY_MAP(bytes, struct byte_key, struct spelled, tally_map_hash_bytes, tally_map_equal_bytes);
+
+struct large_key {
+    uint64_t words[9];
+};
+
+static struct large_key large_key_of(uint64_t key)
+{
+    return (struct large_key){{[8] = key}};
+}
+
+static uint64_t large_number(struct large_key key)
+{
+    return key.words[8];
+}
+
+static bool same_large_key(struct large_key a, struct large_key b)
+{
+    return a.words[8] == b.words[8];
+}
+
+TALLY_MAP(large, struct large_key, struct spelled, large_number, same_large_key);
+
+/* ---- The calls ---- */
+
+#define MAP_CALLS(P)                                                                           \
+    static tally_table *P##_subject_new(const tally_options *options)                          \
+    {                                                                                          \
+        return P##_base(tally_typed_new(P, options));                                          \
+    }                                                                                          \
+    static bool P##_subject_get(const tally_table *table, uint64_t key, uint64_t *value)       \
+    {                                                                                          \
+        struct spelled found = {0};                                                            \
+        return deliver(P##_get((const void *)table, P##_key_of(key), value ? &found : NULL),   \
+                       &found, value);                                                         \
+    }                                                                                          \
+    static void P##_subject_prefetch(const tally_table *table, uint64_t key)                   \
+    {                                                                                          \
+        P##_prefetch((const void *)table, P##_key_of(key));                                    \
+    }                                                                                          \
+    static tally_status P##_subject_store(tally_table *table, uint64_t key, uint64_t value,    \
+                                          uint64_t *old, bool replace)                         \
+    {                                                                                          \
+        struct spelled found = {0}, *out = old ? &found : NULL;                                \
+        const tally_status status =                                                            \
+            replace ? P##_put((void *)table, P##_key_of(key), spell(value), out)               \
+                    : P##_add((void *)table, P##_key_of(key), spell(value), out);              \
+        deliver(status == TALLY_EXISTS, &found, old);                                          \
+        return status;                                                                         \
+    }                                                                                          \
+    static tally_status P##_subject_update(tally_table *table, uint64_t key,                   \
+                                           tally_update_fn *function, void *context)           \
+    {                                                                                          \
+        return P##_update((void *)table, P##_key_of(key), update_spelled,                      \
+                          &(struct updater){function, context});                               \
+    }                                                                                          \
+    static bool P##_subject_remove(tally_table *table, uint64_t key, uint64_t *previous)       \
+    {                                                                                          \
+        struct spelled found = {0};                                                            \
+        return deliver(P##_remove((void *)table, P##_key_of(key), previous ? &found : NULL),   \
+                       &found, previous);                                                      \
+    }                                                                                          \
+    static void P##_subject_loop(const tally_table *table, tally_u64_visit_fn *visit,          \
+                                 void *context)                                                \
+    {                                                                                          \
+        tally_map_for_each (P, (const void *)table, key, value) {                              \
+            if (!visit(P##_number(key), value_number(value), context))                         \
+                break;                                                                         \
+        }                                                                                      \
+    }                                                                                          \
+    static bool P##_subject_pick(P##_key key, const struct spelled *value, void *context)      \
+    {                                                                                          \
+        const struct picker *picker = context;                                                 \
+        return picker->pick(P##_number(key), value_number(*value), picker->context);           \
+    }                                                                                          \
+    static tally_status P##_subject_remove_if(tally_table *table, tally_u64_visit_fn *pick,    \
+                                              void *context, size_t *removed)                  \
+    {                                                                                          \
+        return P##_remove_if((void *)table, P##_subject_pick, &(struct picker){pick, context}, \
+                             removed);                                                         \
+    }                                                                                          \
+    static const struct map_calls P##_calls = {                                                \
+        P##_subject_new,    P##_subject_get,    P##_subject_prefetch, P##_subject_store,       \
+        P##_subject_update, P##_subject_remove, P##_subject_loop,     P##_subject_remove_if}
+
+MAP_CALLS(hashed);
+MAP_CALLS(bytes);
+MAP_CALLS(large);
+
+const struct map_calls *map_calls(enum subject_kind kind)
+{
+    return kind == MAPS ? &hashed_calls : kind == BYTE_MAPS ? &bytes_calls : &large_calls;
 }

@@ -27,7 +27,7 @@ static size_t length_of(uint64_t key)
 size_t subject_record_bytes(enum subject_kind kind, uint64_t key)
 {
     enum { HEADER_AND_NUL = 5 };
-    if (kind == MAPS)
+    if (kind == LARGE_MAPS)
         return MAP_SUBJECT_RECORD_BYTES;
     return kind == STRINGS && length_of(key) > 16 ? length_of(key) + HEADER_AND_NUL : 0;
 }
@@ -143,8 +143,8 @@ struct subject subject_new(enum subject_kind kind, tally_options options)
         return (struct subject){tally_u64_new(&options), kind};
     if (kind == STRINGS)
         return (struct subject){tally_str_new(&options), kind};
-    if (kind == MAPS)
-        return (struct subject){map_subject_new(&options), kind};
+    if (kind >= MAPS)
+        return (struct subject){map_calls(kind)->make(&options), kind};
     options.match = match;
     options.hash = kind == OBJECTS                 ? good_hash
                    : kind == OBJECTS_IDENTITY_HASH ? identity_hash
@@ -161,8 +161,8 @@ struct finder {
 
 static bool take(struct subject subject, uint64_t key, uint64_t *value, struct finder finder)
 {
-    if (subject.kind == MAPS)
-        return map_subject_remove(subject.table, key, value);
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->remove(subject.table, key, value);
     if (subject.kind == INTEGERS)
         return finder.integer(subject.table, key, value);
     if (subject.kind != STRINGS)
@@ -171,10 +171,21 @@ static bool take(struct subject subject, uint64_t key, uint64_t *value, struct f
     return finder.string(subject.table, text.bytes, text.length, value);
 }
 
+/* Only a call by name is inlined. */
+static bool remove_integer(tally_table *table, uint64_t key, uint64_t *previous)
+{
+    return tally_u64_remove(table, key, previous);
+}
+
+static bool remove_string(tally_table *table, const void *key, size_t length, uint64_t *previous)
+{
+    return tally_str_remove(table, key, length, previous);
+}
+
 bool subject_remove(struct subject subject, uint64_t key, uint64_t *previous)
 {
     return take(subject, key, previous,
-                (struct finder){tally_u64_remove, tally_str_remove, tally_obj_remove});
+                (struct finder){remove_integer, remove_string, tally_obj_remove});
 }
 
 bool subject_steal(struct subject subject, uint64_t key, uint64_t *previous)
@@ -195,15 +206,16 @@ bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value)
 
 static bool look_up(struct subject subject, uint64_t key, uint64_t *value, bool acquire)
 {
-    if (subject.kind == MAPS)
-        return map_subject_get(subject.table, key, value);
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->get(subject.table, key, value);
     if (subject.kind == INTEGERS)
-        return (acquire ? tally_u64_acquire : tally_u64_get)(subject.table, key, value);
+        return acquire ? tally_u64_acquire(subject.table, key, value)
+                       : tally_u64_get(subject.table, key, value);
     if (subject.kind != STRINGS)
         return deliver((acquire ? tally_obj_acquire : tally_obj_get)(subject.table, &key), value);
     const struct text text = text_of(key);
-    return (acquire ? tally_str_acquire : tally_str_get)(subject.table, text.bytes, text.length,
-                                                         value);
+    return acquire ? tally_str_acquire(subject.table, text.bytes, text.length, value)
+                   : tally_str_get(subject.table, text.bytes, text.length, value);
 }
 
 bool subject_get(struct subject subject, uint64_t key, uint64_t *value)
@@ -219,14 +231,15 @@ bool subject_acquire(struct subject subject, uint64_t key, uint64_t *value)
 static tally_status store(struct subject subject, uint64_t key, uint64_t value, uint64_t *old,
                           bool replace)
 {
-    if (subject.kind == MAPS)
-        return map_subject_store(subject.table, key, value, old, replace);
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->store(subject.table, key, value, old, replace);
     if (subject.kind == INTEGERS)
-        return (replace ? tally_u64_put : tally_u64_add)(subject.table, key, value, old);
+        return replace ? tally_u64_put(subject.table, key, value, old)
+                       : tally_u64_add(subject.table, key, value, old);
     if (subject.kind == STRINGS) {
         const struct text text = text_of(key);
-        return (replace ? tally_str_put : tally_str_add)(subject.table, text.bytes, text.length,
-                                                         value, old);
+        return replace ? tally_str_put(subject.table, text.bytes, text.length, value, old)
+                       : tally_str_add(subject.table, text.bytes, text.length, value, old);
     }
     void *other;
     const tally_status status = (replace ? tally_obj_put : tally_obj_add)(
@@ -267,8 +280,8 @@ static tally_action update_object(bool found, void **object, void *context)
 tally_status subject_update(struct subject subject, uint64_t key, tally_update_fn *function,
                             void *context)
 {
-    if (subject.kind == MAPS)
-        return map_subject_update(subject.table, key, function, context);
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->update(subject.table, key, function, context);
     if (subject.kind == INTEGERS)
         return tally_u64_update(subject.table, key, function, context);
     if (subject.kind != STRINGS)
@@ -294,8 +307,8 @@ void subject_prefetch(struct subject subject, uint64_t key)
     } else if (subject.kind == STRINGS) {
         const struct text text = text_of(key);
         tally_str_prefetch(subject.table, text.bytes, text.length);
-    } else if (subject.kind == MAPS) {
-        map_subject_prefetch(subject.table, key);
+    } else if (subject.kind >= MAPS) {
+        map_calls(subject.kind)->prefetch(subject.table, key);
     } else {
         tally_obj_prefetch(subject.table, &key);
     }
@@ -305,10 +318,10 @@ size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t cou
                         uint64_t *values, bool *found)
 {
     require(count <= SUBJECT_BATCH);
-    if (subject.kind == MAPS) {
+    if (subject.kind >= MAPS) {
         size_t hits = 0;
         for (size_t i = 0; i < count; i++)
-            hits += found[i] = map_subject_get(subject.table, keys[i], &values[i]);
+            hits += found[i] = map_calls(subject.kind)->get(subject.table, keys[i], &values[i]);
         return hits;
     }
     if (subject.kind == INTEGERS)
@@ -393,8 +406,8 @@ void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *conte
             if (!visit_string(key, length, value, &visitor))
                 break;
         }
-    } else if (subject.kind == MAPS) {
-        map_subject_loop(subject.table, visit, context);
+    } else if (subject.kind >= MAPS) {
+        map_calls(subject.kind)->loop(subject.table, visit, context);
     } else {
         tally_obj_for_each (subject.table, object) {
             if (!visit_object(object, &visitor))
@@ -406,8 +419,8 @@ void subject_loop(struct subject subject, tally_u64_visit_fn *visit, void *conte
 tally_status subject_each(struct subject subject, tally_u64_visit_fn *visit, void *context)
 {
     struct visitor visitor = {visit, context};
-    if (subject.kind == MAPS) {
-        map_subject_loop(subject.table, visit, context);
+    if (subject.kind >= MAPS) {
+        map_calls(subject.kind)->loop(subject.table, visit, context);
         return TALLY_OK;
     }
     if (subject.kind == INTEGERS)
@@ -430,8 +443,8 @@ tally_status subject_remove_if(struct subject subject, tally_u64_visit_fn *pick,
                                size_t *removed)
 {
     struct visitor visitor = {pick, context};
-    if (subject.kind == MAPS)
-        return map_subject_remove_if(subject.table, pick, context, removed);
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->remove_if(subject.table, pick, context, removed);
     if (subject.kind == INTEGERS)
         return tally_u64_remove_if(subject.table, pick, context, removed);
     return subject.kind == STRINGS

@@ -16,9 +16,13 @@ enum subject_kind {
     OBJECTS_CONSTANT_HASH, /* one chain, so keep it to a few thousand keys */
     SUBJECT_KINDS,
     KEY_KINDS = OBJECTS + 1, /* a loop that stops here has each kind of key once */
-    /* Apart, since it takes none of the options' functions and has only some of the calls. Those
-       that map.h lacks are made of its nearest, but for scan, remove_exact and random. */
-    MAPS = SUBJECT_KINDS,
+    /* Apart, since they take none of the options' functions and have only some of the calls. Those
+       that map.h lacks are made of the nearest, but for scan, remove_exact and random. */
+    MAPS = SUBJECT_KINDS, /* with functions of its own */
+    BYTE_MAPS,            /* with the ready-made ones */
+    LARGE_MAPS,           /* whose entries have records */
+    ALL_KINDS,
+    MAP_KINDS = ALL_KINDS - MAPS,
 };
 
 struct subject {

@@ -78,7 +78,10 @@ tally_statistics figures(const tally_table *table);
 tally_statistics settled(const tally_table *table);
 
 /* No use of a table with a sound hash may leave a chain longer than this. */
-enum { CHAIN_BOUND = 40 };
+enum { CHAIN_BOUND = 45 };
+
+/* The most that a small table keeps of the arrays that it has outgrown. */
+enum { OUTGROWN_BYTES = 32 * KIB };
 
 /* Once resizes have ended. */
 double longest_chain(struct subject subject);

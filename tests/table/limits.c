@@ -363,7 +363,7 @@ START_TEST(a_full_cache_grows_as_its_values_get_smaller)
         for (uint64_t stores = 3 * MAX_BYTES / (bytes + 64); stores > 0; stores--)
             require(store_evicting(subject, key++, bytes) == TALLY_OK);
         const tally_statistics now = settled(subject.table);
-        ck_assert_uint_le(now.entries, 9 * now.buckets);
+        ck_assert_uint_le(now.entries, 12 * now.buckets);
         ck_assert_uint_le(now.bytes, MAX_BYTES);
         ck_assert_uint_gt(now.bytes, MAX_BYTES / 3 * 2);
     }
@@ -432,7 +432,7 @@ END_TEST
 /* The capacity keeps the table from shrinking. */
 START_TEST(spare_overflow_buckets_make_way_for_a_value)
 {
-    enum { CAPACITY = 4600, KEYS = 7400 };
+    enum { CAPACITY = 7168, KEYS = 10400 };
     const struct subject subject =
         weighed(_i, (tally_options){.max_bytes = MIB, .capacity = CAPACITY});
     for (uint64_t key = 0; key < KEYS; key++)

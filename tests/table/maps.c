@@ -1,9 +1,9 @@
 /* TALLY_MAP. tests/protocol has its races. */
 #include "aborts.h"
 #include "fixtures.h"
-#include "map_subject.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <tally/typed.h>
 
@@ -144,17 +144,47 @@ END_TEST
 
 TALLY_MAP(inverted, const char *, int, tally_hash_cstr, strcmp);
 
-static void put_twice(const void *unused)
+START_TEST(an_equal_that_is_the_wrong_way_round_stores_nothing)
 {
-    (void)unused;
     inverted_table *table = tally_typed_new(inverted, NULL);
-    inverted_put(table, "key", 1, NULL);
-    inverted_put(table, "key", 2, NULL);
+    ck_assert_int_eq(inverted_put(table, "key", 1, NULL), TALLY_INVALID);
+    ck_assert_uint_eq(inverted_count(table), 0);
+    inverted_free(table);
+}
+END_TEST
+
+static uint64_t hash_real(double key)
+{
+    return key > 0 ? (uint64_t)key : 0;
 }
 
-START_TEST(an_equal_that_is_the_wrong_way_round_aborts)
+static bool same_real(double a, double b)
 {
-    require_abort(put_twice, NULL, "TALLY_MAP", "false for a key and itself");
+    return a <= b && a >= b;
+}
+
+TALLY_MAP(reals, double, int, hash_real, same_real);
+
+static tally_action never_run(bool found, int *value, void *unused)
+{
+    (void)found, (void)value, (void)unused;
+    ck_abort_msg("the function ran for a key that was refused");
+    return TALLY_KEEP;
+}
+
+/* It has the hash of the key 0, which one run adds and the other does not. */
+START_TEST(a_key_that_is_not_equal_to_itself_is_refused)
+{
+    reals_table *table = tally_typed_new(reals, NULL);
+    for (int round = 0; round < 100; round++) {
+        ck_assert_int_eq(reals_add(table, NAN, 1, NULL), TALLY_INVALID);
+        ck_assert_int_eq(reals_put(table, NAN, 1, NULL), TALLY_INVALID);
+        ck_assert_int_eq(reals_update(table, NAN, never_run, NULL), TALLY_INVALID);
+        ck_assert(!reals_get(table, NAN, NULL) && !reals_remove(table, NAN, NULL));
+        ck_assert_uint_eq(reals_count(table), (size_t)round);
+        ck_assert_int_eq(reals_add(table, _i ? round : round + 1, round, NULL), TALLY_OK);
+    }
+    reals_free(table);
 }
 END_TEST
 
@@ -255,8 +285,8 @@ static bool pick_and_refresh(uint64_t key, uint64_t value, void *context)
 START_TEST(remove_if_spares_what_was_stored_to_even_with_the_same_value)
 {
     enum { KEYS = 1000 };
-    struct refresher refresher = {filled(MAPS, (tally_options){0}, KEYS), (enum refresh)_i,
-                                  visits_new(KEYS)};
+    struct refresher refresher = {filled(MAPS + _i % MAP_KINDS, (tally_options){0}, KEYS),
+                                  (enum refresh)(_i / MAP_KINDS), visits_new(KEYS)};
     size_t removed;
     ck_assert_int_eq(subject_remove_if(refresher.subject, pick_and_refresh, &refresher, &removed),
                      TALLY_OK);
@@ -273,7 +303,7 @@ END_TEST
 START_TEST(statistics_count_keys_and_values)
 {
     enum { KEYS = 20000 };
-    const struct subject subject = filled(MAPS, (tally_options){0}, KEYS);
+    const struct subject subject = filled(_i, (tally_options){0}, KEYS);
     for (uint64_t key = 0; key < 2 * KEYS; key++) {
         subject_prefetch(subject, key + 16);
         require(subject_get(subject, key, NULL) == (key < KEYS));
@@ -281,8 +311,8 @@ START_TEST(statistics_count_keys_and_values)
     remove_range(subject, 0, KEYS / 2);
     const tally_statistics now = settled(subject.table);
     ck_assert(now.lookups == 2 * KEYS && now.hits == KEYS && now.removes == KEYS / 2);
-    ck_assert_uint_eq(now.literals, KEYS / 2);
-    ck_assert_uint_eq(now.literal_bytes, KEYS / 2 * MAP_SUBJECT_RECORD_BYTES);
+    ck_assert_uint_eq(now.literals, _i == LARGE_MAPS ? KEYS / 2 : 0);
+    ck_assert_uint_eq(now.literal_bytes, KEYS / 2 * subject_record_bytes(subject.kind, 0));
     tally_clear(subject.table);
     ck_assert_uint_eq(figures(subject.table).literal_bytes, 0);
     finish(subject);
@@ -292,10 +322,10 @@ END_TEST
 START_TEST(a_full_map_refuses_new_keys_and_still_stores_to_its_own)
 {
     const tally_options limits[] = {{.max_entries = 500}, {.max_bytes = 50 * KIB}};
-    const struct subject subject = filled(MAPS, limits[_i], 0);
+    const struct subject subject = filled(MAPS + _i / 2, limits[_i % 2], 0);
     const uint64_t refused = add_until_full(subject, 0);
     const tally_statistics full = figures(subject.table);
-    ck_assert(_i == 0 ? refused == 500 : full.bytes <= 50 * KIB && full.bytes > 35 * KIB);
+    ck_assert(_i % 2 == 0 ? refused == 500 : full.bytes <= 50 * KIB && full.bytes > 35 * KIB);
     ck_assert_int_eq(subject_update(subject, refused, increment, NULL), TALLY_FULL);
     ck_assert_int_eq(subject_update(subject, 1, increment, NULL), TALLY_EXISTS);
     ck_assert_int_eq(subject_put(subject, 1, 1, NULL), TALLY_EXISTS);
@@ -307,13 +337,13 @@ END_TEST
 
 START_TEST(entries_move_only_to_a_map_like_their_own)
 {
-    const struct subject from = filled(MAPS, (tally_options){0}, 3000);
-    const struct subject to = filled(MAPS, (tally_options){.seed = 5}, 0);
+    const struct subject from = filled(_i, (tally_options){0}, 3000);
+    const struct subject to = filled(_i, (tally_options){.seed = 5}, 0);
     uuids_table *other = tally_typed_new(uuids, NULL);
     ck_assert_int_eq(tally_move(from.table, uuids_base(other), NULL), TALLY_INVALID);
     ck_assert_int_eq(tally_move(from.table, to.table, NULL), TALLY_OK);
     require_range(to, 0, 3000);
-    ck_assert_uint_eq(figures(to.table).literal_bytes, 3000 * MAP_SUBJECT_RECORD_BYTES);
+    ck_assert_uint_eq(figures(to.table).literal_bytes, 3000 * subject_record_bytes(to.kind, 0));
     ck_assert_uint_eq(figures(from.table).literal_bytes, 0);
     uuids_free(other);
     finish(from);
@@ -357,15 +387,17 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pointer_is_a_key_by_its_address);
     tcase_add_test(tests, every_byte_of_a_byte_array_counts);
     tcase_add_test(tests, a_map_to_an_empty_struct_is_a_set);
-    tcase_add_test(tests, an_equal_that_is_the_wrong_way_round_aborts);
+    tcase_add_test(tests, an_equal_that_is_the_wrong_way_round_stores_nothing);
+    tcase_add_loop_test(tests, a_key_that_is_not_equal_to_itself_is_refused, 0, 2);
     tcase_add_test(tests, over_aligned_types_are_seen_aligned);
     tcase_add_test(tests, an_update_takes_effect_only_if_it_stores);
     tcase_add_test(tests, no_update_is_lost_or_seen_by_half);
     tcase_add_loop_test(tests, remove_if_spares_what_was_stored_to_even_with_the_same_value, 0,
-                        REFRESHES);
-    tcase_add_test(tests, statistics_count_keys_and_values);
-    tcase_add_loop_test(tests, a_full_map_refuses_new_keys_and_still_stores_to_its_own, 0, 2);
-    tcase_add_test(tests, entries_move_only_to_a_map_like_their_own);
+                        REFRESHES * MAP_KINDS);
+    tcase_add_loop_test(tests, statistics_count_keys_and_values, MAPS, ALL_KINDS);
+    tcase_add_loop_test(tests, a_full_map_refuses_new_keys_and_still_stores_to_its_own, 0,
+                        2 * MAP_KINDS);
+    tcase_add_loop_test(tests, entries_move_only_to_a_map_like_their_own, MAPS, ALL_KINDS);
     tcase_add_test(tests, a_map_takes_no_functions_from_its_options);
     tcase_add_test(tests, a_map_and_another_kind_are_not_mistaken_for_each_other);
 }

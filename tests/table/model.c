@@ -75,7 +75,7 @@ static uint64_t entries(const struct model *model)
 }
 
 /* The header and first head of a table of strings, with the longest key and the largest value. */
-enum { ROOM_FOR_ANY_ENTRY = KIB + 128 };
+enum { ROOM_FOR_ANY_ENTRY = KIB + 512 };
 
 /* Gives a key another value, or ABSENT, and lets go of the old one without releasing it. */
 static void change(struct model *model, uint64_t key, uint64_t value)

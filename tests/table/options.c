@@ -145,7 +145,7 @@ END_TEST
 
 START_TEST(a_small_table_quadruples_unless_its_bytes_are_limited)
 {
-    const struct subject subject = filled(INTEGERS, (tally_options){.max_bytes = _i ? MIB : 0}, 8);
+    const struct subject subject = filled(INTEGERS, (tally_options){.max_bytes = _i ? MIB : 0}, 13);
     ck_assert_uint_eq(settled(subject.table).buckets, _i ? 2 : 4);
     finish(subject);
 }

@@ -14,7 +14,8 @@ enum {
     USUAL_LIVES = 4 + 16 / LIGHTEN,
     /* More than a table's header, its counters and one key take. */
     SMALL_BYTES = 8 * KIB,
-    BUCKET_BYTES = 128,
+    BUCKET_BYTES = 308,
+    /* of a string table */
 };
 
 #define ABSENT UINT64_MAX
@@ -77,7 +78,7 @@ static void check_figures(const struct life *life, const tally_statistics *now)
     if (now->stale || now->entries == 0)
         return;
     holds(life, tally_number_seq_max(&now->bucket_length) <= CHAIN_BOUND);
-    holds(life, now->entries <= 9 * now->buckets + CHAIN_BOUND);
+    holds(life, now->entries <= 12 * now->buckets + CHAIN_BOUND);
 }
 
 static void check_at_rest(struct life *life)
@@ -88,7 +89,9 @@ static void check_at_rest(struct life *life)
     holds(life,
           now.buckets == 0 || tally_number_seq_sum(&now.bucket_length) == (double)life->count);
     const uint64_t parts = now.bucket_bytes + now.link_bytes + now.literal_bytes;
-    holds(life, now.bytes >= parts && now.bytes <= parts + SMALL_BYTES);
+    holds(life,
+          now.bytes >= parts &&
+              now.bytes <= parts + SMALL_BYTES + (life->options.max_bytes ? 0 : OUTGROWN_BYTES));
     if (life->count == 0)
         life->most_buckets_earned = 0;
     holds(life, now.buckets <= life->most_buckets_earned + life->capacity_buckets + 8);

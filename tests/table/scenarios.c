@@ -259,7 +259,7 @@ START_TEST(two_threads_both_decide_to_shrink)
         run_threads(2, remove_a_share, &subject);
         const tally_statistics now = settled(subject.table);
         ck_assert_uint_lt(now.buckets, full);
-        ck_assert_double_le(tally_number_seq_mean(&now.bucket_length), 4.5);
+        ck_assert_double_le(tally_number_seq_mean(&now.bucket_length), 7);
         require_range(subject, 0, KEYS / 4);
         finish(subject);
     }
@@ -317,7 +317,8 @@ START_TEST(the_callers_hash_is_constant)
     const struct subject subject = plain(OBJECTS_CONSTANT_HASH, 0);
     for (uint64_t keys = 250; keys <= 1000; keys += 250) {
         add_range(subject, keys - 250, keys);
-        ck_assert_uint_lt(settled(subject.table).bytes, 100 * keys);
+        ck_assert_uint_lt(settled(subject.table).bytes,
+                          100 * keys + (keys <= 500 ? OUTGROWN_BYTES : 0));
     }
     require_range(subject, 0, 1000);
     ck_assert_double_eq(longest_chain(subject), 1000);

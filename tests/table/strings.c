@@ -57,7 +57,7 @@ START_TEST(short_keys_take_nothing_but_their_slots)
     ck_assert_uint_eq(full.literals, 0);
     ck_assert_uint_eq(full.literal_bytes, 0);
     ck_assert_uint_eq(full.entry_bytes, 24 * KEYS);
-    ck_assert_uint_eq(full.bucket_bytes, 192 * full.buckets);
+    ck_assert_uint_eq(full.bucket_bytes, (16 + 4 + 12 * 24) * full.buckets);
     tally_free(table);
 }
 END_TEST

@@ -1,12 +1,11 @@
 /* Removing only what has not been refreshed: remove_if beside updates, and remove_exact. */
 #include "fixtures.h"
 
-enum { KEYS = 200, MOST_ASKS = 4 };
+enum { KEYS = 200 };
 
 struct sweep {
     struct subject subject;
     void (*meddle)(struct sweep *sweep, uint64_t key);
-    bool picks_always; /* otherwise only when first asked, as if the meddling refreshed the entry */
     unsigned asks[KEYS];
 };
 
@@ -16,12 +15,10 @@ static bool pick(uint64_t key, uint64_t value, void *context)
     (void)value;
     struct sweep *sweep = context;
     require(key < KEYS);
-    const bool first = ++sweep->asks[key] == 1;
-    if (key % 2 == 0)
-        return true;
-    if (first || sweep->picks_always)
+    sweep->asks[key]++;
+    if (key % 2 == 1)
         sweep->meddle(sweep, key);
-    return first || sweep->picks_always;
+    return true;
 }
 
 static size_t run_sweep(int kind, struct sweep *sweep)
@@ -78,19 +75,28 @@ START_TEST(an_entry_that_an_update_stored_to_is_spared)
         ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS / 2);
         for (uint64_t key = 0; key < KEYS; key++) {
             require(subject_get(sweep.subject, key, NULL) == (key % 2 == 1));
-            require(key % 2 == 1 || sweep.asks[key] == 1);
+            require(sweep.asks[key] == 1);
         }
         finish(sweep.subject);
     }
 }
 END_TEST
 
-START_TEST(an_entry_that_keeps_being_stored_to_is_asked_about_only_so_often)
+/* The neighbour is in the same chain, and under a constant hash has the same hash. */
+static void store_to_neighbours(struct sweep *sweep, uint64_t key)
 {
-    struct sweep sweep = {.meddle = store_same, .picks_always = true};
-    ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS / 2);
+    for (uint64_t other = 0; other < KEYS; other++) {
+        if (other != key && subject_get(sweep->subject, other, NULL))
+            store_same(sweep, other);
+    }
+}
+
+START_TEST(stores_to_its_neighbours_do_not_spare_an_entry)
+{
+    struct sweep sweep = {.meddle = store_to_neighbours};
+    ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS);
     for (uint64_t key = 0; key < KEYS; key++)
-        require(sweep.asks[key] == (key % 2 == 1 ? MOST_ASKS : 1));
+        require(sweep.asks[key] == 1);
     finish(sweep.subject);
 }
 END_TEST
@@ -208,10 +214,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, an_entry_that_an_update_stored_to_is_spared, 0, SUBJECT_KINDS);
-    tcase_add_loop_test(tests, an_entry_that_keeps_being_stored_to_is_asked_about_only_so_often, 0,
-                        SUBJECT_KINDS);
-    tcase_add_loop_test(tests, without_stores_each_entry_is_asked_about_once, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, an_entry_that_an_update_stored_to_is_spared, 0, ALL_KINDS);
+    tcase_add_loop_test(tests, stores_to_its_neighbours_do_not_spare_an_entry, 0, ALL_KINDS);
+    tcase_add_loop_test(tests, without_stores_each_entry_is_asked_about_once, 0, ALL_KINDS);
     tcase_add_loop_test(tests, no_flow_expires_with_a_packet_that_pick_has_not_seen, 0, KEY_KINDS);
     tcase_add_loop_test(tests, remove_exact_removes_and_releases_only_the_value_given, 0,
                         KEY_KINDS);

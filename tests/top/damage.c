@@ -136,9 +136,9 @@ static size_t read_and_note(const struct image *image, uint64_t address, void *o
     const size_t got = read_truly(image, address, out, bytes);
 
     const struct array *array = table_array(growing);
-    if (address - as_bits(array->heads) - 1 < array->size * head_bytes(array->width) ||
-        address - as_bits(array_successor(array)->heads) <
-            2 * array->size * head_bytes(array->width))
+    if (address - as_bits(array_head(array, 0)) - 1 < array->size * head_bytes(array->shape) ||
+        address - as_bits(array_head(array_successor(array), 0)) <
+            2 * array->size * head_bytes(array->shape))
         return got;
     for (size_t i = 0; i < word_count; i++) {
         if (words[i].address - address < got)

@@ -33,10 +33,11 @@ class Stamp(Case):
     def test_layouts_change_it(self):
         self.check([
             ("lib/table/table.h", "uint64_t seed;", "uint64_t seed, salt;"),
-            ("lib/table/counters.h", "ADD_ADDED,\n    PUT_ADDED,", "PUT_ADDED,\n    ADD_ADDED,"),
+            ("include/tally/inline/layout.h", "ADD_ADDED,\n    TALLY_COUNT_PUT_ADDED,",
+             "PUT_ADDED,\n    TALLY_COUNT_ADD_ADDED,"),
             ("lib/table/resize_log.h", "uint32_t places;", "uint64_t places;"),
             ("lib/table/recent.h", "(2 * SECOND)", "(3 * SECOND)"),
-            ("lib/storage/bucket.h", "HEAD_SLOTS = 7", "HEAD_SLOTS = 6"),
+            ("lib/storage/bucket.h", "OVERFLOW_SLOTS = 3", "OVERFLOW_SLOTS = 4"),
             ("lib/rcu/lanes.h", "uint64_t round;", "uint32_t round;"),
             ("lib/inspect/beacon.h", "struct beacon {", "struct beacon { int first;"),
             ("include/tally/snapshot.h", "TALLY_STACK_DEPTH 32", "TALLY_STACK_DEPTH 64"),

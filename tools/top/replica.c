@@ -30,15 +30,15 @@ static uint64_t removes_in(uint64_t address)
 {
     struct counter_line line;
     remote_read(address, &line, sizeof line);
-    return line_sum(&line, REMOVE_REMOVED, BULK_REMOVED);
+    return line_sum(&line, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
 }
 
 static uint64_t fetch_removes(const struct lines *lines)
 {
     remote_renew();
     uint64_t sum = removes_in(lines->shared);
-    for (uint32_t i = 0; i < line_slot_count(lines->originals); i++) {
-        const struct counter_line *line = line_in(line_slot_at(lines->originals, i));
+    for (uint32_t i = 0; i < seat_count(lines->originals); i++) {
+        const struct counter_line *line = line_in(seat_at(lines->originals, i));
         sum += line ? removes_in(as_bits(line)) : 0;
     }
     return sum;
@@ -48,10 +48,10 @@ static void fetch_lines(const struct lines *lines, struct counters *counters)
 {
     remote_renew();
     remote_read(lines->shared, &counters->shared, sizeof counters->shared);
-    for (uint32_t i = 0; i < line_slot_count(lines->originals); i++) {
-        const struct counter_line *line = line_in(line_slot_at(lines->originals, i));
+    for (uint32_t i = 0; i < seat_count(lines->originals); i++) {
+        const struct counter_line *line = line_in(seat_at(lines->originals, i));
         if (line)
-            remote_read(as_bits(line), line_slot_at(lines->copies, i)->line, COUNTER_LINE_BYTES);
+            remote_read(as_bits(line), seat_at(lines->copies, i)->line, COUNTER_LINE_BYTES);
     }
 }
 
@@ -69,10 +69,11 @@ static void copy_lines(const struct lines *lines, tally_table *table)
         if (after - before <= CENSUS_TOLERANCE)
             break;
     }
-    const uint64_t adds = tally_counters_sum(counters, ADD_ADDED, UPDATE_ADDED);
-    counters->shared.counts[BULK_REMOVED] +=
+    const uint64_t adds =
+        tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_ADDED);
+    counters->shared.counts[TALLY_COUNT_BULK_REMOVED] +=
         (table_budget(table) ? min_u64(after, adds) : before) -
-        tally_counters_sum(counters, REMOVE_REMOVED, BULK_REMOVED);
+        tally_counters_sum(counters, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
 }
 
 static void copy_counters(const struct beacon *beacon, const tally_table *address,
@@ -82,22 +83,22 @@ static void copy_counters(const struct beacon *beacon, const tally_table *addres
     atomic_store(&table->counters.directory, &tally_no_lines.directory);
     if (original == beacon->no_lines)
         return;
-    const uint64_t slots = line_slot_count(COPY(original));
-    if (!remote_expect(slots <= 2 * MOST_THREADS && (slots & (slots - 1)) == 0))
+    const uint64_t seats = seat_count(COPY(original));
+    if (!remote_expect(seats <= 2 * MOST_THREADS && (seats & (seats - 1)) == 0))
         return;
-    const size_t bytes = sizeof *original + slots * sizeof(struct line_slot);
+    const size_t bytes = sizeof *original + seats * sizeof(struct seat);
     const struct lines lines = {
         .shared = as_bits(address) + offsetof(tally_table, counters.shared),
         .originals = remote_copy(original, bytes),
         .copies = remote_copy(original, bytes),
     };
     memcpy(lines.copies, lines.originals, bytes);
-    if (!remote_expect(lines.copies->mask == (slots - 1) * FAST_NUMBER_STEP))
+    if (!remote_expect(lines.copies->mask == (seats - 1) * ID_STEP))
         return;
-    for (uint32_t i = 0; i < slots && remote_is_sound(); i++) {
-        struct line_slot *slot = line_slot_at(lines.copies, i);
-        if (line_in(slot))
-            slot->line = remote_copy(slot->line, COUNTER_LINE_BYTES);
+    for (uint32_t i = 0; i < seats && remote_is_sound(); i++) {
+        struct seat *seat = seat_at(lines.copies, i);
+        if (line_in(seat))
+            seat->line = remote_copy(seat->line, COUNTER_LINE_BYTES);
     }
     /* The memo is about the target's threads, and a census would hold it against ours. */
     atomic_store(&lines.copies->memo_stamp, MEMO_BEING_WRITTEN);
@@ -118,10 +119,13 @@ static struct array *copy_array(const struct array *original)
     struct array *array = COPY(original);
     struct overflow_pool *pool = &array->overflow;
     const uint32_t segments = atomic_load(&pool->segments);
-    if (!remote_expect((array->width == NARROW || array->width == WIDE) && array->size > 0 &&
-                       array->size <= TALLY_MAX_CAPACITY && pool->shard_count <= MOST_SHARDS &&
-                       pool->segment_shift < 32 && segments <= MOST_SEGMENTS))
+    if (!remote_expect(array->shape.words > 0 && array->shape.words <= MOST_SLOT_WORDS &&
+                       array->size > 0 && array->size <= TALLY_MAX_CAPACITY &&
+                       pool->shard_count <= MOST_SHARDS && pool->segment_shift < 32 &&
+                       segments <= MOST_SEGMENTS))
         return array;
+    /* The heads follow the original. A replica has no use for this field, and keeps them there. */
+    array->outgrown = as_pointer(as_bits(original));
     pool->shards = remote_copy(pool->shards, pool->shard_count * sizeof *pool->shards);
     const struct overflow_directory *directory = atomic_load(&pool->directory);
     if (segments > 0)
@@ -133,7 +137,7 @@ static struct array *copy_array(const struct array *original)
 static void copy_arrays(const struct beacon *beacon, tally_table *table)
 {
     if (table_array(table) == beacon->no_array) {
-        atomic_store(&table->array, &tally_no_array);
+        atomic_store(&table->array, NO_ARRAY);
         return;
     }
     struct array *array = copy_array(table_array(table));
@@ -157,7 +161,7 @@ static uint64_t overflow_address(const struct overflow_pool *pool, uint32_t over
 }
 
 /* A sample of a large array meets no two buckets on a page. */
-static bool fetch_bucket(const struct array *array, uint64_t address, void *out, size_t bytes)
+static bool fetch_part(const struct array *array, uint64_t address, void *out, size_t bytes)
 {
     enum { LARGE_ARRAY = 1 << 16 };
     return (array->size < LARGE_ARRAY ? remote_read : remote_read_alone)(address, out, bytes);
@@ -166,36 +170,37 @@ static bool fetch_bucket(const struct array *array, uint64_t address, void *out,
 /* A busy chain changes faster than it could be fetched at one version, so this does not try. It
  * stops at the first bucket with a free slot, which in a sound chain is the last. A chain that
  * changes meanwhile is then a few entries out at worst, and only words are taken from it. */
-static size_t fetch_chain(const struct array *array, uint64_t index, struct entry *out, size_t room)
+static size_t fetch_chain(const struct array *array, uint64_t index, uint64_t *out, size_t room)
 {
-    if (array == &tally_no_array)
+    if (array == NO_ARRAY)
         return 0;
-    union {
-        struct bucket bucket;
-        char bytes[(1 + HEAD_SLOTS) * WIDE];
-    } copy;
-    const enum width width = array->width;
-    fetch_bucket(array, as_bits(array->heads) + index * head_bytes(width), &copy,
-                 head_bytes(width));
-    if (bucket_is_moved(&copy.bucket))
+    struct tally_head header;
+    struct bucket bucket = array_bucket(array, index);
+    fetch_part(array, as_bits(array_head(array->outgrown, index)), &header, sizeof header);
+    if (head_is_moved(&header))
         return remote_expect(array_successor(array) != NULL) ? CHAIN_MOVED : 0;
+    uint32_t next = NO_OVERFLOW;
+    if (header.state & TALLY_FILTER)
+        fetch_part(array, as_bits(bucket.next), &next, sizeof next);
     size_t length = 0;
     uint64_t followed = 0;
-    for (size_t slots = HEAD_SLOTS;; slots = OVERFLOW_SLOTS) {
-        const size_t if_full = length + slots;
-        for (size_t i = 0; i < slots; i++) {
-            if (tags_at(bucket_tags(&copy.bucket), i) == 0)
-                continue;
+    for (unsigned all = TALLY_ALL_SLOTS;; all = (1U << OVERFLOW_SLOTS) - 1) {
+        const unsigned in_use = slots_in_use(&header) & all;
+        uint64_t slots[TALLY_HEAD_SLOTS * MOST_SLOT_WORDS];
+        if (length < room)
+            fetch_part(array, as_bits(bucket.slots), slots,
+                       slots_count(all) * slot_bytes(array->shape));
+        for (unsigned used = in_use; used; used &= used - 1, length++) {
             if (length < room)
-                out[length] =
-                    (struct entry){.word = slot_word(bucket_slot(&copy.bucket, width, i))};
-            length++;
+                out[length] = slots[tally_first_slot(used) * array->shape.words];
         }
-        const uint32_t next = length == if_full ? bucket_next(&copy.bucket) : NO_OVERFLOW;
-        const uint64_t address = next != NO_OVERFLOW ? overflow_address(&array->overflow, next) : 0;
+        const uint64_t address =
+            in_use == all && next != NO_OVERFLOW ? overflow_address(&array->overflow, next) : 0;
         if (address == 0 || !remote_expect(++followed <= overflow_capacity(&array->overflow)) ||
-            !fetch_bucket(array, address, &copy, overflow_bytes(width)))
+            !fetch_part(array, address, &header, sizeof header))
             return length;
+        bucket.slots = as_pointer(address + sizeof header);
+        next = header.state;
     }
 }
 
@@ -261,7 +266,9 @@ const tally_table *replica_of_table(const struct beacon *beacon, const tally_tab
     }
     copy_arrays(beacon, table);
     copy_counters(beacon, address, table);
-    if (remote_expect(table->kind < NOT_PLAIN && remote_is_flag(&table->resizing))) {
+    if (remote_expect(table->kind <= TALLY_MAP_KIND && (unsigned)policy->format.form < FORMS &&
+                      policy->format.shape.words <= MOST_SLOT_WORDS &&
+                      remote_is_flag(&table->resizing))) {
         const struct census census = tally_counters_census(&table->counters);
         remote_expect(census.removes <= census.adds);
     }

@@ -3,7 +3,6 @@
 #include "remote.h"
 
 #include "model/figures.h"
-#include "table/table.h"
 
 /* False for a NaN too. No figure is negative, and sums of these cannot overflow. */
 static bool is_amount(double number)
@@ -62,11 +61,11 @@ static void clean_sentence(char *text, size_t room)
 bool make_sound(tally_snapshot *table)
 {
     tally_statistics *statistics = &table->statistics;
-    bool sound = (unsigned)table->kind < NOT_PLAIN && (unsigned)table->reason <= TALLY_TROUBLED &&
-                 table->stack_depth <= TALLY_STACK_DEPTH &&
-                 table->resize_count <= TALLY_RECENT_RESIZES &&
-                 table->diagnosis.count <= TALLY_MOST_FINDINGS && is_amount(statistics->interval) &&
-                 is_sound_sequence(&statistics->bucket_length);
+    bool sound =
+        (unsigned)table->kind <= TALLY_MAP_KIND && (unsigned)table->reason <= TALLY_TROUBLED &&
+        table->stack_depth <= TALLY_STACK_DEPTH && table->resize_count <= TALLY_RECENT_RESIZES &&
+        table->diagnosis.count <= TALLY_MOST_FINDINGS && is_amount(statistics->interval) &&
+        is_sound_sequence(&statistics->bucket_length);
     for (const struct figure *figure = tally_table_figures; figure->key; figure++)
         sound &= is_sound_figure(figure, table);
     for (uint64_t i = 0; sound && i < table->resize_count; i++)

@@ -168,7 +168,7 @@ static void read_rows(struct watch *watch, tally_snapshot *scratch)
         struct row *row = &watch->rows[i];
         const bool is_wanted =
             !row->has_rates || (is_busy(row) && busy <= ROWS_A_REFRESH) ||
-            (hash_mix(row->table.id, 0) >> 32) % turns == watch->refreshes % turns;
+            (tally_mix(row->table.id, 0) >> 32) % turns == watch->refreshes % turns;
         if (!is_wanted || read_row(row, watch, scratch))
             watch->rows[kept++] = *row;
         else

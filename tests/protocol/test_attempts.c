@@ -1,6 +1,6 @@
-/* What a write in the head must leave to the general attempts, or do as they would. Every table
- * here is busy, since only then is there such a write. */
-#include "ops/string_keys.h"
+/* What an attempt must leave to the general path, or do as that would. Every thread here has a line
+ * of counters, since only then does it make attempts. */
+#include "ops/keys.h"
 #include "stage.h"
 #include "storage/sizing.h"
 #include "subject.h"
@@ -11,7 +11,7 @@
 static void take_a_line(tally_table *table)
 {
     thread_admit(WRITES, __func__);
-    tally_counters_add_line(&table->counters, &table->flags, tally_self.number, WRITES);
+    tally_table_add_line(table, tally_self.number, WRITES);
 }
 
 static struct subject busy(int kind, tally_options options, uint64_t keys)
@@ -24,22 +24,65 @@ static struct subject busy(int kind, tally_options options, uint64_t keys)
     return subject;
 }
 
+/* The string of 16 bytes whose slot would hold these two words. */
+static const char *string_of_16_bytes(const tally_table *table, const uint64_t *words, char *room)
+{
+    const char *string =
+        string_unpack((struct entry){words, TALLY_TAG_OF_16_BYTES}, table->seed, room).bytes;
+    uint64_t packed[2];
+    tally_pack_string(string, 16, table->seed, packed);
+    require(packed[0] == words[0] && packed[1] == words[1]);
+    return string;
+}
+
+static void require_both(tally_table *table, const char *first, size_t length, const char *second)
+{
+    uint64_t value;
+    ck_assert(tally_str_get(table, first, length, &value) && value == 1);
+    ck_assert(tally_str_get(table, second, 16, &value) && value == 2);
+    tally_str_for_each (table, key, key_length, number) {
+        ck_assert_uint_eq(key_length, number == 1 ? length : 16);
+        ck_assert_mem_eq(key, number == 1 ? first : second, key_length);
+    }
+    ck_assert(tally_str_remove(table, second, 16, &value) && value == 2);
+    ck_assert(tally_str_remove(table, first, length, &value) && value == 1);
+}
+
+/* Its slot has the very words of another key's: of each shorter length, or a long one's record. */
+START_TEST(a_string_of_16_bytes_cannot_pass_for_another)
+{
+    tally_table *table = busy(STRINGS, (tally_options){0}, 0).table;
+    const char first[] = "twenty bytes of text";
+    for (size_t length = 0; length < sizeof first; length += length == 15 ? 2U : 1U) {
+        ck_assert_int_eq(tally_str_add(table, first, length, 1, NULL), TALLY_OK);
+        const struct bucket head = array_bucket(table_array(table), 0);
+        char room[SHORT_KEY_ROOM];
+        const char *second = string_of_16_bytes(
+            table, head.slots + 3 * tally_first_slot(slots_in_use(head.header)), room);
+        ck_assert(!tally_str_get(table, second, 16, NULL));
+        ck_assert_int_eq(tally_str_add(table, second, 16, 2, NULL), TALLY_OK);
+        require_both(table, first, length, second);
+    }
+    tally_free(table);
+    tally_barrier();
+}
+END_TEST
+
 START_TEST(short_keys_with_one_word_are_told_apart)
 {
     tally_table *table = busy(STRINGS, (tally_options){0}, 0).table;
     const char first[] = "sixteen bytes...";
-    struct entry twin = {.word = short_string_key(table, first, 16, NULL).word, .tail = {1, 16}};
+    uint64_t words[2];
+    tally_pack_string(first, 16, table->seed, words);
+    words[1] = 1;
     char room[SHORT_KEY_ROOM];
-    const char *second = string_unpack(table->policy->secret, &twin, room).bytes;
-    ck_assert_uint_eq(short_string_key(table, second, 16, NULL).word, twin.word);
+    const char *second = string_of_16_bytes(table, words, room);
 
     ck_assert_int_eq(tally_str_put(table, first, 16, 1, NULL), TALLY_OK);
     ck_assert_int_eq(_i ? tally_str_put(table, second, 16, 2, NULL)
                         : tally_str_increment(table, second, 16, 2, NULL),
                      TALLY_OK);
-    uint64_t value;
-    ck_assert(tally_str_get(table, first, 16, &value) && value == 1);
-    ck_assert(tally_str_get(table, second, 16, &value) && value == 2);
+    require_both(table, first, 16, second);
     tally_free(table);
 }
 END_TEST
@@ -47,17 +90,18 @@ END_TEST
 /* The first keys are those in the heads. */
 START_TEST(a_remove_from_a_full_head_pulls_an_entry_forward)
 {
-    enum { HEADS = 1024, KEYS = 7 * HEADS };
+    enum { HEADS = 1024, KEYS = 10 * HEADS };
     const tally_options options = {.capacity = HEADS * TARGET_HALVES / 2};
     const struct subject subject = busy(_i, options, KEYS);
     const struct array *array = table_array(subject.table);
     ck_assert_uint_eq(array->size, HEADS);
-    ck_assert_uint_gt(tally_overflow_used(&array->overflow), HEADS / 4);
+    ck_assert_uint_gt(tally_overflow_used(&array->overflow), HEADS / 6);
     for (uint64_t key = 0; key < KEYS / 2; key++)
         require(subject_remove(subject, key, NULL));
     for (uint64_t i = 0; i < HEADS; i++) {
-        const struct bucket *head = array_at(array, i);
-        require(bucket_next(head) == NO_OVERFLOW || !tags_free(bucket_tags(head)));
+        const struct bucket head = array_bucket(array, i);
+        require(*head.next == NO_OVERFLOW || slots_in_use(head.header) == TALLY_ALL_SLOTS);
+        require((*head.next == NO_OVERFLOW) == !(head_state(head.header) & TALLY_FILTER));
     }
     tally_free(subject.table);
 }
@@ -116,7 +160,7 @@ START_TEST(a_put_gives_the_previous_value_before_the_new_one_shows)
 {
     struct node node = {.list = busy(INTEGERS, (tally_options){0}, 2).table};
     actor_cast(0, push, &node);
-    ck_assert_uint_eq(actor_run(0, AT(AFTER_OVERWRITE), 1), AFTER_OVERWRITE);
+    ck_assert_uint_eq(actor_run(0, AT(AFTER_WORD_WRITE), 1), AFTER_WORD_WRITE);
     uint64_t first;
     ck_assert(tally_u64_get(node.list, 1, &first) && first == as_bits(&node));
     ck_assert_uint_eq(node.next, 1);
@@ -127,6 +171,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_string_of_16_bytes_cannot_pass_for_another);
     tcase_add_test(tests, a_put_gives_the_previous_value_before_the_new_one_shows);
     tcase_add_loop_test(tests, short_keys_with_one_word_are_told_apart, 0, 2);
     tcase_add_loop_test(tests, a_remove_from_a_full_head_pulls_an_entry_forward, 0, OBJECTS);

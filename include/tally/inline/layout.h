@@ -1,0 +1,185 @@
+/* The parts of a table and of a thread that an inlined call reads. Programs need nothing from this
+ * folder: it is how the usual call on a key comes to run in the caller's own loop. The library is
+ * built from the same code, and docs/design.md explains it. */
+#ifndef TALLY_INLINE_LAYOUT_H
+#define TALLY_INLINE_LAYOUT_H
+
+#include <tally/table.h>
+
+/* Whatever is inlined becomes part of the program. So any change to what it reads, writes or
+ * computes needs a new number here. A program that was built with another number then fails the
+ * test in tally_gate(), and makes each call in the library instead. */
+#define TALLY_LAYOUT 1
+
+/* The library's own tests can park a thread at each step, and choose the hashes. */
+#ifdef TALLY_SYNC_POINTS
+#include TALLY_SYNC_POINTS
+#else
+#define TALLY_SYNC_POINT(point) ((void)0)
+#endif
+
+/* Without optimisation, the library's copy of a call is the faster one. MemorySanitizer would take
+ * the slots that the library has filled for uninitialised. */
+#if defined(TALLY_NO_INLINE) || defined(TALLY_IN_LIBRARY) || !defined(__OPTIMIZE__)
+#define TALLY_CALLS_ARE_INLINED 0
+#elif defined(__has_feature)
+#define TALLY_CALLS_ARE_INLINED (!__has_feature(memory_sanitizer))
+#else
+#define TALLY_CALLS_ARE_INLINED 1
+#endif
+
+#define TALLY_INLINE static inline __attribute__((unused, always_inline))
+#define TALLY_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define TALLY_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define TALLY_LOAD(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define TALLY_PUBLISH(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+
+/* These two enclose each header of this folder, which is C and so would trouble a C++ compiler. */
+#ifdef __cplusplus
+#define TALLY_INLINE_BEGIN                                                                \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wold-style-cast\"") \
+        _Pragma("GCC diagnostic ignored \"-Wzero-as-null-pointer-constant\"")             \
+            _Pragma("GCC diagnostic ignored \"-Wshadow\"")
+#else
+#define TALLY_INLINE_BEGIN \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
+#endif
+#define TALLY_INLINE_END _Pragma("GCC diagnostic pop")
+
+/* For a view of memory that the library declares with types of its own. */
+#define TALLY_VIEW __attribute__((may_alias))
+
+/* ---- A thread ---- */
+
+enum { TALLY_MOST_VALUE_WORDS = 30, TALLY_MOST_KEY_WORDS = 9 };
+
+/* The value that a thread is in the middle of writing to a slot: see tally_overwrite(). */
+struct tally_draft {
+    uint64_t *target; /* where it is going, or NULL */
+    uint64_t words;
+    uint64_t value[TALLY_MOST_VALUE_WORDS];
+};
+
+/* The `id` of a thread that runs an update function. No table's seat ever has it. */
+#define TALLY_UPDATING UINT32_MAX
+
+struct tally_thread {
+    uint32_t id; /* its number times the size of a seat, if it may make attempts */
+    bool must_settle;
+    uint64_t *section;     /* counts the read sections that it has open, in its low half */
+    const uint64_t *epoch; /* what to store there to open the first */
+    struct tally_draft *draft;
+};
+
+/* With glibc this model makes an access one load, even from a library that dlopen() loads. */
+#ifdef __GLIBC__
+#define TALLY_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define TALLY_THREAD_LOCAL __thread
+#endif
+
+/* Two copies of the library in one process must each keep to their own variable. */
+#ifdef TALLY_IN_LIBRARY
+extern __attribute__((visibility("protected"))) TALLY_THREAD_LOCAL struct tally_thread tally_thread;
+#else
+extern __attribute__((visibility("default"))) TALLY_THREAD_LOCAL struct tally_thread tally_thread;
+#endif
+
+/* ---- A thread's counters in one table ---- */
+
+/* Each call on a key adds 1 to exactly one outcome. Those that make up the number of entries come
+ * first, so that summing them does not disturb the cache line that lookups write. */
+enum tally_counter {
+    TALLY_COUNT_ADD_ADDED,
+    TALLY_COUNT_PUT_ADDED,
+    TALLY_COUNT_UPDATE_ADDED,
+    TALLY_COUNT_REMOVE_REMOVED,
+    TALLY_COUNT_UPDATE_REMOVED,
+    TALLY_COUNT_BULK_REMOVED,  /* not an outcome: entries that clear, remove_if or move took out */
+    TALLY_COUNT_LITERAL_BYTES, /* not an outcome; it wraps, as one thread frees another's bytes */
+    TALLY_COUNT_RECORDS,       /* likewise, of the entries that have one */
+    TALLY_COUNT_GET_HIT_HEAD,
+    TALLY_COUNT_GET_HIT_OVERFLOW,
+    TALLY_COUNT_GET_MISSED,
+    TALLY_COUNT_ADD_PRESENT,
+    TALLY_COUNT_PUT_REPLACED,
+    TALLY_COUNT_REMOVE_ABSENT,
+    TALLY_COUNT_UPDATE_REPLACED,
+    TALLY_COUNT_UPDATE_PRESENT,
+    TALLY_COUNT_UPDATE_ABSENT,
+    TALLY_COUNT_ADD_FAILED,
+    TALLY_COUNT_PUT_FAILED,
+    TALLY_COUNT_UPDATE_FAILED,
+    TALLY_COUNTERS
+};
+
+struct TALLY_VIEW tally_line {
+    uint64_t counts[TALLY_COUNTERS];
+    int16_t skips; /* adds and removes that may pass before the library is told of one */
+};
+
+/* A seat's `owner` is the thread's id, with the table's kind, the layout and two flags. */
+enum {
+    TALLY_SEAT_OWNING = 1,     /* a value that leaves the table must be released */
+    TALLY_SEAT_ACCOUNTING = 2, /* the table has a limit or a `size` function */
+    TALLY_SEAT_KIND_SHIFT = 20,
+    TALLY_SEAT_LAYOUT_SHIFT = 24
+};
+
+struct TALLY_VIEW tally_seat {
+    uint32_t owner, unused;
+    struct tally_line *line;
+};
+
+/* Its seats follow it in memory. */
+struct TALLY_VIEW tally_directory {
+    uint32_t mask, unused[11];
+};
+
+/* ---- A table ---- */
+
+enum { TALLY_HEAD_SLOTS = 12, TALLY_ALL_SLOTS = 0xfff };
+
+/* The lengths, in 64-bit words, of a slot and of the key with which it begins. The rest is the
+ * value. The key's first word depends on the whole key, and is all that is hashed. */
+struct tally_shape {
+    unsigned key_words, words;
+};
+
+/* A tag for each slot, which is 0 if the slot is free, and the state of the head's whole chain. */
+struct TALLY_VIEW tally_head {
+    uint64_t low_tags;
+    uint32_t high_tags;
+    uint32_t state;
+};
+
+/* The bits of a state. It is 0 once a resize has moved the chain, so that the pages of an old array
+ * can be released at once: they read as zeros. */
+enum {
+    TALLY_FILTER = 0xf, /* a bit for each of four classes of hash that has overflowed the head */
+    TALLY_LOCKED = 0x10,
+    TALLY_LIVE = 0x20,    /* clear only in a moved chain, and while a value is being rewritten */
+    TALLY_AWAITED = 0x40, /* a sleeping writer is next in line for the lock */
+    TALLY_VERSION = 0x80  /* the lowest of its 25 bits */
+};
+
+/* Its heads follow it in memory. */
+struct TALLY_VIEW tally_array {
+    uint64_t size;
+    uint64_t *slots;
+    uint64_t unused[22];
+};
+
+struct TALLY_VIEW tally_front {
+    struct tally_array *array;
+    uint64_t seed;
+    uint32_t unused[3];
+    uint32_t sweeps; /* calls of remove_if that are running */
+    const struct tally_directory *directory;
+};
+
+/* A call reads these before it knows that the layout is its own, so they never move:
+ * tally_thread.id, a table's `seed` and `directory`, the directory's `mask`, and a seat's `owner`.
+ */
+
+#endif

@@ -1,0 +1,328 @@
+/* What TALLY_MAP declares.
+ *
+ * The library knows only sizes. It takes a key by its address, and a value by the address of a
+ * buffer of whole 64-bit words. It aligns both to 8, so each is copied to a variable of its own
+ * type before the program sees it. */
+#ifndef TALLY_INLINE_MAP_H
+#define TALLY_INLINE_MAP_H
+
+#include <tally/inline/attempt.h>
+#include <tally/map_keys.h>
+
+TALLY_INLINE_BEGIN
+
+typedef struct tally_map_type {
+    size_t key_size, value_size;
+    tally_hash_fn *hash;
+    tally_match_fn *equal;
+    bool is_bytes; /* the functions are ready-made ones, so keys are equal if their bytes are */
+} tally_map_type;
+
+typedef bool tally_map_pick_fn(const void *key, const void *value, void *context);
+
+TALLY_API tally_table *tally_map_new_at(const tally_map_type *type, const tally_options *options,
+                                        size_t options_size, const char *function, const char *file,
+                                        int line);
+TALLY_API bool tally_map_get(const tally_table *table, const void *key, void *value);
+TALLY_API void tally_map_prefetch(const tally_table *table, const void *key);
+TALLY_API tally_status tally_map_add(tally_table *table, const void *key, const void *value,
+                                     void *existing);
+TALLY_API tally_status tally_map_put(tally_table *table, const void *key, const void *value,
+                                     void *previous);
+TALLY_API bool tally_map_remove(tally_table *table, const void *key, void *previous);
+
+/* These two show their function each value in the buffer `room`. */
+TALLY_API tally_status tally_map_update(tally_table *table, const void *key, void *room,
+                                        tally_update_fn *function, void *context);
+TALLY_API tally_status tally_map_remove_if(tally_table *table, void *room, tally_map_pick_fn *pick,
+                                           void *context, size_t *removed);
+
+/* Copies a loop's next entry. False at the end. */
+TALLY_API bool tally_map_next(tally_loop *loop, void *key, void *value);
+
+/* ---- Slots ----
+ *
+ *   a key with ready-made functions    | key, masked | value |
+ *   any other key                      | hash | key  | value |
+ *   a large key or value               | hash | record |         which only the library reads */
+
+TALLY_INLINE bool tally_map_fits_slots(tally_map_type type)
+{
+    return type.key_size <= 8 * (TALLY_MOST_KEY_WORDS - 1) &&
+           type.value_size <= 8 * TALLY_MOST_VALUE_WORDS;
+}
+
+/* For a map that does. */
+TALLY_INLINE struct tally_shape tally_map_shape(tally_map_type type)
+{
+    const unsigned key_words = !type.is_bytes + (unsigned)(type.key_size + 7) / 8;
+    const struct tally_shape shape = {key_words, key_words + (unsigned)(type.value_size + 7) / 8};
+    return shape;
+}
+
+TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t seed,
+                                 uint64_t *words)
+{
+    if (type.is_bytes) {
+        tally_pack_bytes(key, type.key_size, seed, words);
+    } else {
+        words[tally_map_shape(type).key_words - 1] = 0;
+        words[0] = type.hash(key, NULL);
+        __builtin_memcpy(words + 1, key, type.key_size);
+    }
+}
+
+TALLY_INLINE struct tally_try tally_map_attempt(enum tally_verb verb, const tally_table *table,
+                                                tally_map_type type, tally_accept_fn *accept,
+                                                const void *key, void *value, void *out,
+                                                tally_update_fn *function, void *context)
+{
+    uint64_t words[TALLY_MOST_KEY_WORDS];
+    if (!TALLY_CALLS_ARE_INLINED || !tally_map_fits_slots(type))
+        return tally_try_begin();
+    const struct tally_shape shape = tally_map_shape(type);
+    tally_map_pack(type, key, tally_front_of(table)->seed, words);
+    struct tally_task task = tally_task_of(verb, TALLY_MAP_KIND, shape.key_words,
+                                           shape.words - shape.key_words, words, value, out);
+    task.accept = type.is_bytes ? NULL : accept;
+    task.sought = key;
+    task.function = function;
+    task.context = context;
+    return tally_attempt(table, task);
+}
+
+/* memcpy(), without the warning that C++ compilers give for a type that has a constructor. */
+TALLY_INLINE void *tally_map_copy(void *to, const void *from, size_t size)
+{
+    return __builtin_memcpy(to, from, size);
+}
+
+TALLY_INLINE_END
+
+/* ---- The declaration ---- */
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): the arguments are types. */
+
+#ifdef __cplusplus
+/* A variable that needs no default constructor. */
+extern "C++" template <class Type> union tally_map_unset {
+    Type content;
+    tally_map_unset() {}
+};
+#define TALLY_MAP_VARIABLE(loop, type, name)                           \
+    TALLY_LOOP_WITH(loop, tally_map_unset<type> tally_room_for_##name) \
+    TALLY_LOOP_WITH(loop, type &name = tally_room_for_##name.content)
+#define TALLY_MAP_IS_PLAIN(type) __is_trivially_copyable(type)
+#define TALLY_MAP_UNSET(name) \
+    name() {}
+#else
+#define TALLY_MAP_IS_PLAIN(type) 1
+#define TALLY_MAP_UNSET(name)
+#define TALLY_MAP_VARIABLE(loop, type, name) TALLY_LOOP_WITH(loop, type name)
+#endif
+
+/* The compiler works this out from the functions' names. */
+#define TALLY_MAP_ARE(hash, equal, sort)                      \
+    (__builtin_strcmp(#hash, "tally_map_hash_" #sort) == 0 && \
+     __builtin_strcmp(#equal, "tally_map_equal_" #sort) == 0)
+#define TALLY_MAP_ARE_READY_MADE(hash, equal)                                      \
+    (TALLY_MAP_ARE(hash, equal, integer) || TALLY_MAP_ARE(hash, equal, pointer) || \
+     TALLY_MAP_ARE(hash, equal, bytes))
+
+/* The third and fourth typedefs are there for the error that they give. */
+#define TALLY_MAP_TYPES(P, key_type, value_type)                                         \
+    typedef __typeof__(key_type) P##_key;                                                \
+    typedef __typeof__(value_type) P##_value;                                            \
+    typedef P##_key P##_needs_a_struct_around_an_array_key(void);                        \
+    typedef P##_value P##_needs_a_struct_around_an_array_value(void);                    \
+    TALLY_MAP_ASSERT(TALLY_MAP_IS_PLAIN(P##_key) && TALLY_MAP_IS_PLAIN(P##_value),       \
+                     "the key and the value of a TALLY_MAP must be trivially copyable"); \
+    typedef struct P##_table P##_table;                                                  \
+    typedef tally_action P##_update_fn(bool found, P##_value *value, void *context);     \
+    typedef bool P##_pick_fn(P##_key key, const P##_value *value, void *context);        \
+    union P##_tally_key_buffer {                                                         \
+        P##_key key;                                                                     \
+        TALLY_MAP_UNSET(P##_tally_key_buffer)                                            \
+    };                                                                                   \
+    union P##_tally_buffer {                                                             \
+        P##_value value;                                                                 \
+        uint64_t words[sizeof(P##_value) / 8 + 1];                                       \
+        TALLY_MAP_UNSET(P##_tally_buffer)                                                \
+    };                                                                                   \
+    struct P##_tally_updater {                                                           \
+        P##_update_fn *function;                                                         \
+        void *context;                                                                   \
+    };                                                                                   \
+    struct P##_tally_picker {                                                            \
+        P##_pick_fn *pick;                                                               \
+        void *context;                                                                   \
+    };
+
+/* Were a key narrowed on its way into `equal`, two keys could pass for one. */
+#define TALLY_MAP_KEYS(P, hash, equal)                                                             \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"") _Pragma(       \
+        "GCC diagnostic ignored \"-Wsign-conversion\"")                                            \
+        TALLY_TYPED_FN uint64_t P##_tally_call_hash(const void *tally_key, void *tally_context)    \
+    {                                                                                              \
+        union P##_tally_key_buffer tally_copy;                                                     \
+        tally_map_copy(&tally_copy, tally_key, sizeof(P##_key));                                   \
+        const P##_key *tally_a = &tally_copy.key;                                                  \
+        (void)tally_context;                                                                       \
+        return hash((*tally_a));                                                                   \
+    }                                                                                              \
+    TALLY_TYPED_FN bool P##_tally_call_equal(const void *tally_stored, const void *tally_sought,   \
+                                             void *tally_context)                                  \
+    {                                                                                              \
+        union P##_tally_key_buffer tally_first, tally_second;                                      \
+        tally_map_copy(&tally_first, tally_stored, sizeof(P##_key));                               \
+        tally_map_copy(&tally_second, tally_sought, sizeof(P##_key));                              \
+        const P##_key *tally_a = &tally_first.key, *tally_b = &tally_second.key;                   \
+        (void)tally_context;                                                                       \
+        return equal((*tally_a), (*tally_b));                                                      \
+    }                                                                                              \
+    _Pragma("GCC diagnostic pop")                                                                  \
+        TALLY_TYPED_FN bool P##_tally_accept(const uint64_t *slot, const void *sought)             \
+    {                                                                                              \
+        return P##_tally_call_equal(slot + 1, sought, TALLY_TYPED_NULL);                           \
+    }                                                                                              \
+    TALLY_INLINE tally_map_type P##_tally_type(void)                                               \
+    {                                                                                              \
+        const tally_map_type type = {sizeof(P##_key), sizeof(P##_value), P##_tally_call_hash,      \
+                                     P##_tally_call_equal, TALLY_MAP_ARE_READY_MADE(hash, equal)}; \
+        return type;                                                                               \
+    }
+
+/* Each call gives the library copies, so that the attempt's variables can stay in registers. */
+#define TALLY_MAP_ATTEMPT(P, verb, value, out, function, context)                            \
+    tally_map_attempt(verb, P##_const_base(table), P##_tally_type(), P##_tally_accept, &key, \
+                      value, out, function, context)
+#define TALLY_MAP_KEY_COPY tally_map_copy(&key_copy, &key, sizeof key)
+
+#define TALLY_MAP_CALLS(P)                                                                         \
+    TALLY_TYPED_FN P##_table *P##_new_at(const tally_options *options, const char *function,       \
+                                         const char *file, int line)                               \
+    {                                                                                              \
+        const tally_map_type type = P##_tally_type();                                              \
+        return TALLY_TYPED_CAST(                                                                   \
+            P##_table *, tally_map_new_at(&type, options, sizeof *options, function, file, line)); \
+    }                                                                                              \
+    TALLY_INLINE void *P##_tally_receiver(union P##_tally_buffer *buffer, P##_value *out)          \
+    {                                                                                              \
+        return out && sizeof *out % 8 ? TALLY_TYPED_CAST(void *, buffer)                           \
+                                      : TALLY_TYPED_CAST(void *, out);                             \
+    }                                                                                              \
+    TALLY_INLINE bool P##_tally_deliver(bool found, const union P##_tally_buffer *buffer,          \
+                                        P##_value *out)                                            \
+    {                                                                                              \
+        if (found && out && sizeof *out % 8)                                                       \
+            tally_map_copy(out, buffer, sizeof *out);                                              \
+        return found;                                                                              \
+    }                                                                                              \
+    TALLY_INLINE bool P##_get(const P##_table *table, P##_key key, P##_value *value)               \
+    {                                                                                              \
+        union P##_tally_key_buffer key_copy;                                                       \
+        union P##_tally_buffer found, late;                                                        \
+        if (tally_map_fits_slots(P##_tally_type()))                                                \
+            __builtin_memset(found.words, 0, sizeof found.words);                                  \
+        const struct tally_try attempt = TALLY_MAP_ATTEMPT(                                        \
+            P, TALLY_DO_GET, TALLY_TYPED_NULL, &found, TALLY_TYPED_NULL, TALLY_TYPED_NULL);        \
+        if (TALLY_UNLIKELY(!attempt.is_done))                                                      \
+            return P##_tally_deliver(tally_map_get(P##_const_base(table), TALLY_MAP_KEY_COPY,      \
+                                                   P##_tally_receiver(&late, value)),              \
+                                     &late, value);                                                \
+        if (attempt.was_present && value)                                                          \
+            tally_map_copy(value, &found, sizeof *value);                                          \
+        return attempt.was_present;                                                                \
+    }                                                                                              \
+    TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                          \
+    {                                                                                              \
+        tally_map_prefetch(P##_const_base(table), &key);                                           \
+    }                                                                                              \
+    TALLY_INLINE tally_status P##_tally_store(enum tally_verb verb, P##_table *table, P##_key key, \
+                                              const P##_value *value, P##_value *old)              \
+    {                                                                                              \
+        union P##_tally_key_buffer key_copy;                                                       \
+        union P##_tally_buffer in, out;                                                            \
+        in.words[sizeof *value / 8] = 0;                                                           \
+        tally_map_copy(&in, value, sizeof *value);                                                 \
+        void *receiver = P##_tally_receiver(&out, old);                                            \
+        const tally_status status = TALLY_STATUS_OR(                                               \
+            TALLY_MAP_ATTEMPT(P, verb, &in, receiver, TALLY_TYPED_NULL, TALLY_TYPED_NULL),         \
+            (verb == TALLY_DO_PUT ? tally_map_put : tally_map_add)(                                \
+                P##_base(table), TALLY_MAP_KEY_COPY, &in, receiver));                              \
+        P##_tally_deliver(status == TALLY_EXISTS, &out, old);                                      \
+        return status;                                                                             \
+    }                                                                                              \
+    TALLY_INLINE tally_status P##_add(P##_table *table, P##_key key, P##_value value,              \
+                                      P##_value *existing)                                         \
+    {                                                                                              \
+        return P##_tally_store(TALLY_DO_ADD, table, key, &value, existing);                        \
+    }                                                                                              \
+    TALLY_INLINE tally_status P##_put(P##_table *table, P##_key key, P##_value value,              \
+                                      P##_value *previous)                                         \
+    {                                                                                              \
+        return P##_tally_store(TALLY_DO_PUT, table, key, &value, previous);                        \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_action P##_tally_call_update(bool found, uint64_t *room, void *context)   \
+    {                                                                                              \
+        const struct P##_tally_updater *updater =                                                  \
+            TALLY_TYPED_CAST(struct P##_tally_updater *, context);                                 \
+        void *buffer = room;                                                                       \
+        return updater->function(                                                                  \
+            found, &TALLY_TYPED_CAST(union P##_tally_buffer *, buffer)->value, updater->context);  \
+    }                                                                                              \
+    TALLY_INLINE tally_status P##_update(P##_table *table, P##_key key, P##_update_fn *function,   \
+                                         void *context)                                            \
+    {                                                                                              \
+        union P##_tally_key_buffer key_copy;                                                       \
+        union P##_tally_buffer room, late_room;                                                    \
+        struct P##_tally_updater updater = {function, context}, late_updater;                      \
+        return TALLY_STATUS_OR(                                                                    \
+            TALLY_MAP_ATTEMPT(P, TALLY_DO_UPDATE, &room, TALLY_TYPED_NULL, P##_tally_call_update,  \
+                              &updater),                                                           \
+            tally_map_update(P##_base(table), TALLY_MAP_KEY_COPY, &late_room,                      \
+                             P##_tally_call_update,                                                \
+                             tally_map_copy(&late_updater, &updater, sizeof updater)));            \
+    }                                                                                              \
+    TALLY_INLINE bool P##_remove(P##_table *table, P##_key key, P##_value *previous)               \
+    {                                                                                              \
+        union P##_tally_key_buffer key_copy;                                                       \
+        union P##_tally_buffer out;                                                                \
+        void *receiver = P##_tally_receiver(&out, previous);                                       \
+        const struct tally_try attempt = TALLY_MAP_ATTEMPT(                                        \
+            P, TALLY_DO_REMOVE, TALLY_TYPED_NULL, receiver, TALLY_TYPED_NULL, TALLY_TYPED_NULL);   \
+        return P##_tally_deliver(                                                                  \
+            TALLY_LIKELY(attempt.is_done)                                                          \
+                ? attempt.was_present                                                              \
+                : tally_map_remove(P##_base(table), TALLY_MAP_KEY_COPY, receiver),                 \
+            &out, previous);                                                                       \
+    }
+
+#define TALLY_MAP_WALKS(P)                                                                         \
+    TALLY_TYPED_FN bool P##_tally_call_pick(const void *key, const void *room, void *context)      \
+    {                                                                                              \
+        const struct P##_tally_picker *picker =                                                    \
+            TALLY_TYPED_CAST(struct P##_tally_picker *, context);                                  \
+        union P##_tally_key_buffer copy;                                                           \
+        tally_map_copy(&copy, key, sizeof(P##_key));                                               \
+        return picker->pick(copy.key,                                                              \
+                            &TALLY_TYPED_CAST(const union P##_tally_buffer *, room)->value,        \
+                            picker->context);                                                      \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_status P##_remove_if(P##_table *table, P##_pick_fn *pick, void *context,  \
+                                              size_t *removed)                                     \
+    {                                                                                              \
+        struct P##_tally_picker picker = {pick, context};                                          \
+        union P##_tally_buffer room;                                                               \
+        return tally_map_remove_if(P##_base(table), &room, P##_tally_call_pick, &picker, removed); \
+    }                                                                                              \
+    TALLY_TYPED_FN bool P##_tally_next(tally_loop *loop, P##_key *key, P##_value *value)           \
+    {                                                                                              \
+        union P##_tally_buffer out;                                                                \
+        return P##_tally_deliver(tally_map_next(loop, key, P##_tally_receiver(&out, value)), &out, \
+                                 value);                                                           \
+    }
+
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */
+
+#endif

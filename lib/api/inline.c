@@ -1,0 +1,51 @@
+/* The rare steps of an attempt, which inlined calls leave to the library. */
+#include "ops/write.h"
+#include "rcu/throttle.h"
+
+static struct counter_line *own_line(const tally_table *table)
+{
+    struct counter_line *line = NULL;
+    counters_find(&table->counters, tally_thread.id, &line);
+    return line;
+}
+
+void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot, unsigned tag_bit)
+{
+    tally_watch_store(table, (struct entry){slot, tag_bit});
+}
+
+/* The table owns nothing that could need retiring. No resize can end while the head is locked, so
+ * the head is still in the table's array. */
+void tally_inline_remove(tally_table *table, struct tally_head *head, size_t slot,
+                         tally_action action)
+{
+    static const char *const names[] = {[TALLY_U64] = "tally_u64_update",
+                                        [TALLY_STR] = "tally_str_update",
+                                        [TALLY_OBJ] = "tally_obj_update",
+                                        [TALLY_MAP_KIND] = "tally_map_update"};
+    tally_check_action(action, names[table->kind]);
+    struct place place;
+    place.array = table_array(table);
+    place.head = head;
+    place.index = (uint64_t)(head - array_head(place.array, 0));
+    place.bucket = array_bucket(place.array, place.index);
+    place.slot = slot;
+    tally_remove_at((struct call){table, own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
+}
+
+void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,
+                         unsigned leftovers)
+{
+    struct counter_line *line = own_line(table);
+    if (leftovers & TALLY_WAKE)
+        head_wake(head);
+    if (leftovers & TALLY_NOTE_ADD)
+        tally_note_insert(table, line, word, tally_mix(word, table->seed));
+    if (leftovers & TALLY_NOTE_REMOVE)
+        tally_note_erase(table, line, tally_mix(word, table->seed));
+    settle_if_due();
+    /* With no helper a thread must settle all the time, so its next add or remove comes here too.
+     */
+    if (UNLIKELY(tally_thread.must_settle) && line)
+        line_write_statistics(line)->skips = 0;
+}

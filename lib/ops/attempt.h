@@ -1,0 +1,65 @@
+/* The attempt of <tally/inline/attempt.h>, as the library's own functions make it. It is what a
+ * program inlines, and also serves objects, long strings and tables that own their values. */
+#ifndef TALLY_LIB_OPS_ATTEMPT_H
+#define TALLY_LIB_OPS_ATTEMPT_H
+
+#include "ops/lookup.h"
+#include "ops/write.h"
+
+/* Returns whether it settled the call, and then sets *status as tally_write() returns it. A get
+ * sets TALLY_EXISTS if it found the key. `fate` is that of a value that is replaced or removed. */
+static ALWAYS_INLINE bool attempt_call(const tally_table *table, struct tally_task task,
+                                       enum fate fate, tally_status *status)
+{
+    const bool may_remove = task.verb == TALLY_DO_REMOVE || task.verb == TALLY_DO_UPDATE;
+    if (task.needs_record && (may_remove || task.verb == TALLY_DO_ADD))
+        return false;
+    task.caller_releases = task.verb == TALLY_DO_PUT || task.verb == TALLY_DO_REMOVE;
+    const struct tally_try attempt = tally_attempt(table, task);
+    if (UNLIKELY(!attempt.is_done))
+        return false;
+    if (task.caller_releases && attempt.was_present && UNLIKELY(table->policy->release) &&
+        (task.verb == TALLY_DO_REMOVE || attempt.old != *(const uint64_t *)task.value))
+        departure_retire(table_to_count(table), (struct departure){true, attempt.old, 0, NULL},
+                         fate);
+    *status = attempt.was_present ? TALLY_EXISTS : TALLY_OK;
+    return true;
+}
+
+/* The general path for any verb, which returns what attempt_call() would have set. */
+static inline tally_status request_perform(const tally_table *table, const struct request *request)
+{
+    if (request->task.verb != TALLY_DO_GET)
+        return tally_write(table_to_count(table), request);
+    return tally_lookup(table, &request->task, request->caller) ? TALLY_EXISTS : TALLY_OK;
+}
+
+/* ---- Whole calls, for the verbs that need more than a key and a value ---- */
+
+static ALWAYS_INLINE tally_status update_key(tally_table *table, struct tally_task task,
+                                             tally_update_fn *function, void *context,
+                                             const char *caller)
+{
+    tally_status status;
+    task.function = function;
+    task.context = context;
+    return attempt_call(table, task, RELEASED, &status)
+               ? status
+               : tally_write(table, &(struct request){task, .caller = caller});
+}
+
+static ALWAYS_INLINE bool steal_key(tally_table *table, struct tally_task task, const char *caller)
+{
+    tally_status status;
+    if (!attempt_call(table, task, STOLEN, &status))
+        status = tally_write(table, &(struct request){task, caller, .fate = STOLEN});
+    return status == TALLY_EXISTS;
+}
+
+static inline bool remove_key_exact(tally_table *table, struct tally_task task, uint64_t value,
+                                    const char *caller)
+{
+    return tally_write(table, &(struct request){task, caller, .only = &value}) == TALLY_EXISTS;
+}
+
+#endif

@@ -1,0 +1,104 @@
+#include "ops/sweep.h"
+
+#include "ops/keys.h"
+#include "ops/waiting.h"
+#include "ops/write.h"
+#include "resize/resize.h"
+
+struct sweep {
+    tally_table *table;
+    struct watch *watch;
+    walk_visit_fn *pick;
+    void *visitor;
+    const char *name;
+    size_t removed;
+};
+
+/* The chain may be locked by a write that began before the watch, so this takes its turn at the
+ * lock, and watches the entry from there. */
+static OUT_OF_LINE bool find_after_writers(const struct sweep *sweep, const struct tally_task *task,
+                                           struct place *place)
+{
+    const struct call call = call_begin(sweep->table, WRITES, sweep->name);
+    struct waiter waiter = {0};
+    bool found;
+    do
+        found = tally_find(sweep->table, task, place);
+    while (found && !waiter_lock(&waiter, call, place->head, place->state));
+    if (found) {
+        slot_copy_out(place->copy, place_slot(place), task->shape.words);
+        tally_watch_entry(sweep->watch, sweep->table, (struct entry){place->copy, place->tag});
+        head_unlock(place->head);
+    }
+    waiter_end(&waiter);
+    call_end();
+    return found;
+}
+
+/* Watches an entry that the walk has met, and finds it again, as it is by then. */
+static bool watch_and_find(const struct sweep *sweep, struct entry entry,
+                           const struct tally_task *task, struct place *place)
+{
+    tally_watch_entry(sweep->watch, sweep->table, entry);
+    if (!tally_find(sweep->table, task, place))
+        return false;
+    return (!(place->state & TALLY_LOCKED) && tally_watch_holds(sweep->watch)) ||
+           find_after_writers(sweep, task, place);
+}
+
+/* TALLY_EXISTS if it removed the entry, TALLY_OK if that stays, or TALLY_NO_MEMORY. */
+static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
+{
+    tally_table *table = sweep->table;
+    const struct slot_format *format = table_format(table);
+    struct key key;
+    struct place place;
+    struct request request = {tally_entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name,
+                              .watch = sweep->watch};
+    /* An object that is not found may have been replaced, and then its key must still be met. */
+    if (!watch_and_find(sweep, entry, &request.task, &place)) {
+        if (format->form != FORM_OBJECT)
+            return TALLY_OK;
+        slot_copy_out(place.copy, entry.words, format->shape.words);
+    }
+    uint8_t tag = (uint8_t)place.tag;
+    const tally_status picked = sweep->pick(
+        &(struct copies){place.copy, &tag, format->shape.words, .count = 1}, sweep->visitor);
+    if (picked != TALLY_MORE)
+        return picked;
+    /* Inside the walk's read section, a retirement without memory could only leak. */
+    if ((entry_record(format->form, entry) || table->policy->release) &&
+        !tally_batch_reserve_is_ample())
+        return TALLY_NO_MEMORY;
+    if (table->kind != TALLY_MAP_KIND)
+        request.only = &place.copy[format->shape.key_words];
+    return tally_write(table, &request);
+}
+
+static tally_status sweep_entries(const struct copies *copies, void *context)
+{
+    struct sweep *sweep = context;
+    for (size_t i = 0; i < copies->count; i++) {
+        const tally_status status = remove_if_picked(sweep, copies_at(copies, i));
+        sweep->removed += status == TALLY_EXISTS;
+        if (status < 0)
+            return status;
+    }
+    return TALLY_MORE;
+}
+
+tally_status tally_sweep(tally_table *table, walk_visit_fn *pick, void *visitor, size_t *removed,
+                         const char *name)
+{
+    thread_admit(WRITES, name);
+    struct sweep sweep = {table, tally_watch_open(table), pick, visitor, name, 0};
+    tally_status status = TALLY_NO_MEMORY;
+    if (sweep.watch) {
+        status = tally_walk_each(table, sweep_entries, &sweep, name);
+        tally_watch_close(sweep.watch, table);
+    }
+    if (removed)
+        *removed = sweep.removed;
+    tally_resize_settle(table);
+    return status;
+}

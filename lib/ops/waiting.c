@@ -1,0 +1,141 @@
+#include "ops/waiting.h"
+
+#include "base/lock.h"
+#include "table/profile.h"
+#include "table/troubles.h"
+
+/* A sleep lasts as long as the writer has slept so far, within these bounds. */
+#define SHORTEST_SLEEP (10 * MILLISECOND)
+#define LONGEST_SLEEP SECOND
+
+/* ---- The queue, which is one for all chains ---- */
+
+static struct lock lock;
+static struct cds_list_head queue = CDS_LIST_HEAD_INIT(queue);
+
+static void forget_waiters(void)
+{
+    CDS_INIT_LIST_HEAD(&queue);
+}
+
+FORK_GUARD(guard, .lock = &lock, .in_child = forget_waiters);
+
+/* Under the lock. NULL if nobody waits for this chain. */
+static struct waiter *first_for(const struct tally_head *head)
+{
+    for (struct cds_list_head *node = queue.next; node != &queue; node = node->next) {
+        if (CONTAINER_OF(node, struct waiter, node)->head == head)
+            return CONTAINER_OF(node, struct waiter, node);
+    }
+    return NULL;
+}
+
+static void join(struct waiter *waiter, const struct tally_head *head)
+{
+    lock_acquire(&lock);
+    atomic_store(&waiter->is_first, first_for(head) == NULL);
+    waiter->head = head;
+    cds_list_add_tail(&waiter->node, &queue);
+    lock_release(&lock);
+}
+
+/* One that never locked the chain leaves TALLY_AWAITED set, for the next to be first to clear. */
+void tally_waiter_leave(struct waiter *waiter)
+{
+    lock_acquire(&lock);
+    cds_list_del(&waiter->node);
+    struct waiter *next = atomic_load(&waiter->is_first) ? first_for(waiter->head) : NULL;
+    if (next)
+        atomic_store(&next->is_first, true);
+    lock_release(&lock);
+    if (next)
+        tally_futex_wake_all(&next->is_first);
+    waiter->head = NULL;
+}
+
+bool tally_waiter_is_queued(const struct waiter *waiter)
+{
+    if (waiter->rounds < ROUNDS_BEFORE_SLEEP)
+        return false;
+    bool is_queued = false;
+    lock_acquire(&lock);
+    for (struct cds_list_head *node = queue.next; node != &queue; node = node->next)
+        is_queued |= node == &waiter->node;
+    lock_release(&lock);
+    return is_queued;
+}
+
+/* ---- Waiting ---- */
+
+/* Returns the state with the bit set, unless the chain has moved. */
+static uint32_t set_awaited(struct tally_head *head)
+{
+    uint32_t state = head_state(head);
+    while (state != STATE_MOVED && !(state & TALLY_AWAITED) &&
+           !__atomic_compare_exchange_n(&head->state, &state, state | TALLY_AWAITED, false,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)) {
+    }
+    return state == STATE_MOVED ? state : state | TALLY_AWAITED;
+}
+
+/* False if the time ran out. */
+static bool sleep_on(struct waiter *waiter, const tally_table *table, const void *word,
+                     uint32_t seen)
+{
+    const uint64_t began = tally_now();
+    const bool woken = tally_futex_wait(
+        word, seen, min_u64(max_u64(waiter->slept, SHORTEST_SLEEP), LONGEST_SLEEP));
+    tally_note_sleep(table, began, &waiter->slept);
+    return woken;
+}
+
+static void await_turn(struct waiter *waiter, const tally_table *table, struct tally_head *head)
+{
+    while (!atomic_load(&waiter->is_first)) {
+        if (!sleep_on(waiter, table, &waiter->is_first, false) &&
+            !(head_state(head) & TALLY_LOCKED)) {
+            waiter->may_pass = true;
+            return;
+        }
+    }
+}
+
+static void await_unlock(struct waiter *waiter, const tally_table *table, struct tally_head *head)
+{
+    for (uint32_t state; (state = set_awaited(head)) & TALLY_LOCKED;)
+        sleep_on(waiter, table, &head->state, state);
+}
+
+/* The last rounds yield. A holder that was preempted then runs, whereas waking sleepers would
+ * preempt other holders in turn. */
+static void spin(struct waiter *waiter, const struct tally_head *head)
+{
+    do
+        tally_back_off(waiter->rounds++);
+    while (waiter->rounds < ROUNDS_BEFORE_SLEEP &&
+           (head_state(head) & (TALLY_LOCKED | TALLY_AWAITED)));
+}
+
+void tally_waiter_wait(struct waiter *waiter, struct call call, struct tally_head *head)
+{
+    if (head_is_moved(head))
+        return;
+    if (waiter->rounds < ROUNDS_BEFORE_SLEEP) {
+        tally_note_collision(call.table, call.line, head, waiter->rounds == 0);
+        spin(waiter, head);
+        return;
+    }
+    if (waiter->head != head) { /* as after a resize */
+        waiter_end(waiter);
+        join(waiter, head);
+    }
+    waiter->may_pass = false;
+    const uint64_t began = tally_pause_clock(call.table), slept = waiter->slept;
+    /* A writer that has just become the first tries the lock before it keeps others from it. */
+    if (atomic_load(&waiter->is_first))
+        await_unlock(waiter, call.table, head);
+    else
+        await_turn(waiter, call.table, head);
+    if (waiter->slept != slept)
+        tally_pause_end_lock_wait(call.table, began);
+}
