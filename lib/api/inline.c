@@ -16,7 +16,7 @@ void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot, un
 
 /* The table owns nothing that could need retiring. No resize can end while the head is locked, so
  * the head is still in the table's array. */
-void tally_inline_remove(tally_table *table, struct tally_head *head, size_t slot,
+void tally_inline_remove(const tally_table *table, struct tally_head *head, size_t slot,
                          tally_action action)
 {
     static const char *const names[] = {[TALLY_U64] = "tally_u64_update",
@@ -30,7 +30,8 @@ void tally_inline_remove(tally_table *table, struct tally_head *head, size_t slo
     place.index = (uint64_t)(head - array_head(place.array, 0));
     place.bucket = array_bucket(place.array, place.index);
     place.slot = slot;
-    tally_remove_at((struct call){table, own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
+    tally_remove_at((struct call){table_to_count(table), own_line(table)}, &place,
+                    TALLY_COUNT_UPDATE_REMOVED);
 }
 
 void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,

@@ -100,11 +100,12 @@ void *tally_obj_acquire_hashed(const tally_table *table, uint64_t hash, const vo
 }
 
 static tally_status call_for_batch(tally_table *table, const struct key_batch *batch, size_t i,
-                                   const struct batch_key *key, uint64_t operand, uint64_t *out)
+                                   uint64_t *value)
 {
-    const struct result result = general_call(TALLY_DO_GET, table, key->words[0],
-                                              batch_pointer(batch, i), operand, batch->caller);
-    *out = as_bits(result.found);
+    const void *key = batch_pointer(batch, i);
+    const struct result result = general_call(
+        TALLY_DO_GET, table, hash_of(table, key, batch->caller), key, 0, batch->caller);
+    *value = as_bits(result.found);
     return result.status;
 }
 

@@ -77,12 +77,13 @@ DEFINE_CALL(increment_key, TALLY_DO_INCREMENT, "tally_str_increment")
 DEFINE_CALL(remove_key, TALLY_DO_REMOVE, "tally_str_remove")
 
 static tally_status call_for_batch(tally_table *table, const struct key_batch *batch, size_t i,
-                                   const struct batch_key *key, uint64_t operand, uint64_t *out)
+                                   uint64_t *value)
 {
+    const void *key = batch_pointer(batch, i);
     if (batch->verb == TALLY_DO_PUT && table->policy->release)
-        return tally_str_put(table, batch_pointer(batch, i), key->length, operand, out);
-    return general_call(batch->verb, table, batch_pointer(batch, i), key->length, operand, out,
-                        batch->caller);
+        return tally_str_put(table, key, batch_length(batch, i), *value, NULL);
+    return general_call(batch->verb, table, key, batch_length(batch, i), *value,
+                        batch->verb == TALLY_DO_GET ? value : NULL, batch->caller);
 }
 
 static ALWAYS_INLINE struct key_batch batch_of(enum tally_verb verb, const char *const *keys,

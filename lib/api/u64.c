@@ -38,12 +38,14 @@ static ALWAYS_INLINE tally_status call(enum tally_verb verb, const tally_table *
 }
 
 static tally_status call_for_batch(tally_table *table, const struct key_batch *batch, size_t i,
-                                   const struct batch_key *key, uint64_t operand, uint64_t *out)
+                                   uint64_t *value)
 {
-    (void)i;
-    if (batch->verb == TALLY_DO_PUT && table->policy->release)
-        return call(TALLY_DO_PUT, table, key->words[0], operand, out, batch->caller);
-    return general_call(batch->verb, table, key->words[0], operand, out, batch->caller);
+    const uint64_t key = ((const uint64_t *)batch->keys)[i];
+    if (batch->verb == TALLY_DO_GET)
+        return general_call(TALLY_DO_GET, table, key, 0, value, batch->caller);
+    return batch->verb == TALLY_DO_PUT
+               ? call(TALLY_DO_PUT, table, key, *value, NULL, batch->caller)
+               : call(TALLY_DO_INCREMENT, table, key, *value, NULL, batch->caller);
 }
 
 static ALWAYS_INLINE struct key_batch batch_of(enum tally_verb verb, const uint64_t *keys,

@@ -15,14 +15,15 @@ static ALWAYS_INLINE bool attempt_call(const tally_table *table, struct tally_ta
     if (task.needs_record && (may_remove || task.verb == TALLY_DO_ADD))
         return false;
     task.caller_releases = task.verb == TALLY_DO_PUT || task.verb == TALLY_DO_REMOVE;
-    const struct tally_try attempt = tally_attempt(table, task);
-    if (UNLIKELY(!attempt.is_done))
+    uint64_t old = 0;
+    task.old = task.caller_releases && task.kind != TALLY_MAP_KIND ? &old : NULL;
+    const enum tally_result result = tally_attempt(table, task);
+    if (UNLIKELY(result == TALLY_GAVE_UP))
         return false;
-    if (task.caller_releases && attempt.was_present && UNLIKELY(table->policy->release) &&
-        (task.verb == TALLY_DO_REMOVE || attempt.old != *(const uint64_t *)task.value))
-        departure_retire(table_to_count(table), (struct departure){true, attempt.old, 0, NULL},
-                         fate);
-    *status = attempt.was_present ? TALLY_EXISTS : TALLY_OK;
+    if (task.old && result == TALLY_WAS_PRESENT && UNLIKELY(table->policy->release) &&
+        (task.verb == TALLY_DO_REMOVE || old != *(const uint64_t *)task.value))
+        departure_retire(table_to_count(table), (struct departure){true, old, 0, NULL}, fate);
+    *status = result == TALLY_WAS_PRESENT ? TALLY_EXISTS : TALLY_OK;
     return true;
 }
 

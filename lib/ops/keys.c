@@ -67,10 +67,7 @@ const void *tally_map_key_of(const tally_table *table, const uint64_t *entry,
     const struct slot_format *format = table_format(table);
     if (format->form != FORM_BYTES_MAP)
         return format->form == FORM_RECORD_MAP ? key_in_record(entry) : entry + 1;
-    room[0] = entry[0] ^ tally_key_mask(entry, format->shape.key_words, table->seed);
-    for (unsigned i = 1; i < format->shape.key_words; i++)
-        memcpy((char *)room + tally_word_offset(format->key_size, i), &entry[i], sizeof *entry);
-    return room;
+    return tally_unpack_bytes(entry, format->key_size, table->seed, room);
 }
 
 bool tally_speller_begin(struct speller *speller, const tally_table *table,

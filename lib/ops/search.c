@@ -67,7 +67,7 @@ static ALWAYS_INLINE enum search_result search_chain(const tally_table *table,
     place->state = head_begin_reading(place->head);
     if (UNLIKELY(place->state == STATE_MOVED))
         return RETRY;
-    const bool may_have_overflowed = place->state & tally_filter_bit(place->hash);
+    const bool may_have_overflowed = tally_may_have_overflowed(place->state, place->hash);
     for (;;) {
         const enum search_result result = search_bucket(table, task, shape, place, bucket);
         if (result != ABSENT)

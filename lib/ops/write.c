@@ -94,7 +94,11 @@ void tally_check_action(tally_action action, const char *caller)
 
 static tally_action run_update(const struct write *write, bool found)
 {
-    const tally_action action = tally_run_update(write->task, found);
+    const uint32_t id = tally_thread.id;
+    tally_thread.id = TALLY_UPDATING; /* as in tally_try_show_value() */
+    const tally_action action =
+        write->task->function(found, write->task->value, write->task->context);
+    tally_thread.id = id;
     tally_check_action(action, write->request->caller);
     race_checker_publish(write->call.table);
     return action;

@@ -64,7 +64,7 @@ static ALWAYS_INLINE void slot_copy(uint64_t *to, const uint64_t *from, size_t w
 
 static inline unsigned slots_in_use(const struct tally_head *header)
 {
-    return tally_slots_with(tally_tags_of(header), 0) ^ TALLY_ALL_SLOTS;
+    return tally_free_slots(header) ^ TALLY_ALL_SLOTS;
 }
 
 static inline unsigned slots_count(unsigned slots)

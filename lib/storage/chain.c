@@ -8,7 +8,7 @@ tally_status tally_chain_secure(struct array *array, uint64_t index, uint64_t ha
                                 enum taker taker, struct vacancy *vacancy)
 {
     struct bucket last = array_bucket(array, index);
-    const unsigned free_slots = slots_in_use(last.header) ^ TALLY_ALL_SLOTS;
+    const unsigned free_slots = tally_free_slots(last.header);
     if (free_slots) {
         *vacancy =
             (struct vacancy){last, .index = tally_choose_slot(free_slots, hash, array->shape)};

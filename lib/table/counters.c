@@ -16,7 +16,6 @@ enum {
     CALLS_FOR_A_READER = 2048,
     /* Summing this many seats is as quick as consulting a memo. */
     MEMO_ABOVE_SEATS = 8,
-
 };
 
 union empty_directory tally_no_lines = {.with_seat.seat.owner = NO_OWNER};
@@ -94,7 +93,6 @@ static void add_first_line(struct counters *counters, uint32_t owner, enum acces
     *seat_at(directory, 0) = (struct seat){
         owner, .line = line_reset(past + -as_bits(past) % CACHE_LINE, WITH_DIRECTORY)};
     struct line_directory *none = &tally_no_lines.directory;
-    race_checker_publish(counters);
     if (!atomic_compare_exchange_strong(&counters->directory, &none, directory))
         deallocate(directory, FIRST_BLOCK_BYTES, source);
 }
@@ -139,16 +137,17 @@ static void add_line(struct counters *counters, uint32_t owner, enum access acce
         fill_seat(directory, owner, line_reset(memory, source));
 }
 
-/* One thread adds at a time, and any other does without for now. */
+/* One thread adds at a time, and any other does without for now. A race checker that sees only the
+ * program would take its inlined look at a new directory for a race, so then there are no lines. */
 void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
                              enum access access)
 {
+    if (race_checker_is_blind())
+        return;
     if (counters_directory(counters) == &tally_no_lines.directory) {
         add_first_line(counters, owner, access);
     } else if (!(atomic_fetch_or(flags, ADDING_A_LINE) & ADDING_A_LINE)) {
-        race_checker_observe(counters);
         add_line(counters, owner, access);
-        race_checker_publish(counters);
         atomic_fetch_and(flags, (uint8_t)~ADDING_A_LINE);
     }
 }
@@ -292,7 +291,6 @@ static void free_line(struct counter_line *line, void *unused)
 
 void tally_counters_free(struct counters *counters)
 {
-    race_checker_observe(counters);
     tally_counters_each_line(counters, free_line, NULL);
     for (struct line_directory *directory = counters_directory(counters), *outgrown;
          directory && directory != &tally_no_lines.directory; directory = outgrown) {

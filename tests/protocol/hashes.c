@@ -5,9 +5,6 @@
 
 static enum hashing chosen;
 
-/* A key times this has the key as its tag, and takes the filter's bits in turn. */
-enum { TAG_AND_CLASS = 0x101 };
-
 /* The word that the library makes of each key, learned by looking the key up. */
 static struct {
     enum subject_kind kind;
@@ -24,8 +21,8 @@ uint64_t tally_test_hash(uint64_t word)
     while (key < TRIAL_KEYS - 1 && words.of_key[key] != word)
         key++;
     if (chosen == ORDERED_HASH)
-        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key * TAG_AND_CLASS;
-    return chosen == IDENTITY_HASH ? key * TAG_AND_CLASS : 42;
+        return key * (UINT64_MAX / TRIAL_KEYS + 1) + key;
+    return chosen == IDENTITY_HASH ? key : 42;
 }
 
 static void learn_words(enum subject_kind kind)

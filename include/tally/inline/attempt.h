@@ -37,6 +37,7 @@ struct tally_task {
     bool caller_releases; /* the value that a put or a remove gives back */
     void *value;          /* to store or to add; for an update, room in which to show the value */
     void *out;            /* for the value that was there, or an increment's sum; may be NULL */
+    uint64_t *old;        /* another place for a value of one word that is replaced or removed */
     tally_update_fn *function;
     void *context;
 };
@@ -44,21 +45,37 @@ struct tally_task {
 /* What is left for tally_inline_finish() to do, once the chain is unlocked. */
 enum { TALLY_WAKE = 1, TALLY_NOTE_ADD = 2, TALLY_NOTE_REMOVE = 4, TALLY_SETTLE = 8 };
 
-/* An attempt in progress, and then its result. */
+enum tally_result { TALLY_WAS_ABSENT, TALLY_WAS_PRESENT, TALLY_GAVE_UP };
+
+/* An attempt in progress. It and its task must dissolve into registers and constants. g++ keeps a
+ * struct in memory if it is a const variable, or if it is pointed to and then returned. */
 struct tally_try {
-    struct tally_line *line;
+    enum tally_result result;
     bool fenced; /* for tally_unlock() */
+
+    bool has_begun; /* it passed the gate, and opened a read section */
+    struct tally_line *line;
+    uint64_t *section, section_before;
+
+    /* What its first look showed. */
+    uint64_t hash;
     struct tally_head *head;
-    bool is_done, was_present;
+    uint64_t *slots;
+    uint32_t state;
+    unsigned matches; /* the slots that have the key's tag */
+
+    bool was_present;
+    bool is_locked; /* then `index` is the key's slot, or the free one for it */
+    size_t index;
+    uint32_t id; /* the thread's, while an update function runs */
     unsigned leftovers;
-    uint64_t old; /* the first word of the value that was there */
 };
 
 /* The rare steps, which stay in the library. The first two are made under the chain's lock, and the
  * second unlocks it. */
 TALLY_API void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot,
                                         unsigned tag_bit);
-TALLY_API void tally_inline_remove(tally_table *table, struct tally_head *head, size_t slot,
+TALLY_API void tally_inline_remove(const tally_table *table, struct tally_head *head, size_t slot,
                                    tally_action action);
 TALLY_API void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,
                                    unsigned leftovers);
@@ -82,8 +99,8 @@ TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *
     const struct tally_seat *seat =
         (const struct tally_seat *)(const void *)((const char *)(directory + 1) +
                                                   (id & directory->mask));
-    if (TALLY_UNLIKELY((TALLY_LOAD(&seat->owner) & ~ignored) !=
-                       (id | (uint32_t)task->kind << TALLY_SEAT_KIND_SHIFT |
+    if (TALLY_UNLIKELY(((TALLY_LOAD(&seat->owner) ^ id) & ~ignored) !=
+                       ((uint32_t)task->kind << TALLY_SEAT_KIND_SHIFT |
                         (uint32_t)TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT)))
         return false;
     *line = seat->line;
@@ -149,7 +166,7 @@ TALLY_INLINE void tally_try_count(struct tally_try *attempt, enum tally_counter 
 {
     if (tally_counter_is_kept(counter))
         tally_add_own(&attempt->line->counts[counter], 1);
-    attempt->is_done = true;
+    attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
 }
 
 TALLY_INLINE void tally_try_note(struct tally_try *attempt, unsigned leftover)
@@ -165,20 +182,11 @@ TALLY_INLINE void tally_try_unlock(struct tally_try *attempt, uint32_t change)
     TALLY_SYNC_POINT(AFTER_UNLOCK);
 }
 
-/* Ends a reading that began at `state`. It fails if the chain had moved or was being rewritten. */
-TALLY_INLINE bool tally_try_is_valid(const struct tally_try *attempt, uint32_t state)
+/* Ends the reading that the first look began. It fails if the chain had moved, or if a value was
+ * being rewritten. */
+TALLY_INLINE bool tally_try_is_valid(const struct tally_try *attempt)
 {
-    return TALLY_LIKELY(TALLY_LOAD(&attempt->head->state) == (state | TALLY_LIVE));
-}
-
-/* Any call that the function makes fails at the gate, and the library then refuses writes. */
-TALLY_INLINE tally_action tally_run_update(const struct tally_task *task, bool found)
-{
-    const uint32_t id = tally_thread.id;
-    tally_thread.id = TALLY_UPDATING;
-    const tally_action action = task->function(found, (uint64_t *)task->value, task->context);
-    tally_thread.id = id;
-    return action;
+    return TALLY_LIKELY(TALLY_LOAD(&attempt->head->state) == (attempt->state | TALLY_LIVE));
 }
 
 /* Whether remove_if must spare an entry that this task stores to. */
@@ -188,97 +196,21 @@ TALLY_INLINE bool tally_sweeps_must_hear(const tally_table *table, const struct 
            TALLY_UNLIKELY(__atomic_load_n(&tally_front_of(table)->sweeps, __ATOMIC_SEQ_CST));
 }
 
-/* Runs an update's function. If that does not store, finishes the attempt and returns false. */
-TALLY_INLINE bool tally_try_update(tally_table *table, const struct tally_task *task,
-                                   struct tally_try *attempt, size_t index)
-{
-    const tally_action action = tally_run_update(task, attempt->was_present);
-    if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
-        attempt->leftovers |= TALLY_SETTLE;
-    if (TALLY_LIKELY(action == TALLY_STORE))
-        return true;
-    if (action == TALLY_KEEP || (action == TALLY_REMOVE && !attempt->was_present)) {
-        tally_try_count(attempt, attempt->was_present ? TALLY_COUNT_UPDATE_PRESENT
-                                                      : TALLY_COUNT_UPDATE_ABSENT);
-        tally_try_unlock(attempt, 0);
-    } else {
-        tally_inline_remove(table, attempt->head, index, action);
-        attempt->leftovers |= TALLY_SETTLE;
-        attempt->is_done = true;
-    }
-    return false;
-}
-
-/* ---- A key that is present, for a task that must lock its chain ---- */
-
-TALLY_INLINE void tally_try_change(tally_table *table, const struct tally_task *task,
-                                   struct tally_try *attempt, uint64_t *slot, size_t index)
-{
-    uint64_t *const stored = slot + task->shape.key_words;
-    const unsigned words = task->shape.words - task->shape.key_words;
-    const void *value = task->value;
-    uint64_t sum;
-    attempt->old = words > 0 ? TALLY_LOAD(stored) : 0;
-    if (task->verb == TALLY_DO_INCREMENT) {
-        sum = attempt->old + *(const uint64_t *)task->value;
-        value = &sum;
-        if (task->out)
-            *(uint64_t *)task->out = sum;
-    } else if (task->verb == TALLY_DO_UPDATE) {
-        tally_read_words(task->value, stored, words);
-        if (!tally_try_update(table, task, attempt, index))
-            return;
-    } else if (task->out) {
-        /* Before any other thread can see the new value, of which *out may be a field. */
-        tally_read_words(task->out, stored, words);
-    }
-    /* A remove is counted first, so that a count above 0 means that an entry can be found. */
-    tally_try_count(attempt, tally_outcome_if_present(task->verb));
-    if (task->verb == TALLY_DO_REMOVE) {
-        TALLY_SYNC_POINT(AFTER_REMOVAL_COUNTED);
-        tally_set_tag(attempt->head, index, 0);
-        TALLY_SYNC_POINT(AFTER_TAG_CLEARED);
-        tally_try_unlock(attempt, TALLY_VERSION);
-        tally_try_note(attempt, TALLY_NOTE_REMOVE);
-        return;
-    }
-    const uint32_t change = tally_overwrite(attempt->head, stored, value, words);
-    if (tally_sweeps_must_hear(table, task))
-        tally_inline_tell_sweeps(table, slot, task->tag_bit);
-    tally_try_unlock(attempt, change);
-}
-
-/* ---- A key that is absent, for a task that may add it ---- */
-
-TALLY_INLINE void tally_try_insert(tally_table *table, const struct tally_task *task,
-                                   struct tally_try *attempt, uint64_t *slot, size_t index,
-                                   unsigned tag)
-{
-    const unsigned words = task->shape.words - task->shape.key_words;
-    if (task->verb == TALLY_DO_UPDATE) {
-        __builtin_memset(task->value, 0, words * sizeof *slot);
-        if (!tally_try_update(table, task, attempt, index))
-            return;
-    }
-    if (task->verb == TALLY_DO_INCREMENT && task->out)
-        *(uint64_t *)task->out = *(const uint64_t *)task->value;
-    /* The tag comes last: a reader that sees it also sees the slot. */
-    tally_write_words(slot, task->key, task->shape.key_words);
-    tally_write_words(slot + task->shape.key_words, task->value, words);
-    tally_set_tag(attempt->head, index, tag);
-    TALLY_SYNC_POINT(AFTER_TAG_SET);
-    tally_try_count(attempt, tally_outcome_if_absent(task->verb));
-    if (tally_sweeps_must_hear(table, task))
-        tally_inline_tell_sweeps(table, slot, task->tag_bit);
-    tally_try_unlock(attempt, TALLY_VERSION);
-    tally_try_note(attempt, TALLY_NOTE_ADD);
-}
-
-/* ---- The search ---- */
-
 TALLY_INLINE bool tally_verb_overwrites(enum tally_verb verb)
 {
     return verb == TALLY_DO_PUT || verb == TALLY_DO_INCREMENT || verb == TALLY_DO_UPDATE;
+}
+
+/* ---- Searching, in a read section ---- */
+
+/* With the attempt's `hash` and `head` set. */
+TALLY_INLINE void tally_try_look(const struct tally_task *task, struct tally_try *attempt)
+{
+    attempt->state = __atomic_load_n(&attempt->head->state, __ATOMIC_SEQ_CST);
+    TALLY_SYNC_POINT(AFTER_STATE_READ);
+    attempt->matches = tally_slots_with(tally_tags_of(attempt->head),
+                                        tally_tag(attempt->hash, task->kind, task->tag_bit));
+    TALLY_SYNC_POINT(AFTER_TAGS_READ);
 }
 
 TALLY_INLINE bool tally_slot_has_key(const uint64_t *slot, const struct tally_task *task)
@@ -294,69 +226,166 @@ TALLY_INLINE bool tally_slot_has_key(const uint64_t *slot, const struct tally_ta
     return difference == 0;
 }
 
-/* In a read section, with attempt->head set. `slots` are that head's. */
-TALLY_INLINE void tally_try_in_head(tally_table *table, const struct tally_task *task,
-                                    struct tally_try *attempt, uint64_t *slots, uint64_t hash)
+/* For a slot that passed that test. */
+TALLY_INLINE void tally_try_found(const struct tally_task *task, struct tally_try *attempt,
+                                  const uint64_t *slot)
 {
-    const struct tally_shape shape = task->shape;
+    struct tally_shape shape = task->shape;
     const bool only_reads = task->verb == TALLY_DO_GET || task->verb == TALLY_DO_ADD;
-    const unsigned tag = tally_tag(hash, task->kind, task->tag_bit);
-    const uint32_t state = __atomic_load_n(&attempt->head->state, __ATOMIC_SEQ_CST);
-    TALLY_SYNC_POINT(AFTER_STATE_READ);
-    const tally_tags tags = tally_tags_of(attempt->head);
-    TALLY_SYNC_POINT(AFTER_TAGS_READ);
-    for (unsigned matches = tally_slots_with(tags, tag); matches; matches &= matches - 1) {
-        const size_t index = tally_first_slot(matches);
-        uint64_t *const slot = slots + index * shape.words;
-        uint64_t copy[TALLY_MOST_KEY_WORDS + TALLY_MOST_VALUE_WORDS];
-        if (shape.words > 4)
-            tally_fetch_words(slot, shape.words, tally_verb_overwrites(task->verb));
-        if (TALLY_UNLIKELY(!tally_slot_has_key(slot, task)))
-            continue;
-        if (only_reads || task->accept) {
-            const unsigned first = task->accept ? 1 : shape.key_words;
-            const unsigned end =
-                only_reads || task->kind == TALLY_OBJ ? shape.words : shape.key_words;
-            tally_read_words(copy + first, slot + first, end - first);
-            if (!tally_try_is_valid(attempt, state) ||
-                (task->accept && TALLY_UNLIKELY(!task->accept(copy, task->sought))))
-                return;
-        }
-        TALLY_SYNC_POINT(AFTER_FIND);
-        attempt->was_present = true;
-        if (only_reads) {
-            if (task->out)
-                __builtin_memcpy(task->out, copy + shape.key_words,
-                                 (shape.words - shape.key_words) * sizeof *copy);
-            tally_try_count(attempt, tally_outcome_if_present(task->verb));
+    uint64_t copy[TALLY_MOST_KEY_WORDS + TALLY_MOST_VALUE_WORDS];
+    if (only_reads || task->accept) {
+        const unsigned first = task->accept ? 1 : shape.key_words;
+        const unsigned end = only_reads || task->kind == TALLY_OBJ ? shape.words : shape.key_words;
+        tally_read_words(copy + first, slot + first, end - first);
+        if (!tally_try_is_valid(attempt) ||
+            (task->accept && TALLY_UNLIKELY(!task->accept(copy, task->sought))))
             return;
-        }
-        /* The general path keeps overflowed chains dense, and shrinks tables whose chains empty. */
-        if (task->verb == TALLY_DO_REMOVE &&
-            TALLY_UNLIKELY((state & TALLY_FILTER) ||
-                           (tally_slots_with(tags, 0) | 1U << index) == TALLY_ALL_SLOTS))
-            return;
-        if (TALLY_LIKELY(tally_try_lock(attempt->head, state)))
-            tally_try_change(table, task, attempt, slot, index);
-        return;
     }
     TALLY_SYNC_POINT(AFTER_FIND);
+    attempt->was_present = true;
+    if (only_reads) {
+        tally_try_count(attempt, tally_outcome_if_present(task->verb));
+        if (task->out)
+            tally_copy(task->out, copy + shape.key_words, 8 * (shape.words - shape.key_words));
+        return;
+    }
+    /* The general path keeps overflowed chains dense, and shrinks tables whose chains empty. */
+    if (task->verb == TALLY_DO_REMOVE &&
+        TALLY_UNLIKELY((attempt->state & TALLY_FILTER) ||
+                       tally_free_slots(attempt->head) + (1U << attempt->index) == TALLY_ALL_SLOTS))
+        return;
+    attempt->is_locked = TALLY_LIKELY(tally_try_lock(attempt->head, attempt->state));
+}
+
+/* For a key that is not in the head. */
+TALLY_INLINE void tally_try_not_found(const struct tally_task *task, struct tally_try *attempt)
+{
+    TALLY_SYNC_POINT(AFTER_FIND);
     if (task->verb == TALLY_DO_GET || task->verb == TALLY_DO_REMOVE) {
-        if (TALLY_LIKELY(!(state & tally_filter_bit(hash))) && tally_try_is_valid(attempt, state))
+        if (TALLY_LIKELY(!tally_may_have_overflowed(attempt->state, attempt->hash)) &&
+            tally_try_is_valid(attempt))
             tally_try_count(attempt, tally_outcome_if_absent(task->verb));
         return;
     }
     /* A head with a free slot has no overflow, so the key is absent. A map refuses a key that is
      * not equal to itself. */
-    const unsigned free_slots = tally_slots_with(tags, 0);
+    const unsigned free_slots = tally_free_slots(attempt->head);
     if (TALLY_UNLIKELY(!free_slots) || task->needs_record ||
         (task->kind == TALLY_MAP_KIND && task->accept && !task->accept(task->key, task->sought)))
         return;
-    const size_t index = tally_choose_slot(free_slots, hash, shape);
+    attempt->index = tally_choose_slot(free_slots, attempt->hash, task->shape);
     /* A prefetch can overtake the lock of the call before, and a store cannot. */
-    tally_fetch_words(slots + index * shape.words, shape.words, true);
-    if (TALLY_LIKELY(tally_try_lock(attempt->head, state)))
-        tally_try_insert(table, task, attempt, slots + index * shape.words, index, tag);
+    tally_fetch_words(attempt->slots + attempt->index * task->shape.words, task->shape.words, true);
+    attempt->is_locked = TALLY_LIKELY(tally_try_lock(attempt->head, attempt->state));
+}
+
+/* After the first look, however long ago that was. It settles a task that needs no lock, or locks
+ * the chain for tally_try_write(), or gives up. */
+TALLY_INLINE void tally_try_search(const struct tally_task *task, struct tally_try *attempt)
+{
+    for (unsigned matches = attempt->matches; matches; matches &= matches - 1) {
+        attempt->index = tally_first_slot(matches);
+        const uint64_t *slot = attempt->slots + attempt->index * task->shape.words;
+        if (task->shape.words > 4)
+            tally_fetch_words(slot, task->shape.words, tally_verb_overwrites(task->verb));
+        if (TALLY_LIKELY(tally_slot_has_key(slot, task))) {
+            tally_try_found(task, attempt, slot);
+            return;
+        }
+    }
+    tally_try_not_found(task, attempt);
+}
+
+/* ---- Writing, under the lock ---- */
+
+/* It is counted first, so that a count above 0 means that an entry can be found. */
+TALLY_INLINE void tally_try_remove(struct tally_try *attempt)
+{
+    tally_try_count(attempt, TALLY_COUNT_REMOVE_REMOVED);
+    TALLY_SYNC_POINT(AFTER_REMOVAL_COUNTED);
+    tally_set_tag(attempt->head, attempt->index, 0);
+    TALLY_SYNC_POINT(AFTER_TAG_CLEARED);
+    tally_try_unlock(attempt, TALLY_VERSION);
+    tally_try_note(attempt, TALLY_NOTE_REMOVE);
+}
+
+/* Does the task, and unlocks. An update's function has run by now, and asked to store. */
+TALLY_INLINE void tally_try_write(const tally_table *table, const struct tally_task *task,
+                                  struct tally_try *attempt)
+{
+    uint64_t *const slot = attempt->slots + attempt->index * task->shape.words;
+    uint64_t *const stored = slot + task->shape.key_words;
+    const unsigned words = task->shape.words - task->shape.key_words;
+    const void *value = task->value;
+    uint64_t sum;
+    uint32_t change = TALLY_VERSION;
+    if (attempt->was_present && task->old)
+        *task->old = TALLY_LOAD(stored);
+    /* *out is set before any other thread can see the new value, of which it may be a field. */
+    if (task->verb == TALLY_DO_INCREMENT) {
+        sum = (attempt->was_present ? TALLY_LOAD(stored) : 0) + *(const uint64_t *)task->value;
+        value = &sum;
+        if (task->out)
+            *(uint64_t *)task->out = sum;
+    } else if (attempt->was_present && task->out) {
+        tally_read_words(task->out, stored, words);
+    }
+    if (task->verb == TALLY_DO_REMOVE) {
+        tally_try_remove(attempt);
+        return;
+    }
+    if (attempt->was_present) {
+        change = tally_overwrite(attempt->head, stored, value, words);
+        tally_try_count(attempt, tally_outcome_if_present(task->verb));
+    } else {
+        /* The tag comes last: a reader that sees it also sees the slot. */
+        tally_write_words(slot, task->key, task->shape.key_words);
+        tally_write_words(stored, value, words);
+        tally_set_tag(attempt->head, attempt->index,
+                      tally_tag(attempt->hash, task->kind, task->tag_bit));
+        TALLY_SYNC_POINT(AFTER_TAG_SET);
+        tally_try_count(attempt, tally_outcome_if_absent(task->verb));
+        tally_try_note(attempt, TALLY_NOTE_ADD);
+    }
+    if (tally_sweeps_must_hear(table, task))
+        tally_inline_tell_sweeps(table, slot, task->tag_bit);
+    tally_try_unlock(attempt, change);
+}
+
+/* Comes before an update's function, whose calls then fail at the gate. The library refuses those
+ * that write. */
+TALLY_INLINE void tally_try_show_value(const struct tally_task *task, struct tally_try *attempt)
+{
+    struct tally_shape shape = task->shape;
+    const uint64_t zeros[TALLY_MOST_VALUE_WORDS] = {0};
+    if (attempt->was_present)
+        tally_read_words(task->value,
+                         attempt->slots + attempt->index * shape.words + shape.key_words,
+                         shape.words - shape.key_words);
+    else
+        tally_copy(task->value, zeros, 8 * (shape.words - shape.key_words));
+    attempt->id = tally_thread.id;
+    tally_thread.id = TALLY_UPDATING;
+}
+
+/* Comes after it, and does as it said. */
+TALLY_INLINE void tally_try_obey(const tally_table *table, const struct tally_task *task,
+                                 struct tally_try *attempt, tally_action action)
+{
+    tally_thread.id = attempt->id;
+    if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
+        attempt->leftovers |= TALLY_SETTLE;
+    if (TALLY_LIKELY(action == TALLY_STORE)) {
+        tally_try_write(table, task, attempt);
+    } else if (action == TALLY_KEEP || (action == TALLY_REMOVE && !attempt->was_present)) {
+        tally_try_count(attempt, attempt->was_present ? TALLY_COUNT_UPDATE_PRESENT
+                                                      : TALLY_COUNT_UPDATE_ABSENT);
+        tally_try_unlock(attempt, 0);
+    } else {
+        tally_inline_remove(table, attempt->head, attempt->index, action);
+        attempt->leftovers |= TALLY_SETTLE;
+        attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
+    }
 }
 
 /* ---- The whole attempt ---- */
@@ -366,45 +395,59 @@ TALLY_INLINE struct tally_head *tally_head_at(struct tally_array *array, uint64_
     return (struct tally_head *)(void *)(array + 1) + index;
 }
 
-TALLY_INLINE uint64_t *tally_slots_at(const struct tally_array *array, uint64_t index,
-                                      struct tally_shape shape)
-{
-    return array->slots + index * TALLY_HEAD_SLOTS * shape.words;
-}
-
-/* One that has done nothing yet. */
-TALLY_INLINE struct tally_try tally_try_begin(void)
-{
-    const struct tally_try attempt = {NULL, true, NULL, false, false, 0, 0};
-    return attempt;
-}
-
-TALLY_INLINE struct tally_try tally_attempt(const tally_table *table, struct tally_task task)
+/* As far as the lock. */
+TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_task *task,
+                                  struct tally_try *attempt)
 {
     const struct tally_front *front = tally_front_of(table);
-    const uint64_t hash = tally_mix(task.key[0], front->seed);
-    struct tally_try attempt = tally_try_begin();
-    if (!tally_gate(table, &task, &attempt.line))
-        return attempt;
-    uint64_t *const section = tally_thread.section;
-    const uint64_t before = tally_open_section(section);
+    struct tally_try fresh = {TALLY_GAVE_UP, true, false, NULL,  NULL,  0, 0, NULL,
+                              NULL,          0,    0,     false, false, 0, 0, 0};
+    *attempt = fresh;
+    attempt->hash = tally_mix(task->key[0], front->seed);
+    if (!tally_gate(table, task, &attempt->line))
+        return;
+    attempt->section = tally_thread.section;
+    attempt->section_before = tally_open_section(attempt->section);
+    attempt->has_begun = true;
     struct tally_array *array = TALLY_LOAD(&front->array);
-    const uint64_t index = tally_part(hash, array->size);
-    uint64_t *const slots = tally_slots_at(array, index, task.shape);
-    attempt.head = tally_head_at(array, index);
-    if (tally_verb_overwrites(task.verb))
-        tally_fetch(attempt.head, true);
-    tally_fetch_preferred(slots, hash, task.shape, tally_verb_overwrites(task.verb));
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): only a write uses it, whose table is not const. */
-    tally_try_in_head((tally_table *)(uintptr_t)table, &task, &attempt, slots, hash);
+    const uint64_t index = tally_part(attempt->hash, array->size);
+    attempt->head = tally_head_at(array, index);
+    attempt->slots = array->slots + index * TALLY_HEAD_SLOTS * task->shape.words;
+    if (tally_verb_overwrites(task->verb))
+        tally_fetch(attempt->head, true);
+    tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
+                          tally_verb_overwrites(task->verb));
+    tally_try_look(task, attempt);
+    tally_try_search(task, attempt);
+}
+
+TALLY_INLINE void tally_try_end(const tally_table *table, const struct tally_task *task,
+                                const struct tally_try *attempt)
+{
+    if (!attempt->has_begun)
+        return;
     /* A function of the program's may have opened or closed a section of its own. */
-    if (task.function || task.accept)
-        tally_add_own(section, UINT64_MAX);
+    if (task->verb == TALLY_DO_UPDATE || task->accept)
+        tally_add_own(attempt->section, UINT64_MAX);
     else
-        TALLY_PUBLISH(section, before);
-    if (TALLY_UNLIKELY(attempt.leftovers))
-        tally_inline_finish(table, attempt.head, task.key[0], attempt.leftovers);
-    return attempt;
+        TALLY_PUBLISH(attempt->section, attempt->section_before);
+    if (TALLY_UNLIKELY(attempt->leftovers))
+        tally_inline_finish(table, attempt->head, task->key[0], attempt->leftovers);
+}
+
+TALLY_INLINE enum tally_result tally_attempt(const tally_table *table, struct tally_task task)
+{
+    struct tally_try attempt;
+    tally_try_begin(table, &task, &attempt);
+    if (attempt.is_locked && task.verb == TALLY_DO_UPDATE) {
+        tally_try_show_value(&task, &attempt);
+        tally_try_obey(table, &task, &attempt,
+                       task.function(attempt.was_present, (uint64_t *)task.value, task.context));
+    } else if (attempt.is_locked) {
+        tally_try_write(table, &task, &attempt);
+    }
+    tally_try_end(table, &task, &attempt);
+    return attempt.result;
 }
 
 /* A task with nothing optional, to which the caller may add. */
@@ -412,21 +455,21 @@ TALLY_INLINE struct tally_task tally_task_of(enum tally_verb verb, tally_kind ki
                                              unsigned key_words, unsigned value_words,
                                              const uint64_t *key, void *value, void *out)
 {
-    const struct tally_task task = {verb,  kind,  {key_words, key_words + value_words},
-                                    key,   0,     NULL,
-                                    NULL,  false, false,
-                                    value, out,   NULL,
-                                    NULL};
+    struct tally_task task = {verb,  kind,  {key_words, key_words + value_words},
+                              key,   0,     NULL,
+                              NULL,  false, false,
+                              value, out,   NULL,
+                              NULL,  NULL};
     return task;
 }
 
 /* What add, put, increment and update return: the attempt's result, or if it gave up, the other. */
-#define TALLY_STATUS_OR(attempt, otherwise)                 \
-    __extension__({                                         \
-        const struct tally_try tally_tried = attempt;       \
-        TALLY_UNLIKELY(!tally_tried.is_done) ? (otherwise)  \
-        : tally_tried.was_present            ? TALLY_EXISTS \
-                                             : TALLY_OK;               \
+#define TALLY_STATUS_OR(attempt, otherwise)                         \
+    __extension__({                                                 \
+        const enum tally_result tally_tried = attempt;              \
+        TALLY_UNLIKELY(tally_tried == TALLY_GAVE_UP) ? (otherwise)  \
+        : tally_tried == TALLY_WAS_PRESENT           ? TALLY_EXISTS \
+                                                     : TALLY_OK;              \
     })
 
 TALLY_INLINE_END

@@ -46,23 +46,71 @@ TALLY_INLINE uint64_t tally_key_mask(const uint64_t *key, unsigned words, uint64
     return words > 1 ? mask : 0;
 }
 
-/* ---- Keys of a fixed size that are compared as bytes ---- */
+/* ---- Keys and values of a fixed size ----
+ *
+ * These are copied in pieces that do not overlap, which a compiler keeps in registers. It would
+ * copy a block through memory, and a load that spans two fresh stores must wait for both. */
 
-/* Where a word of such a key comes from. The last may overlap the one before. */
-TALLY_INLINE size_t tally_word_offset(size_t size, unsigned word)
+/* The piece of `size` bytes at offset `at`, placed as it would be in the word that holds it. */
+TALLY_INLINE uint64_t tally_piece_of_word(const void *bytes, size_t at, size_t size)
 {
-    return size < 8 ? 0 : 8 * word + 8 <= size ? 8 * word : size - 8;
+    const char *from = (const char *)bytes + at;
+    const size_t place = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 8 - size - at % 8 : at % 8;
+    uint32_t four;
+    uint16_t two;
+    const uint64_t piece = size == 4   ? *(uint32_t *)__builtin_memcpy(&four, from, 4)
+                           : size == 2 ? *(uint16_t *)__builtin_memcpy(&two, from, 2)
+                                       : *(const uint8_t *)from;
+    return piece << 8 * place;
 }
 
+/* As memcpy(), but it pads the copy with zeros to a whole number of words. */
+TALLY_INLINE void tally_copy_to_words(void *words, const void *from, size_t size)
+{
+    uint64_t last = 0;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size / 8 * 8; at += 8) {
+        uint64_t word;
+        __builtin_memcpy(&word, (const char *)from + at, sizeof word);
+        __builtin_memcpy((char *)words + at, &word, sizeof word);
+    }
+    if (size & 4)
+        last |= tally_piece_of_word(from, size / 8 * 8, 4);
+    if (size & 2)
+        last |= tally_piece_of_word(from, size / 4 * 4, 2);
+    if (size & 1)
+        last |= tally_piece_of_word(from, size / 2 * 2, 1);
+    if (size % 8)
+        __builtin_memcpy((char *)words + size / 8 * 8, &last, sizeof last);
+}
+
+/* As memcpy(). */
+TALLY_INLINE void *tally_copy(void *to, const void *from, size_t size)
+{
+    if (size > 8 * TALLY_MOST_VALUE_WORDS)
+        return __builtin_memcpy(to, from, size);
+    tally_copy_to_words(to, from, size / 8 * 8);
+    __builtin_memcpy((char *)to + size / 8 * 8, (const char *)from + size / 8 * 8, size & 4);
+    __builtin_memcpy((char *)to + size / 4 * 4, (const char *)from + size / 4 * 4, size & 2);
+    __builtin_memcpy((char *)to + size / 2 * 2, (const char *)from + size / 2 * 2, size & 1);
+    return to;
+}
+
+/* A key that is compared as bytes. */
 TALLY_INLINE void tally_pack_bytes(const void *bytes, size_t size, uint64_t seed, uint64_t *key)
 {
+    tally_copy_to_words(key, bytes, size);
+    key[0] ^= tally_key_mask(key, (unsigned)(size + 7) / 8, seed);
+}
+
+/* The reverse, with the padding. */
+TALLY_INLINE void *tally_unpack_bytes(const uint64_t *key, size_t size, uint64_t seed,
+                                      uint64_t *bytes)
+{
     const unsigned words = (unsigned)(size + 7) / 8;
-    key[0] = 0;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < words; i++)
-        __builtin_memcpy(&key[i], (const char *)bytes + tally_word_offset(size, i),
-                         size < 8 ? size : 8);
-    key[0] ^= tally_key_mask(key, words, seed);
+    tally_copy_to_words(bytes, key, 8 * words);
+    bytes[0] = key[0] ^ tally_key_mask(key, words, seed);
+    return bytes;
 }
 
 /* ---- Strings of up to 16 bytes ----

@@ -100,16 +100,32 @@ TALLY_INLINE void tally_set_tag(struct tally_head *head, size_t slot, unsigned t
 
 #endif
 
+TALLY_INLINE unsigned tally_free_slots(const struct tally_head *head)
+{
+    return tally_slots_with(tally_tags_of(head), 0);
+}
+
 /* The set must not be empty. */
 TALLY_INLINE size_t tally_first_slot(unsigned slots)
 {
+#if TALLY_X86
+    size_t index; /* the builtin would take two more instructions to widen it */
+    __asm__("rep bsf{l %1, %k0| %k0, %1}" : "=r"(index) : "r"(slots) : "cc");
+    return index;
+#else
     return (unsigned)__builtin_ctz(slots);
+#endif
 }
 
 /* The bit of the filter that stands for this hash. */
 TALLY_INLINE uint32_t tally_filter_bit(uint64_t hash)
 {
-    return 1U << (hash >> 8 & 3);
+    return 1U << (hash & 3);
+}
+
+TALLY_INLINE bool tally_may_have_overflowed(uint32_t state, uint64_t hash)
+{
+    return state >> (hash & 3) & 1;
 }
 
 /* ---- Where an entry goes ---- */

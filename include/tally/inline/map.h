@@ -56,7 +56,7 @@ TALLY_INLINE bool tally_map_fits_slots(tally_map_type type)
 TALLY_INLINE struct tally_shape tally_map_shape(tally_map_type type)
 {
     const unsigned key_words = !type.is_bytes + (unsigned)(type.key_size + 7) / 8;
-    const struct tally_shape shape = {key_words, key_words + (unsigned)(type.value_size + 7) / 8};
+    struct tally_shape shape = {key_words, key_words + (unsigned)(type.value_size + 7) / 8};
     return shape;
 }
 
@@ -66,35 +66,42 @@ TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t 
     if (type.is_bytes) {
         tally_pack_bytes(key, type.key_size, seed, words);
     } else {
-        words[tally_map_shape(type).key_words - 1] = 0;
+
         words[0] = type.hash(key, NULL);
-        __builtin_memcpy(words + 1, key, type.key_size);
+        tally_copy_to_words(words + 1, key, type.key_size);
     }
 }
 
-TALLY_INLINE struct tally_try tally_map_attempt(enum tally_verb verb, const tally_table *table,
-                                                tally_map_type type, tally_accept_fn *accept,
-                                                const void *key, void *value, void *out,
-                                                tally_update_fn *function, void *context)
+TALLY_INLINE bool tally_map_is_inlined(tally_map_type type)
 {
-    uint64_t words[TALLY_MOST_KEY_WORDS];
-    if (!TALLY_CALLS_ARE_INLINED || !tally_map_fits_slots(type))
-        return tally_try_begin();
-    const struct tally_shape shape = tally_map_shape(type);
+    return TALLY_CALLS_ARE_INLINED && tally_map_fits_slots(type);
+}
+
+/* For a map that is. `words` is room for the key, which must last as long as the task. */
+TALLY_INLINE struct tally_task tally_map_task_of(enum tally_verb verb, const tally_table *table,
+                                                 tally_map_type type, tally_accept_fn *accept,
+                                                 const void *key, uint64_t *words, void *value,
+                                                 void *out)
+{
+    struct tally_shape shape = tally_map_shape(type);
     tally_map_pack(type, key, tally_front_of(table)->seed, words);
     struct tally_task task = tally_task_of(verb, TALLY_MAP_KIND, shape.key_words,
                                            shape.words - shape.key_words, words, value, out);
     task.accept = type.is_bytes ? NULL : accept;
     task.sought = key;
-    task.function = function;
-    task.context = context;
-    return tally_attempt(table, task);
+    return task;
 }
 
-/* memcpy(), without the warning that C++ compilers give for a type that has a constructor. */
-TALLY_INLINE void *tally_map_copy(void *to, const void *from, size_t size)
+/* The key for the library, after an attempt that gave up. It is a copy, in `room`, so that the
+ * program's can stay in registers. */
+TALLY_INLINE const void *tally_map_key_again(const tally_table *table, tally_map_type type,
+                                             const void *key, const uint64_t *words, uint64_t *room)
 {
-    return __builtin_memcpy(to, from, size);
+    if (!tally_map_is_inlined(type))
+        return key;
+    return type.is_bytes
+               ? tally_unpack_bytes(words, type.key_size, tally_front_of(table)->seed, room)
+               : tally_copy(room, key, type.key_size);
 }
 
 TALLY_INLINE_END
@@ -159,50 +166,56 @@ extern "C++" template <class Type> union tally_map_unset {
     };
 
 /* Were a key narrowed on its way into `equal`, two keys could pass for one. */
-#define TALLY_MAP_KEYS(P, hash, equal)                                                             \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"") _Pragma(       \
-        "GCC diagnostic ignored \"-Wsign-conversion\"")                                            \
-        TALLY_TYPED_FN uint64_t P##_tally_call_hash(const void *tally_key, void *tally_context)    \
-    {                                                                                              \
-        union P##_tally_key_buffer tally_copy;                                                     \
-        tally_map_copy(&tally_copy, tally_key, sizeof(P##_key));                                   \
-        const P##_key *tally_a = &tally_copy.key;                                                  \
-        (void)tally_context;                                                                       \
-        return hash((*tally_a));                                                                   \
-    }                                                                                              \
-    TALLY_TYPED_FN bool P##_tally_call_equal(const void *tally_stored, const void *tally_sought,   \
-                                             void *tally_context)                                  \
-    {                                                                                              \
-        union P##_tally_key_buffer tally_first, tally_second;                                      \
-        tally_map_copy(&tally_first, tally_stored, sizeof(P##_key));                               \
-        tally_map_copy(&tally_second, tally_sought, sizeof(P##_key));                              \
-        const P##_key *tally_a = &tally_first.key, *tally_b = &tally_second.key;                   \
-        (void)tally_context;                                                                       \
-        return equal((*tally_a), (*tally_b));                                                      \
-    }                                                                                              \
-    _Pragma("GCC diagnostic pop")                                                                  \
-        TALLY_TYPED_FN bool P##_tally_accept(const uint64_t *slot, const void *sought)             \
-    {                                                                                              \
-        return P##_tally_call_equal(slot + 1, sought, TALLY_TYPED_NULL);                           \
-    }                                                                                              \
-    TALLY_INLINE tally_map_type P##_tally_type(void)                                               \
-    {                                                                                              \
-        const tally_map_type type = {sizeof(P##_key), sizeof(P##_value), P##_tally_call_hash,      \
-                                     P##_tally_call_equal, TALLY_MAP_ARE_READY_MADE(hash, equal)}; \
-        return type;                                                                               \
+#define TALLY_MAP_KEYS(P, hash, equal)                                                           \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"") _Pragma(     \
+        "GCC diagnostic ignored \"-Wsign-conversion\"")                                          \
+        TALLY_TYPED_FN uint64_t P##_tally_call_hash(const void *tally_key, void *tally_context)  \
+    {                                                                                            \
+        union P##_tally_key_buffer tally_own;                                                    \
+        tally_copy(&tally_own, tally_key, sizeof(P##_key));                                      \
+        const P##_key *tally_a = &tally_own.key;                                                 \
+        (void)tally_context;                                                                     \
+        return hash((*tally_a));                                                                 \
+    }                                                                                            \
+    TALLY_TYPED_FN bool P##_tally_call_equal(const void *tally_stored, const void *tally_sought, \
+                                             void *tally_context)                                \
+    {                                                                                            \
+        union P##_tally_key_buffer tally_first, tally_second;                                    \
+        tally_copy(&tally_first, tally_stored, sizeof(P##_key));                                 \
+        tally_copy(&tally_second, tally_sought, sizeof(P##_key));                                \
+        const P##_key *tally_a = &tally_first.key, *tally_b = &tally_second.key;                 \
+        (void)tally_context;                                                                     \
+        return equal((*tally_a), (*tally_b));                                                    \
+    }                                                                                            \
+    _Pragma("GCC diagnostic pop")                                                                \
+        TALLY_TYPED_FN bool P##_tally_accept(const uint64_t *slot, const void *sought)           \
+    {                                                                                            \
+        return P##_tally_call_equal(slot + 1, sought, TALLY_TYPED_NULL);                         \
+    }                                                                                            \
+    TALLY_INLINE tally_map_type P##_tally_type(void)                                             \
+    {                                                                                            \
+        tally_map_type type = {sizeof(P##_key), sizeof(P##_value), P##_tally_call_hash,          \
+                               P##_tally_call_equal, TALLY_MAP_ARE_READY_MADE(hash, equal)};     \
+        return type;                                                                             \
     }
 
-/* Each call gives the library copies, so that the attempt's variables can stay in registers. */
-#define TALLY_MAP_ATTEMPT(P, verb, value, out, function, context)                            \
-    tally_map_attempt(verb, P##_const_base(table), P##_tally_type(), P##_tally_accept, &key, \
-                      value, out, function, context)
-#define TALLY_MAP_KEY_COPY tally_map_copy(&key_copy, &key, sizeof key)
+/* For the calls below, each of which has a `table` and a `key`. */
+#define TALLY_MAP_ROOM uint64_t words[TALLY_MOST_KEY_WORDS], key_room[TALLY_MOST_KEY_WORDS]
+#define TALLY_MAP_TASK(P, verb, value, out)                                                  \
+    tally_map_task_of(verb, P##_const_base(table), P##_tally_type(), P##_tally_accept, &key, \
+                      words, value, out)
+#define TALLY_MAP_ATTEMPT(P, verb, value, out)                                       \
+    (tally_map_is_inlined(P##_tally_type())                                          \
+         ? tally_attempt(P##_const_base(table), TALLY_MAP_TASK(P, verb, value, out)) \
+         : TALLY_GAVE_UP)
+#define TALLY_MAP_KEY_COPY(P) \
+    tally_map_key_again(P##_const_base(table), P##_tally_type(), &key, words, key_room)
 
 #define TALLY_MAP_CALLS(P)                                                                         \
     TALLY_TYPED_FN P##_table *P##_new_at(const tally_options *options, const char *function,       \
                                          const char *file, int line)                               \
     {                                                                                              \
-        const tally_map_type type = P##_tally_type();                                              \
+        tally_map_type type = P##_tally_type();                                                    \
         return TALLY_TYPED_CAST(                                                                   \
             P##_table *, tally_map_new_at(&type, options, sizeof *options, function, file, line)); \
     }                                                                                              \
@@ -215,24 +228,22 @@ extern "C++" template <class Type> union tally_map_unset {
                                         P##_value *out)                                            \
     {                                                                                              \
         if (found && out && sizeof *out % 8)                                                       \
-            tally_map_copy(out, buffer, sizeof *out);                                              \
+            tally_copy(out, buffer, sizeof *out);                                                  \
         return found;                                                                              \
     }                                                                                              \
     TALLY_INLINE bool P##_get(const P##_table *table, P##_key key, P##_value *value)               \
     {                                                                                              \
-        union P##_tally_key_buffer key_copy;                                                       \
+        TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer found, late;                                                        \
-        if (tally_map_fits_slots(P##_tally_type()))                                                \
-            __builtin_memset(found.words, 0, sizeof found.words);                                  \
-        const struct tally_try attempt = TALLY_MAP_ATTEMPT(                                        \
-            P, TALLY_DO_GET, TALLY_TYPED_NULL, &found, TALLY_TYPED_NULL, TALLY_TYPED_NULL);        \
-        if (TALLY_UNLIKELY(!attempt.is_done))                                                      \
-            return P##_tally_deliver(tally_map_get(P##_const_base(table), TALLY_MAP_KEY_COPY,      \
+        const enum tally_result result =                                                           \
+            TALLY_MAP_ATTEMPT(P, TALLY_DO_GET, TALLY_TYPED_NULL, &found);                          \
+        if (TALLY_UNLIKELY(result == TALLY_GAVE_UP))                                               \
+            return P##_tally_deliver(tally_map_get(P##_const_base(table), TALLY_MAP_KEY_COPY(P),   \
                                                    P##_tally_receiver(&late, value)),              \
                                      &late, value);                                                \
-        if (attempt.was_present && value)                                                          \
-            tally_map_copy(value, &found, sizeof *value);                                          \
-        return attempt.was_present;                                                                \
+        if (result == TALLY_WAS_PRESENT && value)                                                  \
+            tally_copy(value, &found, sizeof *value);                                              \
+        return result == TALLY_WAS_PRESENT;                                                        \
     }                                                                                              \
     TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                          \
     {                                                                                              \
@@ -241,15 +252,14 @@ extern "C++" template <class Type> union tally_map_unset {
     TALLY_INLINE tally_status P##_tally_store(enum tally_verb verb, P##_table *table, P##_key key, \
                                               const P##_value *value, P##_value *old)              \
     {                                                                                              \
-        union P##_tally_key_buffer key_copy;                                                       \
+        TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer in, out;                                                            \
-        in.words[sizeof *value / 8] = 0;                                                           \
-        tally_map_copy(&in, value, sizeof *value);                                                 \
+        tally_copy_to_words(&in, value, sizeof *value);                                            \
         void *receiver = P##_tally_receiver(&out, old);                                            \
-        const tally_status status = TALLY_STATUS_OR(                                               \
-            TALLY_MAP_ATTEMPT(P, verb, &in, receiver, TALLY_TYPED_NULL, TALLY_TYPED_NULL),         \
-            (verb == TALLY_DO_PUT ? tally_map_put : tally_map_add)(                                \
-                P##_base(table), TALLY_MAP_KEY_COPY, &in, receiver));                              \
+        const tally_status status =                                                                \
+            TALLY_STATUS_OR(TALLY_MAP_ATTEMPT(P, verb, &in, receiver),                             \
+                            (verb == TALLY_DO_PUT ? tally_map_put : tally_map_add)(                \
+                                P##_base(table), TALLY_MAP_KEY_COPY(P), &in, receiver));           \
         P##_tally_deliver(status == TALLY_EXISTS, &out, old);                                      \
         return status;                                                                             \
     }                                                                                              \
@@ -274,27 +284,36 @@ extern "C++" template <class Type> union tally_map_unset {
     TALLY_INLINE tally_status P##_update(P##_table *table, P##_key key, P##_update_fn *function,   \
                                          void *context)                                            \
     {                                                                                              \
-        union P##_tally_key_buffer key_copy;                                                       \
+        TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer room, late_room;                                                    \
-        struct P##_tally_updater updater = {function, context}, late_updater;                      \
-        return TALLY_STATUS_OR(                                                                    \
-            TALLY_MAP_ATTEMPT(P, TALLY_DO_UPDATE, &room, TALLY_TYPED_NULL, P##_tally_call_update,  \
-                              &updater),                                                           \
-            tally_map_update(P##_base(table), TALLY_MAP_KEY_COPY, &late_room,                      \
-                             P##_tally_call_update,                                                \
-                             tally_map_copy(&late_updater, &updater, sizeof updater)));            \
+        if (tally_map_is_inlined(P##_tally_type())) {                                              \
+            struct tally_task task = TALLY_MAP_TASK(P, TALLY_DO_UPDATE, &room, TALLY_TYPED_NULL);  \
+            struct tally_try attempt;                                                              \
+            tally_try_begin(P##_base(table), &task, &attempt);                                     \
+            if (attempt.is_locked) {                                                               \
+                tally_try_show_value(&task, &attempt);                                             \
+                tally_try_obey(P##_base(table), &task, &attempt,                                   \
+                               function(attempt.was_present, &room.value, context));               \
+            }                                                                                      \
+            tally_try_end(P##_base(table), &task, &attempt);                                       \
+            if (TALLY_LIKELY(attempt.result != TALLY_GAVE_UP))                                     \
+                return attempt.was_present ? TALLY_EXISTS : TALLY_OK;                              \
+        }                                                                                          \
+        struct P##_tally_updater updater = {function, context};                                    \
+        return tally_map_update(P##_base(table), TALLY_MAP_KEY_COPY(P), &late_room,                \
+                                P##_tally_call_update, &updater);                                  \
     }                                                                                              \
     TALLY_INLINE bool P##_remove(P##_table *table, P##_key key, P##_value *previous)               \
     {                                                                                              \
-        union P##_tally_key_buffer key_copy;                                                       \
+        TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer out;                                                                \
         void *receiver = P##_tally_receiver(&out, previous);                                       \
-        const struct tally_try attempt = TALLY_MAP_ATTEMPT(                                        \
-            P, TALLY_DO_REMOVE, TALLY_TYPED_NULL, receiver, TALLY_TYPED_NULL, TALLY_TYPED_NULL);   \
+        const enum tally_result result =                                                           \
+            TALLY_MAP_ATTEMPT(P, TALLY_DO_REMOVE, TALLY_TYPED_NULL, receiver);                     \
         return P##_tally_deliver(                                                                  \
-            TALLY_LIKELY(attempt.is_done)                                                          \
-                ? attempt.was_present                                                              \
-                : tally_map_remove(P##_base(table), TALLY_MAP_KEY_COPY, receiver),                 \
+            TALLY_LIKELY(result != TALLY_GAVE_UP)                                                  \
+                ? result == TALLY_WAS_PRESENT                                                      \
+                : tally_map_remove(P##_base(table), TALLY_MAP_KEY_COPY(P), receiver),              \
             &out, previous);                                                                       \
     }
 
@@ -304,7 +323,7 @@ extern "C++" template <class Type> union tally_map_unset {
         const struct P##_tally_picker *picker =                                                    \
             TALLY_TYPED_CAST(struct P##_tally_picker *, context);                                  \
         union P##_tally_key_buffer copy;                                                           \
-        tally_map_copy(&copy, key, sizeof(P##_key));                                               \
+        tally_copy(&copy, key, sizeof(P##_key));                                                   \
         return picker->pick(copy.key,                                                              \
                             &TALLY_TYPED_CAST(const union P##_tally_buffer *, room)->value,        \
                             picker->context);                                                      \

@@ -7,14 +7,14 @@
 
 TALLY_INLINE_BEGIN
 
-TALLY_INLINE struct tally_try tally_str_attempt(enum tally_verb verb, const tally_table *table,
-                                                const void *string, size_t length, uint64_t value,
-                                                uint64_t *out, tally_update_fn *function,
-                                                void *context)
+TALLY_INLINE enum tally_result tally_str_attempt(enum tally_verb verb, const tally_table *table,
+                                                 const void *string, size_t length, uint64_t value,
+                                                 uint64_t *out, tally_update_fn *function,
+                                                 void *context)
 {
     uint64_t key[2];
     if (length > TALLY_LONGEST_SHORT_KEY)
-        return tally_try_begin();
+        return TALLY_GAVE_UP;
     struct tally_task task = tally_task_of(verb, TALLY_STR, 2, 1, key, &value, out);
     task.tag_bit = tally_pack_string(string, length, tally_front_of(table)->seed, key);
     task.function = function;
@@ -26,13 +26,13 @@ TALLY_INLINE bool tally_str_get_inline(const tally_table *table, const void *key
                                        uint64_t *value)
 {
     uint64_t found = 0;
-    const struct tally_try attempt =
+    const enum tally_result result =
         tally_str_attempt(TALLY_DO_GET, table, key, length, 0, &found, NULL, NULL);
-    if (TALLY_UNLIKELY(!attempt.is_done))
+    if (TALLY_UNLIKELY(result == TALLY_GAVE_UP))
         return tally_str_get(table, key, length, value);
-    if (attempt.was_present && value)
+    if (result == TALLY_WAS_PRESENT && value)
         *value = found;
-    return attempt.was_present;
+    return result == TALLY_WAS_PRESENT;
 }
 
 TALLY_INLINE tally_status tally_str_add_inline(tally_table *table, const void *key, size_t length,
@@ -72,10 +72,10 @@ TALLY_INLINE tally_status tally_str_update_inline(tally_table *table, const void
 TALLY_INLINE bool tally_str_remove_inline(tally_table *table, const void *key, size_t length,
                                           uint64_t *previous)
 {
-    const struct tally_try attempt =
+    const enum tally_result result =
         tally_str_attempt(TALLY_DO_REMOVE, table, key, length, 0, previous, NULL, NULL);
-    return TALLY_LIKELY(attempt.is_done) ? attempt.was_present
-                                         : tally_str_remove(table, key, length, previous);
+    return TALLY_LIKELY(result != TALLY_GAVE_UP) ? result == TALLY_WAS_PRESENT
+                                                 : tally_str_remove(table, key, length, previous);
 }
 
 TALLY_INLINE_END

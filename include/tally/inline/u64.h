@@ -7,9 +7,9 @@
 
 TALLY_INLINE_BEGIN
 
-TALLY_INLINE struct tally_try tally_u64_attempt(enum tally_verb verb, const tally_table *table,
-                                                uint64_t key, uint64_t value, uint64_t *out,
-                                                tally_update_fn *function, void *context)
+TALLY_INLINE enum tally_result tally_u64_attempt(enum tally_verb verb, const tally_table *table,
+                                                 uint64_t key, uint64_t value, uint64_t *out,
+                                                 tally_update_fn *function, void *context)
 {
     struct tally_task task = tally_task_of(verb, TALLY_U64, 1, 1, &key, &value, out);
     task.function = function;
@@ -21,13 +21,13 @@ TALLY_INLINE struct tally_try tally_u64_attempt(enum tally_verb verb, const tall
 TALLY_INLINE bool tally_u64_get_inline(const tally_table *table, uint64_t key, uint64_t *value)
 {
     uint64_t found = 0;
-    const struct tally_try attempt =
+    const enum tally_result result =
         tally_u64_attempt(TALLY_DO_GET, table, key, 0, &found, NULL, NULL);
-    if (TALLY_UNLIKELY(!attempt.is_done))
+    if (TALLY_UNLIKELY(result == TALLY_GAVE_UP))
         return tally_u64_get(table, key, value);
-    if (attempt.was_present && value)
+    if (result == TALLY_WAS_PRESENT && value)
         *value = found;
-    return attempt.was_present;
+    return result == TALLY_WAS_PRESENT;
 }
 
 TALLY_INLINE tally_status tally_u64_add_inline(tally_table *table, uint64_t key, uint64_t value,
@@ -62,10 +62,10 @@ TALLY_INLINE tally_status tally_u64_update_inline(tally_table *table, uint64_t k
 
 TALLY_INLINE bool tally_u64_remove_inline(tally_table *table, uint64_t key, uint64_t *previous)
 {
-    const struct tally_try attempt =
+    const enum tally_result result =
         tally_u64_attempt(TALLY_DO_REMOVE, table, key, 0, previous, NULL, NULL);
-    return TALLY_LIKELY(attempt.is_done) ? attempt.was_present
-                                         : tally_u64_remove(table, key, previous);
+    return TALLY_LIKELY(result != TALLY_GAVE_UP) ? result == TALLY_WAS_PRESENT
+                                                 : tally_u64_remove(table, key, previous);
 }
 
 TALLY_INLINE_END
