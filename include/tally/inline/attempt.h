@@ -246,7 +246,8 @@ TALLY_INLINE void tally_try_found(const struct tally_task *task, struct tally_tr
     if (only_reads) {
         tally_try_count(attempt, tally_outcome_if_present(task->verb));
         if (task->out)
-            tally_copy(task->out, copy + shape.key_words, 8 * (shape.words - shape.key_words));
+            tally_copy_to_words(task->out, copy + shape.key_words,
+                                8 * (shape.words - shape.key_words));
         return;
     }
     /* The general path keeps overflowed chains dense, and shrinks tables whose chains empty. */
@@ -363,7 +364,7 @@ TALLY_INLINE void tally_try_show_value(const struct tally_task *task, struct tal
                          attempt->slots + attempt->index * shape.words + shape.key_words,
                          shape.words - shape.key_words);
     else
-        tally_copy(task->value, zeros, 8 * (shape.words - shape.key_words));
+        tally_copy_to_words(task->value, zeros, 8 * (shape.words - shape.key_words));
     attempt->id = tally_thread.id;
     tally_thread.id = TALLY_UPDATING;
 }
