@@ -68,7 +68,7 @@ static bool needs_own_policy(const tally_options *options)
 
 static struct slot_format format_of_map(const tally_map_type *type)
 {
-    const bool fits = tally_map_fits_slots(*type);
+    const bool fits = TALLY_MAP_FITS_SLOTS(type->key_size, type->value_size);
     return (struct slot_format){!fits            ? FORM_RECORD_MAP
                                 : type->is_bytes ? FORM_BYTES_MAP
                                                  : FORM_HASHED_MAP,

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    PREFETCH_FROM = 2048, /* heads; fewer are likely to be cached */
+    PREFETCH_FROM = 4096, /* heads; fewer are likely to be cached */
     ROWS_AHEAD = 2,       /* for overflow buckets; heads are fetched twice as far ahead */
     /* A walk goes on by chains once it has this many parts left for each. */
     PARTS_PER_CHAIN = 4,

@@ -16,24 +16,36 @@ static ALWAYS_INLINE void copy_slot(uint64_t *to, const uint64_t *slot, size_t w
     slot_copy_out(to + copied, slot + copied, width - copied);
 }
 
-/* Copies each of `slots` to `count`, which it advances past those in use and returns. There must be
- * room for all. */
+enum { GROUP_SLOTS = 6 };
+
+/* For a set of up to 7 slots: byte i of the result is how many of the first i are in it, times
+ * `unit`. The first multiplication gives each bit a byte of its own, and the second sums them. */
+static ALWAYS_INLINE uint64_t running_totals(unsigned set, size_t unit)
+{
+    const uint64_t bytes = UINT64_C(0x0101010101010101);
+    return (set * UINT64_C(0x0002040810204081) & bytes) * ((bytes << 8) * unit);
+}
+
+/* Appends the slots that are in use, and returns the new count. There must be room for all. */
 static ALWAYS_INLINE size_t copy_bucket(struct bucket bucket, size_t slots, size_t words,
                                         struct copies to, bool with_tags)
 {
     const unsigned used = slots_in_use(bucket.header);
     TALLY_SYNC_POINT(AFTER_TAGS_READ);
-    uint64_t *out = to.words + to.count * to.width;
-#pragma GCC unroll 12
-    for (size_t i = 0; i < slots; i++) {
-        copy_slot(out, bucket.slots + i * words, to.width);
-        out += (used >> i & 1) * to.width;
-        if (with_tags) {
-            to.tags[to.count] = (uint8_t)tag_at(bucket.header, i);
-            to.count += used >> i & 1;
+    const size_t group = min_u64(slots, GROUP_SLOTS);
+#pragma GCC unroll 2
+    for (size_t first = 0; first < slots; first += group) {
+        uint64_t *out = to.words + to.count * to.width;
+        uint64_t offsets = running_totals(used >> first & ((1U << group) - 1), to.width);
+#pragma GCC unroll 6
+        for (size_t i = first; i < first + group; i++, offsets >>= 8) {
+            copy_slot(out + (uint8_t)offsets, bucket.slots + i * words, to.width);
+            if (with_tags)
+                to.tags[to.count + (uint8_t)offsets / to.width] = (uint8_t)tag_at(bucket.header, i);
         }
+        to.count += (uint8_t)offsets / to.width;
     }
-    return with_tags ? to.count : (size_t)(out - to.words) / to.width;
+    return to.count;
 }
 
 /* An overflow bucket that has left its chain by the time it is read still holds the number of an

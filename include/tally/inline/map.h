@@ -46,11 +46,8 @@ TALLY_API bool tally_map_next(tally_loop *loop, void *key, void *value);
  *   any other key                      | hash | key  | value |
  *   a large key or value               | hash | record |         which only the library reads */
 
-TALLY_INLINE bool tally_map_fits_slots(tally_map_type type)
-{
-    return type.key_size <= 8 * (TALLY_MOST_KEY_WORDS - 1) &&
-           type.value_size <= 8 * TALLY_MOST_VALUE_WORDS;
-}
+#define TALLY_MAP_FITS_SLOTS(key_size, value_size) \
+    ((key_size) <= 8 * (TALLY_MOST_KEY_WORDS - 1) && (value_size) <= 8 * TALLY_MOST_VALUE_WORDS)
 
 /* For a map that does. */
 TALLY_INLINE struct tally_shape tally_map_shape(tally_map_type type)
@@ -72,12 +69,7 @@ TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t 
     }
 }
 
-TALLY_INLINE bool tally_map_is_inlined(tally_map_type type)
-{
-    return TALLY_CALLS_ARE_INLINED && tally_map_fits_slots(type);
-}
-
-/* For a map that is. `words` is room for the key, which must last as long as the task. */
+/* `words` is room for the key, which must last as long as the task. */
 TALLY_INLINE struct tally_task tally_map_task_of(enum tally_verb verb, const tally_table *table,
                                                  tally_map_type type, tally_accept_fn *accept,
                                                  const void *key, uint64_t *words, void *value,
@@ -97,11 +89,11 @@ TALLY_INLINE struct tally_task tally_map_task_of(enum tally_verb verb, const tal
 TALLY_INLINE const void *tally_map_key_again(const tally_table *table, tally_map_type type,
                                              const void *key, const uint64_t *words, uint64_t *room)
 {
-    if (!tally_map_is_inlined(type))
-        return key;
-    return type.is_bytes
-               ? tally_unpack_bytes(words, type.key_size, tally_front_of(table)->seed, room)
-               : tally_copy(room, key, type.key_size);
+
+    if (type.is_bytes)
+        return tally_unpack_bytes(words, type.key_size, tally_front_of(table)->seed, room);
+    tally_copy_to_words(room, key, type.key_size);
+    return room;
 }
 
 TALLY_INLINE_END
@@ -200,16 +192,20 @@ extern "C++" template <class Type> union tally_map_unset {
     }
 
 /* For the calls below, each of which has a `table` and a `key`. */
+#define TALLY_MAP_IS_INLINED(P) \
+    (TALLY_CALLS_ARE_INLINED && TALLY_MAP_FITS_SLOTS(sizeof(P##_key), sizeof(P##_value)))
 #define TALLY_MAP_ROOM uint64_t words[TALLY_MOST_KEY_WORDS], key_room[TALLY_MOST_KEY_WORDS]
 #define TALLY_MAP_TASK(P, verb, value, out)                                                  \
     tally_map_task_of(verb, P##_const_base(table), P##_tally_type(), P##_tally_accept, &key, \
                       words, value, out)
 #define TALLY_MAP_ATTEMPT(P, verb, value, out)                                       \
-    (tally_map_is_inlined(P##_tally_type())                                          \
+    (TALLY_MAP_IS_INLINED(P)                                                         \
          ? tally_attempt(P##_const_base(table), TALLY_MAP_TASK(P, verb, value, out)) \
          : TALLY_GAVE_UP)
-#define TALLY_MAP_KEY_COPY(P) \
-    tally_map_key_again(P##_const_base(table), P##_tally_type(), &key, words, key_room)
+#define TALLY_MAP_KEY_COPY(P)                                                                  \
+    (TALLY_MAP_IS_INLINED(P)                                                                   \
+         ? tally_map_key_again(P##_const_base(table), P##_tally_type(), &key, words, key_room) \
+         : &key)
 
 #define TALLY_MAP_CALLS(P)                                                                         \
     TALLY_TYPED_FN P##_table *P##_new_at(const tally_options *options, const char *function,       \
@@ -286,7 +282,7 @@ extern "C++" template <class Type> union tally_map_unset {
     {                                                                                              \
         TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer room, late_room;                                                    \
-        if (tally_map_is_inlined(P##_tally_type())) {                                              \
+        if (TALLY_MAP_IS_INLINED(P)) {                                                             \
             struct tally_task task = TALLY_MAP_TASK(P, TALLY_DO_UPDATE, &room, TALLY_TYPED_NULL);  \
             struct tally_try attempt;                                                              \
             tally_try_begin(P##_base(table), &task, &attempt);                                     \
