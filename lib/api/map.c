@@ -24,12 +24,11 @@ bool tally_map_get(const tally_table *table, const void *key, void *value)
     return tally_lookup(table, &task, __func__);
 }
 
-void tally_map_prefetch(const tally_table *table, const void *key)
+void tally_map_prefetch(const tally_table *table, uint64_t word)
 {
-    struct key sought;
-    const struct tally_task task = task_of(TALLY_DO_GET, table, key, &sought, __func__);
-    tally_prefetch(table, TALLY_MAP_KIND, task.key[0], task.shape.words > 3 || task.needs_record,
-                   __func__);
+    const struct slot_format *format = table_format(table);
+    tally_prefetch(table, TALLY_MAP_KIND, word,
+                   format->shape.words > 3 || format->form == FORM_RECORD_MAP, __func__);
 }
 
 /* ---- Writing ---- */

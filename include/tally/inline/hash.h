@@ -153,7 +153,8 @@ TALLY_INLINE unsigned tally_pack_string(const void *string, size_t length, uint6
     } else if (length > 0) {
         front = bytes[0] | (uint64_t)bytes[length / 2] << 8 | (uint64_t)bytes[length - 1] << 16;
     }
-    key[1] = length < TALLY_LONGEST_SHORT_KEY ? (back & ~UINT64_C(0xff)) | (2 * length + 1) : back;
+    const uint64_t spare = ((uint64_t)length - TALLY_LONGEST_SHORT_KEY) >> 56; /* 0xff, or 0 */
+    key[1] = back ^ ((back ^ (2 * length + 1)) & spare);
     key[0] = front ^ tally_key_mask(key, 2, seed);
     return (unsigned)length / TALLY_LONGEST_SHORT_KEY * TALLY_TAG_OF_16_BYTES;
 }

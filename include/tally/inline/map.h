@@ -24,12 +24,15 @@ TALLY_API tally_table *tally_map_new_at(const tally_map_type *type, const tally_
                                         size_t options_size, const char *function, const char *file,
                                         int line);
 TALLY_API bool tally_map_get(const tally_table *table, const void *key, void *value);
-TALLY_API void tally_map_prefetch(const tally_table *table, const void *key);
 TALLY_API tally_status tally_map_add(tally_table *table, const void *key, const void *value,
                                      void *existing);
 TALLY_API tally_status tally_map_put(tally_table *table, const void *key, const void *value,
                                      void *previous);
 TALLY_API bool tally_map_remove(tally_table *table, const void *key, void *previous);
+
+/* `word` is the first of the key's. Were the library's layout another, a hint would just be lost.
+ */
+TALLY_API void tally_map_prefetch(const tally_table *table, uint64_t word);
 
 /* These two show their function each value in the buffer `room`. */
 TALLY_API tally_status tally_map_update(tally_table *table, const void *key, void *room,
@@ -67,6 +70,17 @@ TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t 
         words[0] = type.hash(key, NULL);
         tally_copy_to_words(words + 1, key, type.key_size);
     }
+}
+
+/* For a map of any kind. */
+TALLY_INLINE uint64_t tally_map_first_word(const tally_table *table, tally_map_type type,
+                                           const void *key)
+{
+    uint64_t words[TALLY_MOST_KEY_WORDS];
+    if (!type.is_bytes || !TALLY_MAP_FITS_SLOTS(type.key_size, type.value_size))
+        return type.hash(key, NULL);
+    tally_pack_bytes(key, type.key_size, tally_front_of(table)->seed, words);
+    return words[0];
 }
 
 /* `words` is room for the key, which must last as long as the task. */
@@ -243,7 +257,8 @@ extern "C++" template <class Type> union tally_map_unset {
     }                                                                                              \
     TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                          \
     {                                                                                              \
-        tally_map_prefetch(P##_const_base(table), &key);                                           \
+        tally_map_prefetch(P##_const_base(table),                                                  \
+                           tally_map_first_word(P##_const_base(table), P##_tally_type(), &key));   \
     }                                                                                              \
     TALLY_INLINE tally_status P##_tally_store(enum tally_verb verb, P##_table *table, P##_key key, \
                                               const P##_value *value, P##_value *old)              \
