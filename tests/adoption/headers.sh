@@ -38,10 +38,12 @@ int main()
 END
 
 # Some warnings come only from the optimiser.
-for level in 0 2; do
-    build=(-I "$root/include" "${strict[@]}" "-O$level")
+for level in -O0 -Og -O2 '-O1 -fsanitize=undefined'; do
+    read -ra build <<<"$level"
+    build+=(-I "$root/include" "${strict[@]}")
     "$1" "${build[@]}" -std=c99 -c "$here/consumer.c"
     "$2" "${build[@]}" -std=c++17 -x c++ -c "$here/consumer.c"
+    [[ $level != *sanitize* ]] || continue
     "$2" "${build[@]}" -std=c++17 throwing.cpp -o throwing
     ./throwing || fail "an exception leaves a loop's begin and end unpaired"
 done

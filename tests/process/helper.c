@@ -89,6 +89,20 @@ static void replace_values(unsigned index, void *bound)
     }
 }
 
+/* Whatever is retired starts the helper, so this also shows that nothing was. */
+START_TEST(small_tables_of_one_thread_start_no_helper)
+{
+    const uint64_t threads = process_status("Threads");
+    for (uint64_t keys = 1; keys <= (_i ? 512 : 1024); keys *= 2) {
+        const struct subject small = subject_new(_i ? BYTE_MAPS : INTEGERS, (tally_options){0});
+        fill(small, 0, keys);
+        require_keys(small, keys);
+        tally_free(small.table);
+    }
+    ck_assert_uint_eq(process_status("Threads"), threads);
+}
+END_TEST
+
 START_TEST(without_a_helper_the_backlog_is_bounded_and_no_thread_starts)
 {
     tally_set_helper_thread(false);
@@ -186,6 +200,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_helper_does_not_keep_a_low_priority, 0, 2);
     tcase_add_loop_test(tests, without_a_helper_the_backlog_is_bounded_and_no_thread_starts, 0,
                         KEY_KINDS);
+    tcase_add_loop_test(tests, small_tables_of_one_thread_start_no_helper, 0, 2);
     tcase_add_loop_test(tests, without_a_helper_any_later_write_or_unlock_releases, 0, 2);
     tcase_add_loop_test(tests, without_a_helper_a_stalled_reader_deadlocks_nobody, 0, 2);
     tcase_add_test(tests, forbidding_the_helper_ends_it_and_allowing_it_brings_it_back);

@@ -131,6 +131,24 @@ START_TEST(a_batch_stops_at_a_key_that_is_too_long)
 }
 END_TEST
 
+START_TEST(without_values_a_put_stores_zeros)
+{
+    static const uint64_t numbers[] = {1, 2};
+    static const char *const words[] = {"present", "absent, and too long for a slot"};
+    tally_table *integers = tally_u64_new(NULL), *strings = tally_str_new(NULL);
+    tally_u64_put(integers, numbers[0], 5, NULL);
+    tally_cstr_put(strings, words[0], 5, NULL);
+    ck_assert_int_eq(tally_u64_put_many(integers, numbers, NULL, 2, NULL), TALLY_OK);
+    ck_assert_int_eq(tally_str_put_many(strings, words, NULL, NULL, 2, NULL), TALLY_OK);
+    uint64_t values[] = {9, 9, 9, 9};
+    ck_assert_uint_eq(tally_u64_get_many(integers, numbers, 2, values, NULL), 2);
+    ck_assert_uint_eq(tally_str_get_many(strings, words, NULL, 2, values + 2, NULL), 2);
+    ck_assert_uint_eq(values[0] | values[1] | values[2] | values[3], 0);
+    tally_free(integers);
+    tally_free(strings);
+}
+END_TEST
+
 START_TEST(without_lengths_the_keys_are_c_strings)
 {
     static const char *const keys[] = {"a", "", "ab", "a"};
@@ -206,6 +224,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_batch_carries_on_across_resizes, 0, CASES);
     tcase_add_loop_test(tests, a_batch_stops_wherever_the_table_fills, 0, CASES);
     tcase_add_loop_test(tests, a_batch_stops_at_a_key_that_is_too_long, 0, 2);
+    tcase_add_test(tests, without_values_a_put_stores_zeros);
     tcase_add_test(tests, without_lengths_the_keys_are_c_strings);
     tcase_add_loop_test(tests, a_prefetch_changes_and_counts_nothing, 0, KEY_KINDS);
 }
