@@ -15,11 +15,11 @@
  *     uint64_t hash (struct tuple key);                 any bits may vary: the table mixes them
  *     bool     equal(struct tuple a, struct tuple b);   equal keys must give equal hashes
  *
- * Keys are compared through those and in no other way. They run on several threads at once, with no
- * lock held. A key that is not equal to itself, such as one with a NaN, is never found, and a call
- * that would store it returns TALLY_INVALID. If the functions follow a pointer in the key, free
- * what it points to with tally_defer(). The declaration goes outside any function, in a header if
- * you like, and gives these calls:
+ * Keys are compared only through those, or with a ready-made pair as bytes. They run on several
+ * threads at once, with no lock held. A key that is not equal to itself, such as one with a NaN, is
+ * never found, and a call that would store it returns TALLY_INVALID. If the functions follow a
+ * pointer in the key, free what it points to with tally_defer(). The declaration goes outside any
+ * function, in a header if you like, and gives these calls:
  *
  *     bool         flows_get      (const flows_table *, KEY, VALUE *value);
  *     void         flows_prefetch (const flows_table *, KEY);

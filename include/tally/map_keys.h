@@ -1,5 +1,8 @@
 /* Ready-made `hash` and `equal` for TALLY_MAP. map.h includes this header.
  *
+ * TALLY_MAP knows each pair by its names, and then stores no hash beside a key. Behind a wrapper or
+ * another name they still work, but take 8 more bytes an entry.
+ *
  * There is none for a struct of several fields, whose padding may hold anything. Hash its fields
  * with tally_hash_u64() and tally_hash_bytes(), and compare them one by one. */
 #ifndef TALLY_MAP_KEYS_H

@@ -150,7 +150,7 @@ typedef struct tally_snapshot {
     uint64_t reserved;               /* entries that `capacity` or tally_reserve() keeps room for */
     uint64_t peak_entries;           /* an upper bound, since tracking began */
     uint64_t longest_bucket, total_probe_length, max_probe_length;
-    /* Object tables only: from a sample of chains, entries whose hash an earlier one has too. */
+    /* Where slots hold the program's hash: from a sample of chains, entries that repeat a hash. */
     uint64_t hashes_examined, hashes_repeated, most_alike;
     uint64_t collisions; /* times that a writer found its chain locked or changed */
     /* From a sample of the recent ones: chains with a fifth or more each, and their total. */

@@ -24,8 +24,8 @@ typedef struct tally_statistics {
     uint64_t buckets, bucket_bytes;
     uint64_t links, link_bytes;       /* links that extend full buckets; the bytes include spares */
     uint64_t entry_bytes;             /* the part of those bytes that entries occupy */
-    uint64_t literals, literal_bytes; /* long string keys, map records and sized objects */
-    uint64_t bytes;                   /* buckets, links, literals and the table's own header */
+    uint64_t literals, literal_bytes; /* long strings, very large map entries, sized objects */
+    uint64_t bytes;                   /* all those, the header, counters and outgrown arrays */
 
     /* The bucket summary. */
     tally_number_seq bucket_length; /* entries per chain, one sample for each bucket examined */

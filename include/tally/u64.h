@@ -103,7 +103,7 @@ typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);
 TALLY_API tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit,
                                       void *context);
 
-/* The same walk, at most 16 buckets (some 80 entries) a call. Returns TALLY_MORE until the walk
+/* The same walk, at most 16 buckets (some 100 entries) a call. Returns TALLY_MORE until the walk
  * ends or `visit` stops it, and then TALLY_OK, with the cursor zeroed for another pass. To pause,
  * just stop calling. What is left of a scan takes calls in proportion to the table's present size.
  * After a failure the cursor resumes where it was. One never zeroed may be TALLY_INVALID. */
@@ -113,7 +113,8 @@ TALLY_API tally_status tally_u64_scan(const tally_table *table, tally_cursor *cu
 /* Removes each entry for which `pick` returns true, unless since `pick` saw it its value has
  * changed or an update has stored to it, even the same value. `pick` is asked once about each
  * entry. Sets *removed to the number removed, even if it fails part way. Unlike remove and clear,
- * it also returns TALLY_NO_MEMORY if it cannot queue a release. */
+ * it also returns TALLY_NO_MEMORY if it cannot queue a release, or if 16,384 such calls are running
+ * in the process. */
 TALLY_API tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick,
                                            void *context, size_t *removed);
 
