@@ -4,8 +4,16 @@
 
 #include <tally/table.h>
 
+/* Entries that were copied earlier may be shown only while these two words add up to `sum`. One
+ * changes when something is waiting to be freed, and the other when the thread writes. */
+typedef struct tally_loop_calm {
+    const uint64_t *epoch, *writes;
+    uint64_t sum;
+} tally_loop_calm;
+
 typedef struct tally_loop {
-    uint64_t opaque[1024];
+    tally_loop_calm calm;
+    uint64_t opaque[1088];
 } tally_loop;
 
 /* Entries that are ready to be visited. One of an integer table is two words: its key and its
@@ -19,54 +27,71 @@ typedef struct tally_loop_span {
 TALLY_API tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *table, tally_kind kind);
 TALLY_API void tally_loop_end(tally_loop *loop);
 
-/* The next entries, which are none only at the end. */
-TALLY_API tally_loop_span tally_loop_refill(tally_loop *loop);
+/* The entries after those of the last span that come before `reached`. None only at the end. */
+TALLY_API tally_loop_span tally_loop_refill(tally_loop *loop, const uint64_t *reached);
 
-#define TALLY_LOOP_FN static inline __attribute__((unused, always_inline))
-
-/* Sets *entry to the next, which has so many words. */
-TALLY_LOOP_FN bool tally_loop_next(tally_loop *loop, tally_loop_span *span, size_t words,
-                                   const uint64_t **entry)
-{
-    if (__builtin_expect(span->next == span->end, 0)) {
-        *span = tally_loop_refill(loop);
-        if (span->next == span->end)
-            return false;
-    }
-    *entry = span->next;
-    span->next += words;
-    return true;
-}
-
-/* `second` is the address of a value, or of a pointer of any type. */
-TALLY_LOOP_FN bool tally_loop_next_pair(tally_loop *loop, tally_loop_span *span, uint64_t *first,
-                                        void *second)
-{
-    const uint64_t *entry;
-    if (!tally_loop_next(loop, span, 2, &entry))
-        return false;
-    *first = entry[0];
-    __builtin_memcpy(second, &entry[1], sizeof entry[1]);
-    return true;
-}
-
-TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_span *span, const char **key,
-                                          size_t *length, uint64_t *value)
-{
-    const uint64_t *entry;
-    if (!tally_loop_next(loop, span, 3, &entry))
-        return false;
-    __builtin_memcpy(key, &entry[0], sizeof entry[0]);
-    *length = entry[1];
-    *value = entry[2];
-    return true;
-}
+/* What a loop keeps in registers. */
+typedef struct tally_loop_place {
+    tally_loop_span span;
+    tally_loop_calm calm;
+} tally_loop_place;
 
 #ifdef __cplusplus
 #define TALLY_LOOP_NULL nullptr
 #else
 #define TALLY_LOOP_NULL NULL
 #endif
+
+#define TALLY_LOOP_FN static inline __attribute__((unused, always_inline))
+
+TALLY_LOOP_FN tally_loop_place tally_loop_start(const tally_loop *loop)
+{
+    const tally_loop_place place = {{TALLY_LOOP_NULL, TALLY_LOOP_NULL}, loop->calm};
+    return place;
+}
+
+/* Sets *entry to the next, which has so many words. */
+TALLY_LOOP_FN bool tally_loop_next(tally_loop *loop, tally_loop_place *place, size_t words,
+                                   const uint64_t **entry)
+{
+    if (__builtin_expect(place->span.next == place->span.end, 0) ||
+        __builtin_expect(__atomic_load_n(place->calm.epoch, __ATOMIC_RELAXED) +
+                                 *place->calm.writes !=
+                             place->calm.sum,
+                         0)) {
+        place->span = tally_loop_refill(loop, place->span.next);
+        place->calm = loop->calm;
+        if (place->span.next == place->span.end)
+            return false;
+    }
+    *entry = place->span.next;
+    place->span.next += words;
+    return true;
+}
+
+/* `second` is the address of a value, or of a pointer of any type. */
+TALLY_LOOP_FN bool tally_loop_next_pair(tally_loop *loop, tally_loop_place *place, uint64_t *first,
+                                        void *second)
+{
+    const uint64_t *entry;
+    if (!tally_loop_next(loop, place, 2, &entry))
+        return false;
+    *first = entry[0];
+    __builtin_memcpy(second, &entry[1], sizeof entry[1]);
+    return true;
+}
+
+TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_place *place,
+                                          const char **key, size_t *length, uint64_t *value)
+{
+    const uint64_t *entry;
+    if (!tally_loop_next(loop, place, 3, &entry))
+        return false;
+    __builtin_memcpy(key, &entry[0], sizeof entry[0]);
+    *length = entry[1];
+    *value = entry[2];
+    return true;
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations and parts of names.
  *
@@ -87,13 +112,14 @@ TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_span *spa
 
 #define TALLY_LOOP(name, table, kind)   \
     TALLY_LOOP_BEGUN(name, table, kind) \
-    TALLY_LOOP_WITH(name, tally_loop_span tally_span_##name = tally_loop_refill(tally_begun_##name))
+    TALLY_LOOP_WITH(name,               \
+                    tally_loop_place tally_place_##name = tally_loop_start(tally_begun_##name))
 
 #define TALLY_LOOP_OVER_OBJECTS(table, object_type, object, hash) \
     TALLY_LOOP(object, table, TALLY_OBJ)                          \
     TALLY_LOOP_WITH(object, uint64_t hash = 0)                    \
     for (object_type *object = TALLY_LOOP_NULL;                   \
-         tally_loop_next_pair(&tally_state_##object, &tally_span_##object, &hash, &object);)
+         tally_loop_next_pair(&tally_state_##object, &tally_place_##object, &hash, &object);)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -64,12 +64,12 @@ TALLY_API bool tally_str_remove_exact(tally_table *table, const void *key, size_
 
 /* Declares `key` as const char *, `length` as size_t and `value` as uint64_t. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the arguments. */
-#define tally_str_for_each(table, key, length, value)                                              \
-    TALLY_LOOP(key, table, TALLY_STR)                                                              \
-    TALLY_LOOP_WITH(key, const char *key = TALLY_LOOP_NULL)                                        \
-    TALLY_LOOP_WITH(key, size_t length = 0)                                                        \
-    for (uint64_t value = 0; tally_loop_next_string(&tally_state_##key, &tally_span_##key, &(key), \
-                                                    &(length), &(value));)
+#define tally_str_for_each(table, key, length, value)                                       \
+    TALLY_LOOP(key, table, TALLY_STR)                                                       \
+    TALLY_LOOP_WITH(key, const char *key = TALLY_LOOP_NULL)                                 \
+    TALLY_LOOP_WITH(key, size_t length = 0)                                                 \
+    for (uint64_t value = 0; tally_loop_next_string(&tally_state_##key, &tally_place_##key, \
+                                                    &(key), &(length), &(value));)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef bool tally_str_visit_fn(const void *key, size_t length, uint64_t value, void *context);

@@ -94,7 +94,7 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
 #define tally_u64_for_each(table, key, value) \
     TALLY_LOOP(key, table, TALLY_U64)         \
     for (uint64_t key = 0, value = 0;         \
-         tally_loop_next_pair(&tally_state_##key, &tally_span_##key, &(key), &(value));)
+         tally_loop_next_pair(&tally_state_##key, &tally_place_##key, &(key), &(value));)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef bool tally_u64_visit_fn(uint64_t key, uint64_t value, void *context);

@@ -1,28 +1,21 @@
-/* The library's half of the for_each loops. Each step of the walk has a read section of its own,
- * which stays open while the program goes through the step's entries. */
+/* The library's half of the for_each loops. While an iterator is calm it hands out many entries at
+ * once, and the loop itself looks between passes whether that still holds. */
 #include <tally/map.h>
 
-#include "ops/keys.h"
-#include "ops/search.h"
-#include "ops/walk.h"
-#include "rcu/throttle.h"
+#include "ops/iterator.h"
 
 enum { STRINGS_AT_ONCE = 32, WORDS_IN_A_STRING = 3 };
 
-/* Many loops stop at their first entry, so steps start small and double until they fill up. */
-enum { FIRST_CHAINS = 4, MOST_CHAINS = 64 };
-
 struct __attribute__((may_alias)) loop {
+    tally_loop_calm calm;
     const tally_table *table;
     tally_cursor cursor;
-    tally_status status; /* of the last step */
     bool in_step;
-    size_t chains;     /* for the next step */
-    size_t handed_out; /* of the step's entries */
-    struct speller speller;
+    size_t chains;       /* for the next step */
+    const uint64_t *end; /* of the last span */
     uint64_t strings[STRINGS_AT_ONCE * WORDS_IN_A_STRING];
     char short_keys[STRINGS_AT_ONCE][SHORT_KEY_ROOM];
-    struct walk_step step;
+    struct iterator iterator;
 };
 
 _Static_assert(sizeof(struct loop) <= sizeof(tally_loop), "programs make room for a tally_loop");
@@ -37,25 +30,21 @@ tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally
     thread_admit(READS, names[kind]);
     table_check_kind(table, kind, names[kind]);
     struct loop *loop = (void *)opaque;
+    loop->calm = (tally_loop_calm){tally_thread.epoch, &tally_thread.writes, 0};
     loop->table = table;
     loop->cursor = (tally_cursor){{0}};
-    loop->status = TALLY_MORE;
     loop->in_step = false;
     loop->chains = FIRST_CHAINS;
-    loop->handed_out = loop->step.copies.count = 0;
+    loop->end = NULL;
+    loop->iterator.status = TALLY_MORE;
     return opaque;
 }
 
-/* It leaves the table alone, which the program may have freed before it broke out. */
 static void end_step(struct loop *loop)
 {
-    if (!loop->in_step)
-        return;
+    if (loop->in_step)
+        tally_iterator_end(&loop->iterator);
     loop->in_step = false;
-    speller_end(&loop->speller);
-    section_leave();
-    tally_walk_step_end(&loop->step);
-    settle_if_due();
 }
 
 void tally_loop_end(tally_loop *opaque)
@@ -63,76 +52,93 @@ void tally_loop_end(tally_loop *opaque)
     end_step((void *)opaque);
 }
 
-/* Takes steps until one has an entry that is not yet handed out. False at the end. */
-static bool has_more(struct loop *loop)
+/* False at the end. */
+static OUT_OF_LINE bool take_step(struct loop *loop)
 {
-    while (loop->handed_out == loop->step.copies.count) {
-        end_step(loop);
-        if (loop->status == TALLY_OK)
+    end_step(loop);
+    if (UNLIKELY(loop->iterator.status < 0))
+        tally_misuse(names[loop->table->kind],
+                     loop->iterator.has_lost_entries && loop->table->kind == TALLY_STR
+                         ? "no memory to copy keys for the read section around the loop"
+                         : "no memory to copy more than 64 entries that share one hash");
+    if (loop->iterator.status == TALLY_OK)
+        return false;
+    tally_iterator_begin(&loop->iterator, loop->table, &loop->cursor, loop->chains);
+    loop->in_step = true;
+    loop->calm.sum = loop->iterator.calm;
+    loop->chains = more_chains(loop->chains);
+    return true;
+}
+
+static ALWAYS_INLINE bool next_entry(struct loop *loop, struct entry *entry)
+{
+    while (!loop->in_step || !iterator_next(&loop->iterator, entry)) {
+        if (!take_step(loop))
             return false;
-        section_enter();
-        loop->in_step = true;
-        loop->handed_out = 0;
-        loop->status = tally_walk_step(loop->table, &loop->cursor, loop->chains, &loop->step);
-        loop->chains = min_u64(2 * loop->chains, MOST_CHAINS);
-        if (UNLIKELY(loop->status < 0))
-            tally_misuse(names[loop->table->kind],
-                         "no memory to copy more than 64 entries that share one hash");
-        loop->speller.loan = NULL;
-        if (loop->table->kind == TALLY_STR &&
-            !tally_speller_begin(&loop->speller, loop->table, &loop->step.copies))
-            tally_misuse(names[TALLY_STR],
-                         "no memory to copy keys for the read section around the loop");
     }
     return true;
 }
 
-static tally_loop_span hand_out_strings(struct loop *loop)
+/* Spells the entry, and so many of the copies that come next. */
+static tally_loop_span hand_out_strings(struct loop *loop, struct entry entry, size_t more)
 {
+    struct iterator *iterator = &loop->iterator;
+    struct speller speller = iterator->speller;
     uint64_t *out = loop->strings;
-    const size_t end = min_u64(loop->handed_out + STRINGS_AT_ONCE, loop->step.copies.count);
-    struct speller speller = loop->speller;
-    for (size_t i = loop->handed_out; i < end; i++) {
-        const struct entry entry = copies_at(&loop->step.copies, i);
-        const struct string key =
-            speller_next(&speller, entry, loop->short_keys[i % STRINGS_AT_ONCE]);
+    for (size_t i = 0;; entry = copies_at(&iterator->step.copies, iterator->next + i++)) {
+        const struct string key = speller_next(&speller, entry, loop->short_keys[i]);
         *out++ = as_bits(key.bytes);
         *out++ = key.length;
         *out++ = entry.words[2];
+        if (i == more)
+            break;
     }
-    loop->speller = speller;
-    loop->handed_out = end;
+    iterator->speller = speller;
     return (tally_loop_span){loop->strings, out};
 }
 
-tally_loop_span tally_loop_refill(tally_loop *opaque)
+/* Takes back the entries of the last span that the program has not reached. */
+static void take_back(struct loop *loop, const uint64_t *reached)
+{
+    struct iterator *iterator = &loop->iterator;
+    const size_t width = iterator->step.copies.width;
+    iterator->next -= (size_t)(loop->end - reached) / width;
+    for (; iterator->speller.loan && reached < loop->end; reached += width)
+        iterator->speller.loan -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
+}
+
+tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)
 {
     struct loop *loop = (void *)opaque;
-    if (!has_more(loop))
-        return (tally_loop_span){NULL, NULL};
-    if (loop->table->kind == TALLY_STR)
-        return hand_out_strings(loop);
-    const struct copies *pairs = &loop->step.copies;
-    loop->handed_out = pairs->count;
-    return (tally_loop_span){pairs->words, pairs->words + 2 * pairs->count};
+    struct iterator *iterator = &loop->iterator;
+    struct entry entry;
+    if (reached != loop->end)
+        take_back(loop, reached);
+    tally_loop_span span = {NULL, NULL};
+    if (next_entry(loop, &entry)) {
+        size_t more = iterator->is_checking ? 0 : iterator->end - iterator->next;
+        if (loop->table->kind == TALLY_STR) {
+            more = min_u64(more, STRINGS_AT_ONCE - 1);
+            span = hand_out_strings(loop, entry, more);
+        } else {
+            span = (tally_loop_span){entry.words, entry.words + 2 * (1 + more)};
+        }
+        iterator->next += more;
+    }
+    loop->end = span.end;
+    return span;
 }
 
 bool tally_map_next(tally_loop *opaque, void *key, void *value)
 {
     struct loop *loop = (void *)opaque;
-    while (has_more(loop)) {
-        const tally_table *table = loop->table;
-        const struct entry entry = copies_at(&loop->step.copies, loop->handed_out++);
-        struct key sought;
-        struct place place;
-        const struct tally_task task = tally_entry_task(TALLY_DO_GET, table, entry, &sought);
-        if (!tally_find(table, &task, &place))
-            continue;
-        uint64_t room[TALLY_MOST_KEY_WORDS];
-        memcpy(key, tally_map_key_of(table, place.copy, room), table_format(table)->key_size);
-        entry_read_value(table_format(table), place.copy, value);
-        race_checker_observe(table);
-        return true;
-    }
-    return false;
+    struct entry entry;
+    if (!next_entry(loop, &entry))
+        return false;
+    const struct slot_format *format = table_format(loop->table);
+    uint64_t room[TALLY_MOST_KEY_WORDS];
+    memcpy(key, tally_map_key_of(loop->table, entry.words, room), format->key_size);
+    entry_read_value(format, entry.words, value);
+    race_checker_observe(loop->table);
+    return true;
 }

@@ -73,19 +73,18 @@ tally_status tally_map_update(tally_table *table, const void *key, void *room,
 /* ---- Sweeping ---- */
 
 struct picker {
-    const tally_table *table;
     void *room;
     tally_map_pick_fn *pick;
     void *context;
 };
 
-static tally_status ask(const struct copies *one, void *context)
+static tally_status ask(struct iterator *iterator, struct entry entry, void *context)
 {
     const struct picker *picker = context;
     uint64_t key[TALLY_MOST_KEY_WORDS];
-    entry_read_value(table_format(picker->table), one->words, picker->room);
-    race_checker_observe(picker->table);
-    return picker->pick(tally_map_key_of(picker->table, one->words, key), picker->room,
+    entry_read_value(table_format(iterator->table), entry.words, picker->room);
+    race_checker_observe(iterator->table);
+    return picker->pick(tally_map_key_of(iterator->table, entry.words, key), picker->room,
                         picker->context)
                ? TALLY_MORE
                : TALLY_OK;
@@ -95,5 +94,5 @@ tally_status tally_map_remove_if(tally_table *table, void *room, tally_map_pick_
                                  void *context, size_t *removed)
 {
     table_check_kind(table, TALLY_MAP_KIND, __func__);
-    return tally_sweep(table, ask, &(struct picker){table, room, pick, context}, removed, __func__);
+    return tally_sweep(table, ask, &(struct picker){room, pick, context}, removed, __func__);
 }

@@ -269,36 +269,39 @@ struct visitor {
     void *context;
 };
 
-static tally_status show(const struct copies *copies, void *context)
+static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
 {
-    const struct visitor visitor = *(const struct visitor *)context;
-    for (const uint64_t *pair = copies->words, *end = pair + 2 * copies->count; pair < end;
-         pair += 2) {
-        if (!(visitor.visit ? visitor.visit(as_pointer(pair[1]), visitor.context)
-                            : visitor.visit_hashed(as_pointer(pair[1]), pair[0], visitor.context)))
-            return TALLY_OK;
-    }
-    return TALLY_MORE;
+    const struct visitor *visitor = context;
+    void *object = as_pointer(entry.words[1]);
+    (void)iterator;
+    const bool more = visitor->visit
+                          ? visitor->visit(object, visitor->context)
+                          : visitor->visit_hashed(object, entry.words[0], visitor->context);
+    return more ? TALLY_MORE : TALLY_OK;
+}
+
+static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,
+                         const char *caller)
+{
+    table_check_kind(table, TALLY_OBJ, caller);
+    return iterate(table, cursor, show, &visitor, caller);
 }
 
 tally_status tally_obj_each(const tally_table *table, tally_obj_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_each(table, show, &(struct visitor){visit, NULL, context}, __func__);
+    return walk(table, NULL, (struct visitor){visit, NULL, context}, __func__);
 }
 
 tally_status tally_obj_scan(const tally_table *table, tally_cursor *cursor,
                             tally_obj_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, NULL, context}, __func__);
+    return walk(table, cursor, (struct visitor){visit, NULL, context}, __func__);
 }
 
 tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *cursor,
                                    tally_obj_hashed_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_OBJ, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){NULL, visit, context}, __func__);
+    return walk(table, cursor, (struct visitor){NULL, visit, context}, __func__);
 }
 
 tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, void *context,

@@ -198,46 +198,42 @@ bool tally_str_remove_exact(tally_table *table, const void *key, size_t length, 
 /* ---- Walking ---- */
 
 struct visitor {
-    const tally_table *table;
     tally_str_visit_fn *visit;
     void *context;
 };
 
-static tally_status show(const struct copies *copies, void *context)
+static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
 {
-    const struct visitor visitor = *(const struct visitor *)context;
-    struct speller speller;
-    if (!tally_speller_begin(&speller, visitor.table, copies))
-        return TALLY_NO_MEMORY;
-    bool more = true;
-    for (size_t i = 0; more && i < copies->count; i++) {
-        char room[SHORT_KEY_ROOM];
-        const struct entry entry = copies_at(copies, i);
-        const struct string key = speller_next(&speller, entry, room);
-        more = visitor.visit(key.bytes, key.length, entry.words[2], visitor.context);
-    }
-    speller_end(&speller);
-    return more ? TALLY_MORE : TALLY_OK;
+    const struct visitor *visitor = context;
+    char room[SHORT_KEY_ROOM];
+    const struct string key = speller_next(&iterator->speller, entry, room);
+    return visitor->visit(key.bytes, key.length, entry.words[2], visitor->context) ? TALLY_MORE
+                                                                                   : TALLY_OK;
+}
+
+static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,
+                         const char *caller)
+{
+    table_check_kind(table, TALLY_STR, caller);
+    return iterate(table, cursor, show, &visitor, caller);
 }
 
 tally_status tally_str_each(const tally_table *table, tally_str_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_STR, __func__);
-    return tally_walk_each(table, show, &(struct visitor){table, visit, context}, __func__);
+    return walk(table, NULL, (struct visitor){visit, context}, __func__);
 }
 
 tally_status tally_str_scan(const tally_table *table, tally_cursor *cursor,
                             tally_str_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_STR, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){table, visit, context}, __func__);
+    return walk(table, cursor, (struct visitor){visit, context}, __func__);
 }
 
 tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, void *context,
                                  size_t *removed)
 {
     table_check_kind(table, TALLY_STR, __func__);
-    return tally_sweep(table, show, &(struct visitor){table, pick, context}, removed, __func__);
+    return tally_sweep(table, show, &(struct visitor){pick, context}, removed, __func__);
 }
 
 /* A long key can be moved at any time, even in a table that nobody writes. So unless the caller's

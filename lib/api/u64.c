@@ -147,28 +147,29 @@ struct visitor {
     void *context;
 };
 
-static tally_status show(const struct copies *copies, void *context)
+static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
 {
-    const struct visitor visitor = *(const struct visitor *)context;
-    for (const uint64_t *pair = copies->words, *end = pair + 2 * copies->count; pair < end;
-         pair += 2) {
-        if (!visitor.visit(pair[0], pair[1], visitor.context))
-            return TALLY_OK;
-    }
-    return TALLY_MORE;
+    const struct visitor *visitor = context;
+    (void)iterator;
+    return visitor->visit(entry.words[0], entry.words[1], visitor->context) ? TALLY_MORE : TALLY_OK;
+}
+
+static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,
+                         const char *caller)
+{
+    table_check_kind(table, TALLY_U64, caller);
+    return iterate(table, cursor, show, &visitor, caller);
 }
 
 tally_status tally_u64_each(const tally_table *table, tally_u64_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_U64, __func__);
-    return tally_walk_each(table, show, &(struct visitor){visit, context}, __func__);
+    return walk(table, NULL, (struct visitor){visit, context}, __func__);
 }
 
 tally_status tally_u64_scan(const tally_table *table, tally_cursor *cursor,
                             tally_u64_visit_fn *visit, void *context)
 {
-    table_check_kind(table, TALLY_U64, __func__);
-    return tally_walk_scan(table, cursor, show, &(struct visitor){visit, context}, __func__);
+    return walk(table, cursor, (struct visitor){visit, context}, __func__);
 }
 
 tally_status tally_u64_remove_if(tally_table *table, tally_u64_visit_fn *pick, void *context,

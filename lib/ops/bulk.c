@@ -138,13 +138,13 @@ static struct tally_task task_in_target(const struct transfer *transfer, struct 
 
 /* A key can be in the target already only if an object was stored under two keys with one hash. */
 static tally_status transfer_entry(const struct transfer *transfer, struct entry entry,
-                                   struct tally_task task)
+                                   struct tally_task task, bool has_value)
 {
     const tally_table *from = transfer->from;
     const struct slot_format *format = table_format(from);
     struct key key;
     struct place place;
-    if (walk_copies_values(from)) {
+    if (has_value) {
         slot_copy_out(place.copy, entry.words, format->shape.words);
     } else {
         const struct tally_task lookup = tally_entry_task(TALLY_DO_GET, from, entry, &key);
@@ -159,10 +159,10 @@ static tally_status transfer_entry(const struct transfer *transfer, struct entry
 }
 
 /* The target's heads are sent for first, so that their cache misses overlap. */
-static tally_status transfer_entries(const struct copies *copies, void *context)
+static tally_status transfer_step(const struct transfer *transfer, const struct walk_step *step)
 {
     enum { AT_ONCE = 16 };
-    const struct transfer *transfer = context;
+    const struct copies *copies = &step->copies;
     struct key keys[AT_ONCE];
     struct tally_task tasks[AT_ONCE];
     uint64_t rooms[AT_ONCE][TALLY_MOST_KEY_WORDS];
@@ -173,11 +173,27 @@ static tally_status transfer_entries(const struct copies *copies, void *context)
                                tally_mix(keys[j].words[0], transfer->to->seed));
         }
         const tally_status status =
-            transfer_entry(transfer, copies_at(copies, i), tasks[i % AT_ONCE]);
+            transfer_entry(transfer, copies_at(copies, i), tasks[i % AT_ONCE], step->has_values);
         if (status != TALLY_OK)
             return status;
     }
-    return TALLY_MORE;
+    return TALLY_OK;
+}
+
+static tally_status transfer_all(const struct transfer *transfer)
+{
+    tally_cursor cursor = {{0}};
+    tally_status walked, status;
+    do {
+        struct walk_step step;
+        section_enter();
+        walked = tally_walk_step(transfer->from, &cursor, SCANNED_CHAINS, &step);
+        status = transfer_step(transfer, &step);
+        section_leave();
+        tally_walk_step_end(&step);
+        settle_if_due();
+    } while (walked == TALLY_MORE && status == TALLY_OK);
+    return status == TALLY_OK ? walked : status;
 }
 
 static bool may_move(const tally_table *from, const tally_table *to, bool rehashing)
@@ -201,8 +217,7 @@ tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehas
         return TALLY_INVALID;
     bool has_cells = tally_compaction_suspend(from);
     has_cells |= tally_compaction_suspend(to);
-    struct transfer transfer = {from, to, rehash};
-    const tally_status status = tally_walk_each(from, transfer_entries, &transfer, __func__);
+    const tally_status status = transfer_all(&(struct transfer){from, to, rehash});
     clear(status == TALLY_OK ? from : to, MOVED);
     if (has_cells)
         tally_compaction_open(status == TALLY_OK ? to : from);

@@ -16,6 +16,7 @@ static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum acces
     struct call call = {.table = table_to_count(table)};
     if (!counters_find(&table->counters, tally_thread.id, &call.line))
         call.line = tally_table_admit(table, access, name);
+    tally_thread.writes += access == WRITES;
     section_enter();
     return call;
 }

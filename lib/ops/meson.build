@@ -1,6 +1,7 @@
 lib_sources += files(
   'bulk.c',
   'dispose.c',
+  'iterator.c',
   'keys.c',
   'lookup.c',
   'prefetch.c',

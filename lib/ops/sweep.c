@@ -8,7 +8,7 @@
 struct sweep {
     tally_table *table;
     struct watch *watch;
-    walk_visit_fn *pick;
+    visit_fn *pick;
     void *visitor;
     const char *name;
     size_t removed;
@@ -42,12 +42,15 @@ static bool watch_and_find(const struct sweep *sweep, struct entry entry,
     tally_watch_entry(sweep->watch, sweep->table, entry);
     if (!tally_find(sweep->table, task, place))
         return false;
-    return (!(place->state & TALLY_LOCKED) && tally_watch_holds(sweep->watch)) ||
+    return (!(place->state & TALLY_LOCKED) &&
+            tally_watch_holds(sweep->watch, sweep->table,
+                              (struct entry){place->copy, place->tag})) ||
            find_after_writers(sweep, task, place);
 }
 
 /* TALLY_EXISTS if it removed the entry, TALLY_OK if that stays, or TALLY_NO_MEMORY. */
-static tally_status remove_if_picked(const struct sweep *sweep, struct entry entry)
+static tally_status remove_if_picked(const struct sweep *sweep, struct iterator *iterator,
+                                     struct entry entry)
 {
     tally_table *table = sweep->table;
     const struct slot_format *format = table_format(table);
@@ -61,9 +64,8 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry ent
             return TALLY_OK;
         slot_copy_out(place.copy, entry.words, format->shape.words);
     }
-    uint8_t tag = (uint8_t)place.tag;
-    const tally_status picked = sweep->pick(
-        &(struct copies){place.copy, &tag, format->shape.words, .count = 1}, sweep->visitor);
+    const tally_status picked =
+        sweep->pick(iterator, (struct entry){place.copy, place.tag}, sweep->visitor);
     if (picked != TALLY_MORE)
         return picked;
     /* Inside the walk's read section, a retirement without memory could only leak. */
@@ -75,26 +77,22 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct entry ent
     return tally_write(table, &request);
 }
 
-static tally_status sweep_entries(const struct copies *copies, void *context)
+static tally_status sweep_entry(struct iterator *iterator, struct entry entry, void *context)
 {
     struct sweep *sweep = context;
-    for (size_t i = 0; i < copies->count; i++) {
-        const tally_status status = remove_if_picked(sweep, copies_at(copies, i));
-        sweep->removed += status == TALLY_EXISTS;
-        if (status < 0)
-            return status;
-    }
-    return TALLY_MORE;
+    const tally_status status = remove_if_picked(sweep, iterator, entry);
+    sweep->removed += status == TALLY_EXISTS;
+    return status < 0 ? status : TALLY_MORE;
 }
 
-tally_status tally_sweep(tally_table *table, walk_visit_fn *pick, void *visitor, size_t *removed,
+tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size_t *removed,
                          const char *name)
 {
     thread_admit(WRITES, name);
     struct sweep sweep = {table, tally_watch_open(table), pick, visitor, name, 0};
     tally_status status = TALLY_NO_MEMORY;
     if (sweep.watch) {
-        status = tally_walk_each(table, sweep_entries, &sweep, name);
+        status = iterate(table, NULL, sweep_entry, &sweep, name);
         tally_watch_close(sweep.watch, table);
     }
     if (removed)

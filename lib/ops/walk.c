@@ -118,11 +118,6 @@ static bool step_grow(struct walk_step *step, size_t room)
     return true;
 }
 
-static uint64_t hash_of_copy(const struct copies *copies, size_t i, uint64_t seed)
-{
-    return tally_mix(copies->words[i * copies->width], seed);
-}
-
 /* Of the copies that fill the room past the count. */
 static struct hash_range range_of_rest(const struct copies *copies, uint64_t seed)
 {
@@ -139,6 +134,9 @@ static struct hash_range range_of_rest(const struct copies *copies, uint64_t see
 static bool take_range(struct walk_step *step, const tally_table *table, struct hash_range *range)
 {
     struct copies *copies = &step->copies;
+    /* A value of several words may be half rewritten in a chain that is locked. */
+    step->has_values &=
+        table_format(table)->shape.words <= table_format(table)->shape.key_words + 1;
     for (const struct array *array = table_array(table);;) {
         range->last = min_u64(range->last, array_chain_end(array, range->first) - 1);
         const size_t length = tally_chain_read(array, array_index_of(array, range->first),
@@ -207,6 +205,11 @@ static tally_status take_chains(struct walk_step *step, const tally_table *table
 
 /* ---- Steps ---- */
 
+static size_t whole_room(size_t width)
+{
+    return width <= 2 ? STEP_ENTRIES : STEP_WORDS / width;
+}
+
 static tally_status step_fill(struct walk_step *step, const tally_table *table,
                               struct position *position, size_t chains)
 {
@@ -223,18 +226,23 @@ tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, siz
                              struct walk_step *step)
 {
     const struct slot_format *format = table_format(table);
-    const unsigned width =
-        walk_copies_values(table) ? format->shape.words : format->shape.key_words;
-    step->copies = (struct copies){step->words, step->tags, width,
-                                   .room = width <= 2 ? STEP_ENTRIES : STEP_WORDS / width};
+    const struct tally_shape shape = format->shape;
+    const bool has_pointers = format->form == FORM_OBJECT || form_has_records(format->form);
+    const unsigned width = shape.words <= TALLY_MOST_KEY_WORDS ? shape.words : shape.key_words;
+    /* What is left over is for tally_walk_take_hash(). */
+    const size_t room = whole_room(width) - (has_pointers ? LEAST_ROOM : 0);
+    step->copies =
+        (struct copies){step->words, step->tags, width,
+                        .room = chains > SCANNED_CHAINS ? room : min_u64(room, SCANNED_ENTRIES)};
+    step->has_values = width == shape.words;
     struct position *position = (void *)cursor;
     if (position->parts == 0)
         *position = position_new(table);
     else if (!position_is_valid(position))
         return TALLY_INVALID;
     const tally_status status = step_fill(step, table, position, chains);
-    const bool has_more = format->form == FORM_OBJECT || form_has_records(format->form);
-    for (size_t i = 0; has_more && i < step->copies.count; i++)
+
+    for (size_t i = 0; has_pointers && i < step->copies.count; i++)
         entry_prefetch(format, copies_at(&step->copies, i));
     race_checker_observe(table);
     return status;
@@ -246,34 +254,9 @@ void tally_walk_step_end(struct walk_step *step)
         free(step->copies.words);
 }
 
-tally_status tally_walk_scan(const tally_table *table, tally_cursor *cursor, walk_visit_fn *visit,
-                             void *visitor, const char *name)
+bool tally_walk_take_hash(struct walk_step *step, const tally_table *table, uint64_t hash)
 {
-    thread_admit(READS, name);
-    const tally_cursor before = *cursor;
-    struct walk_step step;
-    section_enter();
-    tally_status status = tally_walk_step(table, cursor, SCANNED_CHAINS, &step);
-    const tally_status visited = visit(&step.copies, visitor);
-    if (visited != TALLY_MORE)
-        status = visited;
-    if (visited < 0)
-        *cursor = before;
-    section_leave();
-    tally_walk_step_end(&step);
-    if (status == TALLY_OK)
-        *cursor = (tally_cursor){{0}};
-    settle_if_due();
-    return status;
-}
-
-tally_status tally_walk_each(const tally_table *table, walk_visit_fn *visit, void *visitor,
-                             const char *name)
-{
-    tally_cursor cursor = {{0}};
-    tally_status status;
-    do
-        status = tally_walk_scan(table, &cursor, visit, visitor, name);
-    while (status == TALLY_MORE);
-    return status;
+    if (step->copies.words == step->words)
+        step->copies.room = whole_room(step->copies.width);
+    return take_range(step, table, &(struct hash_range){hash, hash});
 }

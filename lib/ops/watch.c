@@ -56,9 +56,9 @@ void tally_watch_entry(struct watch *watch, const tally_table *table, struct ent
     atomic_store(&watch->fingerprint, fingerprint_of(table, entry));
 }
 
-bool tally_watch_holds(const struct watch *watch)
+bool tally_watch_holds(const struct watch *watch, const tally_table *table, struct entry entry)
 {
-    return atomic_load(&watch->fingerprint) != ENDED;
+    return atomic_load(&watch->fingerprint) == fingerprint_of(table, entry);
 }
 
 /* The exchange fails if the sweep has gone on to another entry. */

@@ -25,8 +25,9 @@ void tally_watch_close(struct watch *watch, tally_table *table);
 
 void tally_watch_entry(struct watch *watch, const tally_table *table, struct entry entry);
 
-/* Whether nothing has been stored to the entry since then. */
-bool tally_watch_holds(const struct watch *watch);
+/* Whether this is that entry, and nothing has been stored to it since. It is another if a map's key
+ * was removed, and an equal one with other bytes was added. */
+bool tally_watch_holds(const struct watch *watch, const tally_table *table, struct entry entry);
 
 /* For a writer that has stored to a slot and still has its chain locked. */
 void tally_watch_store(const tally_table *table, struct entry entry);

@@ -371,7 +371,9 @@ static enum next remove_present(struct write *write)
     if (!lock(write))
         return START_AGAIN;
     if ((request->only && locked_word(write) != *request->only) ||
-        (request->watch && !tally_watch_holds(request->watch))) {
+        (request->watch &&
+         !tally_watch_holds(request->watch, write->call.table,
+                            (struct entry){write->place.copy, write->place.tag}))) {
         head_unlock(write->place.head);
         return remove_absent(write);
     }

@@ -57,9 +57,10 @@ static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index
     const struct bucket head = {array_head(array, index),
                                 array->slots + index * TALLY_HEAD_SLOTS * words,
                                 array->next + index};
-    if (UNLIKELY(to.count + TALLY_HEAD_SLOTS > to.room))
-        return false;
     const uint32_t state = head_begin_reading(head.header);
+    /* The head of a table with no array is always locked, and has no slots to copy. */
+    if (UNLIKELY((state & TALLY_LOCKED) || to.count + TALLY_HEAD_SLOTS > to.room))
+        return false;
     to.count = copy_bucket(head, TALLY_HEAD_SLOTS, words, to, with_tags);
     for (struct bucket bucket = head;
          (state & TALLY_FILTER) && (bucket = array_follow(array, bucket)).header;) {
@@ -69,8 +70,7 @@ static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index
         to.count = copy_bucket(bucket, OVERFLOW_SLOTS, words, to, with_tags);
     }
     /* Unlocked at both ends, so no entry was on its way from one slot to another. */
-    if (UNLIKELY(head_state(head.header) != ((state | TALLY_LIVE) & ~(uint32_t)TALLY_LOCKED) ||
-                 (state & TALLY_LOCKED)))
+    if (UNLIKELY(head_state(head.header) != (state | TALLY_LIVE)))
         return false;
     copies->count = to.count;
     return true;

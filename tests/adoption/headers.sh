@@ -21,7 +21,7 @@ cat >throwing.cpp <<'END'
 static int begun, ended;
 static const uint64_t entry[2] = {};
 tally_loop *tally_loop_begin(tally_loop *loop, const tally_table *, tally_kind) { return begun++, loop; }
-tally_loop_span tally_loop_refill(tally_loop *) { return {entry, entry + 2}; }
+tally_loop_span tally_loop_refill(tally_loop *, const uint64_t *) { return {entry, entry + 2}; }
 void tally_loop_end(tally_loop *) { ended++; }
 static tally_table *table(bool throws) { return throws ? throw 1 : nullptr; }
 int main()

@@ -49,15 +49,17 @@ struct picker {
 
 /* ---- Keys. Each map P has P_key_of(), and P_number() for the way back. ---- */
 
-/* It has padding, which is never set. */
+/* Keys that are equal seldom have the same bytes, as when padding is never set. */
 struct split_key {
     uint8_t low;
+    uint32_t ignored;
     uint64_t high;
 };
 
 static struct split_key hashed_key_of(uint64_t key)
 {
-    return (struct split_key){(uint8_t)key, key >> 8};
+    static _Thread_local uint32_t calls;
+    return (struct split_key){(uint8_t)key, calls++, key >> 8};
 }
 
 static uint64_t hashed_number(struct split_key key)

@@ -13,6 +13,7 @@ table_programs = {
   'counters': [],
   'increments': [],
   'limits': [],
+  'live_walks': [],
   'loops': [],
   'maps': [],
   'memory': [],

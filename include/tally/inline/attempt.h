@@ -410,6 +410,8 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
     attempt->section = tally_thread.section;
     attempt->section_before = tally_open_section(attempt->section);
     attempt->has_begun = true;
+    if (task->verb != TALLY_DO_GET && TALLY_UNLIKELY((uint32_t)attempt->section_before != 0))
+        tally_thread.writes++;
     struct tally_array *array = TALLY_LOAD(&front->array);
     const uint64_t index = tally_part(attempt->hash, array->size);
     attempt->head = tally_head_at(array, index);

@@ -69,6 +69,7 @@ struct tally_thread {
     uint64_t *section;     /* counts the read sections that it has open, in its low half */
     const uint64_t *epoch; /* what to store there to open the first */
     struct tally_draft *draft;
+    uint64_t writes; /* advances with each that it makes inside a read section, for loops to see */
 };
 
 /* With glibc this model makes an access one load, even from a library that dlopen() loads. */

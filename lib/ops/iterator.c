@@ -1,0 +1,206 @@
+#include "ops/iterator.h"
+
+#include "rcu/throttle.h"
+
+#include <string.h>
+
+/* ---- Twins ---- */
+
+static bool has_pointer_to_key(const struct iterator *iterator, struct entry entry)
+{
+    const enum form form = table_format(iterator->table)->form;
+    return form == FORM_OBJECT || entry_record(form, entry);
+}
+
+/* Whether another of the copies has the i-th one's hash. */
+static bool has_twin(const struct copies *copies, size_t i)
+{
+    for (size_t other = 0; other < copies->count; other++) {
+        if (other != i && copies_at(copies, other).words[0] == copies_at(copies, i).words[0])
+            return true;
+    }
+    return false;
+}
+
+static void swap_copies(const struct copies *copies, size_t i, size_t j)
+{
+    for (size_t word = 0; word < copies->width; word++) {
+        const uint64_t kept = copies->words[i * copies->width + word];
+        copies->words[i * copies->width + word] = copies->words[j * copies->width + word];
+        copies->words[j * copies->width + word] = kept;
+    }
+    const uint8_t tag = copies->tags[i];
+    copies->tags[i] = copies->tags[j];
+    copies->tags[j] = tag;
+}
+
+/* Moves the twins that are still to come past `end`. Counting the copies in classes first rules out
+ * nearly all the others. */
+static void set_twins_apart(struct iterator *iterator)
+{
+    enum { CLASSES = 4096 };
+    const struct copies *copies = &iterator->step.copies;
+    uint8_t members[CLASSES] = {0}; /* 0, 1, or 2 for more */
+    for (size_t i = 0; i < copies->count; i++) {
+        uint8_t *count = &members[hash_of_copy(copies, i, iterator->table->seed) % CLASSES];
+        *count = *count ? 2 : 1;
+    }
+    for (size_t i = iterator->end; i-- > iterator->next;) {
+        if (members[hash_of_copy(copies, i, iterator->table->seed) % CLASSES] > 1 &&
+            has_pointer_to_key(iterator, copies_at(copies, i)) && has_twin(copies, i))
+            swap_copies(copies, i, --iterator->end);
+    }
+    iterator->next_twin = iterator->end;
+}
+
+static bool is_not_among_copies(const uint64_t *slot, const void *sought)
+{
+    const struct copies *copies = ((const struct key *)sought)->data;
+    for (size_t i = 0; i < copies->count; i++) {
+        if (memcmp(copies_at(copies, i).words, slot, 2 * sizeof *slot) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* In place of the program's `equal`, since a key that was removed may point to something freed. */
+static bool has_same_large_key(const uint64_t *slot, const void *sought)
+{
+    const struct key *key = sought;
+    const struct map_record *record = as_pointer(slot[RECORD_WORD]);
+    return memcmp(record->key, key->data, key->policy->format.key_size) == 0;
+}
+
+/* In the section in which it was copied. Nothing tells an object's key, so one that is gone may
+ * have been replaced by any twin that is new. Its key must then be met, and the old object stands
+ * for it. */
+static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
+{
+    const tally_table *table = iterator->table;
+    struct key key;
+    struct tally_task task = tally_entry_task(TALLY_DO_GET, table, twin, &key);
+    if (table->kind == TALLY_MAP_KIND)
+        task.accept = has_same_large_key;
+    if (tally_find(table, &task, &iterator->place))
+        return (struct entry){iterator->place.copy, twin.tag};
+    key.data = &iterator->step.copies;
+    task.accept = is_not_among_copies;
+    return table->kind == TALLY_OBJ && tally_find(table, &task, &iterator->place) ? twin : NO_ENTRY;
+}
+
+/* ---- Entries that were copied in an earlier section ---- */
+
+struct candidates {
+    enum form form;
+    unsigned count;
+    uint64_t words[3]; /* of the last */
+};
+
+/* It accepts none, and so is shown them all. */
+static bool note_candidate(const uint64_t *slot, const void *sought)
+{
+    struct candidates *candidates = as_pointer(as_bits(((const struct key *)sought)->data));
+    const bool is_string = candidates->form == FORM_STRING;
+    if (!is_string || entry_record(FORM_STRING, (struct entry){slot, 0})) {
+        candidates->count++;
+        memcpy(candidates->words, slot, 2 * sizeof *slot);
+        candidates->words[2] = is_string ? slot[2] : 0;
+    }
+    return false;
+}
+
+/* The entry has had twins added since it was copied, and could be any of them. All are shown. */
+static void take_twins(struct iterator *iterator, size_t i)
+{
+    struct copies *copies = &iterator->step.copies;
+    const uint64_t word = copies_at(copies, i).words[0];
+    copies->words[i * copies->width + 1] = 0; /* one of them may have that address by now */
+    iterator->next_twin = copies->count = iterator->end;
+    if (!tally_walk_take_hash(&iterator->step, iterator->table,
+                              tally_mix(word, iterator->table->seed))) {
+        iterator->status = TALLY_NO_MEMORY;
+        iterator->has_lost_entries = true;
+        iterator->next = iterator->end;
+    }
+    for (size_t twin = copies->count; twin-- > iterator->end;) {
+        const struct entry entry = copies_at(copies, twin);
+        if (entry.words[0] != word || !has_pointer_to_key(iterator, entry))
+            swap_copies(copies, twin, --copies->count);
+    }
+}
+
+/* A key that lies in its slot is compared by its words, and so without the program's `equal`. */
+static struct entry look_up(struct iterator *iterator, size_t i)
+{
+    const tally_table *table = iterator->table;
+    const struct slot_format *format = table_format(table);
+    const struct entry entry = copies_at(&iterator->step.copies, i);
+    const struct entry found = {iterator->place.copy, entry.tag};
+    struct tally_task task = {TALLY_DO_GET, table->kind, format->shape, entry.words,
+                              .tag_bit =
+                                  table->kind == TALLY_STR ? entry.tag & TALLY_TAG_OF_16_BYTES : 0};
+    if (!has_pointer_to_key(iterator, entry))
+        return tally_find(table, &task, &iterator->place) ? found : NO_ENTRY;
+    struct candidates candidates = {.form = format->form};
+    struct key key;
+    key.data = &candidates;
+    task.accept = note_candidate;
+    task.sought = &key;
+    tally_find(table, &task, &iterator->place);
+    if (UNLIKELY(candidates.count > 1))
+        take_twins(iterator, i);
+    memcpy(iterator->place.copy, candidates.words, sizeof candidates.words);
+    return candidates.count == 1 ? found : NO_ENTRY;
+}
+
+struct entry tally_iterator_check_next(struct iterator *iterator)
+{
+    const struct copies *copies = &iterator->step.copies;
+    const enum form form = table_format(iterator->table)->form;
+    if (!iterator->is_checking && (form == FORM_OBJECT || form_has_records(form)))
+        set_twins_apart(iterator);
+    iterator->is_checking = true;
+    struct entry entry = NO_ENTRY;
+    while (!entry.words &&
+           (iterator->next_twin < copies->count || iterator->next < iterator->end)) {
+        if (iterator->next_twin < copies->count) {
+            entry = look_up_twin(iterator, copies_at(copies, iterator->next_twin++));
+        } else {
+            section_leave();
+            settle_if_due();
+            section_enter();
+            entry = look_up(iterator, iterator->next++);
+        }
+    }
+    return entry;
+}
+
+/* ---- Steps ---- */
+
+void tally_iterator_begin(struct iterator *iterator, const tally_table *table, tally_cursor *cursor,
+                          size_t chains)
+{
+    struct walk_step *step = &iterator->step;
+    iterator->table = table;
+    iterator->calm = thread_disturbances();
+    section_enter();
+    iterator->status = tally_walk_step(table, cursor, chains, step);
+    iterator->is_checking = !step->has_values;
+    iterator->speller.loan = NULL;
+    iterator->has_lost_entries =
+        table->kind == TALLY_STR && !tally_speller_begin(&iterator->speller, table, &step->copies);
+    if (UNLIKELY(iterator->has_lost_entries)) {
+        iterator->status = TALLY_NO_MEMORY;
+        step->copies.count = 0;
+    }
+    iterator->next = 0;
+    iterator->end = iterator->next_twin = step->copies.count;
+}
+
+void tally_iterator_end(struct iterator *iterator)
+{
+    speller_end(&iterator->speller);
+    section_leave();
+    tally_walk_step_end(&iterator->step);
+    settle_if_due();
+}

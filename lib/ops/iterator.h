@@ -1,0 +1,102 @@
+/* Showing a walk's entries to the program, for loops, each, scan and remove_if.
+ *
+ * A step copies many entries in one read section. They are shown as they are while the thread has
+ * made no write and no grace period is waiting for it. Once either happens, the rest of the step is
+ * checked: before each entry the section is closed and opened again, and the entry is looked up.
+ * The copies still decide which entries are met, so each is met once.
+ *
+ * A pointer that was copied in an earlier section must not be followed, so an object or a record is
+ * sought by its hash alone. That cannot tell twins apart, which are entries with one hash. They are
+ * therefore shown first, while the section in which they were copied is still open. */
+#ifndef TALLY_LIB_OPS_ITERATOR_H
+#define TALLY_LIB_OPS_ITERATOR_H
+
+#include "ops/keys.h"
+#include "ops/search.h"
+#include "ops/walk.h"
+
+struct iterator {
+    const tally_table *table;
+    tally_status status;   /* as tally_walk_step() returns it */
+    bool has_lost_entries; /* for lack of memory, some that the cursor has passed are not shown */
+    bool is_checking;
+    uint64_t calm;    /* thread_disturbances() before the step was taken */
+    size_t next, end; /* the step's copies that are still to come, apart from twins */
+    size_t next_twin; /* those run from here to the last copy */
+    struct speller speller;
+    struct place place; /* of the entry that was last looked up */
+    struct walk_step step;
+};
+
+#define NO_ENTRY ((struct entry){NULL, 0})
+
+/* Many walks stop at their first entry, so steps start small and double. */
+enum { FIRST_CHAINS = 4, MOST_CHAINS = 64 };
+
+static inline size_t more_chains(size_t chains)
+{
+    return min_u64(2 * chains, MOST_CHAINS);
+}
+
+/* Opens a read section and takes a step of up to so many chains. tally_iterator_end() must follow.
+ */
+void tally_iterator_begin(struct iterator *iterator, const tally_table *table, tally_cursor *cursor,
+                          size_t chains);
+
+/* It leaves the table alone, which the program may have freed on its last pass. */
+void tally_iterator_end(struct iterator *iterator);
+
+/* Changes when the thread writes, and when a grace period finds that it must wait for a section. */
+static ALWAYS_INLINE uint64_t thread_disturbances(void)
+{
+    return __atomic_load_n(tally_thread.epoch, __ATOMIC_RELAXED) + tally_thread.writes;
+}
+
+/* Whether the copies from `next` to `end` may be shown as they are. */
+static ALWAYS_INLINE bool iterator_is_calm(const struct iterator *iterator)
+{
+    return LIKELY(!iterator->is_checking && iterator->calm == thread_disturbances());
+}
+
+/* The next entry if they may not. NO_ENTRY at the end of the step. */
+struct entry tally_iterator_check_next(struct iterator *iterator);
+
+/* The entry is good until the next call. False at the end of the step. */
+static ALWAYS_INLINE bool iterator_next(struct iterator *iterator, struct entry *entry)
+{
+    if (!iterator_is_calm(iterator)) {
+        *entry = tally_iterator_check_next(iterator);
+        return entry->words != NULL;
+    }
+    if (iterator->next == iterator->end)
+        return false;
+    *entry = copies_at(&iterator->step.copies, iterator->next++);
+    return true;
+}
+
+/* Shows an entry to the program. Returns TALLY_MORE if that answers true, and TALLY_OK if false. */
+typedef tally_status visit_fn(struct iterator *iterator, struct entry entry, void *visitor);
+
+/* A call of scan, or without a cursor, of each. It stops at any result but TALLY_MORE. */
+static ALWAYS_INLINE tally_status iterate(const tally_table *table, tally_cursor *cursor,
+                                          visit_fn *visit, void *visitor, const char *caller)
+{
+    thread_admit(READS, caller);
+    tally_cursor place = cursor ? *cursor : (tally_cursor){{0}};
+    struct iterator iterator;
+    tally_status status = TALLY_MORE;
+    size_t chains = cursor ? SCANNED_CHAINS : FIRST_CHAINS;
+    do {
+        tally_iterator_begin(&iterator, table, &place, chains);
+        for (struct entry entry; status == TALLY_MORE && iterator_next(&iterator, &entry);)
+            status = visit(&iterator, entry, visitor);
+        status = status == TALLY_MORE ? iterator.status : status;
+        tally_iterator_end(&iterator);
+        chains = more_chains(chains);
+    } while (!cursor && status == TALLY_MORE);
+    if (cursor && !iterator.has_lost_entries)
+        *cursor = status == TALLY_OK ? (tally_cursor){{0}} : place;
+    return status;
+}
+
+#endif

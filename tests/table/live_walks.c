@@ -1,0 +1,317 @@
+/* A walk shows what its own thread has done, and holds up freeing for one pass at most. */
+#include "fixtures.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tally/typed.h>
+
+enum { KEYS = 300 };
+
+enum walk { LOOP, EACH, SCAN, REMOVE_IF, WALKS };
+
+/* The last kind is all twins, which are shown in one read section. */
+static const enum subject_kind kinds[ALL_KINDS] = {
+    INTEGERS, STRINGS,   OBJECTS,    OBJECTS_IDENTITY_HASH,
+    MAPS,     BYTE_MAPS, LARGE_MAPS, OBJECTS_CONSTANT_HASH};
+enum { CASES = WALKS * ALL_KINDS, CASES_WITHOUT_TWINS = CASES - WALKS };
+
+struct pass {
+    tally_u64_visit_fn *body;
+    void *context;
+};
+
+static bool pass_and_keep(uint64_t key, uint64_t value, void *context)
+{
+    const struct pass *pass = context;
+    pass->body(key, value, pass->context);
+    return false;
+}
+
+/* The body must return true. */
+static void walk(int test_case, struct subject subject, tally_u64_visit_fn *body, void *context)
+{
+    const enum walk way = (enum walk)(test_case % WALKS);
+    tally_cursor cursor = {{0}};
+    if (way == LOOP || (way == SCAN && subject.kind >= MAPS))
+        subject_loop(subject, body, context);
+    else if (way == EACH)
+        require(subject_each(subject, body, context) == TALLY_OK);
+    else if (way == REMOVE_IF)
+        require(subject_remove_if(subject, pass_and_keep, &(struct pass){body, context}, NULL) ==
+                TALLY_OK);
+    else
+        while (subject_scan(subject, &cursor, body, context) == TALLY_MORE) {
+        }
+}
+
+static struct subject busy_table(int test_case)
+{
+    const struct subject subject = filled((int)kinds[test_case / WALKS], (tally_options){0}, KEYS);
+    make_busy(subject);
+    return subject;
+}
+
+/* ---- What the thread has written ---- */
+
+enum write { PUT, UPDATE, PUT_MANY, REMOVE, CLEAR, WRITES };
+
+struct model {
+    struct subject subject;
+    enum write write;
+    uint64_t passes, calm_passes;
+    struct visits *visits;
+    uint64_t values[KEYS];
+    bool is_removed[KEYS];
+};
+
+static void write_to(struct model *model, uint64_t key)
+{
+    uint64_t value = model->values[key] + KEYS;
+    if (model->write == PUT)
+        subject_put(model->subject, key, value, NULL);
+    else if (model->write == UPDATE)
+        subject_update(model->subject, key, store_given, &value);
+    else if (model->write == PUT_MANY)
+        subject_put_many(model->subject, &key, &value, 1, &(size_t){0});
+    else
+        subject_remove(model->subject, key, NULL);
+    model->values[key] = value;
+    model->is_removed[key] = model->write == REMOVE;
+}
+
+static bool check_and_write(uint64_t key, uint64_t value, void *context)
+{
+    struct model *model = context;
+    note_visit(key, key, model->visits);
+    require(!model->is_removed[key]);
+    /* Of objects with one hash, each key is met, if need be as the object that it had before. */
+    require(value == model->values[key] || model->subject.kind == OBJECTS_CONSTANT_HASH);
+    if (model->passes++ < model->calm_passes)
+        return true;
+    if (model->write == CLEAR) {
+        tally_clear(model->subject.table);
+        memset(model->is_removed, true, sizeof model->is_removed);
+    }
+    for (uint64_t i = 1; model->write != CLEAR && i <= 5; i++)
+        write_to(model, (key + i * model->passes) % KEYS);
+    return true;
+}
+
+START_TEST(a_walk_shows_the_last_value_stored_and_nothing_removed)
+{
+    for (enum write write = PUT; write < WRITES; write++) {
+        for (uint64_t calm_passes = 0; calm_passes < KEYS / 2; calm_passes += 41) {
+            struct model model = {busy_table(_i), write, .calm_passes = calm_passes,
+                                  visits_new(KEYS)};
+            for (uint64_t key = 0; key < KEYS; key++)
+                model.values[key] = key;
+            walk(_i, model.subject, check_and_write, &model);
+            for (uint64_t key = 0; key < KEYS; key++)
+                require(model.visits->seen[key] || model.is_removed[key]);
+            free(model.visits);
+            finish(model.subject);
+        }
+    }
+}
+END_TEST
+
+static uint64_t hash_shared_by_two(const void *key, void *unused)
+{
+    (void)unused;
+    return *(const uint64_t *)key % KEYS;
+}
+
+static bool same_number(const void *object, const void *key, void *unused)
+{
+    (void)unused;
+    return *(const uint64_t *)object == *(const uint64_t *)key;
+}
+
+/* Each key's object is replaced, and a new key with its hash takes the old object's address. */
+START_TEST(an_entry_that_gains_a_twin_is_met_once)
+{
+    static uint64_t first[KEYS], second[KEYS];
+    tally_table *table =
+        tally_obj_new(&(tally_options){.hash = hash_shared_by_two, .match = same_number});
+    for (uint64_t key = 0; key < KEYS; key++) {
+        first[key] = second[key] = key;
+        require(tally_obj_add(table, &key, &first[key], NULL) == TALLY_OK);
+    }
+    struct visits *visits = visits_new(2 * KEYS);
+    tally_obj_for_each (table, object) {
+        note_visit(*(const uint64_t *)object, *(const uint64_t *)object, visits);
+        for (uint64_t key = 0; visits->total == 1 && key < KEYS; key++) {
+            require(tally_obj_put(table, &key, &second[key], NULL) == TALLY_EXISTS);
+            first[key] = KEYS + key;
+            require(tally_obj_add(table, &first[key], &first[key], NULL) == TALLY_OK);
+        }
+    }
+    require_visited(visits, 0, KEYS);
+    free(visits);
+    tally_free(table);
+}
+END_TEST
+
+/* Keys that point to something, which the program spoils as soon as it has removed them. */
+enum { SPOILED = KEYS };
+
+struct small_key {
+    uint64_t *number;
+};
+
+struct large_key {
+    uint64_t *number, unused[9];
+};
+
+#define HASH_OF(key) (*(key).number / 2)
+
+static bool are_equal(const uint64_t *a, const uint64_t *b)
+{
+    require(*a != SPOILED && *b != SPOILED);
+    return *a == *b;
+}
+
+#define EQUAL(a, b) are_equal((a).number, (b).number)
+TALLY_MAP(small, struct small_key, int, HASH_OF, EQUAL);
+TALLY_MAP(large, struct large_key, int, HASH_OF, EQUAL);
+
+#define REMOVE_AND_SPOIL_PEERS(P)                                                           \
+    do {                                                                                    \
+        P##_table *table = tally_typed_new(P, NULL);                                        \
+        uint64_t numbers[KEYS], passes = 0;                                                 \
+        for (uint64_t i = 0; i < KEYS; i++) {                                               \
+            numbers[i] = i;                                                                 \
+            require(P##_add(table, (P##_key){.number = &numbers[i]}, 0, NULL) == TALLY_OK); \
+        }                                                                                   \
+        tally_map_for_each (P, table, key, value) {                                         \
+            uint64_t *peer = &numbers[*key.number ^ 1];                                     \
+            require(P##_remove(table, (P##_key){.number = peer}, NULL));                    \
+            *peer = SPOILED;                                                                \
+            passes++;                                                                       \
+        }                                                                                   \
+        ck_assert_uint_eq(passes, KEYS / 2);                                                \
+        P##_free(table);                                                                    \
+    } while (0)
+
+START_TEST(equal_is_never_shown_a_key_that_the_loop_has_removed)
+{
+    REMOVE_AND_SPOIL_PEERS(small);
+    REMOVE_AND_SPOIL_PEERS(large);
+    tally_barrier();
+}
+END_TEST
+
+START_TEST(keys_last_for_the_callers_section_in_a_loop_that_writes)
+{
+    enum { NAME_BYTES = 32 };
+    static char names[KEYS][NAME_BYTES];
+    const char *kept[KEYS] = {0};
+    tally_table *table = tally_str_new(NULL);
+    for (int i = 0; i < KEYS; i++) {
+        snprintf(names[i], NAME_BYTES, "%*d", i % 24, i);
+        require(tally_cstr_add(table, names[i], (uint64_t)i, NULL) == TALLY_OK);
+    }
+    uint64_t passes = 0;
+    tally_read_lock();
+    tally_str_for_each (table, key, length, value) {
+        kept[value] = key;
+        if (++passes % 7 == 3)
+            require(tally_str_put(table, key, length, value, NULL) == TALLY_EXISTS);
+    }
+    for (int i = 0; i < KEYS; i++)
+        ck_assert_str_eq(kept[i], names[i]);
+    tally_read_unlock();
+    tally_free(table);
+    tally_barrier();
+}
+END_TEST
+
+/* ---- Freeing ---- */
+
+struct freeing {
+    uint64_t passes;
+    _Atomic uint64_t releases;
+    pthread_t thread;
+};
+
+static void note_release(void *freeing)
+{
+    ((struct freeing *)freeing)->releases++;
+}
+
+enum { DEFERRED_IN_A_PASS = 500, BACKLOG_BOUND = 16384 };
+
+static bool defer_and_check(uint64_t key, uint64_t value, void *context)
+{
+    (void)key, (void)value;
+    struct freeing *freeing = context;
+    require(freeing->passes++ * DEFERRED_IN_A_PASS - freeing->releases <=
+            BACKLOG_BOUND + DEFERRED_IN_A_PASS);
+    for (unsigned i = 0; i < DEFERRED_IN_A_PASS; i++)
+        require(tally_defer(note_release, freeing) == TALLY_OK);
+    return true;
+}
+
+START_TEST(what_the_passes_retire_keeps_to_the_bound)
+{
+
+    tally_set_helper_thread(false);
+    const struct subject subject = busy_table(_i);
+    struct freeing freeing = {0};
+    walk(_i, subject, defer_and_check, &freeing);
+    finish(subject);
+    ck_assert_uint_eq(freeing.releases, KEYS * DEFERRED_IN_A_PASS);
+}
+END_TEST
+
+static void *defer_and_wait(void *freeing)
+{
+    require(tally_defer(note_release, freeing) == TALLY_OK);
+    tally_barrier();
+    return NULL;
+}
+
+static uint64_t epoch(void)
+{
+    return __atomic_load_n(tally_thread.epoch, __ATOMIC_RELAXED);
+}
+
+/* It writes nothing. Each pass lasts until the release has run or a grace period waits for it. */
+static bool await_release(uint64_t key, uint64_t value, void *context)
+{
+    enum { FIRST_PASS = KEYS / 3, MOST_GRACE_PERIODS = 5 };
+    (void)key, (void)value;
+    struct freeing *freeing = context;
+    if (++freeing->passes < FIRST_PASS)
+        return true;
+    const uint64_t section = __atomic_load_n(tally_thread.section, __ATOMIC_RELAXED);
+    if (freeing->passes == FIRST_PASS)
+        freeing->thread = start_thread(defer_and_wait, freeing);
+    await(freeing->releases == 1 || epoch() >> 32 != section >> 32);
+    require(freeing->releases == 1 || freeing->passes < FIRST_PASS + MOST_GRACE_PERIODS);
+    return true;
+}
+
+START_TEST(a_walk_that_only_reads_lets_a_grace_period_end_between_passes)
+{
+
+    const struct subject subject = busy_table(_i);
+    struct freeing freeing = {0};
+    tally_barrier();
+    walk(_i, subject, await_release, &freeing);
+    pthread_join(freeing.thread, NULL);
+    finish(subject);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_walk_shows_the_last_value_stored_and_nothing_removed, 0, CASES);
+    tcase_add_test(tests, an_entry_that_gains_a_twin_is_met_once);
+    tcase_add_test(tests, equal_is_never_shown_a_key_that_the_loop_has_removed);
+    tcase_add_test(tests, keys_last_for_the_callers_section_in_a_loop_that_writes);
+    tcase_add_loop_test(tests, what_the_passes_retire_keeps_to_the_bound, 0, CASES_WITHOUT_TWINS);
+    tcase_add_loop_test(tests, a_walk_that_only_reads_lets_a_grace_period_end_between_passes, 0,
+                        CASES_WITHOUT_TWINS);
+}
