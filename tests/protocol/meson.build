@@ -36,11 +36,13 @@ protocol_programs = [
   'chosen_schedules',
   'clumps',
   'compaction',
+  'drafts',
   'hot_key',
   'linearizable',
   'parked_resize',
   'random_schedules',
   'slabs',
+  'watches',
 ]
 foreach name : protocol_programs
   program = executable(

@@ -1,5 +1,6 @@
 /* What an attempt must leave to the general path, or do as that would. Every thread here has a line
  * of counters, since only then does it make attempts. */
+#include "base/pages.h"
 #include "ops/keys.h"
 #include "stage.h"
 #include "storage/sizing.h"
@@ -23,6 +24,57 @@ static struct subject busy(int kind, tally_options options, uint64_t keys)
         require(subject_add(subject, key, key, NULL) == TALLY_OK);
     return subject;
 }
+
+static bool gate_admits(const tally_table *table)
+{
+    struct tally_line *line;
+    return tally_gate(table, &(struct tally_task){TALLY_DO_GET, .kind = TALLY_U64}, &line);
+}
+
+START_TEST(the_gate_is_closed_to_another_layout)
+{
+    tally_table *table = busy(INTEGERS, (tally_options){0}, 1).table;
+    ck_assert(gate_admits(table) == (SECTIONS_ARE_INLINE && thread_is_fast()));
+    seat_for(counters_directory(&table->counters), tally_self.number * ID_STEP)->owner +=
+        (TALLY_LAYOUT + 1U) << TALLY_SEAT_LAYOUT_SHIFT;
+    ck_assert(!gate_admits(table));
+    ck_assert(tally_u64_get(table, 0, NULL));
+    tally_free(table);
+}
+END_TEST
+
+static void be_turned_away(unsigned actor, void *table)
+{
+    (void)actor;
+    require(!gate_admits(table));
+}
+
+/* There are more actors than seats, so one of them is sent to the seat that is taken. */
+START_TEST(the_gate_is_closed_to_a_thread_with_no_line)
+{
+    tally_table *table = busy(INTEGERS, (tally_options){0}, 1).table;
+    ck_assert_uint_le(seat_count(counters_directory(&table->counters)), ACTORS);
+    for (unsigned actor = 0; actor < ACTORS; actor++)
+        actor_cast(actor, be_turned_away, table);
+    stage_finish();
+    tally_free(table);
+}
+END_TEST
+
+static tally_action try_the_gate(bool found, uint64_t *value, void *table)
+{
+    (void)found, (void)value;
+    require(!gate_admits(table));
+    return TALLY_KEEP;
+}
+
+START_TEST(the_gate_is_closed_to_an_update_function)
+{
+    tally_table *table = busy(INTEGERS, (tally_options){0}, 1).table;
+    ck_assert_int_eq(tally_u64_update(table, 0, try_the_gate, table), TALLY_EXISTS);
+    tally_free(table);
+}
+END_TEST
 
 /* The string of 16 bytes whose slot would hold these two words. */
 static const char *string_of_16_bytes(const tally_table *table, const uint64_t *words, char *room)
@@ -169,12 +221,56 @@ START_TEST(a_put_gives_the_previous_value_before_the_new_one_shows)
 }
 END_TEST
 
+struct search {
+    struct subject subject;
+    uint64_t key;
+    enum { BY_GET, BY_BATCH, BY_REMOVE, WAYS_TO_SEARCH } way;
+};
+
+static void find_key(unsigned actor, void *context)
+{
+    (void)actor;
+    const struct search *search = context;
+    take_a_line(search->subject.table);
+    uint64_t value;
+    bool found;
+    if (search->way == BY_BATCH)
+        require(subject_get_many(search->subject, &search->key, 1, &value, &found) == 1);
+    else
+        require((search->way == BY_GET ? subject_get : subject_remove)(search->subject, search->key,
+                                                                       &value));
+}
+
+/* The key's head is in the middle third of three huge pages' worth, so its page is released. Its
+ * tags then read as those of an empty chain. */
+START_TEST(a_head_that_is_released_under_a_search_is_not_a_miss)
+{
+    enum { THIRD = HUGE_PAGE / sizeof(struct tally_head) };
+    const tally_options options = {.capacity = 3 * THIRD * TARGET_HALVES / 2};
+    struct search search = {busy(INTEGERS, options, 0), .way = (unsigned)_i};
+    tally_table *table = search.subject.table;
+    while (tally_part(tally_mix(search.key, table->seed), 3) != 1)
+        search.key++;
+    require(subject_add(search.subject, search.key, 1, NULL) == TALLY_OK);
+    actor_cast(0, find_key, &search);
+    ck_assert_uint_eq(actor_run(0, AT(AFTER_STATE_READ), 1), AFTER_STATE_READ);
+    ck_assert_int_eq(tally_reserve(table, 0), TALLY_OK);
+    stage_finish();
+    tally_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_gate_is_closed_to_another_layout);
+    tcase_add_test(tests, the_gate_is_closed_to_a_thread_with_no_line);
+    tcase_add_test(tests, the_gate_is_closed_to_an_update_function);
     tcase_add_test(tests, a_string_of_16_bytes_cannot_pass_for_another);
     tcase_add_test(tests, a_put_gives_the_previous_value_before_the_new_one_shows);
     tcase_add_loop_test(tests, short_keys_with_one_word_are_told_apart, 0, 2);
     tcase_add_loop_test(tests, a_remove_from_a_full_head_pulls_an_entry_forward, 0, OBJECTS);
     tcase_add_loop_test(tests, a_remove_that_empties_a_chain_can_shrink_the_table, 0, OBJECTS);
     tcase_add_loop_test(tests, a_put_releases_the_old_value_unless_it_stays, 0, OBJECTS);
+    tcase_add_loop_test(tests, a_head_that_is_released_under_a_search_is_not_a_miss, 0,
+                        WAYS_TO_SEARCH);
 }

@@ -56,6 +56,10 @@ static const struct scene scenes[] = {
     {"two threads remove one key", IDENTITY_HASH, HEADS_2, FIRST(3), ANYWHERE,
      CHANGING | AT(AFTER_FIND),
      .lead = {{REMOVE, 2}}, .rival = {{REMOVE, 2}}},
+    /* The key that stays keeps the filter as it was, so only the version shows the remove. */
+    {"two threads remove one key from an overflow bucket", CONSTANT_HASH, HEADS_8, FIRST(14),
+     CHANGING, AT(AFTER_FIND),
+     .lead = {{REMOVE, 13}}, .rival = {{REMOVE, 13}}},
     {"a put races a remove", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,
      .lead = {{PUT, 2}}, .rival = {{REMOVE, 2}}},
     {"a put races a remove of the old value", IDENTITY_HASH, HEADS_2, FIRST(3), CHANGING, ANYWHERE,

@@ -107,6 +107,28 @@ START_TEST(an_unlock_wakes_the_sleeper_and_keeps_the_lock_for_it)
 }
 END_TEST
 
+static void increment_in_a_batch(unsigned actor, void *unused)
+{
+    (void)actor, (void)unused;
+    tally_table_add_line(subject.table, tally_self.number, WRITES);
+    require(subject_increment_many(subject, &(uint64_t){0}, NULL, 1, NULL) == TALLY_OK);
+}
+
+/* It unlocks in another way, with no fence. */
+START_TEST(a_batch_wakes_the_sleeper)
+{
+    stage_open(WITHOUT_HELPER);
+    subject = subject_new(INTEGERS, (tally_options){0});
+    require(subject_add(subject, 0, 0, NULL) == TALLY_OK);
+    actor_cast(HOG, increment_in_a_batch, NULL);
+    ck_assert_uint_eq(actor_run(HOG, AT(AFTER_LOCK), 1), AFTER_LOCK);
+    start_waiting(WAITER);
+    ck_assert_uint_eq(actor_run(HOG, 0, 1), OFF_STAGE);
+    ck_assert(!actor_is_asleep(WAITER));
+    close_and_check();
+}
+END_TEST
+
 START_TEST(sleepers_are_woken_one_at_a_time_in_order)
 {
     open_with_a_hog(INTEGERS);
@@ -187,6 +209,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_writer_that_always_loses_gets_its_turn, 0, HOGS);
     tcase_add_loop_test(tests, an_unlock_wakes_the_sleeper_and_keeps_the_lock_for_it, 0, HOGS);
+    tcase_add_test(tests, a_batch_wakes_the_sleeper);
     tcase_add_test(tests, sleepers_are_woken_one_at_a_time_in_order);
     tcase_add_test(tests, a_turn_that_is_not_taken_lapses);
     tcase_add_test(tests, a_mover_wakes_the_sleeper_of_a_chain_that_it_moves);

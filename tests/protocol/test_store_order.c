@@ -12,7 +12,7 @@
 enum { WRITES = 20000, ENOUGH_MEETINGS = 10000, MOST_ROUNDS = 10 };
 enum { OLD = 1, NEW = 2 };
 
-enum write { ADDING, REPLACING, REMOVING, WRITE_KINDS };
+enum write { ADDING, ADDING_IN_A_BATCH, REPLACING, REPLACING_IN_A_BATCH, REMOVING, WRITE_KINDS };
 
 struct round {
     struct subject subject;
@@ -31,6 +31,8 @@ static void make_write(const struct round *round, uint64_t key)
         require(subject_add(round->subject, key, NEW, NULL) == TALLY_OK);
     else if (round->write == REPLACING)
         require(subject_put(round->subject, key, NEW, NULL) == TALLY_EXISTS);
+    else if (round->write == ADDING_IN_A_BATCH || round->write == REPLACING_IN_A_BATCH)
+        require(subject_put_many(round->subject, &key, &(uint64_t){NEW}, 1, NULL) == TALLY_OK);
     else
         require(subject_remove(round->subject, key, NULL));
 }
@@ -61,7 +63,7 @@ static unsigned run_round(enum write write)
     round.write = write;
     round.subject = subject_new(INTEGERS, (tally_options){.capacity = 2 * WRITES});
     require(round.subject.table);
-    for (uint64_t key = 0; write != ADDING && key < 2 * WRITES; key++)
+    for (uint64_t key = 0; write >= REPLACING && key < 2 * WRITES; key++)
         require(subject_add(round.subject, key, OLD, NULL) == TALLY_OK);
     run_threads(2, write_and_look, &round);
     tally_free(round.subject.table);

@@ -1,0 +1,61 @@
+/* remove_if spares an entry for a store that `pick` has not seen, and for no other. */
+#include "stage.h"
+#include "subject.h"
+#include "suite.h"
+
+enum { SWEEPER };
+enum { OLD = 1, NEW };
+
+struct sweep {
+    struct subject subject;
+    uint64_t seen;
+    size_t removed;
+};
+
+static bool pick(uint64_t key, uint64_t value, void *context)
+{
+    (void)key;
+    ((struct sweep *)context)->seen = value;
+    return true;
+}
+
+static void sweep_once(unsigned actor, void *context)
+{
+    (void)actor;
+    struct sweep *sweep = context;
+    require(subject_remove_if(sweep->subject, pick, sweep, &sweep->removed) == TALLY_OK);
+}
+
+static tally_action store_new(bool found, uint64_t *value, void *unused)
+{
+    (void)found, (void)unused;
+    *value = NEW;
+    return TALLY_STORE;
+}
+
+/* The store comes at each step of the sweep in turn, until the sweep holds the lock. A value in a
+ * record is read later than the rest, so there a store that `pick` sees may still spare it. */
+START_TEST(an_entry_is_removed_just_if_pick_saw_the_last_store)
+{
+    static const enum subject_kind kinds[] = {INTEGERS, STRINGS, MAPS, BYTE_MAPS};
+    stage_open(WITHOUT_HELPER);
+    for (size_t kind = 0; kind < sizeof kinds / sizeof *kinds; kind++) {
+        for (unsigned steps = 1, place = OUTSIDE_LIBRARY; place != AFTER_LOCK; steps++) {
+            struct sweep sweep = {.subject = subject_new(kinds[kind], (tally_options){0})};
+            require(subject_add(sweep.subject, 0, OLD, NULL) == TALLY_OK);
+            actor_cast(SWEEPER, sweep_once, &sweep);
+            place = actor_run(SWEEPER, ANYWHERE, steps);
+            if (place != AFTER_LOCK)
+                require(subject_update(sweep.subject, 0, store_new, NULL) == TALLY_EXISTS);
+            stage_finish();
+            ck_assert_uint_eq(sweep.removed, sweep.seen == NEW || place == AFTER_LOCK);
+            tally_free(sweep.subject.table);
+        }
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, an_entry_is_removed_just_if_pick_saw_the_last_store);
+}
