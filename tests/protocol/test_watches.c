@@ -3,6 +3,9 @@
 #include "subject.h"
 #include "suite.h"
 
+#include <tally/map.h>
+#include <tally/typed.h>
+
 enum { SWEEPER };
 enum { OLD = 1, NEW };
 
@@ -55,7 +58,38 @@ START_TEST(an_entry_is_removed_just_if_pick_saw_the_last_store)
 }
 END_TEST
 
+static uint64_t folded(char letter)
+{
+    return (uint64_t)(letter | ('a' ^ 'A'));
+}
+
+static bool same_letter(char a, char b)
+{
+    return folded(a) == folded(b);
+}
+
+TALLY_MAP(letters, char, int, folded, same_letter);
+
+static bool replace_with_a_capital(char letter, const int *value, void *table)
+{
+    (void)value;
+    require(letters_remove(table, letter, NULL) && letters_add(table, 'A', NEW, NULL) == TALLY_OK);
+    return true;
+}
+
+START_TEST(an_equal_key_with_other_bytes_is_another_entry)
+{
+    stage_open(WITHOUT_HELPER);
+    letters_table *table = tally_typed_new(letters, NULL);
+    ck_assert_int_eq(letters_add(table, 'a', OLD, NULL), TALLY_OK);
+    ck_assert_int_eq(letters_remove_if(table, replace_with_a_capital, table, NULL), TALLY_OK);
+    ck_assert(letters_get(table, 'a', NULL));
+    letters_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_equal_key_with_other_bytes_is_another_entry);
     tcase_add_test(tests, an_entry_is_removed_just_if_pick_saw_the_last_store);
 }
