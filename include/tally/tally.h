@@ -32,6 +32,8 @@
  *    reader or a release has made no progress for 250 ms. tally_defer() has its one last resort.
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
  *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
+ *    It shows what its own thread has stored and skips what that has removed, and holds up freeing
+ *    for one visit at most. Among objects that share one whole hash, only the first sentence holds.
  * F. Counts are exact whenever writers pause, and never negative.
  * G. A call that fails changes no entry, though a batch keeps the writes that it says it made. Lack
  *    of memory is a status, wherever there is one to return. remove, clear and free succeed without

@@ -78,8 +78,9 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
 /* ---- Walking ----
  *
  * The order differs from one walk to the next. The function runs in a read section with no lock
- * held, and may be shown an entry that was removed a moment before. A walk fails, with
- * TALLY_NO_MEMORY, only if more than 64 entries share one whole hash and it cannot copy them. */
+ * held. It sees all that its own thread has written, but may be shown an entry that another thread
+ * removed or replaced a moment before. A walk fails, with TALLY_NO_MEMORY, only if more than 64
+ * entries share one whole hash and it cannot copy them. */
 
 /* A loop over every entry, which declares `key` and `value` as uint64_t:
  *
@@ -88,7 +89,7 @@ TALLY_API bool tally_u64_remove_exact(tally_table *table, uint64_t key, uint64_t
  *
  * The body runs as a visiting function does, and what it borrows is good until that pass of the
  * body ends. break, continue, return, goto and C++ exceptions all work, longjmp does not, and loops
- * nest. Each takes 8 KiB of stack. `table` is evaluated once. Where a walk would fail, a loop stops
+ * nest. Each takes 9 KiB of stack. `table` is evaluated once. Where a walk would fail, a loop stops
  * the program with a message. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the arguments. */
 #define tally_u64_for_each(table, key, value) \

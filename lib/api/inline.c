@@ -14,7 +14,7 @@ void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot, un
     tally_watch_store(table, (struct entry){slot, tag_bit});
 }
 
-/* The table owns nothing that could need retiring. No resize can end while the head is locked, so
+/* No resize can end while the head is locked, so
  * the head is still in the table's array. */
 void tally_inline_remove(const tally_table *table, struct tally_head *head, size_t slot,
                          tally_action action)
@@ -30,8 +30,9 @@ void tally_inline_remove(const tally_table *table, struct tally_head *head, size
     place.index = (uint64_t)(head - array_head(place.array, 0));
     place.bucket = array_bucket(place.array, place.index);
     place.slot = slot;
-    tally_remove_at((struct call){table_to_count(table), own_line(table)}, &place,
-                    TALLY_COUNT_UPDATE_REMOVED);
+    const struct departure departure = tally_remove_at(
+        (struct call){table_to_count(table), own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
+    departure_retire(table_to_count(table), &departure, RELEASED);
 }
 
 void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,

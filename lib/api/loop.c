@@ -11,7 +11,7 @@ struct __attribute__((may_alias)) loop {
     const tally_table *table;
     tally_cursor cursor;
     bool in_step;
-    size_t chains;       /* for the next step */
+    size_t chains;       /* in the last step */
     const uint64_t *end; /* of the last span */
     uint64_t strings[STRINGS_AT_ONCE * WORDS_IN_A_STRING];
     char short_keys[STRINGS_AT_ONCE][SHORT_KEY_ROOM];
@@ -34,7 +34,6 @@ tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally
     loop->table = table;
     loop->cursor = (tally_cursor){{0}};
     loop->in_step = false;
-    loop->chains = FIRST_CHAINS;
     loop->end = NULL;
     loop->iterator.status = TALLY_MORE;
     return opaque;
@@ -55,6 +54,7 @@ void tally_loop_end(tally_loop *opaque)
 /* False at the end. */
 static OUT_OF_LINE bool take_step(struct loop *loop)
 {
+    loop->chains = loop->in_step ? more_chains(&loop->iterator, loop->chains) : FIRST_CHAINS;
     end_step(loop);
     if (UNLIKELY(loop->iterator.status < 0))
         tally_misuse(names[loop->table->kind],
@@ -66,7 +66,6 @@ static OUT_OF_LINE bool take_step(struct loop *loop)
     tally_iterator_begin(&loop->iterator, loop->table, &loop->cursor, loop->chains);
     loop->in_step = true;
     loop->calm.sum = loop->iterator.calm;
-    loop->chains = more_chains(loop->chains);
     return true;
 }
 

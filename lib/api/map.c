@@ -1,17 +1,16 @@
 /* Maps: what the calls that TALLY_MAP declares do when their attempt gives up. */
 #include <tally/map.h>
 
-#include "ops/keys.h"
-#include "ops/lookup.h"
+#include "ops/attempt.h"
 #include "ops/prefetch.h"
 #include "ops/sweep.h"
-#include "ops/write.h"
 
-static struct tally_task task_of(enum tally_verb verb, const tally_table *table, const void *data,
-                                 struct key *key, const char *caller)
+static ALWAYS_INLINE struct tally_task task_of(enum tally_verb verb, const tally_table *table,
+                                               const void *data, struct key *key,
+                                               const char *caller)
 {
     table_check_kind(table, TALLY_MAP_KIND, caller);
-    return tally_map_task(verb, table, data, key);
+    return map_task(verb, table, data, key);
 }
 
 /* ---- Reading ---- */
@@ -21,7 +20,7 @@ bool tally_map_get(const tally_table *table, const void *key, void *value)
     struct key sought;
     struct tally_task task = task_of(TALLY_DO_GET, table, key, &sought, __func__);
     task.out = value;
-    return tally_lookup(table, &task, __func__);
+    return task_perform(table, task, __func__) == TALLY_EXISTS;
 }
 
 void tally_map_prefetch(const tally_table *table, uint64_t word)
@@ -37,10 +36,10 @@ static tally_status write_key(enum tally_verb verb, tally_table *table, const vo
                               const void *value, void *out, const char *caller)
 {
     struct key sought;
-    struct request request = {task_of(verb, table, key, &sought, caller), .caller = caller};
-    request.task.value = as_pointer(as_bits(value));
-    request.task.out = out;
-    return tally_write(table, &request);
+    struct tally_task task = task_of(verb, table, key, &sought, caller);
+    task.value = as_pointer(as_bits(value));
+    task.out = out;
+    return task_perform(table, task, caller);
 }
 
 tally_status tally_map_add(tally_table *table, const void *key, const void *value, void *existing)
@@ -62,12 +61,11 @@ tally_status tally_map_update(tally_table *table, const void *key, void *room,
                               tally_update_fn *function, void *context)
 {
     struct key sought;
-    struct request request = {task_of(TALLY_DO_UPDATE, table, key, &sought, __func__),
-                              .caller = __func__};
-    request.task.value = room;
-    request.task.function = function;
-    request.task.context = context;
-    return tally_write(table, &request);
+    struct tally_task task = task_of(TALLY_DO_UPDATE, table, key, &sought, __func__);
+    task.value = room;
+    task.function = function;
+    task.context = context;
+    return task_perform(table, task, __func__);
 }
 
 /* ---- Sweeping ---- */

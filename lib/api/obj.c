@@ -41,9 +41,8 @@ static OUT_OF_LINE struct result general_call(enum tally_verb verb, const tally_
 {
     struct key key;
     uint64_t found = 0;
-    const struct request request = {task_of(verb, table, hash, data, &key, &object, &found),
-                                    .caller = name};
-    const tally_status status = request_perform(table, &request);
+    const tally_status status =
+        task_perform(table, task_of(verb, table, hash, data, &key, &object, &found), name);
     return (struct result){status, as_pointer(found)};
 }
 

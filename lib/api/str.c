@@ -28,9 +28,8 @@ static OUT_OF_LINE tally_status general_call(enum tally_verb verb, const tally_t
     struct key key;
     if (is_refused(verb, length))
         return TALLY_INVALID;
-    const struct request request = {
-        with_values(string_task(verb, table, bytes, length, &key), &value, out), .caller = caller};
-    return request_perform(table, &request);
+    return task_perform(
+        table, with_values(string_task(verb, table, bytes, length, &key), &value, out), caller);
 }
 
 /* A long key is hashed only once, whichever path its call takes. */
@@ -44,9 +43,8 @@ static ALWAYS_INLINE tally_status long_call(enum tally_verb verb, const tally_ta
         return TALLY_INVALID;
     const struct tally_task task =
         with_values(long_string_task(verb, table, bytes, length, &key), &value, out);
-    return attempt_call(table, task, RELEASED, &status)
-               ? status
-               : request_perform(table, &(struct request){task, .caller = caller});
+    return attempt_call(table, task, RELEASED, &status) ? status
+                                                        : task_perform(table, task, caller);
 }
 
 /* Each call on a key is compiled twice. That for a short key calls nothing, so it keeps its values

@@ -22,8 +22,7 @@ static OUT_OF_LINE tally_status general_call(enum tally_verb verb, const tally_t
                                              const char *caller)
 {
     struct key key;
-    const struct request request = {task_of(verb, integer, &key, &value, out), .caller = caller};
-    return request_perform(table, &request);
+    return task_perform(table, task_of(verb, integer, &key, &value, out), caller);
 }
 
 static ALWAYS_INLINE tally_status call(enum tally_verb verb, const tally_table *table,

@@ -302,7 +302,10 @@ static ALWAYS_INLINE struct run run_begin(const tally_table *table, struct key_b
     struct run run = {table_to_count(table), .array = table_array(table), .first = first,
                       .kept = kept};
     run.slots = run.array->slots;
-    tally_gate(table, &(struct tally_task){batch.verb, .kind = batch.kind}, &run.line);
+    struct tally_try attempt;
+    if (tally_gate(table, &(struct tally_task){batch.verb, .kind = batch.kind}, &attempt) &&
+        (batch.verb == TALLY_DO_GET || !attempt.is_limited))
+        run.line = attempt.line;
     return run;
 }
 

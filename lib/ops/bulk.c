@@ -82,7 +82,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum fate fate)
     waiter_end(&waiter);
     call_end();
     for (size_t i = 0; i < count; i++)
-        departure_retire(table, departures[i], fate);
+        departure_retire(table, &departures[i], fate);
     return more;
 }
 
@@ -128,7 +128,7 @@ static struct tally_task task_in_target(const struct transfer *transfer, struct 
         task = string_task(TALLY_DO_ADD, to, string.bytes, string.length, key);
     } else {
         const void *data = tally_map_key_of(transfer->from, entry.words, room);
-        task = tally_map_task(TALLY_DO_ADD, to, data, key);
+        task = map_task(TALLY_DO_ADD, to, data, key);
     }
     task.needs_record = false;
     if (record)
@@ -147,13 +147,14 @@ static tally_status transfer_entry(const struct transfer *transfer, struct entry
     if (has_value) {
         slot_copy_out(place.copy, entry.words, format->shape.words);
     } else {
-        const struct tally_task lookup = tally_entry_task(TALLY_DO_GET, from, entry, &key);
+        const struct tally_task lookup = entry_task(TALLY_DO_GET, from, entry, &key);
         if (!tally_find(from, &lookup, &place))
             return TALLY_INVALID;
     }
     task.value = place.copy + format->shape.key_words;
-    const struct request request = {task, "tally_move",
-                                    .record = entry_record(format->form, entry)};
+    struct request request;
+    request_init(&request, task, "tally_move");
+    request.record = entry_record(format->form, entry);
     const tally_status status = tally_write(transfer->to, &request);
     return status == TALLY_EXISTS ? TALLY_INVALID : status;
 }

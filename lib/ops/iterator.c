@@ -15,8 +15,10 @@ static bool has_pointer_to_key(const struct iterator *iterator, struct entry ent
 /* Whether another of the copies has the i-th one's hash. */
 static bool has_twin(const struct copies *copies, size_t i)
 {
-    for (size_t other = 0; other < copies->count; other++) {
-        if (other != i && copies_at(copies, other).words[0] == copies_at(copies, i).words[0])
+    const size_t width = copies->width;
+    const uint64_t *own = copies->words + i * width, *end = copies->words + copies->count * width;
+    for (const uint64_t *other = copies->words; other < end; other += width) {
+        if (*other == *own && other != own)
             return true;
     }
     return false;
@@ -34,19 +36,26 @@ static void swap_copies(const struct copies *copies, size_t i, size_t j)
     copies->tags[j] = tag;
 }
 
+enum { CLASS_BITS = 12 };
+
+static size_t class_of(const struct copies *copies, size_t i)
+{
+    return copies->words[i * copies->width] * TALLY_FIRST_FACTOR >> (64 - CLASS_BITS);
+}
+
 /* Moves the twins that are still to come past `end`. Counting the copies in classes first rules out
  * nearly all the others. */
 static void set_twins_apart(struct iterator *iterator)
 {
-    enum { CLASSES = 4096 };
-    const struct copies *copies = &iterator->step.copies;
-    uint8_t members[CLASSES] = {0}; /* 0, 1, or 2 for more */
+
+    const struct copies local = iterator->step.copies, *copies = &local;
+    uint8_t members[1 << CLASS_BITS] = {0}; /* 0, 1, or 2 for more */
     for (size_t i = 0; i < copies->count; i++) {
-        uint8_t *count = &members[hash_of_copy(copies, i, iterator->table->seed) % CLASSES];
+        uint8_t *count = &members[class_of(copies, i)];
         *count = *count ? 2 : 1;
     }
     for (size_t i = iterator->end; i-- > iterator->next;) {
-        if (members[hash_of_copy(copies, i, iterator->table->seed) % CLASSES] > 1 &&
+        if (members[class_of(copies, i)] > 1 &&
             has_pointer_to_key(iterator, copies_at(copies, i)) && has_twin(copies, i))
             swap_copies(copies, i, --iterator->end);
     }
@@ -78,7 +87,7 @@ static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
 {
     const tally_table *table = iterator->table;
     struct key key;
-    struct tally_task task = tally_entry_task(TALLY_DO_GET, table, twin, &key);
+    struct tally_task task = entry_task(TALLY_DO_GET, table, twin, &key);
     if (table->kind == TALLY_MAP_KIND)
         task.accept = has_same_large_key;
     if (tally_find(table, &task, &iterator->place))

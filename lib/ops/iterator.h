@@ -30,12 +30,13 @@ struct iterator {
 
 #define NO_ENTRY ((struct entry){NULL, 0})
 
-/* Many walks stop at their first entry, so steps start small and double. */
+/* Many walks stop at their first entry, so steps start small and double. Checking is quicker
+ * in small ones. */
 enum { FIRST_CHAINS = 4, MOST_CHAINS = 64 };
 
-static inline size_t more_chains(size_t chains)
+static inline size_t more_chains(const struct iterator *iterator, size_t chains)
 {
-    return min_u64(2 * chains, MOST_CHAINS);
+    return min_u64(2 * chains, iterator->is_checking ? SCANNED_CHAINS : MOST_CHAINS);
 }
 
 /* Opens a read section and takes a step of up to so many chains. tally_iterator_end() must follow.
@@ -92,7 +93,7 @@ static ALWAYS_INLINE tally_status iterate(const tally_table *table, tally_cursor
             status = visit(&iterator, entry, visitor);
         status = status == TALLY_MORE ? iterator.status : status;
         tally_iterator_end(&iterator);
-        chains = more_chains(chains);
+        chains = more_chains(&iterator, chains);
     } while (!cursor && status == TALLY_MORE);
     if (cursor && !iterator.has_lost_entries)
         *cursor = status == TALLY_OK ? (tally_cursor){{0}} : place;

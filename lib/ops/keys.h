@@ -6,6 +6,8 @@
 #include "storage/string_key.h"
 #include "table/table.h"
 
+#include <tally/map.h>
+
 /* What a task points to, which must last as long as the task. */
 struct key {
     const struct policy *policy;
@@ -102,14 +104,86 @@ static inline struct tally_task pointer_task(enum tally_verb verb, tally_kind ki
     return task_with(verb, kind, PAIR_SHAPE, key, has_pointer);
 }
 
+static inline const void *key_in_record(const uint64_t *entry)
+{
+    return ((const struct map_record *)as_pointer(TALLY_LOAD(&entry[RECORD_WORD])))->key;
+}
+
+static inline bool has_equal_key(const uint64_t *slot, const void *sought)
+{
+    const struct key *key = sought;
+    const bool has_record = key->policy->format.form == FORM_RECORD_MAP;
+    return key->policy->match(has_record ? key_in_record(slot) : slot + 1, key->data, NULL);
+}
+
+/* The caller fills in the key's words. */
+static ALWAYS_INLINE struct tally_task
+packed_map_task(enum tally_verb verb, const tally_table *table, const void *data, struct key *key)
+{
+    const struct slot_format *format = table_format(table);
+    struct tally_task task = task_with(verb, TALLY_MAP_KIND, format->shape, key,
+                                       format->form == FORM_BYTES_MAP ? NULL : has_equal_key);
+    task.needs_record = format->form == FORM_RECORD_MAP;
+    key->policy = table->policy;
+    key->data = data;
+    return task;
+}
+
 /* The table must be a map. */
-struct tally_task tally_map_task(enum tally_verb verb, const tally_table *table, const void *data,
-                                 struct key *key);
+static ALWAYS_INLINE struct tally_task map_task(enum tally_verb verb, const tally_table *table,
+                                                const void *data, struct key *key)
+{
+    const struct slot_format *format = table_format(table);
+    const tally_map_type type = {.key_size = format->key_size,
+                                 .hash = table->policy->hash,
+                                 .is_bytes = format->form == FORM_BYTES_MAP};
+    if (format->form == FORM_RECORD_MAP)
+        key->words[0] = type.hash(data, NULL);
+    else
+        tally_map_pack(type, data, table->seed, key->words);
+    return packed_map_task(verb, table, data, key);
+}
 
 /* For an entry that a walk has copied, in the same read section. An object is sought by its address
  * and any other entry by its key, since a record may have been moved. */
-struct tally_task tally_entry_task(enum tally_verb verb, const tally_table *table,
-                                   struct entry entry, struct key *key);
+static ALWAYS_INLINE struct tally_task entry_task(enum tally_verb verb, const tally_table *table,
+                                                  struct entry entry, struct key *key)
+{
+    const struct slot_format *format = table_format(table);
+    const struct record *record = entry_record(format->form, entry);
+    if (format->form == FORM_OBJECT)
+        return pointer_task(verb, TALLY_OBJ, entry.words[0], as_pointer(entry.words[1]), key);
+    slot_copy_out(key->words, entry.words, format->shape.key_words);
+    if (table->kind == TALLY_MAP_KIND)
+        return packed_map_task(verb, table, record ? key_in_record(entry.words) : key->words + 1,
+                               key);
+    struct tally_task task =
+        task_with(verb, table->kind, format->shape, key, record ? has_long_string : NULL);
+    task.tag_bit = format->form == FORM_STRING ? entry.tag & TALLY_TAG_OF_16_BYTES : 0;
+    if (record) {
+        key->data = record->key;
+        key->length = long_key_length(record);
+    }
+    return task;
+}
+
+/* A field at a time. gcc would build the task elsewhere and copy it in blocks, and each of those
+ * loads would wait for the stores that it spans, which doubles the time of the general path. */
+static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task task)
+{
+    to->verb = task.verb;
+    to->kind = task.kind;
+    to->shape = task.shape;
+    to->key = task.key;
+    to->tag_bit = task.tag_bit;
+    to->accept = task.accept;
+    to->sought = task.sought;
+    to->needs_record = task.needs_record;
+    to->value = task.value;
+    to->out = task.out;
+    to->function = task.function;
+    to->context = task.context;
+}
 
 /* ---- Back again ---- */
 

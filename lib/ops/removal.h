@@ -46,15 +46,16 @@ bool tally_unlink_at(struct call call, const struct place *place, enum tally_cou
 struct departure tally_entry_left(struct call call, struct entry entry);
 
 /* Best called after call_end(), where it may pause or wait. */
-static inline void departure_retire(tally_table *table, struct departure departure, enum fate fate)
+static ALWAYS_INLINE void departure_retire(tally_table *table, const struct departure *departure,
+                                           enum fate fate)
 {
     const struct policy *policy = table->policy;
-    if (fate == RELEASED && departure.has_value && policy->release)
+    if (fate == RELEASED && departure->has_value && policy->release)
         tally_table_retire(
-            table, (struct retired){policy->release, as_pointer(departure.value), policy->context},
-            departure.value_bytes);
-    if (fate != MOVED && departure.record)
-        tally_table_retire(table, record_retirement(departure.record), departure.record->bytes);
+            table, (struct retired){policy->release, as_pointer(departure->value), policy->context},
+            departure->value_bytes);
+    if (fate != MOVED && departure->record)
+        tally_table_retire(table, record_retirement(departure->record), departure->record->bytes);
 }
 
 #endif

@@ -24,12 +24,12 @@ static OUT_OF_LINE bool find_after_writers(const struct sweep *sweep, const stru
     bool found;
     do
         found = tally_find(sweep->table, task, place);
-    while (found && !waiter_lock(&waiter, call, place->head, place->state));
+    while (!waiter_lock(&waiter, call, place->head, place->state));
     if (found) {
         slot_copy_out(place->copy, place_slot(place), task->shape.words);
         tally_watch_entry(sweep->watch, sweep->table, (struct entry){place->copy, place->tag});
-        head_unlock(place->head);
     }
+    head_unlock(place->head);
     waiter_end(&waiter);
     call_end();
     return found;
@@ -40,12 +40,13 @@ static bool watch_and_find(const struct sweep *sweep, struct entry entry,
                            const struct tally_task *task, struct place *place)
 {
     tally_watch_entry(sweep->watch, sweep->table, entry);
-    if (!tally_find(sweep->table, task, place))
-        return false;
-    return (!(place->state & TALLY_LOCKED) &&
-            tally_watch_holds(sweep->watch, sweep->table,
-                              (struct entry){place->copy, place->tag})) ||
-           find_after_writers(sweep, task, place);
+    const bool found = tally_find(sweep->table, task, place);
+    ASSERT(place->array != NO_ARRAY);
+    if (!(place->state & TALLY_LOCKED) &&
+        (!found ||
+         tally_watch_holds(sweep->watch, sweep->table, (struct entry){place->copy, place->tag})))
+        return found;
+    return find_after_writers(sweep, task, place);
 }
 
 /* TALLY_EXISTS if it removed the entry, TALLY_OK if that stays, or TALLY_NO_MEMORY. */
@@ -56,8 +57,9 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct iterator 
     const struct slot_format *format = table_format(table);
     struct key key;
     struct place place;
-    struct request request = {tally_entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name,
-                              .watch = sweep->watch};
+    struct request request;
+    request_init(&request, entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name);
+    request.watch = sweep->watch;
     /* An object that is not found may have been replaced, and then its key must still be met. */
     if (!watch_and_find(sweep, entry, &request.task, &place)) {
         if (format->form != FORM_OBJECT)

@@ -118,6 +118,11 @@ static bool step_grow(struct walk_step *step, size_t room)
     return true;
 }
 
+static uint64_t hash_of_copy(const struct copies *copies, size_t i, uint64_t seed)
+{
+    return tally_mix(copies->words[i * copies->width], seed);
+}
+
 /* Of the copies that fill the room past the count. */
 static struct hash_range range_of_rest(const struct copies *copies, uint64_t seed)
 {
@@ -205,6 +210,21 @@ static tally_status take_chains(struct walk_step *step, const tally_table *table
 
 /* ---- Steps ---- */
 
+static void fetch_pointed_to(struct slot_format format, struct copies copies)
+{
+    if (format.form == FORM_RECORD_MAP) {
+        for (size_t i = 0; i < copies.count; i++)
+            entry_prefetch(&format, copies_at(&copies, i));
+        return;
+    }
+    /* An odd word is part of a short string, and no address. */
+    for (size_t i = 0; i < copies.count; i++) {
+        const uint64_t word = copies.words[i * copies.width + 1];
+        if (format.form == FORM_OBJECT || word % 2 == 0)
+            __builtin_prefetch(as_pointer(word));
+    }
+}
+
 static size_t whole_room(size_t width)
 {
     return width <= 2 ? STEP_ENTRIES : STEP_WORDS / width;
@@ -242,8 +262,8 @@ tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, siz
         return TALLY_INVALID;
     const tally_status status = step_fill(step, table, position, chains);
 
-    for (size_t i = 0; has_pointers && i < step->copies.count; i++)
-        entry_prefetch(format, copies_at(&step->copies, i));
+    if (has_pointers)
+        fetch_pointed_to(*format, step->copies);
     race_checker_observe(table);
     return status;
 }

@@ -20,11 +20,6 @@ struct walk_step {
     uint8_t tags[STEP_ENTRIES];
 };
 
-static inline uint64_t hash_of_copy(const struct copies *copies, size_t i, uint64_t seed)
-{
-    return tally_mix(copies->words[i * copies->width], seed);
-}
-
 /* In a read section, until the end of which the entries are good. Fills the step from up to so many
  * chains, perhaps with no entry, and moves the cursor past them. Returns TALLY_MORE, TALLY_OK with
  * the last entries, TALLY_NO_MEMORY with those that came before the failure, or TALLY_INVALID.

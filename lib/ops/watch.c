@@ -19,14 +19,16 @@ static uint64_t fingerprint_of(const tally_table *table, struct entry entry)
 {
     const struct slot_format *format = table_format(table);
     const struct record *record = entry_record(format->form, entry);
-    uint64_t words[TALLY_MOST_KEY_WORDS];
+    if (record && format->form == FORM_RECORD_MAP)
+        return tally_hash_with(table->policy->secret,
+                               ((const struct map_record *)(const void *)record)->key,
+                               format->key_size) |
+               1;
     const size_t count = format->form == FORM_OBJECT ? 2 : record ? 1 : format->shape.key_words;
-    slot_copy_out(words, entry.words, count);
-    const bool is_large = format->form == FORM_RECORD_MAP;
-    const void *key = is_large ? ((const struct map_record *)(const void *)record)->key : words;
-    return tally_hash_with(table->policy->secret, key,
-                           is_large ? format->key_size : count * sizeof *words) |
-           1;
+    uint64_t fingerprint = table->seed;
+    for (size_t i = 0; i < count; i++)
+        fingerprint = tally_fold(fingerprint ^ TALLY_LOAD(&entry.words[i]), TALLY_FIRST_FACTOR);
+    return fingerprint | 1;
 }
 
 struct watch *tally_watch_open(tally_table *table)

@@ -429,7 +429,7 @@ tally_status tally_write(tally_table *table, const struct request *request)
         if (UNLIKELY(write.place.array != table_array(table)))
             tally_resize_help(table);
     }
-    departure_retire(table, write.departure, request->fate);
+    departure_retire(table, &write.departure, request->fate);
     settle_if_due();
     return write.status;
 }

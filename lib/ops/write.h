@@ -2,6 +2,7 @@
 #ifndef TALLY_LIB_OPS_WRITE_H
 #define TALLY_LIB_OPS_WRITE_H
 
+#include "ops/keys.h"
 #include "ops/removal.h"
 #include "ops/watch.h"
 
@@ -18,6 +19,17 @@ struct request {
     /* For an add: the record that the entry brings from another table, or NULL. */
     const struct record *record;
 };
+
+static ALWAYS_INLINE void request_init(struct request *request, struct tally_task task,
+                                       const char *caller)
+{
+    task_store(&request->task, task);
+    request->caller = caller;
+    request->fate = RELEASED;
+    request->only = NULL;
+    request->watch = NULL;
+    request->record = NULL;
+}
 
 /* Returns what the public call does. A remove returns TALLY_EXISTS if it removed the key, and
  * otherwise TALLY_OK. */

@@ -11,12 +11,13 @@ void tally_table_add_line(tally_table *table, uint32_t number, enum access acces
     const uint32_t owner = number * ID_STEP | (uint32_t)table->kind << TALLY_SEAT_KIND_SHIFT |
                            (SECTIONS_ARE_INLINE ? TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT : 0U) |
                            (policy->release ? TALLY_SEAT_OWNING : 0U) |
-                           (policy->size || policy->budget ? TALLY_SEAT_ACCOUNTING : 0U);
+                           (policy->size ? TALLY_SEAT_WEIGHING : 0U) |
+                           (policy->budget ? TALLY_SEAT_LIMITED : 0U);
     if (number != NO_NUMBER)
         tally_counters_add_line(&table->counters, &table->flags, owner, access);
 }
 
-/* A table under a limit is one whose size matters, and its writes make no attempts anyway. */
+/* A table under a limit is one whose size matters, and no attempt adds to it anyway. */
 struct counter_line *tally_table_first_line(tally_table *table)
 {
     struct counter_line *line = NULL;

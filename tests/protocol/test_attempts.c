@@ -27,8 +27,8 @@ static struct subject busy(int kind, tally_options options, uint64_t keys)
 
 static bool gate_admits(const tally_table *table)
 {
-    struct tally_line *line;
-    return tally_gate(table, &(struct tally_task){TALLY_DO_GET, .kind = TALLY_U64}, &line);
+    struct tally_try attempt;
+    return tally_gate(table, &(struct tally_task){TALLY_DO_GET, .kind = TALLY_U64}, &attempt);
 }
 
 START_TEST(the_gate_is_closed_to_another_layout)

@@ -34,7 +34,7 @@ struct tally_task {
     tally_accept_fn *accept; /* NULL if keys are equal just when their words are */
     const void *sought;
     bool needs_record;    /* so only the general path can add the key */
-    bool caller_releases; /* the value that a put or a remove gives back */
+    bool caller_releases; /* the value that it is given in `old` */
     void *value;          /* to store or to add; for an update, room in which to show the value */
     void *out;            /* for the value that was there, or an increment's sum; may be NULL */
     uint64_t *old;        /* another place for a value of one word that is replaced or removed */
@@ -54,6 +54,7 @@ struct tally_try {
     bool fenced; /* for tally_unlock() */
 
     bool has_begun; /* it passed the gate, and opened a read section */
+    bool is_limited;
     struct tally_line *line;
     uint64_t *section, section_before;
 
@@ -85,25 +86,33 @@ TALLY_INLINE const struct tally_front *tally_front_of(const tally_table *table)
     return (const struct tally_front *)(const void *)table;
 }
 
+TALLY_INLINE bool tally_verb_overwrites(enum tally_verb verb)
+{
+    return verb == TALLY_DO_PUT || verb == TALLY_DO_INCREMENT || verb == TALLY_DO_UPDATE;
+}
+
 /* One comparison shows that the thread is ready and has counters of its own in the table, that the
  * table is of this kind and this layout, and that the task needs nothing more than an attempt. */
 TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *task,
-                             struct tally_line **line)
+                             struct tally_try *attempt)
 {
-    const uint32_t ignored = task->verb == TALLY_DO_GET ? TALLY_SEAT_OWNING | TALLY_SEAT_ACCOUNTING
-                             : task->verb == TALLY_DO_ADD || task->caller_releases
-                                 ? TALLY_SEAT_OWNING
-                                 : 0;
+    const bool reads = task->verb == TALLY_DO_GET;
+    const uint32_t ignored =
+        (reads || task->verb == TALLY_DO_ADD || task->caller_releases ? TALLY_SEAT_OWNING : 0U) |
+        (reads ? TALLY_SEAT_WEIGHING : 0U) |
+        (reads || tally_verb_overwrites(task->verb) ? TALLY_SEAT_LIMITED : 0U);
     const uint32_t id = tally_thread.id;
     const struct tally_directory *directory = TALLY_LOAD(&tally_front_of(table)->directory);
     const struct tally_seat *seat =
         (const struct tally_seat *)(const void *)((const char *)(directory + 1) +
                                                   (id & directory->mask));
-    if (TALLY_UNLIKELY(((TALLY_LOAD(&seat->owner) ^ id) & ~ignored) !=
+    const uint32_t owner = TALLY_LOAD(&seat->owner);
+    if (TALLY_UNLIKELY(((owner ^ id) & ~ignored) !=
                        ((uint32_t)task->kind << TALLY_SEAT_KIND_SHIFT |
                         (uint32_t)TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT)))
         return false;
-    *line = seat->line;
+    attempt->line = seat->line;
+    attempt->is_limited = owner & ignored & TALLY_SEAT_LIMITED;
     return true;
 }
 
@@ -196,11 +205,6 @@ TALLY_INLINE bool tally_sweeps_must_hear(const tally_table *table, const struct 
            TALLY_UNLIKELY(__atomic_load_n(&tally_front_of(table)->sweeps, __ATOMIC_SEQ_CST));
 }
 
-TALLY_INLINE bool tally_verb_overwrites(enum tally_verb verb)
-{
-    return verb == TALLY_DO_PUT || verb == TALLY_DO_INCREMENT || verb == TALLY_DO_UPDATE;
-}
-
 /* ---- Searching, in a read section ---- */
 
 /* With the attempt's `hash` and `head` set. */
@@ -271,7 +275,7 @@ TALLY_INLINE void tally_try_not_found(const struct tally_task *task, struct tall
     /* A head with a free slot has no overflow, so the key is absent. A map refuses a key that is
      * not equal to itself. */
     const unsigned free_slots = tally_free_slots(attempt->head);
-    if (TALLY_UNLIKELY(!free_slots) || task->needs_record ||
+    if (TALLY_UNLIKELY(!free_slots) || TALLY_UNLIKELY(attempt->is_limited) || task->needs_record ||
         (task->kind == TALLY_MAP_KIND && task->accept && !task->accept(task->key, task->sought)))
         return;
     attempt->index = tally_choose_slot(free_slots, attempt->hash, task->shape);
@@ -376,6 +380,8 @@ TALLY_INLINE void tally_try_obey(const tally_table *table, const struct tally_ta
     tally_thread.id = attempt->id;
     if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
         attempt->leftovers |= TALLY_SETTLE;
+    if (task->old) /* as if replaced by itself, unless it is replaced below */
+        *task->old = *(const uint64_t *)task->value;
     if (TALLY_LIKELY(action == TALLY_STORE)) {
         tally_try_write(table, task, attempt);
     } else if (action == TALLY_KEEP || (action == TALLY_REMOVE && !attempt->was_present)) {
@@ -401,11 +407,11 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
                                   struct tally_try *attempt)
 {
     const struct tally_front *front = tally_front_of(table);
-    struct tally_try fresh = {TALLY_GAVE_UP, true, false, NULL,  NULL,  0, 0, NULL,
-                              NULL,          0,    0,     false, false, 0, 0, 0};
+    struct tally_try fresh = {TALLY_GAVE_UP, true, false, false, NULL,  NULL, 0, 0, NULL,
+                              NULL,          0,    0,     false, false, 0,    0, 0};
     *attempt = fresh;
     attempt->hash = tally_mix(task->key[0], front->seed);
-    if (!tally_gate(table, task, &attempt->line))
+    if (!tally_gate(table, task, attempt))
         return;
     attempt->section = tally_thread.section;
     attempt->section_before = tally_open_section(attempt->section);

@@ -119,10 +119,11 @@ struct TALLY_VIEW tally_line {
     int16_t skips; /* adds and removes that may pass before the library is told of one */
 };
 
-/* A seat's `owner` is the thread's id, with the table's kind, the layout and two flags. */
+/* A seat's `owner` is the thread's id, with the table's kind, the layout and three flags. */
 enum {
-    TALLY_SEAT_OWNING = 1,     /* a value that leaves the table must be released */
-    TALLY_SEAT_ACCOUNTING = 2, /* the table has a limit or a `size` function */
+    TALLY_SEAT_OWNING = 1,   /* a value that leaves the table must be released */
+    TALLY_SEAT_WEIGHING = 2, /* it has a `size` function */
+    TALLY_SEAT_LIMITED = 4,  /* it has a limit, so only the general path adds and removes */
     TALLY_SEAT_KIND_SHIFT = 20,
     TALLY_SEAT_LAYOUT_SHIFT = 24
 };
