@@ -24,7 +24,8 @@ bool tally_lookup(const tally_table *table, const struct tally_task *task, const
     table_check_kind(table, task->kind, caller);
     const struct call call = call_begin(table, READS, caller);
     struct place place;
-    return lookup_end(call, task, &place, tally_find(table, task, &place));
+    const bool found = tally_find(table, task, &place);
+    return lookup_end(call, task, &place, found);
 }
 
 /* An object that refuses is dying. If it is still the entry, the key is as good as absent; if it

@@ -120,5 +120,5 @@ double tally_to_seconds(const char *text)
         const int each = tally_choose_part(unit, (size_t)(text - unit), units);
         milliseconds += each > 0 ? number * each : NAN;
     } while (*text);
-    return milliseconds / S;
+    return milliseconds / (double)S;
 }

@@ -25,7 +25,7 @@ static struct summary_row row_of(const tally_snapshot *table)
     const tally_statistics *statistics = &table->statistics;
     const double weight = table->ended ? 1 : (double)table->weight;
     const bool has_rates =
-        !table->ended && (table->tracked || statistics->interval <= RECENT_SECONDS);
+        !table->ended && (table->tracked || statistics->interval <= (double)RECENT_SECONDS);
     struct summary_row row = {
         .named = *table->name != '\0',
         .ended = table->ended,

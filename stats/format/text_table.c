@@ -139,8 +139,10 @@ static void write_chart(FILE *out, const struct chart *chart)
 {
     fputs("    length  actual   ideal  (# actual, | ideal)\n", out);
     for (unsigned row = 0; row < chart->rows; row++) {
-        const size_t actual = (size_t)lround(CHART_WIDTH * chart->actual[row] / chart->highest);
-        const size_t ideal = (size_t)lround(CHART_WIDTH * chart->ideal[row] / chart->highest);
+        const size_t actual =
+            (size_t)lround((double)CHART_WIDTH * chart->actual[row] / chart->highest);
+        const size_t ideal =
+            (size_t)lround((double)CHART_WIDTH * chart->ideal[row] / chart->highest);
         char bar[CHART_WIDTH + 2] = {0};
         memset(bar, ' ', ideal);
         memset(bar, '#', actual);

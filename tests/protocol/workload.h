@@ -5,7 +5,7 @@
 #include "trial.h"
 
 /* Every combination of kind, hashing, owning and busy has a number below this. */
-enum { SETTINGS = ALL_KINDS * HASHINGS * 2 * 2 };
+enum { SETTINGS = (int)ALL_KINDS * HASHINGS * 2 * 2 };
 
 struct setting random_setting(uint64_t *random, uint64_t number);
 

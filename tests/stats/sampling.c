@@ -262,7 +262,7 @@ START_TEST(counters_allow_for_sampling_before_and_after_a_free)
         tables[i] = make_with_three_entries();
     }
     const double adds = adds_of("make@a.c:1");
-    ck_assert_double_eq_tol(adds, 3 * TABLES, 0.2 * 3 * TABLES);
+    ck_assert_double_eq_tol(adds, 3 * TABLES, 0.2 * (3 * TABLES));
     for (size_t i = 0; i < TABLES; i++)
         tally_free(tables[i]);
     ck_assert_double_eq(adds_of("make@a.c:1"), adds);

@@ -10,7 +10,7 @@ enum { LONGEST = 100 };
 enum write { PUTS, INCREMENTS, ONES, WRITES };
 
 /* A loop test's number gives the kind of table and the kind of write. */
-enum { CASES = OBJECTS * WRITES };
+enum { CASES = (int)OBJECTS * WRITES };
 
 static tally_status write_many(struct subject subject, enum write write, const uint64_t *keys,
                                const uint64_t *operands, size_t count, size_t *done)

@@ -74,7 +74,7 @@ static bool copy_and_check(uint64_t key, uint64_t value, void *context)
     require(subject_add(copy, key, value, NULL) == TALLY_OK);
     if (tally_count(copy.table) % 512 == 0) {
         const tally_statistics now = figures(copy.table);
-        require(now.stale || tally_number_seq_max(&now.bucket_length) <= CHAIN_BOUND);
+        require(now.stale || tally_number_seq_max(&now.bucket_length) <= (double)CHAIN_BOUND);
     }
     return true;
 }
@@ -108,7 +108,7 @@ static void come_and_go(unsigned index, void *context)
         remove_range(clearing->subject, clearing->next_key, clearing->next_key + 1);
     }
     const tally_statistics now = figures(clearing->subject.table);
-    require(now.stale || tally_number_seq_max(&now.bucket_length) <= CHAIN_BOUND);
+    require(now.stale || tally_number_seq_max(&now.bucket_length) <= (double)CHAIN_BOUND);
 }
 
 static size_t let_a_writer_in(const void *object, void *context)

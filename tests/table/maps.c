@@ -393,7 +393,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_update_takes_effect_only_if_it_stores);
     tcase_add_test(tests, no_update_is_lost_or_seen_by_half);
     tcase_add_loop_test(tests, remove_if_spares_what_was_stored_to_even_with_the_same_value, 0,
-                        REFRESHES * MAP_KINDS);
+                        (int)REFRESHES * MAP_KINDS);
     tcase_add_loop_test(tests, statistics_count_keys_and_values, MAPS, ALL_KINDS);
     tcase_add_loop_test(tests, a_full_map_refuses_new_keys_and_still_stores_to_its_own, 0,
                         2 * MAP_KINDS);

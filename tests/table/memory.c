@@ -103,7 +103,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_empty_table_takes_at_most_256_bytes, INTEGERS, OBJECTS);
-    tcase_add_loop_test(tests, memory_returns_while_the_program_is_idle, 0, WAYS * KEY_KINDS);
+    tcase_add_loop_test(tests, memory_returns_while_the_program_is_idle, 0, (int)WAYS * KEY_KINDS);
     if (!is_sanitized())
         tcase_add_test(tests, a_few_surviving_strings_do_not_hold_the_memory_of_the_rest);
     tcase_add_loop_test(tests, a_thinned_table_shrinks_to_fit, 0, SUBJECT_KINDS);

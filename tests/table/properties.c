@@ -77,7 +77,7 @@ static void check_figures(const struct life *life, const tally_statistics *now)
     holds(life, life->subject.kind == STRINGS || now->literal_bytes == life->value_bytes);
     if (now->stale || now->entries == 0)
         return;
-    holds(life, tally_number_seq_max(&now->bucket_length) <= CHAIN_BOUND);
+    holds(life, tally_number_seq_max(&now->bucket_length) <= (double)CHAIN_BOUND);
     holds(life, now->entries <= 12 * now->buckets + CHAIN_BOUND);
 }
 

@@ -32,7 +32,7 @@ static double resident_bytes_per_entry(uint64_t entries)
         uint64_t value;
         require(tally_u64_get(subject.table, key, &value) && value == ~key);
     }
-    const double lookup = (nanoseconds() - settled_at) / LOOKUPS;
+    const double lookup = (nanoseconds() - settled_at) / (double)LOOKUPS;
     const double bytes = (double)(resident_bytes() - before) / (double)entries;
     printf("%3ju million entries: %.1f bytes each, %.0f ns an add, %.0f ns a lookup\n",
            (uintmax_t)entries / MILLION, bytes, (added - start) / (double)entries, lookup);

@@ -72,7 +72,7 @@ static void run_race(struct subject subject, uint64_t wave_keys, uint64_t seed)
     run_threads(crowd_size(), write_or_read, &race);
     const tally_statistics after = settled(subject.table);
     require(after.entries == STABLE_KEYS);
-    require(tally_number_seq_sum(&after.bucket_length) == STABLE_KEYS);
+    require(tally_number_seq_sum(&after.bucket_length) == (double)STABLE_KEYS);
     require(after.adds - before.adds == WRITERS * WAVES * wave_keys);
     require(after.lookups - before.lookups == race.lookups);
     require(after.hits - before.hits == race.hits);

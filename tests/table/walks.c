@@ -237,7 +237,7 @@ START_TEST(random_picks_are_spread_evenly)
     }
     double chi_square = 0;
     for (unsigned key = 0; key < KEYS; key++)
-        chi_square += pow((double)picks[key] - PICKS_EACH, 2) / PICKS_EACH;
+        chi_square += pow((double)picks[key] - (double)PICKS_EACH, 2) / (double)PICKS_EACH;
     ck_assert_double_lt(chi_square, 3 * KEYS);
     finish(subject);
 }
