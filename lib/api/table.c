@@ -77,19 +77,22 @@ static struct slot_format format_of_map(const tally_map_type *type)
                                 (uint32_t)divide_up(type->value_size, sizeof(uint64_t))};
 }
 
-/* One allocation: the policy, the budget on a cache line of its own, and the name. */
+/* One allocation: the policy, the budget on a cache line of its own, the secret, and the name. */
 static const struct policy *policy_new(const tally_options *options, struct slot_format format)
 {
     const size_t policy_bytes = divide_up(sizeof(struct policy), CACHE_LINE) * CACHE_LINE;
     const size_t budget_bytes = is_limited(options) ? sizeof(struct budget) : 0;
+    const size_t secret_bytes =
+        options->seed != 0 && format.form == FORM_STRING ? sizeof(struct secret) : 0;
+    const size_t aligned_bytes = budget_bytes + secret_bytes;
     const size_t name_bytes = options->name ? strlen(options->name) + 1 : 0;
     const size_t bytes =
-        policy_bytes + budget_bytes + divide_up(name_bytes, CACHE_LINE) * CACHE_LINE;
-    struct policy *policy = budget_bytes > 0 ? aligned_alloc(CACHE_LINE, bytes) : malloc(bytes);
+        policy_bytes + aligned_bytes + divide_up(name_bytes, CACHE_LINE) * CACHE_LINE;
+    struct policy *policy = aligned_bytes > 0 ? aligned_alloc(CACHE_LINE, bytes) : malloc(bytes);
     if (!policy)
         return NULL;
     *policy = (struct policy){
-        .secret = options->seed != 0 ? &tally_fixed_secret : &tally_random_secret,
+        .secret = &tally_random_secret,
         .hash = options->hash,
         .match = options->match,
         .release = options->release,
@@ -106,8 +109,13 @@ static const struct policy *policy_new(const tally_options *options, struct slot
         policy->budget = (void *)rest;
         *policy->budget = budget_of(options->max_entries, options->max_bytes);
     }
+    if (secret_bytes > 0) {
+        struct secret *secret = (void *)(rest + budget_bytes);
+        tally_secret_from_seed(secret, options->seed);
+        policy->secret = secret;
+    }
     if (options->name)
-        policy->name = memcpy(rest + budget_bytes, options->name, name_bytes);
+        policy->name = memcpy(rest + aligned_bytes, options->name, name_bytes);
     return policy;
 }
 

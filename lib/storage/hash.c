@@ -11,7 +11,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-struct secret tally_random_secret, tally_fixed_secret, tally_checksum_secret;
+struct secret tally_random_secret, tally_checksum_secret;
 static struct secret private_secret;
 static _Atomic bool secrets_are_filled;
 
@@ -21,7 +21,6 @@ static void fill_secrets(void)
         getentropy(&tally_checksum_secret, sizeof(struct secret)) != 0 ||
         getentropy(&private_secret, sizeof(struct secret)) != 0)
         tally_misuse("getentropy", "the system gave no random bytes to hash with");
-    XXH3_generateSecret_fromSeed(&tally_fixed_secret, 1);
     atomic_store(&secrets_are_filled, true);
 }
 
@@ -29,6 +28,13 @@ void tally_secrets_prepare(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_secrets);
+}
+
+/* Not XXH3_generateSecret_fromSeed(), which only adds the seed to public words. */
+void tally_secret_from_seed(struct secret *secret, uint64_t seed)
+{
+    for (size_t i = 0; i < sizeof secret->words / sizeof *secret->words; i++)
+        secret->words[i] = XXH3_64bits_withSeed(&seed, sizeof seed, i);
 }
 
 static OUT_OF_LINE uint64_t hash_long(const struct secret *secret, const void *bytes, size_t length)

@@ -8,19 +8,21 @@
 #include <stddef.h>
 
 /* XXH3's seed alone does not stop chosen collisions, so long strings are hashed with a secret. One
- * for the process keeps tables small; the seed comes in when the word is mixed. */
+ * for the process keeps tables small; a table's seed comes in when the word is mixed. */
 struct secret {
     _Alignas(CACHE_LINE) uint64_t words[24];
 };
 
-/* The second is the same in every run, for tables with a fixed seed. */
-extern struct secret tally_random_secret, tally_fixed_secret;
+extern struct secret tally_random_secret;
 
 /* It serves only to disguise the checksums in snapshots. */
 extern struct secret tally_checksum_secret;
 
 /* Fills the secrets, once. */
 void tally_secrets_prepare(void);
+
+/* For a string table with a fixed seed: the same in every run, and as hard to guess as the seed. */
+void tally_secret_from_seed(struct secret *secret, uint64_t seed);
 
 /* XXH3. */
 uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length);

@@ -145,6 +145,23 @@ START_TEST(each_table_has_its_own_seed)
 }
 END_TEST
 
+/* XXH3 ignores a long key's second word if the first equals that of the secret. So these keys would
+ * collide under its built-in secret, or under one made from that with a small number. */
+START_TEST(keys_chosen_without_the_seed_do_not_collide)
+{
+    const uint64_t start_of_built_in_secret = UINT64_C(0xbe4ba423396cfeb8);
+    uint64_t random = test_seed();
+    const uint64_t seed = random_next(&random) | 1;
+    tally_table *table = tally_str_new(&(tally_options){.seed = seed, .capacity = KEYS});
+    for (uint64_t i = 0; i < KEYS; i++) {
+        const uint64_t key[4] = {start_of_built_in_secret + i % 4, i};
+        require(tally_str_add(table, key, _i ? 32 : 16, 0, NULL) == TALLY_OK);
+    }
+    require_random_spread(table, 1, seed);
+    tally_free(table);
+}
+END_TEST
+
 /* ---- Helpers ---- */
 
 static uint64_t helper_hash(int helper, uint64_t number)
@@ -187,6 +204,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, similar_strings_spread_like_random_ones);
     tcase_add_loop_test(tests, a_fixed_seed_gives_the_same_layout_in_every_run, 0, KEY_KINDS);
     tcase_add_loop_test(tests, each_table_has_its_own_seed, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, keys_chosen_without_the_seed_do_not_collide, 0, 2);
     tcase_add_loop_test(tests, hash_helpers_are_steady_within_a_run_and_differ_between_runs, 0, 3);
     tcase_add_test(tests, a_c_string_hashes_as_its_bytes);
 }
