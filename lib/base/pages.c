@@ -72,8 +72,8 @@ static char *map(size_t bytes, int protection, int flags)
 }
 
 /* Under mlockall() the kernel fills a mapping as soon as it can be accessed, in one long pause. So
- * this one starts inaccessible, and if it is locked, which is when the kernel will not release it,
- * has each page locked on its first use instead. */
+ * this one starts inaccessible, and if it is locked, which is when the kernel refuses
+ * MADV_DONTNEED, has each page locked on its first use instead. */
 static char *map_huge(size_t bytes)
 {
     char *const area = map(bytes + HUGE_PAGE, PROT_NONE, 0);
@@ -94,9 +94,11 @@ static char *map_huge(size_t bytes)
 
 void tally_pages_release(void *pages, size_t bytes)
 {
+    /* For pages under mlockall(), from Linux 5.18. Older headers lack the name. */
+    enum { DONTNEED_LOCKED = 24 };
     /* The kernel would round a part of a page up, and take its neighbour's bytes too. */
-    if (bytes % (size_t)getpagesize() == 0)
-        madvise(pages, bytes, MADV_DONTNEED);
+    if (bytes % (size_t)getpagesize() == 0 && madvise(pages, bytes, MADV_DONTNEED) != 0)
+        madvise(pages, bytes, DONTNEED_LOCKED);
 }
 
 void tally_pages_keep_small(void *pages, size_t bytes)

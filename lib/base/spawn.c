@@ -40,12 +40,15 @@ bool tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument)
     return started;
 }
 
+/* Common seccomp filters kill for sched_setaffinity(), so it is called only if it changes
+ * something. */
 void tally_spawned(const char *name)
 {
     pthread_setname_np(pthread_self(), name);
-    cpu_set_t processors;
-    if (sched_getaffinity(getpid(), sizeof processors, &processors) == 0)
-        sched_setaffinity(0, sizeof processors, &processors);
+    cpu_set_t own, wanted;
+    if (sched_getaffinity(0, sizeof own, &own) == 0 &&
+        sched_getaffinity(getpid(), sizeof wanted, &wanted) == 0 && !CPU_EQUAL(&own, &wanted))
+        sched_setaffinity(0, sizeof wanted, &wanted);
 }
 
 void tally_join(pthread_t thread, uint64_t nanoseconds)

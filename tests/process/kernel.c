@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -111,6 +112,42 @@ START_TEST(under_mlockall_a_new_array_is_not_filled_at_once)
 }
 END_TEST
 
+/* It takes Linux 5.18, and leave to lock more than the usual 8 MiB. */
+static bool locked_pages_can_be_released(size_t bytes)
+{
+    enum { DONTNEED_LOCKED = 24 };
+    void *pages = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(pages != MAP_FAILED);
+    const bool can = mlock(pages, bytes) == 0 && madvise(pages, bytes, DONTNEED_LOCKED) == 0;
+    munmap(pages, bytes);
+    return can;
+}
+
+/* The keys that stay come in runs, which keep a part of every 2 MiB in use. */
+START_TEST(under_mlockall_the_memory_of_removed_long_keys_returns)
+{
+    enum { KEYS = 32000, LENGTH = 1000, RUN = 60, SPACING = 1600 };
+    if (!locked_pages_can_be_released(2 * KEYS * LENGTH)) {
+        puts("skipped: this system cannot lock that much, or cannot release locked pages");
+        return;
+    }
+    tally_set_helper_thread(false);
+    tally_table *table = tally_str_new(NULL);
+    ck_assert_int_eq(mlockall(MCL_FUTURE), 0);
+    const uint64_t resident = process_status("VmRSS");
+    uint64_t key[LENGTH / 8] = {0};
+    for (key[0] = 0; key[0] < KEYS; key[0]++)
+        require(tally_str_add(table, key, LENGTH, 0, NULL) == TALLY_OK);
+    for (key[0] = 0; key[0] < KEYS; key[0]++)
+        require(key[0] % SPACING < RUN || tally_str_remove(table, key, LENGTH, NULL));
+    tally_barrier();
+    ck_assert_uint_lt(process_status("VmRSS"), resident + KEYS * LENGTH / 1024 / 3);
+    for (key[0] = 0; key[0] < KEYS; key[0]++)
+        require(tally_str_get(table, key, LENGTH, NULL) == (key[0] % SPACING < RUN));
+    tally_free(table);
+}
+END_TEST
+
 /* ---- Promise I: no signal handled, no file opened ---- */
 
 static void forbid(unsigned call)
@@ -173,6 +210,39 @@ START_TEST(a_program_that_does_either_is_caught)
 }
 END_TEST
 
+/* ---- The helper ---- */
+
+static cpu_set_t helpers_processors;
+
+static void note_processors(void *calls)
+{
+    require(sched_getaffinity(0, sizeof helpers_processors, &helpers_processors) == 0);
+    count_call(calls);
+}
+
+static void *start_the_helper(void *pinned)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    require(!pinned || sched_setaffinity(0, sizeof one, &one) == 0);
+    require(tally_defer(note_processors, &releases) == TALLY_OK);
+    return NULL;
+}
+
+/* systemd's SystemCallFilter=~@resources forbids that call. */
+START_TEST(the_helper_sets_its_affinity_only_if_its_starter_was_pinned)
+{
+    cpu_set_t processors;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof processors, &processors), 0);
+    if (!_i)
+        forbid(SYS_sched_setaffinity);
+    pthread_join(start_thread(start_the_helper, _i ? &_i : NULL), NULL);
+    await(releases == 1);
+    ck_assert(CPU_EQUAL(&helpers_processors, &processors));
+}
+END_TEST
+
 static void send_a_signal(void *sent)
 {
     kill(getpid(), SIGUSR1);
@@ -201,7 +271,9 @@ void add_tests(TCase *tests)
                         2 * KEY_KINDS);
     tcase_add_loop_test(tests, clearing_a_table_at_the_limit_makes_room, 0, 2 * KEY_KINDS);
     tcase_add_test(tests, under_mlockall_a_new_array_is_not_filled_at_once);
+    tcase_add_test(tests, under_mlockall_the_memory_of_removed_long_keys_returns);
     tcase_add_test(tests, the_library_installs_no_handler_and_opens_no_file);
     tcase_add_loop_test_raise_signal(tests, a_program_that_does_either_is_caught, SIGSYS, 0, 2);
+    tcase_add_loop_test(tests, the_helper_sets_its_affinity_only_if_its_starter_was_pinned, 0, 2);
     tcase_add_test(tests, the_helper_takes_none_of_the_programs_signals);
 }
