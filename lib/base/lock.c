@@ -4,9 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* How long a fork waits for the locks, and how long a thread holds back before it suspects that the
- * fork is waiting for it. The thread then goes on for a moment, and holds back again. */
-#define FORK_PATIENCE (250 * MILLISECOND)
+/* How long a fork waits for the locks. A holder has little to do, but at a low priority on a busy
+ * machine it can be kept from the processor for seconds. */
+#define FORK_PATIENCE (10 * SECOND)
+
+/* How long a thread holds back before it suspects that the fork is waiting for it. The thread then
+ * goes on for a moment, and holds back again. */
 #define THREAD_PATIENCE (100 * MILLISECOND)
 #define MOMENT (2 * MILLISECOND)
 
@@ -14,7 +17,13 @@ _Atomic uint32_t tally_forks_running;
 static _Atomic uint32_t forks_ended; /* a futex */
 static _Atomic(struct fork_guard *) guards;
 
+/* A fork that has waited long for the locks has used up the patience of other threads, and one of
+ * them could take a lock just as the process is copied. So the fork advances this before its last
+ * look at the locks, which ends every thread's moment and makes its patience start again. */
+static _Atomic uint32_t renewals;
+
 static THREAD_LOCAL uint32_t exemptions;
+static THREAD_LOCAL uint32_t renewals_seen;
 static THREAD_LOCAL uint64_t exempt_until;
 
 /* ---- Holding back ---- */
@@ -31,7 +40,8 @@ void tally_fork_exemption_end(void)
 
 bool tally_must_hold_back(void)
 {
-    return exemptions == 0 && tally_now() >= exempt_until;
+    return exemptions == 0 &&
+           (tally_now() >= exempt_until || renewals_seen != atomic_load(&renewals));
 }
 
 /* False if a fork is still running after that long. */
@@ -48,7 +58,11 @@ static bool await_forks(uint64_t patience)
 
 void tally_hold_back(void)
 {
-    if (!fork_is_in_the_way() || await_forks(THREAD_PATIENCE))
+    if (!fork_is_in_the_way())
+        return;
+    exempt_until = 0;
+    renewals_seen = atomic_load(&renewals);
+    if (await_forks(THREAD_PATIENCE))
         return;
     /* A large process may simply be slow to copy. This advice changes nothing, but it waits for
      * the kernel's lock on the address space, which the copying holds. */
@@ -92,12 +106,19 @@ void tally_guards_before_fork(void)
     tally_fork_exemption_begin();
     atomic_fetch_add(&tally_forks_running, 1);
     const uint64_t began = tally_now();
-    for (unsigned round = 0; time_since(began) < FORK_PATIENCE && any_is_busy(time_since(began));
-         round++)
+    for (unsigned round = 0; time_since(began) < FORK_PATIENCE; round++) {
+        if (!any_is_busy(time_since(began))) {
+            if (time_since(began) < THREAD_PATIENCE / 2)
+                return;
+            atomic_fetch_add(&renewals, 1);
+            if (!any_is_busy(time_since(began)))
+                return;
+        }
         tally_back_off(round);
+    }
 }
 
-void tally_guards_in_parent(void)
+void tally_guards_after_fork(void)
 {
     tally_fork_exemption_end();
     atomic_fetch_sub(&tally_forks_running, 1);
@@ -106,8 +127,7 @@ void tally_guards_in_parent(void)
 
 bool tally_guards_in_child(void)
 {
-    tally_fork_exemption_end();
-    atomic_store(&tally_forks_running, 0);
+    atomic_store(&tally_forks_running, 1); /* any other thread that was forking is gone */
     if (any_is_busy(0))
         return false;
     for (const struct fork_guard *guard = atomic_load(&guards); guard; guard = guard->next) {

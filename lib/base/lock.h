@@ -98,9 +98,11 @@ void tally_fork_guard_add(struct fork_guard *guard);
     static struct fork_guard name = {__VA_ARGS__}
 
 void tally_guards_before_fork(void);
-void tally_guards_in_parent(void);
 
 /* False if the child is unusable. */
 bool tally_guards_in_child(void);
+
+/* Lets other threads go on. A child can have some too, if a hook of the program's ran first. */
+void tally_guards_after_fork(void);
 
 #endif

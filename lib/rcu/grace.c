@@ -1,11 +1,8 @@
 #include "rcu/grace.h"
 
-#include "base/misuse.h"
 #include "base/wait.h"
 #include "rcu/section.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <urcu/arch.h>
 
 /* A reader that is running leaves a call within this many looks. */
@@ -19,17 +16,6 @@ static struct holdout {
 static uint32_t holdout_count;
 
 struct grace_times tally_grace_times;
-
-/* Readers leave out their fences, and this supplies one on every processor that is running a thread
- * of the process. liburcu has registered the process for it, and does the same around its wait. */
-static void fence_readers(void)
-{
-    enum { MEMBARRIER_PRIVATE_EXPEDITED = 8 }; /* musl's header may lack it */
-    if (!tally_readers_need_no_fence())
-        cmm_smp_mb();
-    else if (syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0) != 0)
-        tally_misuse("membarrier", "the system refuses a call that it allowed at first");
-}
 
 static void race_checker_end_grace(void)
 {
@@ -48,7 +34,7 @@ static void await(struct reader *reader, uint32_t epoch, uint64_t now)
 /* After the fence, a reader either shows its section here, or will see every store made so far. */
 void tally_grace_begin(void)
 {
-    fence_readers();
+    tally_liburcu_fence_readers();
     const uint64_t now = tally_now();
     holdout_count = 0;
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
@@ -63,7 +49,7 @@ void tally_grace_begin(void)
 
 static bool is_past(struct holdout holdout)
 {
-    tally_readers_leave_epoch(holdout.epoch);
+    tally_liburcu_leave_epoch(holdout.epoch);
     const uint64_t counter = tally_reader_look(holdout.reader);
     return nesting_of(counter) == 0 || epoch_of(counter) != holdout.epoch;
 }
@@ -85,7 +71,7 @@ bool tally_grace_poll(void)
     if (holdout_count > 0 || tally_readers_are_unnumbered())
         return false;
     /* A reader's last loads may have been overtaken by its store to the counter. */
-    fence_readers();
+    tally_liburcu_fence_readers();
     tally_grace_end();
     return true;
 }

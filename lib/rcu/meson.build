@@ -6,6 +6,7 @@ lib_sources += files(
   'heap_trim.c',
   'helper.c',
   'lanes.c',
+  'liburcu.c',
   'pauses.c',
   'readers.c',
   'retire.c',

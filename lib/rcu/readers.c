@@ -2,19 +2,10 @@
 
 #include "base/lock.h"
 
-#include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
-
-/* For the layout of the counters. None of the header's code is used. */
-#define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include <unistd.h>
 #include <urcu/urcu-bp.h>
-
-_Static_assert(URCU_BP_GP_CTR_NEST_MASK == UINT32_MAX, "see nesting_of()");
-_Static_assert(URCU_BP_GP_COUNT == 1, "see tally_open_section()");
-_Static_assert(URCU_BP_GP_CTR_PHASE == UINT64_C(1) << 32, "see epoch_of()");
-_Static_assert(offsetof(struct urcu_bp_reader, ctr) == 0, "a record begins with its counter");
 
 struct reader tally_readers[MOST_THREADS + 1];
 struct thread_counts tally_thread_counts;
@@ -41,15 +32,6 @@ uint64_t tally_reader_look(const struct reader *reader)
     return counter ? atomic_load(counter) : 0;
 }
 
-/* Of the epoch, liburcu uses only the lowest bit, and carries the others along. This counts in
- * those. A flip of liburcu's at the same moment can undo that, so callers keep asking. */
-void tally_readers_leave_epoch(uint32_t epoch)
-{
-    _Atomic uint64_t *global = as_pointer(as_bits(&urcu_bp_gp.ctr));
-    if (epoch_of(atomic_load(global)) == epoch)
-        atomic_fetch_add(global, 2 * URCU_BP_GP_CTR_PHASE);
-}
-
 bool tally_readers_are_unnumbered(void)
 {
     return atomic_load(&tally_thread_counts.unnumbered) != 0;
@@ -68,9 +50,10 @@ static uint32_t own_thread_id(void)
 /* Acquires what the number's last holder released when it returned it. */
 uint32_t tally_reader_take_number(void)
 {
+    const uint32_t process = atomic_load(&tally_forks_running) ? (uint32_t)getpid() : UINT32_MAX;
     for (uint32_t number = 0; number < MOST_THREADS; number++) {
-        _Atomic bool *taken = &tally_readers[number].taken;
-        if (!atomic_load(taken) && !atomic_exchange(taken, true)) {
+        _Atomic uint32_t *taken = &tally_readers[number].taken;
+        if (!atomic_load(taken) && atomic_compare_exchange_strong(taken, &(uint32_t){0}, process)) {
             race_checker_observe(tally_readers);
             atomic_store(&tally_readers[number].thread_id, own_thread_id());
             raise_to(&tally_thread_counts.numbers, number + 1);
@@ -90,7 +73,7 @@ void tally_reader_return_number(uint32_t number)
     atomic_store(&reader->releasing_since, 0);
 
     race_checker_publish(tally_readers);
-    atomic_store(&reader->taken, false);
+    atomic_store(&reader->taken, 0);
     atomic_fetch_add(&turnover, 1);
     if (number == NO_NUMBER)
         atomic_fetch_sub(&tally_thread_counts.unnumbered, 1);
@@ -107,39 +90,20 @@ static void announce(uint32_t number, enum whereabouts whereabouts)
     } while (fork_is_in_the_way());
 }
 
-_Atomic uint64_t *tally_reader_counter(void)
-{
-    return as_pointer(as_bits(URCU_TLS(urcu_bp_reader)));
-}
-
-/* liburcu leaves its register in the destructor of a thread-specific key. Its key is older than
- * ours, so that would happen before we hear that the thread is ending, with no way to hold it back
- * for a fork or to stop using the counter. So the key is found by its value, and is left empty
- * until our own exit hook has run. A second copy of tally finds it empty already. */
-static _Atomic pthread_key_t exit_key = PTHREAD_KEYS_MAX;
-
-static void set_exit_key(const void *record)
-{
-    for (pthread_key_t key = 0; atomic_load(&exit_key) == PTHREAD_KEYS_MAX; key++) {
-        if (key == PTHREAD_KEYS_MAX)
-            return;
-        if (pthread_getspecific(key) == URCU_TLS(urcu_bp_reader))
-            atomic_store(&exit_key, key);
-    }
-    pthread_setspecific(atomic_load(&exit_key), record);
-}
-
 static void join(uint32_t number)
 {
     urcu_bp_register_thread();
-    atomic_store(&tally_readers[number].counter, tally_reader_counter());
+    tally_liburcu_sign_record(atomic_load(&tally_readers[number].thread_id));
+    atomic_store(&tally_readers[number].counter, tally_liburcu_own_counter());
 }
 
+/* liburcu's exit hook is older than ours, so it would run before we hear that the thread is ending,
+ * with no way to hold it back for a fork or to stop using the counter. */
 void tally_reader_arrive(uint32_t number)
 {
     announce(number, JOINING_LIBURCU);
     join(number);
-    set_exit_key(NULL);
+    tally_liburcu_set_exit_hook(false);
     atomic_store(&tally_readers[number].whereabouts, OUTSIDE_LIBURCU);
 }
 
@@ -148,19 +112,15 @@ void tally_reader_leave(uint32_t number)
     if (atomic_load(&tally_readers[number].whereabouts) != LEAVING_LIBURCU)
         announce(number, LEAVING_LIBURCU);
     join(number);
-    set_exit_key(URCU_TLS(urcu_bp_reader));
+    tally_liburcu_set_exit_hook(true);
 }
 
-/* liburcu sleeps in poll(), a cancellation point, with its locks held. */
 void tally_readers_synchronize(uint32_t number)
 {
     const enum whereabouts before = atomic_load(&tally_readers[number].whereabouts);
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     announce(number, WAITING_IN_LIBURCU);
-    urcu_bp_synchronize_rcu();
+    tally_liburcu_synchronize();
     atomic_store(&tally_readers[number].whereabouts, before);
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* ---- fork ---- */
@@ -177,16 +137,8 @@ bool tally_readers_can_synchronize(void)
     return !grace_period_was_cut;
 }
 
-/* liburcu's first fork hook returns with its locks held and every signal blocked. If the program
- * has called that, a thread that stays inside liburcu is waiting for the locks, and has none. */
-static bool forker_seems_to_have_liburcus_locks(void)
-{
-    sigset_t blocked;
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    return sigismember(&blocked, SIGSEGV) && sigismember(&blocked, SIGTERM);
-}
-
-/* No later fork waits for a thread that this one has given up on. */
+/* If the program has taken liburcu's locks to fork, a thread that stays inside liburcu is waiting
+ * for them, and has none. No later fork waits for a thread that this one has given up on. */
 static bool some_thread_is_inside(uint64_t waited)
 {
     bool inside = false;
@@ -196,7 +148,7 @@ static bool some_thread_is_inside(uint64_t waited)
         if (seen == OUTSIDE_LIBURCU || seen == PRESUMED_LOCKED_OUT)
             continue;
         if ((seen == LEAVING_LIBURCU && waited >= ELSEWHERE_AFTER) ||
-            (waited >= LOCKED_OUT_AFTER && forker_seems_to_have_liburcus_locks()))
+            (waited >= LOCKED_OUT_AFTER && tally_liburcu_seems_locked_for_fork()))
             atomic_compare_exchange_strong(&reader->whereabouts, &seen,
                                            seen == WAITING_IN_LIBURCU ? PRESUMED_LOCKED_OUT
                                                                       : OUTSIDE_LIBURCU);
@@ -208,18 +160,24 @@ static bool some_thread_is_inside(uint64_t waited)
 
 FORK_GUARD(guard, .is_busy = some_thread_is_inside);
 
-/* Their records stay in liburcu's register, where an empty counter holds nobody up. */
+static bool began_in_this_process(const struct reader *reader)
+{
+    const uint32_t process = atomic_load(&reader->taken);
+    return process != UINT32_MAX && process == (uint32_t)getpid();
+}
+
 void tally_readers_forget_others(uint32_t own_number)
 {
     atomic_store(&tally_readers[own_number].thread_id, own_thread_id());
+    tally_liburcu_sign_record(own_thread_id());
     for (uint32_t number = 0; number < tally_thread_numbers(); number++) {
-        if (number == own_number)
+        const struct reader *reader = &tally_readers[number];
+        if (number == own_number || !atomic_load(&reader->taken) || began_in_this_process(reader))
             continue;
-        grace_period_was_cut |=
-            atomic_load(&tally_readers[number].whereabouts) == PRESUMED_LOCKED_OUT;
-        _Atomic uint64_t *counter = atomic_load(&tally_readers[number].counter);
-        if (counter && counter != tally_reader_counter())
-            atomic_store(counter, 0);
+        grace_period_was_cut |= atomic_load(&reader->whereabouts) == PRESUMED_LOCKED_OUT;
+        _Atomic uint64_t *counter = atomic_load(&reader->counter);
+        if (counter)
+            tally_liburcu_close_sections(counter, atomic_load(&reader->thread_id));
         tally_reader_return_number(number);
     }
 }

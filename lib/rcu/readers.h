@@ -7,7 +7,7 @@
 #ifndef TALLY_LIB_RCU_READERS_H
 #define TALLY_LIB_RCU_READERS_H
 
-#include "base/atomics.h"
+#include "rcu/liburcu.h"
 
 /* Threads past this many at once have no number, and use each table's shared counters. */
 enum { MOST_THREADS = 1 << 14, NO_NUMBER = MOST_THREADS };
@@ -21,10 +21,12 @@ enum whereabouts {
 };
 
 struct reader {
-    /* liburcu's counter for the thread, or NULL. liburcu never unmaps one. */
+    /* liburcu's counter for the thread, or NULL. */
     _Atomic(_Atomic uint64_t *) counter;
     _Atomic(enum whereabouts) whereabouts;
-    _Atomic bool taken;
+    /* 0 if the number is free. If it was taken during a fork, the id of the process in which that
+     * happened, and otherwise UINT32_MAX. */
+    _Atomic uint32_t taken;
 
     /* For stalls.h. A time is 0 for never. */
     _Atomic uint32_t thread_id;       /* the kernel's */
@@ -32,21 +34,6 @@ struct reader {
     _Atomic uint64_t awaited_since;   /* when it did */
     _Atomic uint64_t releasing_since; /* when the release that the thread is running began */
 };
-
-/* The low half of liburcu's counter is the number of sections that are open. The high half is the
- * epoch: a copy of that of liburcu's global counter, made as the outermost section began. */
-static inline uint32_t nesting_of(uint64_t counter)
-{
-    return (uint32_t)counter;
-}
-
-static inline uint32_t epoch_of(uint64_t counter)
-{
-    return (uint32_t)(counter >> 32);
-}
-
-/* Sees to it that sections which begin from now on have another epoch than this one. */
-void tally_readers_leave_epoch(uint32_t epoch);
 
 /* For inspect/beacon.h. Other code uses the functions. */
 extern INTERNAL struct reader tally_readers[MOST_THREADS + 1];
@@ -74,9 +61,6 @@ bool tally_readers_are_unnumbered(void);
 uint32_t tally_reader_take_number(void);
 void tally_reader_return_number(uint32_t number);
 
-/* The thread's counter, or NULL if it is not in liburcu's register. */
-_Atomic uint64_t *tally_reader_counter(void);
-
 /* Joins the register, and keeps liburcu's exit hook from running until tally_reader_leave(). */
 void tally_reader_arrive(uint32_t number);
 
@@ -89,7 +73,9 @@ void tally_readers_synchronize(uint32_t number);
 /* False in the child of a fork that may have cut one in two. */
 bool tally_readers_can_synchronize(void);
 
-/* In the child of a fork. */
+/* In the child of a fork: closes the sections of the threads that are gone, and frees their
+ * numbers. A fork hook of the program's may have run first, and the threads that it started stay.
+ */
 void tally_readers_forget_others(uint32_t own_number);
 
 #endif

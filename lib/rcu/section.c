@@ -16,6 +16,6 @@ void tally_section_leave(void)
 
 uint32_t tally_section_depth(void)
 {
-    const _Atomic uint64_t *counter = tally_reader_counter();
+    const _Atomic uint64_t *counter = tally_liburcu_own_counter();
     return counter ? nesting_of(relaxed_load(counter)) : 0;
 }

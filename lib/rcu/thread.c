@@ -9,20 +9,11 @@
 #include "base/spawn.h"
 #include "rcu/drafts.h"
 
-/* For two variables that only this form of the header declares. None of its code is used. */
-#define _LGPL_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#include <urcu/urcu-bp.h>
-
 THREAD_LOCAL struct tally_thread tally_thread = {.id = SLOW_PATH_ONLY};
 THREAD_LOCAL struct thread tally_self = {.number = NO_NUMBER};
 
 static pthread_key_t exit_key;
 static const char *why_unusable;
-
-bool tally_readers_need_no_fence(void)
-{
-    return urcu_bp_has_sys_membarrier;
-}
 
 /* ---- fork ---- */
 
@@ -40,7 +31,7 @@ static void before_fork(void)
 static void after_fork_in_parent(void)
 {
     if (!why_unusable)
-        tally_guards_in_parent();
+        tally_guards_after_fork();
 }
 
 static void after_fork_in_child(void)
@@ -58,6 +49,7 @@ static void after_fork_in_child(void)
     if (why_unusable)
         tally_thread.id = SLOW_PATH_ONLY;
     tally_readers_forget_others(tally_self.number);
+    tally_guards_after_fork();
 }
 
 /* ---- Ending ---- */
@@ -76,7 +68,7 @@ static void on_thread_exit(void *self)
         tally_reader_leave(tally_self.number);
         tally_fork_exemption_begin();
     }
-    if (tally_reader_counter() && pthread_setspecific(exit_key, self) == 0)
+    if (tally_liburcu_own_counter() && pthread_setspecific(exit_key, self) == 0)
         return;
     tally_reader_return_number(tally_self.number);
     tally_self.number = NO_NUMBER;
@@ -105,8 +97,8 @@ static void enrol(void)
     tally_thread.must_settle = atomic_load(&tally_threads_are_forbidden);
     if (tally_self.stage == THREAD_NEW) {
         tally_reader_arrive(tally_self.number);
-        tally_thread.section = as_pointer(as_bits(tally_reader_counter()));
-        tally_thread.epoch = &urcu_bp_gp.ctr;
+        tally_thread.section = as_pointer(as_bits(tally_liburcu_own_counter()));
+        tally_thread.epoch = as_pointer(as_bits(tally_liburcu_global_counter()));
         tally_self.stage = THREAD_ENROLLED;
     }
     pthread_setspecific(exit_key, &tally_self);
@@ -118,6 +110,7 @@ __attribute__((constructor)) static void enrol_loading_thread(void)
 {
     if (!tally_self.reader)
         enrol();
+    tally_liburcu_check();
 }
 
 void tally_thread_admit(enum access access, const char *call)
@@ -133,7 +126,7 @@ void tally_thread_admit(enum access access, const char *call)
         enrol();
     if (tally_self.stage == THREAD_ENDING)
         tally_reader_leave(tally_self.number);
-    else if (tally_self.number != NO_NUMBER && tally_readers_need_no_fence() &&
+    else if (tally_self.number != NO_NUMBER && tally_liburcu_has_membarrier() &&
              !race_checker_is_blind())
         tally_thread.id = tally_self.number * ID_STEP;
 }

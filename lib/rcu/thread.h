@@ -47,7 +47,4 @@ static inline void thread_admit(enum access access, const char *call)
 /* Whether this is the child of a fork that may make no call. */
 bool tally_process_is_unusable(void);
 
-/* Whether a grace period can supply the readers' fences, through membarrier(). */
-bool tally_readers_need_no_fence(void);
-
 #endif

@@ -1,4 +1,5 @@
 /* A program that is not linked with the library, and loads it from LIBRARY_PATH. */
+#include "aborts.h"
 #include "suite.h"
 #include "workers.h"
 
@@ -86,6 +87,22 @@ START_TEST(the_library_loads_after_liburcu_has_been_used)
 }
 END_TEST
 
+/* As if its sections counted in twos. */
+static void load_beside_a_strange_liburcu(const void *unused)
+{
+    (void)unused;
+    void *urcu = dlopen(LIBURCU_PATH, RTLD_NOW);
+    require(urcu);
+    *(unsigned long *)find(urcu, "urcu_bp_gp") = 2;
+    dlopen(LIBRARY_PATH, RTLD_NOW);
+}
+
+START_TEST(loading_stops_at_a_liburcu_whose_counters_are_different)
+{
+    require_abort(load_beside_a_strange_liburcu, NULL, "liburcu", "supported");
+}
+END_TEST
+
 static void use_both_copies(unsigned index, void *context)
 {
     (void)context;
@@ -116,6 +133,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_library_loads_after_liburcu_has_been_used);
+    tcase_add_test(tests, loading_stops_at_a_liburcu_whose_counters_are_different);
     tcase_add_test(tests, two_copies_share_threads_and_forks);
     tcase_add_test(tests, releases_run_after_dlclose_and_the_library_loads_again);
     tcase_add_test(tests, threads_exit_and_the_process_forks_after_dlclose);

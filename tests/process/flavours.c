@@ -88,6 +88,34 @@ START_TEST(a_call_leaves_the_programs_bp_section_open)
 }
 END_TEST
 
+static void *fork_and_wait_for_readers(void *unused)
+{
+    const pid_t child = spawn();
+    if (child == 0) {
+        urcu_bp_synchronize_rcu();
+        _exit(0);
+    }
+    require_success(child);
+    return unused;
+}
+
+/* The second time, the reader that is lost is the thread that made the first fork. */
+START_TEST(a_reader_that_a_fork_lost_does_not_hold_up_liburcu)
+{
+    struct stalled_reader reader;
+    stall_reader(&reader);
+    const pid_t child = spawn();
+    if (child == 0) {
+        urcu_bp_synchronize_rcu();
+        tally_read_lock();
+        pthread_join(start_thread(fork_and_wait_for_readers, NULL), NULL);
+        _exit(0);
+    }
+    require_success(child);
+    resume_reader(&reader);
+}
+END_TEST
+
 /* ---- Programs that call bp's fork hooks ---- */
 
 /* The pause lets the helper reach a grace period, and block on the lock that the hook has taken. */
@@ -134,5 +162,6 @@ void add_tests(TCase *tests)
                         FLAVOURS);
     tcase_add_loop_test(tests, another_flavours_reader_holds_up_nothing, MEMB, FLAVOURS);
     tcase_add_test(tests, a_call_leaves_the_programs_bp_section_open);
+    tcase_add_test(tests, a_reader_that_a_fork_lost_does_not_hold_up_liburcu);
     tcase_add_loop_test(tests, a_program_may_call_the_fork_hooks_itself, 0, HOOK_STYLES);
 }

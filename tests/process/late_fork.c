@@ -111,6 +111,80 @@ START_TEST(a_first_call_waits_for_one_fork_only)
 }
 END_TEST
 
+/* ---- A thread that the program's hook starts in the child ---- */
+
+static void (*urcu_lock)(void), (*urcu_unlock)(void), (*urcu_in_child)(void);
+static int (*urcu_is_reading)(void);
+static bool reads_through_tally;
+static _Atomic bool reading, released;
+static pthread_t reader;
+
+static void *read_until_told(void *unused)
+{
+    (reads_through_tally ? read_lock : urcu_lock)();
+    reading = true;
+    await(!reading);
+    require(urcu_is_reading());
+    (reads_through_tally ? read_unlock : urcu_unlock)();
+    return unused;
+}
+
+static void start_reader(void)
+{
+    reading = false;
+    reader = start_thread(read_until_told, NULL);
+    await(reading);
+}
+
+static void stop_reader(void)
+{
+    reading = false;
+    pthread_join(reader, NULL);
+}
+
+/* liburcu's hook frees the record of the parent's reader, and the new one gets it. */
+static void restart_reader(void)
+{
+    urcu_in_child();
+    start_reader();
+}
+
+static void note_release(void *unused)
+{
+    (void)unused;
+    released = true;
+}
+
+START_TEST(a_section_that_began_in_the_child_stays_open)
+{
+    void *urcu = dlopen(LIBURCU_PATH, RTLD_NOW);
+    ck_assert_ptr_nonnull(urcu);
+    void (*before)(void), (*in_parent)(void);
+    *(void **)&before = dlsym(urcu, "urcu_bp_before_fork");
+    *(void **)&in_parent = dlsym(urcu, "urcu_bp_after_fork_parent");
+    *(void **)&urcu_in_child = dlsym(urcu, "urcu_bp_after_fork_child");
+    *(void **)&urcu_lock = dlsym(urcu, "urcu_bp_read_lock");
+    *(void **)&urcu_unlock = dlsym(urcu, "urcu_bp_read_unlock");
+    *(void **)&urcu_is_reading = dlsym(urcu, "urcu_bp_read_ongoing");
+    ck_assert_int_eq(pthread_atfork(before, in_parent, restart_reader), 0);
+    load();
+    reads_through_tally = true;
+    start_reader();
+    reads_through_tally = _i;
+    const pid_t child = spawn();
+    if (child == 0) {
+        require(defer(note_release, NULL) == TALLY_OK);
+        for (unsigned i = 0; reads_through_tally && i < 100; i++, nap())
+            require(!released);
+        stop_reader();
+        await(released);
+        _exit(EXIT_SUCCESS);
+    }
+    require_success(child);
+    stop_reader();
+}
+END_TEST
+
 /* ---- A lock of the program's, which its fork hooks take ---- */
 
 static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -250,6 +324,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_fork_hook_may_make_its_threads_first_call);
     tcase_add_test(tests, a_first_call_waits_for_one_fork_only);
+    tcase_add_loop_test(tests, a_section_that_began_in_the_child_stays_open, 0, 2);
     tcase_add_loop_test(tests, the_programs_hooks_may_take_a_lock_that_is_held_around_calls, 0, 2);
     tcase_add_loop_test(tests, the_librarys_exit_hook_may_come_before_liburcus, 0,
                         MUTEXES_ON_LEAVING);

@@ -106,6 +106,7 @@ if not emulated
     'fork': {},
     'helper': {},
     'kernel': {},
+    'membarrier': {'dependencies': cc.find_library('dl')},
     'slow_locks': {'dependencies': cc.find_library('dl')},
     'system_calls': {'args': '-DMANUAL_PATH="@0@"'.format(meson.project_source_root() / 'docs/process.md')},
   }
