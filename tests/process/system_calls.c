@@ -41,6 +41,7 @@ static const struct {
     CALL(nanosleep),
     CALL(ppoll),
     CALL(prctl),
+    CALL(restart_syscall),
     CALL(rt_sigaction),
     CALL(rt_sigprocmask),
     CALL(sched_getaffinity),
@@ -111,6 +112,17 @@ static void use_every_kind(void)
     require(releases == KEY_KINDS * (KEYS + 1));
 }
 
+/* A thread that was stopped in a timed wait goes back to it through a system call of its own. */
+static int stop_and_continue_until_it_ends(pid_t child)
+{
+    for (int status;; usleep(5000)) {
+        require(kill(child, SIGSTOP) == 0 && waitpid(child, &status, WUNTRACED) == child);
+        if (!WIFSTOPPED(status))
+            return status;
+        require(kill(child, SIGCONT) == 0);
+    }
+}
+
 /* Returns the wait status of a child that has used the library under the filter. */
 static int use_under_filter(bool with_helper, bool allow_helpers_calls)
 {
@@ -127,7 +139,7 @@ static int use_under_filter(bool with_helper, bool allow_helpers_calls)
         use_every_kind();
         _exit(EXIT_SUCCESS);
     }
-    return reap(child);
+    return stop_and_continue_until_it_ends(child);
 }
 
 START_TEST(the_listed_calls_are_enough)
