@@ -37,9 +37,10 @@ enum { LARGEST_IN_A_MAP = TALLY_MAX_KEY_LENGTH / 4 };
 /* A map has the functions of its type, and owns nothing but copies. */
 static bool type_suits(const tally_map_type *type, const tally_options *options)
 {
-    return type->hash && type->equal && type->key_size <= LARGEST_IN_A_MAP &&
-           type->value_size <= LARGEST_IN_A_MAP && !options->hash && !options->match &&
-           !options->release && !options->acquire && !options->size;
+    return type->hash && type->equal && (type->key_size > 0 || !type->is_bytes) &&
+           type->key_size <= LARGEST_IN_A_MAP && type->value_size <= LARGEST_IN_A_MAP &&
+           !options->hash && !options->match && !options->release && !options->acquire &&
+           !options->size;
 }
 
 static bool options_suit(tally_kind kind, const tally_map_type *type, const tally_options *options)

@@ -164,6 +164,7 @@ static ALWAYS_INLINE void block_look_to_read(struct run *run, struct key_batch b
                         (head_state(attempt.head) ^ (attempt.state | TALLY_LIVE))) != 0;
     }
     for (; next < run->opened; next++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the loop above has set it. */
         n = kept->open[next];
         const size_t slot = tally_first_slot(kept->matches[n] | 1U << (TALLY_HEAD_SLOTS - 1));
         tally_fetch_words(run_slots(run, batch, n) + slot * shape.words, shape.words, false);

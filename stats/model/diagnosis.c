@@ -106,7 +106,9 @@ static void check_hash(tally_snapshot *table)
     if (table->stuck_bits != 0)
         EVIDENCE(finding, " %d of the hash's 64 bits never change.",
                  __builtin_popcountll(table->stuck_bits));
-    if (kind_is_hashed_by_program(table->kind))
+    /* A map with ready-made functions stores no hashes, so even a huge chain gave none to examine.
+     */
+    if (kind_is_hashed_by_program(table->kind) && !(huge && table->hashes_examined == 0))
         REMEDY(finding, "Hash every part of the key that is compared, for instance with "
                         "tally_hash_bytes().");
     else

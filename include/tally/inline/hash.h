@@ -35,6 +35,8 @@ TALLY_INLINE uint64_t tally_part(uint64_t hash, uint64_t parts)
     return (uint64_t)((tally_uint128)hash * parts >> 64);
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a copy of `size` bytes sets every word. */
+
 /* A key of several words stores no hash. Instead its first word is XORed with this keyed hash of
  * the others, which makes it depend on the whole key, and can be undone. */
 TALLY_INLINE uint64_t tally_key_mask(const uint64_t *key, unsigned words, uint64_t seed)
@@ -112,6 +114,8 @@ TALLY_INLINE void *tally_unpack_bytes(const uint64_t *key, size_t size, uint64_t
     bytes[0] = key[0] ^ tally_key_mask(key, words, seed);
     return bytes;
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* ---- Strings of up to 16 bytes ----
  *
