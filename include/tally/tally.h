@@ -28,8 +28,9 @@
  *    no cache line that another thread writes.
  * D. No call on a key waits for a whole resize, unless an empty table needs the bytes that the
  *    resize holds to stay within max_bytes. A lookup never waits for memory to be freed. A write
- *    does only when its own table, or thread, has as much waiting as it may, and stops once a
- *    reader or a release has made no progress for 250 ms. tally_defer() has its one last resort.
+ *    does only when its own table, or thread, has as much waiting as it may. It waits in proportion
+ *    to what it retired, however much has piled up, and stops once a reader or a release has
+ *    stalled, by making no progress for 250 ms. tally_defer() has its one last resort.
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
  *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
  *    It shows what its own thread has stored and skips what that has removed, and holds up freeing
@@ -44,7 +45,8 @@
  * I. Each table hashes with its own random seed. No report holds a key, a value or a seed. The
  *    library handles no signal and opens no file unless asked.
  * J. Memory follows the contents, down as well as up, even if the program makes no further call.
- *    What waits to be freed is bounded for each table: docs/process.md has the bounds.
+ *    What waits to be freed is bounded for each table, except during a stall and for a while after
+ *    one: docs/process.md has the bounds.
  *
  * liburcu makes one exception to C and G: a thread's first call takes its registry lock, and waits
  * for a fork that is under way. It aborts if it cannot map memory for the registry.

@@ -3,6 +3,7 @@
 #include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
+#include "rcu/grace.h"
 #include "rcu/heap_trim.h"
 #include "rcu/section.h"
 
@@ -322,7 +323,7 @@ static void run_items(struct batch *batch, const _Atomic bool *stop)
 
 static void run_batch(struct batch *batch, const _Atomic bool *stop)
 {
-    ASSERT(!section_is_open() && !tally_self.releasing);
+    ASSERT(!own_section_is_open() && !tally_self.releasing);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     const uint64_t generation = tally_generation_adopt(batch->generation);
@@ -416,12 +417,16 @@ void tally_release_progress(void)
 
 /* ---- Watching ---- */
 
-uint64_t tally_release_standstill(struct backlog *backlog)
+uint64_t tally_backlog_standstill(struct backlog *backlog)
 {
     const uint64_t now = tally_now();
     lock_acquire(&lock);
     uint64_t progress = relaxed_load(&backlog->progress);
-    if (atomic_load(&backlog->state) == BACKLOG_QUEUED) {
+    uint64_t known = 0; /* a reader may have stalled before this backlog needed it */
+    if (atomic_load(&backlog->state) == BACKLOG_UNRIPE) {
+        progress = atomic_load(&tally_grace_times.progressed);
+        known = progress ? time_from(progress, now) : 0;
+    } else if (atomic_load(&backlog->state) == BACKLOG_QUEUED) {
         progress = turns_taken << 32;
         for (const struct cds_list_head *node = releasing_backlogs.next;
              node != &releasing_backlogs; node = node->next)
@@ -431,7 +436,7 @@ uint64_t tally_release_standstill(struct backlog *backlog)
         backlog->progress_seen = progress;
         backlog->progress_seen_at = now;
     }
-    const uint64_t standstill = now - min_u64(now, backlog->progress_seen_at);
+    const uint64_t standstill = max_u64(time_from(backlog->progress_seen_at, now), known);
     lock_release(&lock);
     return standstill;
 }

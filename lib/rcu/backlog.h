@@ -46,6 +46,21 @@ static inline struct weight weight_less(struct weight total, struct weight taken
                            total.bytes - min_u64(total.bytes, taken.bytes)};
 }
 
+static inline struct weight weight_sum(struct weight one, struct weight other)
+{
+    return (struct weight){one.items + other.items, one.bytes + other.bytes};
+}
+
+static inline struct weight weight_scaled(struct weight weight, uint64_t times, uint64_t over)
+{
+    return (struct weight){weight.items * times / over, weight.bytes * times / over};
+}
+
+/* What a backlog was charged for one batch, and for all that it has ever had, up to that one. */
+struct ticket {
+    struct weight own, total;
+};
+
 struct retired {
     tally_release_fn *release;
     void *object;
@@ -86,11 +101,11 @@ struct opening {
 
 /* All zeros is an empty one. */
 struct backlog {
-    struct shared_weight charged, released; /* ever */
-    _Atomic uint64_t lanes;                 /* a bit for each lane that has retired to it */
-    _Atomic uint64_t progress;              /* advances as its items are released */
-    _Atomic uint64_t last_stall;            /* see throttle.c, like the next three */
-    _Atomic uint32_t stretch, waiters, wakeups;
+    struct shared_weight charged, released;  /* ever */
+    _Atomic uint64_t lanes;                  /* a bit for each lane that has retired to it */
+    _Atomic uint64_t progress;               /* advances as its items are released */
+    _Atomic uint64_t last_stall, rest_until; /* see throttle.c, like the next four */
+    _Atomic uint32_t stretch, vain_waits, waiters, wakeups;
     _Atomic uint32_t references; /* besides its owner's */
     uint32_t serial;
     bool any_thread_may_release; /* because that runs no code of the program's */
@@ -172,9 +187,10 @@ bool tally_batches_are_being_freed(void);
  * is then timed, and a run of many does not look stalled. */
 void tally_release_progress(void);
 
-/* Nanoseconds for which nothing has been seen to move among the releases that a backlog with ripe
- * batches is waiting for: its own, or if it is only queued, those of the others. */
-uint64_t tally_release_standstill(struct backlog *backlog);
+/* Nanoseconds for which nothing has been seen to move in what a backlog is waiting for: the grace
+ * period, its own releases, or if it is only queued, those of the others. The callers keep this
+ * clock themselves, so it runs whatever has become of the thread that should be making progress. */
+uint64_t tally_backlog_standstill(struct backlog *backlog);
 
 /* Under the lock in backlog.c. */
 extern INTERNAL struct releases {

@@ -19,7 +19,7 @@ enum collector_step {
     MAY_BLOCK, /* that, and wait for any reader */
 };
 
-/* Outside any read section, with no lock held. */
+/* With no lock held, and for MAY_BLOCK, outside any read section. */
 enum collecting tally_collect(enum collector_step step);
 
 extern struct pause_histogram tally_grace_periods;

@@ -98,18 +98,21 @@ void tally_grace_wait(void)
     race_checker_end_grace();
 }
 
-static uint64_t since_unless_zero(const _Atomic uint64_t *time)
-{
-    const uint64_t then = atomic_load(time);
-    return then == 0 ? 0 : max_u64(time_since(then), 1);
-}
-
 uint64_t tally_grace_age(void)
 {
-    return since_unless_zero(&tally_grace_times.began);
+    const uint64_t began = atomic_load(&tally_grace_times.began);
+    return began == 0 ? 0 : max_u64(time_since(began), 1);
 }
 
-uint64_t tally_grace_standstill(void)
+/* The caller moves the epoch on itself. Otherwise, if the collector were suspended before its first
+ * poll, each of the caller's later sections would pass for the awaited one. */
+bool tally_grace_awaits_caller(void)
 {
-    return since_unless_zero(&tally_grace_times.progressed);
+    if (!section_is_open())
+        return false;
+    const uint32_t epoch = epoch_of(tally_reader_look(tally_self.reader));
+    if (epoch != atomic_load(&tally_self.reader->awaited_epoch))
+        return tally_readers_are_unnumbered();
+    tally_liburcu_leave_epoch(epoch);
+    return true;
 }

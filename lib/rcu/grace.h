@@ -29,14 +29,16 @@ void tally_grace_end(void);
 /* Waits for every section that is open now, however long that takes. The caller must be in none. */
 void tally_grace_wait(void);
 
-/* Nanoseconds since the running grace period began, and since a reader last got past it. Both are 0
- * if none is running. */
+/* Nanoseconds since the running grace period began, or 0 if none is running. */
 uint64_t tally_grace_age(void);
-uint64_t tally_grace_standstill(void);
+
+/* Whether no grace period can end before the calling thread has left the section that it is in. */
+bool tally_grace_awaits_caller(void);
 
 extern INTERNAL struct grace_times {
-    _Atomic uint64_t began, progressed; /* 0 if none is running */
-    _Atomic uint64_t polled;            /* stands in for the clock in a core file */
+    _Atomic uint64_t began;      /* 0 if none is running, like the next */
+    _Atomic uint64_t progressed; /* when a reader last got past it */
+    _Atomic uint64_t polled;     /* stands in for the clock in a core file */
 } tally_grace_times;
 
 #endif

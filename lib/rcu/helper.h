@@ -27,8 +27,8 @@ enum job_occasion {
 #define JOB_DONE UINT64_MAX
 
 struct job {
-    /* Returns the nanoseconds until it should run again, or JOB_DONE. It is called outside any read
-     * section, on any number of threads at once. */
+    /* Returns the nanoseconds until it should run again, or JOB_DONE. It is called outside
+     * tally's read sections, on any number of threads at once. */
     uint64_t (*run)(enum job_occasion occasion);
     _Atomic bool known;
     struct job *next;

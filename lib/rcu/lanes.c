@@ -70,7 +70,7 @@ static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t
 }
 
 bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
-                     struct weight share, struct batch *batch, struct weight *charged)
+                     struct weight share, struct batch *batch, struct ticket *ticket)
 {
     struct lane *lane = &tally_lanes[own_lane()];
     uint8_t homeless = 0;
@@ -90,7 +90,7 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
         max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
 
     lock_acquire(&lane->lock);
-    *charged = tally_batch_open(batch, backlog, charge);
+    *ticket = (struct ticket){charge, tally_batch_open(batch, backlog, charge)};
     append(lane, batch, item, weight);
     opening->batch = batch;
     opening->round = lane->round;

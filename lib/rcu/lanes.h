@@ -32,9 +32,9 @@ static inline uint32_t lanes_used(void)
 bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight);
 
 /* Opens a batch with the item in it, and charges `share` at most for the room that is left. Takes
- * `batch` if it is not NULL. Sets *charged as tally_batch_open() does. False for lack of memory. */
+ * `batch` if it is not NULL. False for lack of memory. */
 bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
-                     struct weight share, struct batch *batch, struct weight *charged);
+                     struct weight share, struct batch *batch, struct ticket *ticket);
 
 struct gathering {
     struct batch *list;

@@ -38,27 +38,19 @@ static struct job release_job = {.run = release_in_background};
 
 /* ---- Retiring ---- */
 
-/* Open batches take up a quarter of the threshold at most. The read section holds the item back
- * until it is settled which helper will release it. */
+/* The read section holds the item back until it is settled which helper will release it. */
 static bool open_batch(struct backlog *backlog, struct weight bound, const struct retired *item,
                        struct weight weight, struct batch *batch)
 {
-    const uint64_t lane = UINT64_C(1) << own_lane();
-    if (!(atomic_load(&backlog->lanes) & lane))
-        atomic_fetch_or(&backlog->lanes, lane);
-    const uint64_t lanes = (uint64_t)__builtin_popcountll(atomic_load(&backlog->lanes));
-    const struct weight threshold = tally_throttle_threshold(
-        backlog, bound, weight, lanes < LANES ? lanes : tally_thread_numbers());
-    const struct weight share = {threshold.items / 4 / lanes, threshold.bytes / 4 / lanes};
-
+    const struct limits limits = tally_throttle_limits(backlog, bound, weight);
     const int saved = errno;
-    struct weight ticket;
+    struct ticket ticket;
     section_enter();
-    const bool opened = tally_lane_open(backlog, item, weight, share, batch, &ticket);
+    const bool opened = tally_lane_open(backlog, item, weight, limits.share, batch, &ticket);
     tally_job_request(&release_job);
     section_leave();
     if (opened)
-        tally_throttle_note(backlog, ticket, threshold);
+        tally_throttle_note(backlog, ticket, limits);
     errno = saved;
     TALLY_SYNC_POINT(AFTER_RETIRE);
     return opened;

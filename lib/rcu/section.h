@@ -34,8 +34,16 @@ static ALWAYS_INLINE bool section_is_open(void)
     return section_depth() != 0;
 }
 
+/* The same without those that the program has opened through liburcu-bp itself. An attempt does not
+ * count its section, but an update function is the only place where one can retire anything. */
+static inline bool own_section_is_open(void)
+{
+    return tally_self.sections != 0 || tally_thread.id == TALLY_UPDATING;
+}
+
 static inline void section_enter(void)
 {
+    tally_self.sections++;
     if (SECTIONS_ARE_INLINE && thread_is_fast())
         tally_open_section(tally_thread.section);
     else
@@ -44,6 +52,7 @@ static inline void section_enter(void)
 
 static inline void section_leave(void)
 {
+    tally_self.sections--;
     if (SECTIONS_ARE_INLINE && thread_is_fast())
         tally_add_own(tally_thread.section, UINT64_MAX);
     else

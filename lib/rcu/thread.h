@@ -17,6 +17,7 @@ enum thread_stage { THREAD_NEW, THREAD_ENROLLED, THREAD_ENDING };
 
 struct thread {
     uint32_t number;
+    uint32_t sections;     /* how many section_enter() has open */
     struct reader *reader; /* NULL while the thread has not been admitted */
     uint64_t draws;        /* advances with each random choice */
     void (*at_exit)(void); /* or NULL */

@@ -3,6 +3,7 @@
 #include "rcu/collector.h"
 #include "rcu/grace.h"
 #include "rcu/helper.h"
+#include "rcu/lanes.h"
 #include "rcu/section.h"
 
 #include <errno.h>
@@ -13,8 +14,6 @@
 #define HELPER_PATIENCE (200 * MICROSECOND)
 #define LONGEST_SLEEP MILLISECOND
 
-enum { MOST_STRETCH = 20 };
-
 static pause_buckets throttling_buckets;
 struct pause_histogram tally_throttling = {.buckets = throttling_buckets};
 
@@ -22,68 +21,46 @@ struct debt {
     struct debt *next;
     struct backlog *backlog; /* with a reference */
     struct weight due;       /* what the backlog must have released, ever */
+    struct weight most;      /* the most that the thread has to see released while it waits */
+    struct weight leeway;
 };
 
 static THREAD_LOCAL struct debt *debts;
 
-/* ---- Stalls ----
- *
- * A writer may hold a lock of the program's that a release function or a reader needs. Each wait
- * then ends in a stall, and each stall ends as soon as the writer goes on, so the writer would do
- * little but wait. Stalls that follow one another therefore stretch the threshold, four times over
- * for each. It halves again with each calm spell that passes without one. */
-
-#define CALM_SPELL (4 * SECOND)
-
-static uint32_t stretch_of(const struct backlog *backlog)
-{
-    const uint32_t stretch = atomic_load(&backlog->stretch);
-    const uint64_t calm =
-        stretch == 0 ? 0 : time_since(atomic_load(&backlog->last_stall)) / CALM_SPELL;
-    return stretch - (uint32_t)min_u64(stretch, calm);
-}
-
-static void note_stall(struct backlog *backlog, uint64_t standstill)
-{
-    const uint32_t stretch = stretch_of(backlog);
-    const uint64_t now = tally_now();
-    const uint64_t previous = atomic_exchange(&backlog->last_stall, now);
-    const uint64_t began = now - standstill;
-    const bool is_new = previous != 0 && previous < began;
-    const bool follows = is_new && (stretch > 0 || began - previous < CALM_SPELL);
-    atomic_store(&backlog->stretch, (uint32_t)min_u64(stretch + 2 * follows, MOST_STRETCH));
-}
-
-static bool has_stalled(struct backlog *backlog)
-{
-    const uint64_t standstill = atomic_load(&backlog->state) == BACKLOG_UNRIPE
-                                    ? tally_grace_standstill()
-                                    : tally_release_standstill(backlog);
-    if (standstill >= STALL)
-        note_stall(backlog, standstill);
-    return standstill >= STALL;
-}
-
 /* ---- Running up a debt ---- */
 
-struct weight tally_throttle_threshold(const struct backlog *backlog, struct weight bound,
-                                       struct weight weight, uint64_t writers)
+/* The threshold is three quarters of the bound, and the leeway ends at fifteen sixteenths. The rest
+ * is for the item that each writer adds before it waits. Open batches take up an eighth of the
+ * threshold at most, which is half of the leeway, and less after each wait in vain. */
+struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound,
+                                    struct weight weight)
 {
-    const struct weight margin = {bound.items / 4,
-                                  max_u64(bound.bytes / 8, writers * weight.bytes)};
-    const struct weight threshold = weight_less(bound, margin);
-    const uint32_t stretch = stretch_of(backlog);
-    const uint64_t most = UINT64_MAX >> (MOST_STRETCH + 1);
-    const uint64_t least_bytes = stretch == 0 ? 0 : weight.bytes;
-    return (struct weight){min_u64(threshold.items, most) << stretch,
-                           min_u64(max_u64(threshold.bytes, least_bytes), most) << stretch};
+    const uint64_t lane = UINT64_C(1) << own_lane();
+    if (!(atomic_load(&backlog->lanes) & lane))
+        atomic_fetch_or(&backlog->lanes, lane);
+    const uint64_t lanes = (uint64_t)__builtin_popcountll(atomic_load(&backlog->lanes));
+    const uint64_t threads = max_u64(tally_thread_numbers(), 1);
+    const uint64_t writers = min_u64(lanes * ((threads + LANES - 1) / LANES), threads);
+
+    const struct weight threshold = weight_less(
+        bound, (struct weight){bound.items / 4, max_u64(bound.bytes / 4, writers * weight.bytes)});
+    const struct weight top =
+        weight_less(bound, (struct weight){max_u64(bound.items / 16, writers),
+                                           max_u64(bound.bytes / 16, writers * weight.bytes)});
+    const uint64_t parts = (8 * lanes) << (2 * atomic_load(&backlog->vain_waits));
+    const struct weight share = weight_scaled(threshold, 1, parts);
+    return (struct limits){threshold, weight_less(top, threshold), share, writers};
 }
 
-/* Without memory for the debt the thread goes free, but then it can hardly be allocating either. */
-void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold)
+/* A stall, or another thread's long section, can leave a backlog far past its threshold. No write
+ * waits for all of that. It is enough that each waits for twice what it added, times the number of
+ * writers, since one release counts for all who are waiting: the backlog then shrinks.
+ *
+ * Without memory for the debt the thread goes free, but then it can hardly be allocating either. */
+void tally_throttle_note(struct backlog *backlog, struct ticket ticket, struct limits limits)
 {
-    const struct weight waiting = weight_less(ticket, weight_read(&backlog->released));
-    if (!weight_exceeds(waiting, (struct weight){threshold.items / 2, threshold.bytes / 2}))
+    const struct weight waiting = weight_less(ticket.total, weight_read(&backlog->released));
+    if (!weight_exceeds(waiting, weight_scaled(limits.threshold, 1, 2)))
         return;
     if (!debts || debts->backlog != backlog) {
         struct debt *debt = malloc(sizeof *debt);
@@ -93,16 +70,94 @@ void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct w
         *debt = (struct debt){.next = debts, .backlog = backlog};
         debts = debt;
     }
-    debts->due = weight_less(ticket, threshold);
+    debts->due = weight_less(ticket.total, limits.threshold);
+    debts->most = weight_sum(debts->most, weight_scaled(ticket.own, 2 * limits.writers, 1));
+    debts->leeway = limits.leeway;
     tally_thread.must_settle = true;
     tally_self.at_exit = tally_throttle_forgive;
 }
 
-/* ---- Paying it ---- */
+/* ---- Giving up ----
+ *
+ * When nothing moves, the reader or the release that is in the way may only have been preempted,
+ * and then writers must wait, or the bound is lost. Or it may need a lock that the writer holds,
+ * and then waiting is useless. A writer cannot tell which, so it gives up in three steps:
+ *
+ * 1. Within the leeway it goes on after LEAST_PATIENCE, and so drops its lock. Each wait in vain
+ *    makes the next one four times as long, and the next batch a quarter of the size. Waits for
+ *    readers stop growing at 64 ms. Those for releases must reach STALL, or a release that got the
+ *    lock once after each write would keep the writer at that pace for ever.
+ * 2. After STALL no writer waits, and the backlog grows until something moves.
+ * 3. A stall that ends soon after that was probably the writers' doing, and would come again. So
+ *    for a while the leeway is stretched, and within it a millisecond in vain is followed by a rest
+ *    from waiting. That lasts longer, and stretches further, if a stall recurs.
+ *
+ * Writers race to update this state, which at worst repeats or skips a step. */
 
-static bool is_paid(const struct debt *debt)
+#define LEAST_PATIENCE (250 * MICROSECOND)
+#define MOST_PATIENCE_WITH_READERS (64 * MILLISECOND)
+#define SOON (50 * MILLISECOND)
+#define REST (20 * MILLISECOND)
+#define FIRST_STRETCH_LASTS (4 * SECOND)
+#define STRETCH_LASTS (60 * SECOND)
+
+enum { MOST_VAIN_WAITS = 5, STRETCH_STEP = 8, MOST_STRETCH = 16 }; /* stretches are shifts */
+
+static void note_stall(struct backlog *backlog, uint64_t standstill, uint64_t now)
 {
-    return !weight_exceeds(debt->due, weight_read(&debt->backlog->released));
+    const uint64_t calm = time_from(atomic_exchange(&backlog->last_stall, now), now);
+    const uint32_t stretch = calm < 2 * STRETCH_LASTS ? atomic_load(&backlog->stretch) : 0;
+    if (standstill >= STALL + SOON)
+        atomic_store(&backlog->stretch, 0);
+    else if (calm > standstill)
+        atomic_store(&backlog->stretch, (uint32_t)min_u64(stretch + STRETCH_STEP, MOST_STRETCH));
+    atomic_store(&backlog->vain_waits, 0);
+}
+
+static bool is_within_stretch(const struct debt *debt, struct weight excess, uint64_t now)
+{
+    const uint32_t stretch = atomic_load(&debt->backlog->stretch);
+    return stretch > 0 &&
+           time_from(atomic_load(&debt->backlog->last_stall), now) <
+               (stretch == STRETCH_STEP ? FIRST_STRETCH_LASTS : STRETCH_LASTS) &&
+           !weight_exceeds(weight_scaled(excess, 1, UINT64_C(1) << stretch),
+                           weight_sum(debt->leeway, debt->most));
+}
+
+/* `waited` is for how long this write has been waiting. */
+static bool must_give_up(const struct debt *debt, uint64_t waited)
+{
+    struct backlog *backlog = debt->backlog;
+    if (atomic_load(tally_helper_stop_flag()) ||
+        (tally_helper_is_gone_for_good() && !backlog->any_thread_may_release))
+        return true;
+    const uint64_t standstill = tally_backlog_standstill(backlog), now = tally_now();
+    if (standstill >= STALL) {
+        note_stall(backlog, standstill, now);
+        return true;
+    }
+    const uint64_t in_vain = min_u64(waited, standstill);
+    const struct weight excess = weight_less(debt->due, weight_read(&backlog->released));
+    if (is_within_stretch(debt, excess, now)) {
+        if (in_vain >= MILLISECOND)
+            atomic_store(&backlog->rest_until, now + REST);
+        return now < atomic_load(&backlog->rest_until);
+    }
+    const uint32_t vain_waits = atomic_load(&backlog->vain_waits);
+    const uint64_t patience = min_u64(
+        LEAST_PATIENCE << (2 * vain_waits),
+        atomic_load(&backlog->state) == BACKLOG_UNRIPE ? MOST_PATIENCE_WITH_READERS : STALL);
+    if (in_vain < patience || weight_exceeds(excess, debt->leeway))
+        return false;
+    atomic_store(&backlog->vain_waits, (uint32_t)min_u64(vain_waits + 1, MOST_VAIN_WAITS));
+    return true;
+}
+
+/* ---- Paying ---- */
+
+static bool is_released(const struct backlog *backlog, struct weight due)
+{
+    return !weight_exceeds(due, weight_read(&backlog->released));
 }
 
 /* One step towards a smaller backlog. Returns whether it released anything. A grace period begins
@@ -117,13 +172,11 @@ static bool help(struct backlog *backlog, bool may_release)
     return false;
 }
 
-static void sleep_until_released(const struct debt *debt, uint64_t nanoseconds)
+static void sleep_until_released(struct backlog *backlog, struct weight due, uint64_t nanoseconds)
 {
-    struct backlog *backlog = debt->backlog;
-
     atomic_fetch_add(&backlog->waiters, 1);
     const uint32_t seen = atomic_load(&backlog->wakeups);
-    if (atomic_load(&backlog->state) != BACKLOG_UNRIPE && !is_paid(debt))
+    if (atomic_load(&backlog->state) != BACKLOG_UNRIPE && !is_released(backlog, due))
         tally_futex_wait(&backlog->wakeups, seen, nanoseconds);
     atomic_fetch_sub(&backlog->waiters, 1);
 }
@@ -133,25 +186,31 @@ static bool may_release(const struct backlog *backlog, bool on_helper)
     return on_helper || backlog->any_thread_may_release || tally_helper_is_unavailable();
 }
 
-static bool must_give_up(struct backlog *backlog)
+/* A program that uses liburcu-bp itself may write inside a section of its own. The thread can then
+ * wait for ripe batches, and for a grace period that began before that section, but no other. */
+static bool is_in_own_way(const struct backlog *backlog)
 {
-    return atomic_load(tally_helper_stop_flag()) || has_stalled(backlog) ||
-           (tally_helper_is_gone_for_good() && !backlog->any_thread_may_release);
+    return atomic_load(&backlog->state) == BACKLOG_UNRIPE && tally_grace_awaits_caller();
 }
 
-/* Returns how long it waited. */
-static uint64_t pay(const struct debt *debt, bool on_helper)
+/* Adds to *waited. False if the debt must be kept until the program's section has ended. */
+static bool pay(const struct debt *debt, bool on_helper, uint64_t *waited)
 {
     struct backlog *backlog = debt->backlog;
+    const struct weight enough = weight_sum(weight_read(&backlog->released), debt->most);
+    const struct weight due = {min_u64(debt->due.items, enough.items),
+                               min_u64(debt->due.bytes, enough.bytes)};
     /* Twice, so that a writer that can release does so faster than it retires. */
     if (help(backlog, may_release(backlog, on_helper)))
         help(backlog, true);
-    if (is_paid(debt) || must_give_up(backlog))
-        return 0;
 
-    const uint64_t began = tally_now();
-    unsigned reader_rounds = 0, sleeps = 0;
-    do {
+    uint64_t began = 0;
+    bool in_own_way = false;
+    for (unsigned reader_rounds = 0, sleeps = 0; !is_released(backlog, due);) {
+        in_own_way = is_in_own_way(backlog);
+        if (in_own_way || must_give_up(debt, began ? time_since(began) : 0))
+            break;
+        began = began ? began : tally_now();
         if (help(backlog, may_release(backlog, on_helper)))
             continue;
         if (atomic_load(&backlog->state) == BACKLOG_UNRIPE) {
@@ -159,12 +218,15 @@ static uint64_t pay(const struct debt *debt, bool on_helper)
             continue;
         }
         const uint64_t progress = relaxed_load(&backlog->progress);
-        sleep_until_released(debt, sleeps++ == 0 ? HELPER_PATIENCE : LONGEST_SLEEP);
+        sleep_until_released(backlog, due, sleeps++ == 0 ? HELPER_PATIENCE : LONGEST_SLEEP);
         if (atomic_load(&backlog->state) == BACKLOG_QUEUED && !may_release(backlog, on_helper) &&
             (sleeps == 1 || relaxed_load(&backlog->progress) == progress) && !tally_helper_wake())
             tally_helper_start_another();
-    } while (!is_paid(debt) && !must_give_up(backlog));
-    return max_u64(time_since(began), 1);
+    }
+    *waited += began ? max_u64(time_since(began), 1) : 0;
+    if (atomic_load(&backlog->vain_waits) != 0 && is_released(backlog, debt->due))
+        atomic_store(&backlog->vain_waits, 0);
+    return !in_own_way;
 }
 
 enum payer { NOBODY, WRITER, HELPER };
@@ -175,19 +237,22 @@ static uint64_t clear_debts(enum payer payer)
     uint64_t waited = 0;
     struct debt *debt = debts;
     debts = NULL;
-    for (struct debt *next; debt; debt = next) {
-        next = debt->next;
-        if (payer != NOBODY)
-            waited += pay(debt, payer == HELPER);
+    while (debt && (payer == NOBODY || pay(debt, payer == HELPER, &waited))) {
+        struct debt *next = debt->next;
         tally_backlog_drop(debt->backlog);
         free(debt);
+        debt = next;
     }
+    struct debt **end = &debts;
+    while (*end)
+        end = &(*end)->next;
+    *end = debt;
     return waited;
 }
 
 void tally_settle(void)
 {
-    if (tally_self.releasing || section_is_open())
+    if (tally_self.releasing || own_section_is_open())
         return;
     const int saved = errno;
     const uint64_t waited = clear_debts(WRITER);

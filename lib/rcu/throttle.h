@@ -1,10 +1,10 @@
 /* Keeping each backlog within its bound.
  *
  * A thread that opens a batch takes a ticket: all that the backlog has been charged so far. Once it
- * is outside any read section it settles, by waiting until no more than the backlog's threshold of
- * that is unreleased. So the threshold holds for any number of writers and any speed of release,
+ * has left tally's read sections it settles, by waiting until no more than the backlog's threshold
+ * of that is unreleased. So the threshold holds for any number of writers and any speed of release,
  * give or take the one item with which each writer went over, and nobody else is slowed. Meanwhile
- * the thread does what it can to help. It gives up on a reader or a release that has stalled. */
+ * the thread does what it can to help. throttle.c says when it stops waiting sooner. */
 #ifndef TALLY_LIB_RCU_THROTTLE_H
 #define TALLY_LIB_RCU_THROTTLE_H
 
@@ -12,16 +12,22 @@
 #include "rcu/pauses.h"
 #include "rcu/thread.h"
 
-/* The threshold that keeps a backlog within `bound`, when each of `writers` may add one `weight`.
- */
-struct weight tally_throttle_threshold(const struct backlog *backlog, struct weight bound,
-                                       struct weight weight, uint64_t writers);
+/* What keeps a backlog within its bound. */
+struct limits {
+    struct weight threshold; /* past which writers wait */
+    struct weight leeway;    /* how much further they may go while nothing moves */
+    struct weight share;     /* the most to charge for the empty room in a new batch */
+    uint64_t writers;        /* at most */
+};
 
-/* After opening a batch. The thread will have to settle if the backlog is past half its threshold.
- */
-void tally_throttle_note(struct backlog *backlog, struct weight ticket, struct weight threshold);
+/* For the calling thread, which is about to open a batch with an item of this weight. */
+struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound,
+                                    struct weight weight);
 
-/* Does nothing inside a read section or a release function. */
+/* After opening it. The thread will have to settle if the backlog is past half its threshold. */
+void tally_throttle_note(struct backlog *backlog, struct ticket ticket, struct limits limits);
+
+/* Does nothing inside a read section of tally's or a release function. */
 void tally_settle(void);
 
 /* At the end of each write and each outermost unlock. */

@@ -83,7 +83,8 @@ void tally_release_with_free(void *object, void *unused)
 }
 
 /* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
- * it only when the floor is near. */
+ * it only when the floor is near. max_entries matters for values, which may hold what no count of
+ * bytes shows, such as descriptors, and not for the table's own records. */
 static struct weight backlog_bound(const tally_table *table, const struct backlog *backlog)
 {
     enum { LEAST_UNDER_MAX_ENTRIES = 512 };
@@ -96,7 +97,7 @@ static struct weight backlog_bound(const tally_table *table, const struct backlo
         bound.bytes = max_u64(bound.bytes, tally_table_literal_bytes(table) / 2);
 
     const struct budget *budget = table_budget(table);
-    if (budget)
+    if (budget && table->policy->release)
         bound.items =
             min_u64(bound.items, max_u64(budget->entries.limit / 2, LEAST_UNDER_MAX_ENTRIES));
     if (budget && budget->bytes.limit != 0)

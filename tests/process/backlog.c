@@ -506,6 +506,106 @@ START_TEST(a_writer_that_holds_its_releases_lock_soon_stops_waiting)
 }
 END_TEST
 
+static void *read_under_lock(void *entered)
+{
+    tally_read_lock();
+    *(_Atomic bool *)entered = true;
+    pthread_mutex_lock(&programs_lock);
+    pthread_mutex_unlock(&programs_lock);
+    tally_read_unlock();
+    return NULL;
+}
+
+static _Atomic unsigned pauses;
+
+static void count_pause(const tally_pause *pause, void *context)
+{
+    (void)context;
+    pauses += pause->kind == TALLY_PAUSE_THROTTLE;
+}
+
+/* The lock stays held here, so that every wait is in vain. The writer gets many chances to drop it
+ * before it takes the reader or the release for stalled, and all of them are within the bound. */
+START_TEST(a_writer_waits_in_short_pieces_before_it_sees_a_stall)
+{
+    tally_on_pause(0, count_pause, NULL);
+    unsigned most_pauses = 0;
+    /* Again if this thread was held up for so long that the stall came first. */
+    for (unsigned round = 0; round < 3 && most_pauses < 3; round++) {
+        subject =
+            subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_under_lock});
+        fill(subject, 0, 1);
+        _Atomic bool entered = false;
+        pthread_mutex_lock(&programs_lock);
+        const pthread_t reader = _i ? start_thread(read_under_lock, &entered) : 0;
+        await(!_i || entered);
+        pauses = 0;
+        for (unsigned i = 0; i < LEAST_UNDER_MAX_ENTRIES; i++)
+            replace(0);
+        most_pauses = pauses;
+        pthread_mutex_unlock(&programs_lock);
+        if (_i)
+            pthread_join(reader, NULL);
+        tally_free(subject.table);
+        tally_barrier();
+    }
+    ck_assert_uint_ge(most_pauses, 3);
+}
+END_TEST
+
+static void release_after_a_nap(void *object, void *context)
+{
+    (void)object, (void)context;
+    if (!may_go)
+        nap();
+    released++;
+}
+
+START_TEST(no_write_pays_for_what_piled_up_during_a_stall)
+{
+    enum { PILE = 20 * LEAST_UNDER_MAX_ENTRIES };
+    subject =
+        subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_after_a_nap});
+    fill(subject, 0, 1);
+    struct stalled_reader reader;
+    stall_reader(&reader);
+    replace(0);
+    await(grace_period_is_old());
+    for (unsigned i = 1; i < PILE; i++)
+        replace(0);
+    resume_reader(&reader);
+    await(released > 0);
+    int64_t most = 0;
+    for (unsigned i = 0; i < LEAST_UNDER_MAX_ENTRIES / 2; i++) {
+        const int64_t before = released;
+        replace(0);
+        most = released - before > most ? released - before : most;
+    }
+    ck_assert_int_lt(most, PILE / 4);
+    may_go = true;
+    tally_free(subject.table);
+    tally_barrier();
+}
+END_TEST
+
+/* Every write leaves a long key behind, and none of those can be freed. */
+START_TEST(max_entries_does_not_make_a_writer_wait_for_long_keys)
+{
+    tally_on_pause(0, count_pause, NULL);
+    tally_table *table = tally_str_new(&(tally_options){.max_entries = 1});
+    struct stalled_reader reader;
+    stall_reader(&reader);
+    const char key[40] = {0};
+    for (unsigned i = 0; i < 4 * LEAST_UNDER_MAX_ENTRIES; i++) {
+        require(tally_str_put(table, key, sizeof key, 0, NULL) == TALLY_OK);
+        require(tally_str_remove(table, key, sizeof key, NULL));
+    }
+    ck_assert_uint_eq(pauses, 0);
+    resume_reader(&reader);
+    tally_free(table);
+}
+END_TEST
+
 /* ---- The barrier ---- */
 
 static void *retire_a_blocker(void *unused)
@@ -571,5 +671,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_blocked_release_holds_up_no_other_table);
     tcase_add_loop_test(tests, writers_go_on_past_a_stall_and_keep_to_the_bound_after_it, 0, 2);
     tcase_add_test(tests, a_writer_that_holds_its_releases_lock_soon_stops_waiting);
+    tcase_add_loop_test(tests, a_writer_waits_in_short_pieces_before_it_sees_a_stall, 0, 2);
+    tcase_add_test(tests, no_write_pays_for_what_piled_up_during_a_stall);
+    tcase_add_test(tests, max_entries_does_not_make_a_writer_wait_for_long_keys);
     tcase_add_test(tests, a_barrier_waits_for_descendants_and_for_nothing_retired_later);
 }

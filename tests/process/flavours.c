@@ -116,6 +116,89 @@ START_TEST(a_reader_that_a_fork_lost_does_not_hold_up_liburcu)
 }
 END_TEST
 
+/* ---- Writes inside the program's own bp sections ---- */
+
+enum { LIMIT = 64, BOUND = 512, WRITES = 20 * BOUND };
+
+static _Atomic int64_t replaced, most_waiting;
+static _Atomic unsigned stalls;
+
+static void release_slowly(void *object, void *context)
+{
+    (void)object, (void)context;
+    for (volatile unsigned spins = 0; spins < 2000; spins++) {
+    }
+    releases++;
+}
+
+static void note_stall(const tally_pause *pause, void *context)
+{
+    (void)context;
+    stalls += pause->kind == TALLY_PAUSE_GRACE_PERIOD;
+}
+
+static void replace_in_bp_sections(unsigned index, void *context)
+{
+    (void)context;
+    for (uint64_t value = 0; value < WRITES; value++) {
+        urcu_bp_read_lock();
+        if (value % 2)
+            tally_read_lock();
+        require(subject_put(subject, index, LIMIT + value, NULL) == TALLY_EXISTS);
+        if (value % 2)
+            tally_read_unlock();
+        urcu_bp_read_unlock();
+        const int64_t total = ++replaced, waiting = total - (int64_t)releases;
+        if (waiting > most_waiting)
+            most_waiting = waiting;
+    }
+}
+
+/* A round is repeated if a busy machine made one of its writers look like a stalled reader. */
+START_TEST(writes_in_bp_sections_keep_to_the_bound)
+{
+    tally_set_helper_thread(_i % 2);
+    tally_on_pause(0.2, note_stall, NULL);
+    for (unsigned round = 0; round == 0 || (most_waiting > BOUND && stalls > 0 && round < 3);
+         round++) {
+        releases = 0;
+        replaced = 0;
+        most_waiting = 0;
+        stalls = 0;
+        subject =
+            subject_new(INTEGERS, (tally_options){.max_entries = LIMIT, .release = release_slowly});
+        fill(subject, 0, LIMIT);
+        run_threads(_i < 2 ? 1 : 4, replace_in_bp_sections, NULL);
+        tally_free(subject.table);
+        tally_barrier();
+    }
+    ck_assert_int_le(most_waiting, BOUND);
+}
+END_TEST
+
+static void fail_on_throttle(const tally_pause *pause, void *context)
+{
+    (void)context;
+    require(pause->kind != TALLY_PAUSE_THROTTLE);
+}
+
+START_TEST(a_writer_does_not_wait_for_its_own_bp_section)
+{
+    tally_set_helper_thread(false);
+    tally_on_pause(0, fail_on_throttle, NULL);
+    subject = subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_slowly});
+    urcu_bp_read_lock();
+    for (uint64_t value = 0; value < WRITES; value++)
+        require(subject_put(subject, 0, value, NULL) >= 0);
+    ck_assert_uint_eq(releases, 0);
+    urcu_bp_read_unlock();
+    tally_on_pause(0, NULL, NULL);
+    tally_free(subject.table);
+    tally_barrier();
+    ck_assert_uint_eq(releases, WRITES);
+}
+END_TEST
+
 /* ---- Programs that call bp's fork hooks ---- */
 
 /* The pause lets the helper reach a grace period, and block on the lock that the hook has taken. */
@@ -163,5 +246,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, another_flavours_reader_holds_up_nothing, MEMB, FLAVOURS);
     tcase_add_test(tests, a_call_leaves_the_programs_bp_section_open);
     tcase_add_test(tests, a_reader_that_a_fork_lost_does_not_hold_up_liburcu);
+    tcase_add_loop_test(tests, writes_in_bp_sections_keep_to_the_bound, 0, 4);
+    tcase_add_test(tests, a_writer_does_not_wait_for_its_own_bp_section);
     tcase_add_loop_test(tests, a_program_may_call_the_fork_hooks_itself, 0, HOOK_STYLES);
 }

@@ -39,6 +39,7 @@ protocol_programs = [
   'drafts',
   'hot_key',
   'linearizable',
+  'parked_collector',
   'parked_resize',
   'random_schedules',
   'slabs',
