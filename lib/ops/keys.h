@@ -134,7 +134,9 @@ static ALWAYS_INLINE struct tally_task map_task(enum tally_verb verb, const tall
                                                 const void *data, struct key *key)
 {
     const struct slot_format *format = table_format(table);
-    const tally_map_type type = {.key_size = format->key_size,
+    /* No larger key is packed, but the compiler cannot know that. */
+    const tally_map_type type = {.key_size =
+                                     min_u64(format->key_size, 8 * (TALLY_MOST_KEY_WORDS - 1)),
                                  .hash = table->policy->hash,
                                  .is_bytes = format->form == FORM_BYTES_MAP};
     if (format->form == FORM_RECORD_MAP)
