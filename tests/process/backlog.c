@@ -490,7 +490,7 @@ static void release_under_lock(void *object, void *context)
 START_TEST(a_writer_that_holds_its_releases_lock_soon_stops_waiting)
 {
     enum { RUNS = 40, RUN = 1000 };
-    tally_on_pause(0.2, note_stall, NULL);
+    tally_on_pause(0.05, note_stall, NULL); /* a stall is waited out in several pauses */
     subject =
         subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_under_lock});
     fill(subject, 0, 1);
