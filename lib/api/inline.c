@@ -30,9 +30,11 @@ void tally_inline_remove(const tally_table *table, struct tally_head *head, size
     place.index = (uint64_t)(head - array_head(place.array, 0));
     place.bucket = array_bucket(place.array, place.index);
     place.slot = slot;
+    section_enter(); /* the attempt's own would be taken for a host's, in which a write may wait */
     const struct departure departure = tally_remove_at(
         (struct call){table_to_count(table), own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
     departure_retire(table_to_count(table), &departure, RELEASED);
+    section_leave();
 }
 
 void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,

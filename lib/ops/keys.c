@@ -1,5 +1,19 @@
 #include "ops/keys.h"
 
+#include <tally/map.h>
+
+void tally_map_key_words(const tally_table *table, const void *data, uint64_t *words)
+{
+    const struct slot_format *format = table_format(table);
+    const tally_map_type type = {.key_size = format->key_size,
+                                 .hash = table->policy->hash,
+                                 .is_bytes = format->form == FORM_BYTES_MAP};
+    if (format->form == FORM_RECORD_MAP)
+        words[0] = type.hash(data, NULL);
+    else
+        tally_map_pack(type, data, table->seed, words);
+}
+
 const void *tally_map_key_of(const tally_table *table, const uint64_t *entry,
                              uint64_t room[TALLY_MOST_KEY_WORDS])
 {

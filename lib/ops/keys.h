@@ -6,8 +6,6 @@
 #include "storage/string_key.h"
 #include "table/table.h"
 
-#include <tally/map.h>
-
 /* What a task points to, which must last as long as the task. */
 struct key {
     const struct policy *policy;
@@ -130,19 +128,12 @@ packed_map_task(enum tally_verb verb, const tally_table *table, const void *data
 }
 
 /* The table must be a map. */
+void tally_map_key_words(const tally_table *table, const void *data, uint64_t *words);
+
 static ALWAYS_INLINE struct tally_task map_task(enum tally_verb verb, const tally_table *table,
                                                 const void *data, struct key *key)
 {
-    const struct slot_format *format = table_format(table);
-    /* No larger key is packed, but the compiler cannot know that. */
-    const tally_map_type type = {.key_size =
-                                     min_u64(format->key_size, 8 * (TALLY_MOST_KEY_WORDS - 1)),
-                                 .hash = table->policy->hash,
-                                 .is_bytes = format->form == FORM_BYTES_MAP};
-    if (format->form == FORM_RECORD_MAP)
-        key->words[0] = type.hash(data, NULL);
-    else
-        tally_map_pack(type, data, table->seed, key->words);
+    tally_map_key_words(table, data, key->words);
     return packed_map_task(verb, table, data, key);
 }
 

@@ -181,6 +181,10 @@ START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
     const struct subject subject = counting_subject((unsigned)_i, &releases);
     fill(subject, 0, KEYS);
     tally_barrier();
+    /* So many that the new array is sure to need overflow buckets. */
+    const uint64_t keys = 9 * statistics_of(subject).buckets;
+    fill(subject, KEYS, keys);
+    tally_barrier();
     /* Just enough memory for the resize to start, and so too little for its overflow buckets. */
     const size_t capacity = 7 * statistics_of(subject).buckets + 1;
     uint64_t granted = 0;
@@ -189,11 +193,11 @@ START_TEST(a_resize_that_ran_out_of_memory_ends_by_itself_when_memory_returns)
     while (tally_reserve(subject.table, capacity) == TALLY_NO_MEMORY);
     tally_barrier();
     ck_assert(statistics_of(subject).stale);
-    require_keys(subject, KEYS);
+    require_keys(subject, keys);
 
     refuse_nothing();
     await(!statistics_of(subject).stale);
-    require_keys(subject, KEYS);
+    require_keys(subject, keys);
     tally_free(subject.table);
 }
 END_TEST
