@@ -63,6 +63,7 @@ static ALWAYS_INLINE enum search_result search_chain(const tally_table *table,
                                                      struct tally_shape shape, struct place *place)
 {
     struct bucket bucket = array_bucket(place->array, place->index);
+    slots_prefetch(bucket.slots, place->hash, shape);
     place->head = bucket.header;
     place->state = head_begin_reading(place->head);
     if (UNLIKELY(place->state == STATE_MOVED))

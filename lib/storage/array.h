@@ -128,7 +128,7 @@ static inline void array_prefetch_key(const struct array *array, uint64_t hash)
 {
     const struct bucket head = array_bucket(array, array_index_of(array, hash));
     __builtin_prefetch(head.header);
-    tally_fetch_preferred(head.slots, hash, array->shape, false);
+    slots_prefetch(head.slots, hash, array->shape);
 }
 
 /* Fetches the first overflow bucket of a head, if there is such a head and it has one. */

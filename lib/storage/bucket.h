@@ -60,6 +60,18 @@ static ALWAYS_INLINE void slot_copy(uint64_t *to, const uint64_t *from, size_t w
     TALLY_SYNC_POINT(AFTER_WORD_WRITE);
 }
 
+/* For a key in a head that has yet to come: all the slots if they are small, or the likeliest. */
+static ALWAYS_INLINE void slots_prefetch(const uint64_t *slots, uint64_t hash,
+                                         struct tally_shape shape)
+{
+    if (shape.words == 2)
+        tally_fetch_all(slots, 2);
+    else if (shape.words == 3)
+        tally_fetch_all(slots, 3);
+    else
+        tally_fetch_preferred(slots, hash, shape, false);
+}
+
 /* ---- Tags ---- */
 
 static inline unsigned slots_in_use(const struct tally_head *header)

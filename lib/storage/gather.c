@@ -88,9 +88,7 @@ static ALWAYS_INLINE void fetch_chain(const struct array *array, uint64_t index,
     const uint64_t *slots = array->slots + index * TALLY_HEAD_SLOTS * words;
     __builtin_prefetch(array_head(array, index));
     __builtin_prefetch(array->next + index);
-#pragma GCC unroll 5
-    for (size_t word = 0; word < TALLY_HEAD_SLOTS * words; word += CACHE_LINE / sizeof *slots)
-        __builtin_prefetch(slots + word);
+    tally_fetch_all(slots, (unsigned)words);
 }
 
 static ALWAYS_INLINE size_t gather(const struct array *array, const uint32_t *indexes, size_t count,

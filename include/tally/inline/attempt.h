@@ -424,8 +424,12 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
     attempt->slots = array->slots + index * TALLY_HEAD_SLOTS * task->shape.words;
     if (tally_verb_overwrites(task->verb))
         tally_fetch(attempt->head, true);
-    tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
-                          tally_verb_overwrites(task->verb));
+    /* An object or a long key is one more wait away, so there it pays not to guess. */
+    if (task->accept && task->kind != TALLY_MAP_KIND)
+        tally_fetch_all(attempt->slots, task->shape.words);
+    else
+        tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
+                              tally_verb_overwrites(task->verb));
     tally_try_look(task, attempt);
     tally_try_search(task, attempt);
 }

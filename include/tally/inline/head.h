@@ -174,6 +174,14 @@ TALLY_INLINE void tally_fetch_preferred(const uint64_t *slots, uint64_t hash,
                       shape.words == 3 ? 6 : shape.words, to_write);
 }
 
+/* All the slots of a head, each of so many words. */
+TALLY_INLINE void tally_fetch_all(const uint64_t *slots, unsigned words)
+{
+#pragma GCC unroll 5
+    for (unsigned word = 0; word < TALLY_HEAD_SLOTS * words; word += 8)
+        tally_fetch(slots + word, false);
+}
+
 /* ---- The lock ---- */
 
 /* Locks the chain only if it is free and still as it was when its state was `seen`. Whatever a
