@@ -3,7 +3,7 @@
 static void look_ahead(const struct array *array, uint64_t soon, uint64_t later)
 {
     if (later < array->size)
-        __builtin_prefetch(array_head(array, later));
+        tally_fetch(array_head(array, later), false);
     array_prefetch_overflow(array, soon);
 }
 

@@ -168,8 +168,8 @@ static ALWAYS_INLINE void block_look_to_read(struct run *run, struct key_batch b
         n = kept->open[next];
         const size_t slot = tally_first_slot(kept->matches[n] | 1U << (TALLY_HEAD_SLOTS - 1));
         tally_fetch_words(run_slots(run, batch, n) + slot * shape.words, shape.words, false);
-        __builtin_prefetch(kept->matches[n] ? (const void *)kept
-                                            : run->array->next + kept->indexes[n]);
+        tally_fetch(kept->matches[n] ? (const void *)kept : run->array->next + kept->indexes[n],
+                    false);
     }
 }
 

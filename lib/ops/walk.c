@@ -221,7 +221,7 @@ static void fetch_pointed_to(struct slot_format format, struct copies copies)
     for (size_t i = 0; i < copies.count; i++) {
         const uint64_t word = copies.words[i * copies.width + 1];
         if (format.form == FORM_OBJECT || word % 2 == 0)
-            __builtin_prefetch(as_pointer(word));
+            tally_fetch(as_pointer(word), false);
     }
 }
 

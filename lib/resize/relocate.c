@@ -64,7 +64,7 @@ static bool may_have_records(const tally_table *table, const struct array *array
     for (unsigned used = slots_in_use(head.header); used; used &= used - 1) {
         const struct record *record = record_in(table, array, head, tally_first_slot(used));
         if (record) {
-            __builtin_prefetch(record);
+            tally_fetch(record, false);
             any = true;
         }
     }

@@ -127,7 +127,7 @@ static inline uint64_t array_chain_end(const struct array *array, uint64_t hash)
 static inline void array_prefetch_key(const struct array *array, uint64_t hash)
 {
     const struct bucket head = array_bucket(array, array_index_of(array, hash));
-    __builtin_prefetch(head.header);
+    tally_fetch(head.header, false);
     slots_prefetch(head.slots, hash, array->shape);
 }
 
@@ -135,7 +135,7 @@ static inline void array_prefetch_key(const struct array *array, uint64_t hash)
 static inline void array_prefetch_overflow(const struct array *array, uint64_t index)
 {
     if (index < array->size && (head_state(array_head(array, index)) & TALLY_FILTER))
-        __builtin_prefetch(array_follow(array, array_bucket(array, index)).header);
+        tally_fetch(array_follow(array, array_bucket(array, index)).header, false);
 }
 
 #endif

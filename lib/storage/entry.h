@@ -89,7 +89,7 @@ static inline void entry_prefetch(const struct slot_format *format, struct entry
         tally_fetch_words((const void *)record, format_record_layout(format).record_bytes / 8,
                           false);
     else if (record || format->form == FORM_OBJECT)
-        __builtin_prefetch(as_pointer(TALLY_LOAD(&entry.words[1])));
+        tally_fetch(as_pointer(TALLY_LOAD(&entry.words[1])), false);
 }
 
 /* Gives the program an entry's value. */

@@ -86,8 +86,8 @@ static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index
 static ALWAYS_INLINE void fetch_chain(const struct array *array, uint64_t index, size_t words)
 {
     const uint64_t *slots = array->slots + index * TALLY_HEAD_SLOTS * words;
-    __builtin_prefetch(array_head(array, index));
-    __builtin_prefetch(array->next + index);
+    tally_fetch(array_head(array, index), false);
+    tally_fetch(array->next + index, false);
     tally_fetch_all(slots, (unsigned)words);
 }
 

@@ -187,7 +187,7 @@ static uint32_t take_from_shard(struct overflow_pool *pool, struct overflow_shar
     } else if (shard->fresh_count > 0 || carve(pool, shard)) {
         overflow = shard->fresh++;
         if (--shard->fresh_count > 0)
-            __builtin_prefetch(overflow_at(pool, shard->fresh).header, 1);
+            tally_fetch(overflow_at(pool, shard->fresh).header, true);
     }
     adjust_used(shard, overflow != NO_OVERFLOW);
     spin_unlock(&shard->lock);

@@ -272,7 +272,7 @@ static ALWAYS_INLINE void *take_and_unlock(struct heap *heap, struct cell_size s
         atomic_fetch_add(&tally_slab_totals.used, (int64_t)bytes);
     }
     /* The cells that come next are most likely the ones that follow. */
-    __builtin_prefetch(cell + 2 * CACHE_LINE, 1);
+    tally_fetch(cell + 2 * CACHE_LINE, true);
     address_checker_allow(cell, bytes);
     return cell;
 }

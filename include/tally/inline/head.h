@@ -144,9 +144,11 @@ TALLY_INLINE size_t tally_choose_slot(unsigned free_slots, uint64_t hash, struct
     return tally_first_slot(round_twice & ~0U << tally_preferred_slot(hash, shape)) % 16;
 }
 
-/* Compilers emit prefetchw only for a named processor. One that lacks it ignores it. */
+/* Compilers emit prefetchw only for a named processor. One that lacks it ignores it. The empty
+ * assembly is a side effect: without one, gcc drops any call of a function that only fetches. */
 TALLY_INLINE void tally_fetch(const void *line, bool to_write)
 {
+    __asm__ volatile("");
     if (!to_write)
         __builtin_prefetch(line);
     else
