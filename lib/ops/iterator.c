@@ -102,7 +102,7 @@ static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
 struct candidates {
     enum form form;
     unsigned count;
-    uint64_t words[3]; /* of the last */
+    uint64_t *words; /* where to copy the last */
 };
 
 /* It accepts none, and so is shown them all. */
@@ -112,8 +112,7 @@ static bool note_candidate(const uint64_t *slot, const void *sought)
     const bool is_string = candidates->form == FORM_STRING;
     if (!is_string || entry_record(FORM_STRING, (struct entry){slot, 0})) {
         candidates->count++;
-        memcpy(candidates->words, slot, 2 * sizeof *slot);
-        candidates->words[2] = is_string ? slot[2] : 0;
+        slot_copy_out(candidates->words, slot, is_string ? STRING_SHAPE.words : PAIR_SHAPE.words);
     }
     return false;
 }
@@ -144,13 +143,14 @@ static struct entry look_up(struct iterator *iterator, size_t i)
     const tally_table *table = iterator->table;
     const struct slot_format *format = table_format(table);
     const struct entry entry = copies_at(&iterator->step.copies, i);
-    const struct entry found = {iterator->place.copy, entry.tag};
     struct tally_task task = {TALLY_DO_GET, table->kind, format->shape, entry.words,
                               .tag_bit =
                                   table->kind == TALLY_STR ? entry.tag & TALLY_TAG_OF_16_BYTES : 0};
     if (!has_pointer_to_key(iterator, entry))
-        return tally_find(table, &task, &iterator->place) ? found : NO_ENTRY;
-    struct candidates candidates = {.form = format->form};
+        return tally_find(table, &task, &iterator->place)
+                   ? (struct entry){iterator->place.copy, entry.tag}
+                   : NO_ENTRY;
+    struct candidates candidates = {.form = format->form, .words = iterator->candidate};
     struct key key;
     key.data = &candidates;
     task.accept = note_candidate;
@@ -158,8 +158,7 @@ static struct entry look_up(struct iterator *iterator, size_t i)
     tally_find(table, &task, &iterator->place);
     if (UNLIKELY(candidates.count > 1))
         take_twins(iterator, i);
-    memcpy(iterator->place.copy, candidates.words, sizeof candidates.words);
-    return candidates.count == 1 ? found : NO_ENTRY;
+    return candidates.count == 1 ? (struct entry){iterator->candidate, entry.tag} : NO_ENTRY;
 }
 
 struct entry tally_iterator_check_next(struct iterator *iterator)

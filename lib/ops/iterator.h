@@ -24,7 +24,8 @@ struct iterator {
     size_t next, end; /* the step's copies that are still to come, apart from twins */
     size_t next_twin; /* those run from here to the last copy */
     struct speller speller;
-    struct place place; /* of the entry that was last looked up */
+    struct place place;    /* of the entry that was last looked up */
+    uint64_t candidate[3]; /* its slot, if it was sought by its hash alone */
     struct walk_step step;
 };
 

@@ -97,10 +97,13 @@ TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *
                              struct tally_try *attempt)
 {
     const bool reads = task->verb == TALLY_DO_GET;
-    const uint32_t ignored =
-        (reads || task->verb == TALLY_DO_ADD || task->caller_releases ? TALLY_SEAT_OWNING : 0U) |
-        (reads ? TALLY_SEAT_WEIGHING : 0U) |
-        (reads || tally_verb_overwrites(task->verb) ? TALLY_SEAT_LIMITED : 0U);
+    uint32_t ignored = 0;
+    if (reads)
+        ignored |= TALLY_SEAT_WEIGHING;
+    if (reads || task->verb == TALLY_DO_ADD || task->caller_releases)
+        ignored |= TALLY_SEAT_OWNING;
+    if (reads || tally_verb_overwrites(task->verb))
+        ignored |= TALLY_SEAT_LIMITED;
     const uint32_t id = tally_thread.id;
     const struct tally_directory *directory = TALLY_LOAD(&tally_front_of(table)->directory);
     const struct tally_seat *seat =
