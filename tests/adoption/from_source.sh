@@ -57,9 +57,9 @@ tarball() {
     check_symbols
     nm -D --undefined-only "$libdir/libtally.so" >imports
     grep -qw urcu_bp_read_lock imports || fail "inline_rcu=false does not call liburcu's read lock"
-    # Each inline function of the read side uses one of these. Two modules read them for other ends.
+    # Each inline function of the read side uses one of these. One module reads them for other ends.
     if nm -A --undefined-only "$libdir/libtally.a" | grep -wE 'urcu_bp_(gp|has_sys_membarrier|register)' |
-        grep -vE 'rcu_readers\.c\.o: +U urcu_bp_gp$|rcu_thread\.c\.o: +U urcu_bp_has_sys_membarrier$'; then
+        grep -vE 'rcu_liburcu\.c\.o: +U urcu_bp_(gp|has_sys_membarrier)$'; then
         fail "inline_rcu=false still holds liburcu's read side"
     fi
 }

@@ -40,12 +40,13 @@ static double resident_bytes_per_entry(uint64_t entries)
     return bytes;
 }
 
-/* Between one growth and the next, the bytes for an entry vary by a third. */
-START_TEST(a_hundred_million_entries_cost_no_more_each_than_ten_million)
+/* The bytes for an entry vary from one growth to the next, so the sizes are three doublings apart.
+ */
+START_TEST(a_hundred_million_entries_cost_no_more_each_than_an_eighth_as_many)
 {
-    const double small = resident_bytes_per_entry(10 * MILLION);
+    const double small = resident_bytes_per_entry(100 * MILLION / 8);
     const double large = resident_bytes_per_entry(100 * MILLION);
-    ck_assert_double_lt(large, small * 4 / 3);
+    ck_assert_double_lt(large, small * 1.05);
     ck_assert_double_lt(large, 36);
 }
 END_TEST
@@ -67,6 +68,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_hundred_million_entries_cost_no_more_each_than_ten_million);
+    tcase_add_test(tests, a_hundred_million_entries_cost_no_more_each_than_an_eighth_as_many);
     tcase_add_test(tests, a_key_of_the_longest_length_is_held);
 }
