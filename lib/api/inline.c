@@ -14,8 +14,7 @@ void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot, un
     tally_watch_store(table, (struct entry){slot, tag_bit});
 }
 
-/* No resize can end while the head is locked, so
- * the head is still in the table's array. */
+/* No resize can end while the head is locked, so the head is still in the table's array. */
 void tally_inline_remove(const tally_table *table, struct tally_head *head, size_t slot,
                          tally_action action)
 {

@@ -47,7 +47,6 @@ static size_t class_of(const struct copies *copies, size_t i)
  * nearly all the others. */
 static void set_twins_apart(struct iterator *iterator)
 {
-
     const struct copies local = iterator->step.copies, *copies = &local;
     uint8_t members[1 << CLASS_BITS] = {0}; /* 0, 1, or 2 for more */
     for (size_t i = 0; i < copies->count; i++) {
@@ -64,7 +63,7 @@ static void set_twins_apart(struct iterator *iterator)
 
 static bool is_not_among_copies(const uint64_t *slot, const void *sought)
 {
-    const struct copies *copies = ((const struct key *)sought)->data;
+    const struct copies *copies = sought;
     for (size_t i = 0; i < copies->count; i++) {
         if (memcmp(copies_at(copies, i).words, slot, 2 * sizeof *slot) == 0)
             return false;
@@ -76,8 +75,7 @@ static bool is_not_among_copies(const uint64_t *slot, const void *sought)
 static bool has_same_large_key(const uint64_t *slot, const void *sought)
 {
     const struct key *key = sought;
-    const struct map_record *record = as_pointer(slot[RECORD_WORD]);
-    return memcmp(record->key, key->data, key->policy->format.key_size) == 0;
+    return memcmp(key_in_record(slot), key->data, key->policy->format.key_size) == 0;
 }
 
 /* In the section in which it was copied. Nothing tells an object's key, so one that is gone may
@@ -92,7 +90,7 @@ static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
         task.accept = has_same_large_key;
     if (tally_find(table, &task, &iterator->place))
         return (struct entry){iterator->place.copy, twin.tag};
-    key.data = &iterator->step.copies;
+    task.sought = &iterator->step.copies;
     task.accept = is_not_among_copies;
     return table->kind == TALLY_OBJ && tally_find(table, &task, &iterator->place) ? twin : NO_ENTRY;
 }
@@ -108,7 +106,7 @@ struct candidates {
 /* It accepts none, and so is shown them all. */
 static bool note_candidate(const uint64_t *slot, const void *sought)
 {
-    struct candidates *candidates = as_pointer(as_bits(((const struct key *)sought)->data));
+    struct candidates *candidates = as_pointer(as_bits(sought));
     const bool is_string = candidates->form == FORM_STRING;
     if (!is_string || entry_record(FORM_STRING, (struct entry){slot, 0})) {
         candidates->count++;
@@ -151,10 +149,8 @@ static struct entry look_up(struct iterator *iterator, size_t i)
                    ? (struct entry){iterator->place.copy, entry.tag}
                    : NO_ENTRY;
     struct candidates candidates = {.form = format->form, .words = iterator->candidate};
-    struct key key;
-    key.data = &candidates;
     task.accept = note_candidate;
-    task.sought = &key;
+    task.sought = &candidates;
     tally_find(table, &task, &iterator->place);
     if (UNLIKELY(candidates.count > 1))
         take_twins(iterator, i);

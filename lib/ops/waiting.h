@@ -7,8 +7,8 @@
  *
  * The first may be suspended, or in a function of the program's that waits for a writer behind it,
  * and a wake-up is lost if the bit is set just as the holder changes the state with no locked
- * instruction. So every sleep has a deadline, and a writer
- * that wakes from one to find the lock free may take it out of turn. */
+ * instruction. So every sleep has a deadline, and a writer that wakes from one to find the lock
+ * free may take it out of turn. */
 #ifndef TALLY_LIB_OPS_WAITING_H
 #define TALLY_LIB_OPS_WAITING_H
 

@@ -2,10 +2,9 @@
  *
  * A table is sized for a load of 7, where 3% of chains have an overflow bucket, and doubles
  * at 10.5, where a quarter do. From one doubling to the next, a pair of integers takes from 40
- * bytes down to
- * 22. Doubling at 11 would save 4% of that, and slow a fill by over a tenth. A table shrinks below
- * 2, far enough from both loads that no workload bounces between sizes. The smallest quadruple
- * instead, and so start at a load of 2.6. */
+ * bytes down to 22. Doubling at 11 would save 4% of that, and slow a fill by over a tenth. A table
+ * shrinks below 2, far enough from both loads that no workload bounces between sizes. The smallest
+ * quadruple instead, and so start at a load of 2.6. */
 #ifndef TALLY_LIB_STORAGE_SIZING_H
 #define TALLY_LIB_STORAGE_SIZING_H
 

@@ -52,7 +52,7 @@ TALLY_API bool tally_map_next(tally_loop *loop, void *key, void *value);
 #define TALLY_MAP_FITS_SLOTS(key_size, value_size) \
     ((key_size) <= 8 * (TALLY_MOST_KEY_WORDS - 1) && (value_size) <= 8 * TALLY_MOST_VALUE_WORDS)
 
-/* For a map that does. */
+/* For a map that fits its slots. */
 TALLY_INLINE struct tally_shape tally_map_shape(tally_map_type type)
 {
     const unsigned key_words = !type.is_bytes + (unsigned)(type.key_size + 7) / 8;
@@ -66,7 +66,6 @@ TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t 
     if (type.is_bytes) {
         tally_pack_bytes(key, type.key_size, seed, words);
     } else {
-
         words[0] = type.hash(key, NULL);
         tally_copy_to_words(words + 1, key, type.key_size);
     }
@@ -103,7 +102,6 @@ TALLY_INLINE struct tally_task tally_map_task_of(enum tally_verb verb, const tal
 TALLY_INLINE const void *tally_map_key_again(const tally_table *table, tally_map_type type,
                                              const void *key, const uint64_t *words, uint64_t *room)
 {
-
     if (type.is_bytes)
         return tally_unpack_bytes(words, type.key_size, tally_front_of(table)->seed, room);
     tally_copy_to_words(room, key, type.key_size);
