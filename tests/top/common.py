@@ -1,7 +1,9 @@
 """Starting patients and running tally-top. meson passes the programs in the environment."""
 import json
 import os
+import resource
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -69,8 +71,8 @@ class Case(unittest.TestCase):
         self.folder = Path(folder.name)
 
     def start(self, *commands, run=None, **options):
-        patient = Patient(run or [program("PATIENT")], cwd=self.folder, env=ENVIRONMENT,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+        patient = Patient(run or [program("PATIENT")], cwd=self.folder, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, **{"env": ENVIRONMENT, **options})
         self.addCleanup(lambda: patient.stdin.closed or patient.end())
         return patient.do(*commands)
 
@@ -95,6 +97,13 @@ class Case(unittest.TestCase):
             "weak 400 lumpy", "table 50", "table 9 gone", "free", "table 700 gone", "free",
             "map 500 scores", "settle", **options)
 
+    def start_with_plugin_mapped_again(self, *commands, first_page=0, pages=None):
+        """The second mapping is of the whole file, unless told otherwise."""
+        page, plugin = os.sysconf("SC_PAGE_SIZE"), program("PLUGIN")
+        pages = pages or os.path.getsize(plugin) // page + 1
+        return self.start(*commands, run=[program("HOST"), plugin],
+                          env={**ENVIRONMENT, "MAP_AGAIN": f"{first_page * page} {pages * page}"})
+
     def own_report(self, patient):
         patient.do(f"report {JSON} own")
         return json.loads((self.folder / "own").read_text())
@@ -103,6 +112,17 @@ class Case(unittest.TestCase):
         subprocess.run(["gcore", "-o", self.folder / "core", str(patient.pid)], check=True,
                        capture_output=True, env={**ENVIRONMENT, "DEBUGINFOD_URLS": ""})
         return self.folder / f"core.{patient.pid}"
+
+    def crash(self, patient):
+        """Returns the core that the kernel leaves."""
+        limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n" or limit == 0:
+            self.skipTest("the kernel does not leave cores here")
+        resource.prlimit(patient.pid, resource.RLIMIT_CORE, (limit, limit))
+        patient.send_signal(signal.SIGABRT)
+        patient.wait()
+        [core] = self.folder.glob("core*")
+        return core
 
     def assert_complains(self, result, *words, status=1):
         self.assertEqual(result.returncode, status, result.stderr)

@@ -2,8 +2,6 @@
 import json
 import os
 import random
-import resource
-import signal
 import unittest
 from pathlib import Path
 
@@ -32,6 +30,11 @@ class Whole(Case):
         self.check_agrees_with_the_process(
             run=[program("HOST"), self.copy("PLUGIN", "bare.so", stripped=True)])
 
+    def test_plugin_whose_file_is_mapped_again(self):
+        for part in {}, {"pages": 1}:
+            core = self.dump(self.start_with_plugin_mapped_again("table 5 kept", **part))
+            self.assertEqual(named(self.json("--core", core), "kept")["entries"], 5)
+
     def test_names_come_from_the_program(self):
         core = self.dump(self.start("table 5 kept", "table 6"))
         self.assertEqual([table["function"] for table in self.json("--core", core)["tables"]],
@@ -52,18 +55,33 @@ class Whole(Case):
         self.assertEqual(finding["fault"], "stalled_reader")
 
     def test_core_from_the_kernel(self):
-        limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-        if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n" or limit == 0:
-            self.skipTest("the kernel does not leave cores here")
         for name in "PATIENT", "STATIC_PATIENT":
             patient = self.start_with_all_kinds(run=[program(name)])
-            resource.prlimit(patient.pid, resource.RLIMIT_CORE, (limit, limit))
             own = self.own_report(patient)
-            patient.send_signal(signal.SIGABRT)
-            patient.wait()
-            [core] = self.folder.glob("core*")
+            core = self.crash(patient)
             self.assertEqual(steady(self.json("--ended", "--core", core)), steady(own))
             core.unlink()
+
+
+class Filtered(Case):
+    def check_filters(self, dump):
+        for name in "PATIENT", "STATIC_PATIENT":
+            for kinds in "0x0", "0x10", "0x32", "0x14":
+                with self.subTest(name=name, kinds=kinds):
+                    patient = self.start("table 5 kept", run=[program(name)])
+                    Path(f"/proc/{patient.pid}/coredump_filter").write_text(kinds)
+                    core = dump(patient)
+                    result = top("--core", core)
+                    core.unlink()
+                    self.assert_complains(result, "coredump_filter")
+                    self.assertNotIn(b"no tally", result.stderr)
+        self.assert_complains(top("--core", dump(self.start("ok", run=["cat"]))), "no tally in")
+
+    def test_from_gcore(self):
+        self.check_filters(self.dump)
+
+    def test_from_the_kernel(self):
+        self.check_filters(self.crash)
 
 
 class Damaged(Case):

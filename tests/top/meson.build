@@ -38,7 +38,7 @@ programs = {
   'PATIENT': executable('patient', 'patient.c', kwargs: patient, dependencies: [tally_dep, dependency('threads')]),
   'STATIC_PATIENT': executable('static_patient', 'patient.c', kwargs: patient + statically),
   'PLUGIN': shared_module('plugin', 'patient.c', kwargs: patient, link_with: static_tally),
-  'HOST': executable('host', 'host.c', dependencies: cc.find_library('dl')),
+  'HOST': executable('host', 'host.c', c_args: '-D_GNU_SOURCE', dependencies: cc.find_library('dl')),
 }
 top_env = {'BUILD': meson.current_build_dir(), 'SOURCE': meson.project_source_root(), 'PYTHONDONTWRITEBYTECODE': '1'}
 top_depends = []

@@ -45,6 +45,12 @@ class Figures(Case):
         self.assertCountEqual([table["name"] for table in self.json(patient.pid)["tables"]],
                               ["first", "second"])
 
+    def test_plugin_whose_file_is_mapped_again(self):
+        for part in {}, {"pages": 1}, {"first_page": 3, "pages": 5}:
+            with self.subTest(part):
+                patient = self.start_with_plugin_mapped_again("table 5 kept", **part)
+                self.assertEqual(named(self.json(patient.pid), "kept")["entries"], 5)
+
     def test_main_thread_has_left(self):
         patient = self.start("leave_main", "table 5 kept")
         eventually(lambda: status(patient.pid, "State").startswith("Z"))

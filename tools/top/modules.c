@@ -87,11 +87,22 @@ static void add_code(uint64_t address, const GElf_Phdr *header, void *context)
     read_build_id(dwfl_addrmodule(image_dwfl(code->image), address), segment);
 }
 
+/* A small file's first page may be mapped once for each segment. */
+static bool is_within_module(struct image *image, uint64_t address)
+{
+    Dwarf_Addr start = address;
+    dwfl_module_info(dwfl_addrmodule(image_dwfl(image), address), NULL, &start, NULL, NULL, NULL,
+                     NULL, NULL);
+    return start != address;
+}
+
 /* The program lies below its libraries, and so comes first. */
 struct segments modules_segments(struct image *image)
 {
     struct code_visit code = {.image = image};
-    for (size_t i = 0; i < image->start_count; i++)
-        each_load(image, image->starts[i], PF_X, add_code, &code);
+    for (size_t i = 0; i < image->start_count; i++) {
+        if (!is_within_module(image, image->starts[i]))
+            each_load(image, image->starts[i], PF_X, add_code, &code);
+    }
     return code.segments;
 }

@@ -4,9 +4,10 @@
  * copy pages that they were sharing. An open file also stays with its process if the id is reused.
  */
 #include "image.h"
+#include "mappings.h"
 #include "messages.h"
+#include "proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -20,48 +21,15 @@ struct process {
     struct image image;
     pid_t thread; /* one that is alive, which the first need not be */
     int memory;
+    int root; /* its root directory, kept open so that its files can be found after it has ended */
 };
-
-/* ---- /proc ---- */
-
-/* Copies what follows `key` on its line of /proc/ID/FILE. Empty if there is no such line. */
-static const char *look_up(pid_t id, const char *file, const char *key, char value[static 64])
-{
-    char path[64], line[256];
-    snprintf(path, sizeof path, "/proc/%d/%s", id, file);
-    FILE *stream = fopen(path, "re");
-    *value = '\0';
-    while (stream && !*value && fgets(line, sizeof line, stream)) {
-        if (strncmp(line, key, strlen(key)) == 0)
-            sscanf(line + strlen(key), " %63[^\n]", value);
-    }
-    if (stream)
-        fclose(stream);
-    return value;
-}
-
-/* 0 if none has any memory: the process has ended, or is part of the kernel. */
-static pid_t thread_with_memory(pid_t pid)
-{
-    char path[64], value[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = opendir(path);
-    pid_t found = 0;
-    for (const struct dirent *entry; threads && found == 0 && (entry = readdir(threads));) {
-        const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (*look_up(thread, "status", "VmSize:", value))
-            found = thread;
-    }
-    if (threads)
-        closedir(threads);
-    return found;
-}
 
 /* A process in a time namespace has a monotonic clock of its own. */
 static uint64_t clock_offset_of(pid_t id)
 {
-    char value[64], *rest;
-    const long long seconds = strtoll(look_up(id, "timens_offsets", "monotonic", value), &rest, 10);
+    char value[PROC_VALUE_BYTES], *rest;
+    const long long seconds =
+        strtoll(proc_value(id, "timens_offsets", "monotonic", value), &rest, 10);
     return (uint64_t)seconds * 1000000000 + strtoull(rest, NULL, 10);
 }
 
@@ -76,7 +44,7 @@ static int find_file(Dwfl_Module *module, void **context, const char *name, Dwar
     (void)elf;
     const struct process *process = *context;
     char rooted[PATH_MAX];
-    snprintf(rooted, sizeof rooted, "/proc/%d/root%s", process->thread, name);
+    snprintf(rooted, sizeof rooted, "/proc/self/fd/%d%s", process->root, name);
     struct stat file;
     if (stat(rooted, &file) != 0 || !S_ISREG(file.st_mode))
         return -1;
@@ -84,14 +52,13 @@ static int find_file(Dwfl_Module *module, void **context, const char *name, Dwar
     return open(rooted, O_RDONLY | O_CLOEXEC);
 }
 
-static int add_module(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
-                      void *process)
+static int set_context(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
+                       void *process)
 {
     (void)module;
+    (void)name;
+    (void)start;
     *context = process;
-    /* Merely reading a device's memory can disturb it. */
-    if (strncmp(name, "/dev/", 5) != 0 || strncmp(name, "/dev/shm/", 9) == 0)
-        image_add_start(process, start);
     return DWARF_CB_OK;
 }
 
@@ -100,9 +67,9 @@ static Dwfl *report(struct image *image)
     static const Dwfl_Callbacks callbacks = {.find_elf = find_file,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
     Dwfl *dwfl = allocated(dwfl_begin(&callbacks));
-    dwfl_linux_proc_report(dwfl, ((struct process *)image)->thread);
+    mappings_report(image, ((struct process *)image)->thread, dwfl);
     dwfl_report_end(dwfl, NULL, NULL);
-    dwfl_getmodules(dwfl, add_module, image, 0);
+    dwfl_getmodules(dwfl, set_context, image, 0);
     return dwfl;
 }
 
@@ -114,15 +81,16 @@ static size_t read_memory(const struct image *image, uint64_t address, void *out
     return got > 0 ? (size_t)got : 0;
 }
 
-static void close_memory(struct image *image)
+static void close_files(struct image *image)
 {
     close(((struct process *)image)->memory);
+    close(((struct process *)image)->root);
 }
 
 static void explain_refusal(pid_t pid)
 {
-    char value[64];
-    const unsigned long owner = strtoul(look_up(pid, "status", "Uid:", value), NULL, 10);
+    char value[PROC_VALUE_BYTES];
+    const unsigned long owner = strtoul(proc_value(pid, "status", "Uid:", value), NULL, 10);
     if (geteuid() == 0)
         complain("no permission to read process %d: root needs CAP_SYS_PTRACE for it, which in a "
                  "container is --cap-add=SYS_PTRACE",
@@ -155,9 +123,9 @@ static int open_memory(pid_t pid, pid_t thread)
 
 struct image *process_open(pid_t pid)
 {
-    static const struct image_kind kind = {read_memory, report, close_memory};
-    char value[64];
-    if (!*look_up(pid, "status", "Tgid:", value)) {
+    static const struct image_kind kind = {read_memory, report, close_files};
+    char value[PROC_VALUE_BYTES];
+    if (!*proc_value(pid, "status", "Tgid:", value)) {
         if (errno == EACCES || errno == EPERM)
             complain("no permission to look at process %d: run tally-top with sudo", pid);
         else if (errno == EMFILE)
@@ -167,11 +135,12 @@ struct image *process_open(pid_t pid)
         return NULL;
     }
     pid = (pid_t)strtol(value, NULL, 10);
-    const pid_t thread = thread_with_memory(pid);
+    const pid_t thread = proc_living_thread(pid);
     const int memory = open_memory(pid, thread);
     if (memory < 0)
         return NULL;
 
+    snprintf(value, sizeof value, "/proc/%d/root", thread);
     struct process *process = allocated(malloc(sizeof *process));
     *process = (struct process){
         .image = {.kind = &kind,
@@ -179,9 +148,10 @@ struct image *process_open(pid_t pid)
                   .clock_offset = clock_offset_of(thread) - clock_offset_of(getpid())},
         .thread = thread,
         .memory = memory,
+        .root = open(value, O_PATH | O_CLOEXEC),
     };
     struct image *image = &process->image;
-    snprintf(image->command, sizeof image->command, "%.16s", look_up(pid, "comm", "", value));
+    snprintf(image->command, sizeof image->command, "%.16s", proc_value(pid, "comm", "", value));
     snprintf(value, sizeof value, "process %d", pid);
     image->title = allocated(strdup(value));
     image_dwfl(image);

@@ -19,15 +19,28 @@ struct search {
     struct targets *targets;
     uint64_t searched;
     unsigned found;
+    bool met_variables, missed_variables; /* of some module */
     bool met_other_layout;
     struct beacon_sign other;
 };
+
+/* A second mapping of a file looks like a module, whose variables may overlap the real one's. */
+static bool is_found_already(const struct search *search, uint64_t address)
+{
+    const struct targets *targets = search->targets;
+    for (size_t i = targets->count - search->found; i < targets->count; i++) {
+        if (as_bits(targets->items[i].beacon.sign.self) == address)
+            return true;
+    }
+    return false;
+}
 
 static void examine(struct search *search, uint64_t address)
 {
     struct target target = {.image = search->image};
     struct beacon_sign *sign = &target.beacon.sign;
-    if (!image_read(search->image, address, sign, sizeof *sign) || as_bits(sign->self) != address)
+    if (!image_read(search->image, address, sign, sizeof *sign) || as_bits(sign->self) != address ||
+        is_found_already(search, address))
         return;
     if (sign->layout != LAYOUT_STAMP) {
         search->met_other_layout = true;
@@ -46,9 +59,11 @@ static void search_data(uint64_t address, uint64_t bytes, void *context)
 {
     struct search *search = context;
     static char piece[PIECE_BYTES + sizeof BEACON_MAGIC - 1];
+    bool is_present = bytes == 0;
     for (uint64_t done = 0; done < bytes && search->searched < MOST_SEARCHED;) {
         const size_t got = search->image->kind->read(search->image, address + done, piece,
                                                      min_u64(bytes - done, sizeof piece));
+        is_present |= got > 0;
         for (const char *at = piece;
              (at = memmem(at, got - (size_t)(at - piece), BEACON_MAGIC, sizeof BEACON_MAGIC)); at++)
             examine(search, address + done + (uint64_t)(at - piece));
@@ -58,6 +73,8 @@ static void search_data(uint64_t address, uint64_t bytes, void *context)
         done += step;
         search->searched += step;
     }
+    search->met_variables |= is_present;
+    search->missed_variables |= !is_present;
 }
 
 static bool explain_layout(const struct image *image, const struct beacon_sign *sign)
@@ -81,12 +98,18 @@ static bool has_first_release(struct image *image)
     return false;
 }
 
-static bool explain_absence(struct image *image)
+static bool explain_absence(const struct search *search)
 {
+    struct image *image = search->image;
     if (image->is_truncated)
         return complain("%s is cut short, and there is no tally in what is left: for a whole core, "
                         "raise ulimit -c and leave room on the disk",
                         image->title);
+    if (image->is_core && (search->missed_variables || !search->met_variables))
+        return complain(
+            "%s leaves out memory in which tally would be: take another core, with 0x33 "
+            "in /proc/PID/coredump_filter",
+            image->title);
     if (has_first_release(image))
         return complain("%s has tally 0.1, a version that tally-top cannot read: rebuild it with "
                         "tally %s",
@@ -111,7 +134,7 @@ bool targets_add(struct targets *targets, struct image *image)
     struct search search = {.image = image, .targets = targets};
     modules_each_data(image, search_data, &search);
     const bool succeeded = search.met_other_layout ? explain_layout(image, &search.other)
-                                                   : search.found > 0 || explain_absence(image);
+                                                   : search.found > 0 || explain_absence(&search);
     if (search.found == 0)
         image_close(image);
     return succeeded;
