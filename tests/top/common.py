@@ -104,6 +104,16 @@ class Case(unittest.TestCase):
         return self.start(*commands, run=[program("HOST"), plugin],
                           env={**ENVIRONMENT, "MAP_AGAIN": f"{first_page * page} {pages * page}"})
 
+    def start_worker(self, master, entries):
+        """Returns the id of a child, which has filled the latest table to this size."""
+        file = self.folder / f"worker{entries}"
+        master.do(f"worker {entries} {file.name}")
+        eventually(file.exists)
+        return json.loads(file.read_text())["process"]["pid"]
+
+    def start_under_a_shell(self, *commands):
+        return self.start(*commands, run=["sh", "-c", '"$0"; true', program("PATIENT")])
+
     def own_report(self, patient):
         patient.do(f"report {JSON} own")
         return json.loads((self.folder / "own").read_text())

@@ -1,10 +1,11 @@
 #include "damage.h"
 
 #include "messages.h"
+#include "outline.h"
 #include "report.h"
-#include "watch.h"
 
 #include "format/formats.h"
+#include "format/text_table.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -176,6 +177,16 @@ static bool check_report(tally_format format)
     return is_whole;
 }
 
+static void write_recalled(const struct row *row)
+{
+    static FILE *nowhere;
+    if (!nowhere)
+        nowhere = allocated(fopen("/dev/null", "we"));
+    tally_snapshot table;
+    row_recall(row, &table);
+    tally_text_figures(nowhere, &table, true);
+}
+
 static unsigned read_everything(void)
 {
     unsigned lacking = 0;
@@ -184,7 +195,12 @@ static unsigned read_everything(void)
     struct watch watch = {.targets = &targets};
     watch_refresh(&watch);
     watch_refresh(&watch);
-    free(watch_sorted(&watch, BY_ACTIVITY));
+    struct outline outline = {.order = BY_ACTIVITY};
+    outline_set_open(&outline, "twin", true);
+    outline_arrange(&outline, &watch);
+    outline_free(&outline);
+    for (size_t i = 0; i < watch.row_count; i++)
+        write_recalled(&watch.rows[i]);
     watch_free(&watch);
     return lacking;
 }
@@ -198,7 +214,7 @@ size_t damage_prepare(void)
     elf_version(EV_CURRENT);
     unsetenv("DEBUGINFOD_URLS");
     struct image *image = process_open(getpid());
-    REQUIRE(image && targets_add(&targets, image));
+    REQUIRE(image && targets_add(&targets, image) == HAS_TALLY);
     image->start_count = 0; /* which spares pprof the opening of every library */
     kind = *image->kind;
     read_truly = kind.read;

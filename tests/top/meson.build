@@ -55,6 +55,7 @@ foreach name, possible : {
   'processes': true,
   'formats': have_pprof and go.found() and promtool.found(),
   'layout_stamp': true,
+  'lifetimes': tmux.found(),
   'screen': tmux.found(),
 }
   if possible and python.found() and jansson.found()

@@ -38,7 +38,7 @@ class Processes(Case):
                                     capture_output=True, **user)
         self.assert_complains(result, "no permission", "sudo")
 
-    def start_other_build(self, version=None):
+    def start_other_build(self, version=None, under=()):
         path = Path(self.copy("STATIC_PATIENT", "other"))
         contents = bytearray(path.read_bytes())
         layout = contents.rindex(MAGIC) + len(MAGIC) + 8
@@ -46,7 +46,7 @@ class Processes(Case):
         if version:
             contents[layout + 8:layout + 40] = version.ljust(32, b"\0")
         path.write_bytes(contents)
-        return self.start("table 1 a", run=[path])
+        return self.start("table 1 a", run=[*under, path])
 
     def test_other_version(self):
         result = top(self.start_other_build(b"9.1\n\x1b[2J").pid)
@@ -54,6 +54,12 @@ class Processes(Case):
 
     def test_other_layout_of_this_version(self):
         self.assert_complains(top(self.start_other_build().pid), "laid out", "use the tally-top")
+
+    def test_child_that_cannot_be_read(self):
+        shell = self.start_other_build(b"9.1", under=["sh", "-c", '"$0"; true'])
+        result = top("--children", shell.pid)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(b"use the tally-top of 9.1", result.stderr)
 
     def test_the_others_are_still_reported(self):
         result = top(NO_SUCH_PID, self.start("table 1 survivor").pid)

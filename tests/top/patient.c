@@ -1,6 +1,8 @@
 /* A program to look into. It carries out one command a line, and answers each with "ok".
  * As a plugin, host.c calls its serve(). */
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -96,6 +98,22 @@ static void start_worker(const char *path, uint64_t count)
         pause();
 }
 
+/* Like the child of posix_spawn(), it shares our memory until it execs. It does that when someone
+ * opens the FIFO. */
+static int exec_later(void *fifo)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(open(fifo, O_RDONLY));
+    return execlp("sleep", "sleep", "1000", NULL);
+}
+
+static void spawn(const char *fifo)
+{
+    static _Alignas(64) char stack[64 << 10], path[64];
+    snprintf(path, sizeof path, "%s", fifo);
+    check(clone(exec_later, stack + sizeof stack, CLONE_VM | SIGCHLD, path) > 0);
+}
+
 /* ---- Threads ---- */
 
 /* Three lookups in four hit, if the table has 300 entries. */
@@ -185,6 +203,21 @@ static void start(void *(*function)(void *), void *argument)
     check(pthread_create(&thread, NULL, function, argument) == 0);
 }
 
+static void block(void *inside)
+{
+    atomic_store((atomic_bool *)inside, true);
+    for (;;)
+        pause();
+}
+
+static void block_a_release(void)
+{
+    static atomic_bool inside;
+    tally_defer(block, &inside);
+    while (!atomic_load(&inside))
+        usleep(1000);
+}
+
 static void stall_a_reader(void)
 {
     static atomic_bool inside;
@@ -237,6 +270,13 @@ static void carry_out(const char *command, uint64_t count, const char *name)
         start(churn, NULL);
     } else if (strcmp(command, "stall") == 0) {
         stall_a_reader();
+    } else if (strcmp(command, "block") == 0) {
+        block_a_release();
+    } else if (strcmp(command, "spawn") == 0) {
+        spawn(name);
+    } else if (strcmp(command, "exec") == 0) {
+        answer();
+        check(execl("/bin/sh", "sh", "-c", name, NULL) == 0);
     } else if (strcmp(command, "hide") == 0) {
         prctl(PR_SET_DUMPABLE, 0);
     } else {

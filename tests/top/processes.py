@@ -99,6 +99,37 @@ class Figures(Case):
         self.assertIn("sleeper", finding["evidence"])
 
 
+class Children(Case):
+    def entries(self, *arguments):
+        return sorted(table["entries"] for table in self.json(*arguments)["tables"])
+
+    def test_they_are_mentioned_until_they_are_followed(self):
+        master = self.start("table 10 cache", "settle")
+        self.assertNotIn(b"--children", self.output(master.pid))
+        workers = [self.start_worker(master, entries) for entries in (200, 300)]
+        self.assertIn(b"2 child processes have tally too. Add --children", self.output(master.pid))
+        self.assertEqual(self.entries(master.pid), [10])
+        self.assertEqual(self.entries("--children", master.pid), [10, 200, 300])
+        self.assertEqual(self.entries("-C", workers[1], master.pid), [10, 200, 300])
+        for arguments in ["--children", master.pid], [master.pid, *workers]:
+            self.assertNotIn(b"--children", self.output(*arguments))
+
+    def test_supervisor_without_tally_and_its_grandchildren(self):
+        shell = self.start_under_a_shell("table 10 cache", "settle")
+        self.start_worker(shell, 200)
+        self.assert_complains(top(shell.pid), "no tally in", "add --children")
+        self.assertEqual(self.entries("--children", shell.pid), [10, 200])
+
+    def test_none_has_tally(self):
+        shell = self.start("ok", run=["sh", "-c", "cat; true"])
+        self.assert_complains(top("--children", shell.pid), "no tally in", "(sh)")
+
+    def test_child_of_another_thread(self):
+        master = self.start("leave_main", "table 10 cache", "settle")
+        self.start_worker(master, 200)
+        self.assertEqual(self.entries("--children", master.pid), [10, 200])
+
+
 class Unnamed(Case):
     def test_small_tables_need_no_name_or_variable(self):
         patient = self.start("table 10", "table 20", "table 30", "free")

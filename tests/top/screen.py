@@ -1,42 +1,15 @@
-"""The live view, in a tmux server of the test's own."""
+"""The live view: its list, its keys and its terminal."""
 import os
 import pty
 import re
-import shlex
 import subprocess
 import unittest
 
-from common import ENVIRONMENT, Case, eventually, program
+from common import ENVIRONMENT, Case, program
+from terminal import TerminalCase
 
 
-class Screen(Case):
-    def tmux(self, *arguments):
-        """The socket's path is relative, since it may be only about a hundred bytes long."""
-        return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", "socket", *map(str, arguments)],
-                              cwd=self.folder, env={**ENVIRONMENT, "SHELL": "/bin/sh"}, check=True,
-                              capture_output=True, text=True).stdout
-
-    def watch(self, *patients, size=(110, 30), redirection=""):
-        command = shlex.join([program("TOP"), "-d", "0.1", *(str(it.pid) for it in patients)])
-        self.tmux("new-session", "-d", "-x", size[0], "-y", size[1],
-                  f"{command} {redirection}; echo status $?; exec cat")
-        self.addCleanup(self.tmux, "kill-server")
-
-    def see(self, pattern):
-        def look():
-            self.shown = self.tmux("capture-pane", "-p")
-            return re.search(pattern, self.shown, re.MULTILINE)
-        try:
-            return eventually(look)
-        except AssertionError:
-            self.fail(f"no {pattern!r} in:\n{self.shown}")
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def resize(self, columns, lines):
-        self.tmux("resize-window", "-x", columns, "-y", lines)
-
+class Screen(TerminalCase):
     def test_figures_and_orders(self):
         self.watch(self.start("table 20000 large", "weak 400 lumpy", "table 300 busy", "look_up"))
         self.see(r"^large +u64 +20000 +\d+ KiB +0 +0 +0 +- +0\n.*\n.*\n$")
@@ -66,9 +39,9 @@ class Screen(Case):
     def test_a_table_that_wakes_among_thousands(self):
         patient = self.start("tables 3000 idle", "table 300 waking")
         self.watch(patient)
-        self.see(r"^3001 tables(.|\n)*^waking +u64 +300 .* - +0$")
+        self.see(r"^3001 tables(.|\n)*^ +waking +u64 +300 .* - +0$")
         patient.do("look_up", "table 1 late")
-        self.see(r"^3002 tables(.|\n)*^waking .* 7[45]\.\d ")
+        self.see(r"^3002 tables(.|\n)*^ +waking .* 7[45]\.\d ")
 
     def test_details(self):
         self.watch(self.start("table 30000 first", "table 20000 second", "settle"), size=(80, 24))
@@ -103,18 +76,19 @@ class Screen(Case):
                 self.press("Down", "PageUp")
         self.see(r"LOOKUP/s +HIT% +CALLS/s +FINDINGS\ncache +u64")
 
-    def test_process_ends(self):
-        patients = [self.start(f"table 5 {name}") for name in ("one", "two")]
-        self.watch(*patients)
-        self.see(rf"^ *{patients[0].pid} one .*\n *{patients[1].pid} two")
-        patients[0].end()
-        self.see(rf"1 of 2 processes(.|\n)*FINDINGS\n *{patients[1].pid} two")
-        patients[1].end()
-        self.see(r"have ended(.|\n)*two +u64 +5 ")
-        self.press("Enter")
-        self.see("has ended")
-        self.press("q")
-        self.see("status 0")
+    def test_help_has_every_key(self):
+        self.watch(self.start("table 1 cache"), size=(80, 24))
+        self.see(r"^q quit  \? help .* sort$")
+        self.press("?")
+        self.see(r"\AKeys(.|\n)*man tally-top")
+        for key in "Enter", "Left", "/", "p", "c", "m a e f n", "q":
+            self.assertRegex(self.shown, rf"\n  {key}  ")
+        self.press("Escape")
+        self.see("^cache")
+
+    def test_message_about_many_tables_is_true_of_named_ones(self):
+        self.watch(self.start("tables 5000 named"), size=(80, 24))
+        self.see(r"^5000 tables(.|\n)*^With so many tables, any that is small and unnamed may be")
 
     def test_a_name_stays_text(self):
         self.watch(self.start(b"table 1 a\x1b]2;title\x07\x1b[2J\r\xff\xc2\x9b\xe2\x80\xae%s",
@@ -130,6 +104,77 @@ class Screen(Case):
         self.see("^TABLE.*\ncache")
         self.press("q")
         self.see("status 0")
+
+
+class Groups(TerminalCase):
+    def test_one_name_is_one_row_that_opens(self):
+        self.watch(self.start("table 100 twin", "table 20 twin", "table 3 twin", "table 1 lone"),
+                   size=(80, 24))
+        closed = r"^COUNT TABLE.*\n +3 > twin .* 123 .*\n +lone .*\n$"
+        self.see(closed)
+        self.press("Enter")
+        self.see(r"^ +3 v twin .* 123 .*\n +twin .* 100 .*\n +twin .* 20 .*\n +twin .* 3 .*\n +lone")
+        self.press("Down", "Down", "Enter")
+        self.see(r'Table "twin"(.|\n)*^  entries +20 ')
+        self.press("Enter", "Left")
+        self.see(closed)
+        self.press("Right", "Right")
+        self.see("3 v twin")
+        self.press("Enter")
+        self.see(closed)
+
+    def test_leak_of_unnamed_tables(self):
+        patient = self.start("sample 0", "tables 300")
+        self.watch(patient, size=(80, 24))
+        self.see(r"^300 > make_table@patient.c:\d+ .* 900 .*\n$")
+        patient.do("sample 4", "tables 10000")
+        self.see(r"^~(9|10|11)\d\d\d > make_table@patient.c:\d+ .*\n$")
+
+    def test_finding_of_one_shows_on_its_group(self):
+        self.watch(self.start("table 5000 mixed", "weak 400 mixed"))
+        self.see(r"^ +2 > mixed +- +5400 .* weak hash$")
+        self.press("f", "Enter", "Down", "Enter")
+        self.see("Finding: weak hash")
+
+    def test_selection_goes_to_the_group_that_its_table_joins(self):
+        patient = self.start("table 900 first", "table 500 second", "table 100 third")
+        self.watch(patient)
+        self.see("^third")
+        self.press("End", "Enter")
+        self.see('Table "third"')
+        self.press("Enter")
+        patient.do("table 9000 third")
+        self.see("FINDINGS\n +2 > third")
+        self.press("Enter")
+        self.see("2 v third")
+
+
+class Filter(TerminalCase):
+    def test_by_name_finding_and_process(self):
+        one = self.start("table 1 Queue", "table 1 sequel", "weak 400 lumpy", "table 1 naïve")
+        other = self.start("table 1 apart")
+        self.watch(one, other, size=(80, 24))
+        self.see("5 tables")
+        for text, names in [("que", ["Queue", "sequel"]), ("weak h", ["lumpy"]), ("ï", ["naïve"]),
+                            (str(other.pid), ["apart"]), ("%s%n", [])]:
+            self.press("/", "C-u")
+            self.press("-l", text)
+            self.press("Enter")
+            self.see(rf"^Filter: {text}  \({len(names)} of 5\)")
+            self.assertEqual(re.findall(r"^ *\d+ (\w+) .*B ", self.shown, re.MULTILINE), names)
+        self.see("No table matches")
+        self.press("Escape")
+        self.see(r"lumpy(.|\n)*apart(.|\n)*/ filter")
+
+    def test_editing(self):
+        self.watch(self.start("table 1 ab", "table 1 ac", "table 1 d"))
+        self.see("3 tables")
+        self.press("/", "a", "表", "BSpace")
+        self.see(r"^Filter: a_  \(2 of 3\)")
+        self.press("Down", "Enter", "Enter")
+        self.see('Table "ac"')
+        self.press("Enter", "/", "x" * 300, "Escape")
+        self.see(r"^d (.|\n)*/ filter")
 
 
 class OtherTerminals(Case):

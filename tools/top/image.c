@@ -30,6 +30,7 @@ void image_close(struct image *image)
 {
     dwfl_end(image->dwfl);
     image->kind->close(image);
+    free(image->known_frames);
     free(image->starts);
     free(image->title);
     free(image);

@@ -29,12 +29,14 @@ struct image {
     size_t start_count;
 
     bool is_core, is_truncated;
+    bool has_ended;       /* its process has, though its memory may live on in one that shared it */
     uint64_t latest_time; /* the latest on a core's monotonic clock that has been found in it */
     time_t dumped_at;
     uint64_t clock_offset; /* what to add to our monotonic clock to get a running process's */
 
     Dwfl *dwfl;
     bool reported;
+    struct known_frame *known_frames; /* symbols.c's cache */
 };
 
 /* Each complains if it returns NULL. The id of a thread stands for its process. */

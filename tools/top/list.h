@@ -1,24 +1,36 @@
-/* The first screen: a row for each table. */
+/* The first screen: the outline's lines, one of which is selected. */
 #ifndef TALLY_TOP_LIST_H
 #define TALLY_TOP_LIST_H
 
-#include "watch.h"
+#include "outline.h"
 
-struct list_screen {
-    enum order order;
-    const struct row **rows; /* the watch's, in that order */
-    size_t count;
+struct list {
+    struct outline outline;
     size_t selected, first_shown;
 
-    /* Once the selection has been moved, it stays with its table as the rows change places. */
-    const struct target *followed_target;
-    uint64_t followed_id;
+    /* Once the selection has been moved, it stays with its line as the lines change places. */
+    char *followed_label;        /* NULL until then */
+    struct row_key followed_key; /* with NO_TARGET for a group */
+    bool followed_has_ended;
 };
 
-/* After each refresh of the watch, and each change of order. */
-void list_arrange(struct list_screen *list, const struct watch *watch);
+/* After each refresh of the watch, and each change to the outline's settings. */
+void list_arrange(struct list *list, const struct watch *watch);
 
-void list_move(struct list_screen *list, long rows);
-void list_draw(struct list_screen *list, const struct watch *watch);
+/* NULL if there are no lines. */
+const struct line *list_selection(const struct list *list);
+
+void list_move(struct list *list, long lines);
+
+/* The selection goes to the first line, and stays there whichever that becomes. */
+void list_rewind(struct list *list);
+
+/* Opens or closes the group that the selection is on or in, if any, and selects it. */
+void list_set_open(struct list *list, const struct watch *watch, bool is_open);
+
+/* On the lines of the screen from `top` up to `bottom`. */
+void list_draw(struct list *list, const struct watch *watch, int top, int bottom);
+
+void list_free(struct list *list);
 
 #endif

@@ -1,12 +1,17 @@
 /* tally-top: the tables of other processes, and of core files. docs/tally-top.md says how it works.
  *
- *   image, process, core          memory
- *   modules, symbols              the programs and libraries in it
- *   target, listing               a copy of tally there, and where its tables are
- *   remote, replica, snapshots    fetching them, for lib/inspect to measure
- *   report                        those snapshots in any format
- *   watch                         figures from one refresh to the next
- *   screen, list, detail, paint   the live view */
+ *   proc                            what the system says about a process
+ *   image, process, core            its memory
+ *   mappings, modules, symbols      the programs and libraries in that
+ *   target, listing                 a copy of tally there, and where its tables are
+ *   family                          which processes to read, as they fork, exec and end
+ *   remote, replica, snapshots      fetching tables, for lib/inspect to measure
+ *   report                          those snapshots in any format
+ *   watch, row, packed              figures from one refresh to the next
+ *   outline                         those figures filtered, grouped and sorted
+ *   screen, paint                   the live view,
+ *   header, list, columns           its first screen,
+ *   page, detail, *_page            and its others */
 #include "options.h"
 #include "remote.h"
 #include "report.h"
@@ -14,10 +19,30 @@
 
 #include <locale.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
-static bool add(struct targets *targets, struct image *image)
+/* Each process takes two open files, and a server may have a thousand workers. */
+static void allow_more_files(void)
 {
-    return image && targets_add(targets, image);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool add_core(struct targets *targets, const char *path)
+{
+    struct image *image = core_open(path);
+    return image && targets_add(targets, image) == HAS_TALLY;
+}
+
+static bool write_report(const struct family *family, const struct options *options)
+{
+    const bool succeeded = report_write(&family->targets, options->format, options->flags, stdout);
+    const size_t children = family_unfollowed(family);
+    if (options->format == TALLY_TEXT && children > 0)
+        printf("\n%zu child process%s tally too. Add --children to include %s.\n", children,
+               children == 1 ? " has" : "es have", children == 1 ? "it" : "them");
+    return succeeded;
 }
 
 /* One worker that has just ended is no reason to say nothing of the others. */
@@ -29,17 +54,22 @@ int main(int argc, char **argv)
     /* elfutils would otherwise ask a server about every stripped file, while the screen waits. */
     unsetenv("DEBUGINFOD_URLS");
 
-    struct targets targets = {0};
+    allow_more_files();
+
+    struct family family = {.follows_children = options.follows_children};
     bool succeeded = true;
     for (size_t i = 0; i < options.pid_count; i++)
-        succeeded &= add(&targets, process_open(options.pids[i]));
+        succeeded &= family_add(&family, options.pids[i]);
+    family_refresh(&family);
+    succeeded &= family_explain(&family);
     for (size_t i = 0; i < options.core_count; i++)
-        succeeded &= add(&targets, core_open(options.cores[i]));
+        succeeded &= add_core(&family.targets, options.cores[i]);
 
-    if (targets.count > 0 && (options.wants_report || !screen_run(&targets, options.interval)))
-        succeeded &= report_write(&targets, options.format, options.flags, stdout);
+    if (family.targets.count > 0 &&
+        (options.wants_report || !screen_run(&family, options.interval)))
+        succeeded &= write_report(&family, &options);
     remote_begin(NULL);
-    targets_free(&targets);
+    family_free(&family);
     free(options.pids);
     free(options.cores);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -23,6 +23,13 @@ wchar_t next_printable(const char **text)
     return valid && iswprint((wint_t)character) && !sets_direction(character) ? character : L'?';
 }
 
+static struct complaint *diversion;
+
+void complaints_divert(struct complaint *complaint)
+{
+    diversion = complaint;
+}
+
 bool complain(const char *format, ...)
 {
     char line[2 * PATH_MAX];
@@ -31,6 +38,13 @@ bool complain(const char *format, ...)
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): a false alarm */
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    if (diversion) {
+        snprintf(diversion->text, sizeof diversion->text, "%.*s", (int)sizeof diversion->text - 1,
+                 line);
+        for (char *end = diversion->text; (end = strchr(end, '\n'));)
+            *end = '?';
+        return false;
+    }
     fputs("tally-top: ", stderr);
     for (const char *rest = line; *rest;)
         fprintf(stderr, "%lc", (wint_t)next_printable(&rest));
@@ -41,6 +55,7 @@ bool complain(const char *format, ...)
 void *allocated(void *memory)
 {
     if (!memory) {
+        complaints_divert(NULL);
         complain("out of memory: name fewer processes, or raise the limit");
         exit(EXIT_FAILURE);
     }

@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "messages.h"
+#include "proc.h"
 
 #include "base/wait.h"
 #include "format/formats.h"
@@ -20,6 +21,7 @@ static const char help[] =
     "changing anything. On a terminal it is a live view. Otherwise it writes one report.\n"
     "\n"
     "  -f, --format FORMAT    write one report as text, json, prometheus or pprof\n"
+    "  -C, --children         also follow the children of the processes, and theirs\n"
     "  -c, --core FILE        report on a core file\n"
     "      --detailed         in a text report, show every table in full\n"
     "      --ended            also report on freed tables, summed by name or origin\n"
@@ -27,11 +29,11 @@ static const char help[] =
     "  -h, --help             show this\n"
     "  -V, --version          show the version\n"
     "\n"
-    "In the live view, Up and Down choose a table, Enter shows its details, and q quits.\n"
-    "m, a, e, f and n sort by memory, activity, entries, findings and name.\n"
+    "In the live view, Enter shows a table's details, ? lists the other keys, and q quits.\n"
     "\n"
     "Examples:\n"
     "  tally-top $(pgrep server)\n"
+    "  tally-top --children $(cat /run/server.pid)\n"
     "  tally-top --format json 1234 | jq .tables\n"
     "\n"
     "The manual is in man tally-top.\n";
@@ -98,6 +100,13 @@ static void take_option(struct options *options, int option, const char *word)
     case ENDED_OPTION:
         options->flags |= TALLY_ENDED;
         break;
+    case 'C':
+        if (!proc_lists_children())
+            REFUSE(
+                "this kernel does not list children, for lack of CONFIG_PROC_CHILDREN: name them, "
+                "as in tally-top $(pgrep server)");
+        options->follows_children = true;
+        return;
     case 'd':
         options->interval = parse_interval(optarg);
         return;
@@ -121,6 +130,7 @@ struct options options_parse(int argc, char **argv)
 {
     static const struct option known[] = {
         {"format", required_argument, NULL, 'f'},
+        {"children", no_argument, NULL, 'C'},
         {"core", required_argument, NULL, 'c'},
         {"detailed", no_argument, NULL, DETAILED_OPTION},
         {"ended", no_argument, NULL, ENDED_OPTION},
@@ -130,7 +140,7 @@ struct options options_parse(int argc, char **argv)
         {0},
     };
     struct options options = {.format = TALLY_TEXT, .interval = SECOND};
-    for (int option; (option = getopt_long(argc, argv, ":f:c:d:hV", known, NULL)) != -1;)
+    for (int option; (option = getopt_long(argc, argv, ":f:Cc:d:hV", known, NULL)) != -1;)
         take_option(&options, option, argv[optind - 1]);
     for (int i = optind; i < argc; i++)
         add_pids(&options, argv[i]);

@@ -8,6 +8,7 @@
 struct options {
     pid_t *pids;
     size_t pid_count;
+    bool follows_children;
     const char **cores;
     size_t core_count;
 

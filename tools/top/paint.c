@@ -13,6 +13,7 @@ static const struct {
 } styles[STYLES] = {
     [PLAIN] = {A_NORMAL, -1, -1, A_NORMAL},
     [STRONG] = {A_BOLD, -1, -1, A_BOLD},
+    [FAINT] = {A_DIM, -1, -1, A_DIM},
     [HEADING] = {A_REVERSE, -1, -1, A_REVERSE},
     [SELECTED] = {A_NORMAL, COLOR_BLACK, COLOR_CYAN, A_REVERSE | A_BOLD},
     [ALARMING] = {A_BOLD, COLOR_RED, -1, A_BOLD},

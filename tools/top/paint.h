@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum style { PLAIN, STRONG, HEADING, SELECTED, ALARMING, STYLES };
+enum style { PLAIN, STRONG, FAINT, HEADING, SELECTED, ALARMING, STYLES };
 
 /* After ncurses has started. */
 void paint_begin(void);

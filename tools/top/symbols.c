@@ -1,5 +1,8 @@
 #include "symbols.h"
 
+#include "messages.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 static struct frame look_up(struct image *image, uint64_t address)
@@ -12,20 +15,22 @@ static struct frame look_up(struct image *image, uint64_t address)
     return frame;
 }
 
+struct known_frame {
+    uint64_t address;
+    struct frame frame;
+};
+
 /* elfutils goes through a module's every symbol each time, and tables share most of their stacks.
- * Images are closed only at the end, so no answer goes stale. */
+ */
 bool symbols_find(struct image *image, uint64_t address, struct frame *out)
 {
-    enum { ANSWERS = 4093 };
-    static struct answer {
-        const struct image *image;
-        uint64_t address;
-        struct frame frame;
-    } answers[ANSWERS];
-    struct answer *answer = &answers[address % ANSWERS];
-    if (answer->image != image || answer->address != address)
-        *answer = (struct answer){image, address, look_up(image, address)};
-    *out = answer->frame;
+    enum { KNOWN_FRAMES = 4093 };
+    if (!image->known_frames)
+        image->known_frames = allocated(calloc(KNOWN_FRAMES, sizeof *image->known_frames));
+    struct known_frame *known = &image->known_frames[address % KNOWN_FRAMES];
+    if (known->address != address)
+        *known = (struct known_frame){address, look_up(image, address)};
+    *out = known->frame;
     return out->function != NULL;
 }
 

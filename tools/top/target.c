@@ -48,6 +48,7 @@ static void examine(struct search *search, uint64_t address)
     } else if (image_read(search->image, address, &target.beacon, sizeof target.beacon)) {
         struct targets *targets = search->targets;
         sign->version[sizeof sign->version - 1] = '\0';
+        target.id = ++targets->latest_id;
         target.copy = ++search->found;
         targets->items = with_room(targets->items, targets->count, sizeof target);
         targets->items[targets->count++] = target;
@@ -77,16 +78,18 @@ static void search_data(uint64_t address, uint64_t bytes, void *context)
     search->missed_variables |= !is_present;
 }
 
-static bool explain_layout(const struct image *image, const struct beacon_sign *sign)
+static enum search_result explain_layout(const struct image *image, const struct beacon_sign *sign)
 {
     const int length = (int)sizeof sign->version;
     if (strncmp(sign->version, TALLY_VERSION, sizeof sign->version) == 0)
-        return complain("%s has another version of tally %s, laid out differently: use the "
-                        "tally-top that was built with it",
-                        image->title, TALLY_VERSION);
-    return complain("%s has tally %.*s, a version that tally-top %s cannot read: use the "
-                    "tally-top of %.*s",
-                    image->title, length, sign->version, TALLY_VERSION, length, sign->version);
+        complain("%s has another version of tally %s, laid out differently: use the "
+                 "tally-top that was built with it",
+                 image->title, TALLY_VERSION);
+    else
+        complain("%s has tally %.*s, a version that tally-top %s cannot read: use the "
+                 "tally-top of %.*s",
+                 image->title, length, sign->version, TALLY_VERSION, length, sign->version);
+    return IS_UNREADABLE;
 }
 
 static bool has_first_release(struct image *image)
@@ -98,46 +101,84 @@ static bool has_first_release(struct image *image)
     return false;
 }
 
-static bool explain_absence(const struct search *search)
+static enum search_result explain_absence(const struct search *search)
 {
     struct image *image = search->image;
-    if (image->is_truncated)
-        return complain("%s is cut short, and there is no tally in what is left: for a whole core, "
-                        "raise ulimit -c and leave room on the disk",
-                        image->title);
-    if (image->is_core && (search->missed_variables || !search->met_variables))
-        return complain(
-            "%s leaves out memory in which tally would be: take another core, with 0x33 "
-            "in /proc/PID/coredump_filter",
-            image->title);
-    if (has_first_release(image))
-        return complain("%s has tally 0.1, a version that tally-top cannot read: rebuild it with "
-                        "tally %s",
-                        image->title, TALLY_VERSION);
-    return complain("there is no tally in %s (%s): name a process that has loaded tally 0.2 or "
-                    "later",
-                    image->title, *image->command ? image->command : "no name");
+    if (image->is_truncated) {
+        complain("%s is cut short, and there is no tally in what is left: for a whole core, "
+                 "raise ulimit -c and leave room on the disk",
+                 image->title);
+    } else if (image->is_core && (search->missed_variables || !search->met_variables)) {
+        complain("%s leaves out memory in which tally would be: take another core, with 0x33 "
+                 "in /proc/PID/coredump_filter",
+                 image->title);
+    } else if (has_first_release(image)) {
+        complain("%s has tally 0.1, a version that tally-top cannot read: rebuild it with "
+                 "tally %s",
+                 image->title, TALLY_VERSION);
+    } else {
+        complain("there is no tally in %s (%s): name a process that has loaded tally 0.2 or "
+                 "later",
+                 image->title, *image->command ? image->command : "no name");
+        return HAS_NO_TALLY;
+    }
+    return IS_UNREADABLE;
 }
 
-bool targets_add(struct targets *targets, struct image *image)
+/* A report tells processes apart by their ids. */
+static bool is_repeated_core(const struct targets *targets, const struct image *image)
 {
-    for (size_t i = 0; i < targets->count; i++) {
-        if (image->pid != 0 && targets->items[i].image->pid == image->pid) {
-            const bool is_repeat = !image->is_core;
-            if (!is_repeat)
-                complain("%s is of process %d, like %s: report on one at a time", image->title,
-                         image->pid, targets->items[i].image->title);
-            image_close(image);
-            return is_repeat;
+    for (size_t i = 0; image->is_core && image->pid != 0 && i < targets->count; i++) {
+        if (targets->items[i].image->pid == image->pid) {
+            complain("%s is of process %d, like %s: report on one at a time", image->title,
+                     image->pid, targets->items[i].image->title);
+            return true;
         }
     }
+    return false;
+}
+
+enum search_result targets_add(struct targets *targets, struct image *image)
+{
     struct search search = {.image = image, .targets = targets};
-    modules_each_data(image, search_data, &search);
-    const bool succeeded = search.met_other_layout ? explain_layout(image, &search.other)
-                                                   : search.found > 0 || explain_absence(&search);
+    enum search_result result = IS_UNREADABLE;
+    if (!is_repeated_core(targets, image)) {
+        modules_each_data(image, search_data, &search);
+        result = search.met_other_layout ? explain_layout(image, &search.other)
+                 : search.found > 0      ? HAS_TALLY
+                                         : explain_absence(&search);
+    }
     if (search.found == 0)
         image_close(image);
-    return succeeded;
+    return result;
+}
+
+static int by_id(const void *key, const void *item)
+{
+    const target_id id = *(const target_id *)key, other = ((const struct target *)item)->id;
+    return (id > other) - (id < other);
+}
+
+const struct target *targets_find(const struct targets *targets, target_id id)
+{
+    return targets->items
+               ? bsearch(&id, targets->items, targets->count, sizeof *targets->items, by_id)
+               : NULL;
+}
+
+void targets_remove(struct targets *targets, target_id first)
+{
+    const struct target *target = targets_find(targets, first);
+    if (!target)
+        return;
+    struct image *image = target->image;
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        if (targets->items[i].image != image)
+            targets->items[kept++] = targets->items[i];
+    }
+    targets->count = kept;
+    image_close(image);
 }
 
 void targets_free(struct targets *targets)
@@ -152,5 +193,6 @@ void targets_free(struct targets *targets)
 bool target_is_alive(const struct target *target)
 {
     char byte;
-    return image_read(target->image, as_bits(target->beacon.sign.self), &byte, 1);
+    return !target->image->has_ended &&
+           image_read(target->image, as_bits(target->beacon.sign.self), &byte, 1);
 }

@@ -2,8 +2,7 @@
 
 #include "messages.h"
 #include "remote.h"
-
-#include "model/labels.h"
+#include "snapshots.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,140 +15,156 @@ enum {
 };
 #define BETWEEN_EXAMINATIONS (5 * SECOND)
 
-/* Only a table's chains show this fault. */
-#define CHAIN_FAULTS (UINT32_C(1) << TALLY_WEAK_HASH)
-
-static int compare(uint64_t a, uint64_t b)
+static enum reading read_table(const struct watch *watch, const struct row *row,
+                               enum chain_effort effort, tally_snapshot *out)
 {
-    return (a > b) - (a < b);
+    return snapshot_of_table(targets_find(watch->targets, row->key.target), row->table, effort,
+                             out);
 }
 
-static int by_identity(const void *a, const void *b)
+/* ---- Targets ---- */
+
+/* Targets keep their order, and new ones come last. Returns whether any has come or gone. */
+static bool match_targets(struct watch *watch)
 {
-    const struct row *first = a, *second = b;
-    return first->target != second->target
-               ? compare(as_bits(first->target), as_bits(second->target))
-               : compare(first->table.id, second->table.id);
-}
-
-/* ---- One row ---- */
-
-static uint32_t faults_of(const tally_snapshot *table)
-{
-    uint32_t faults = 0;
-    for (uint32_t i = 0; i < table->diagnosis.count; i++)
-        faults |= UINT32_C(1) << table->diagnosis.findings[i].fault;
-    return faults;
-}
-
-/* A table that was made since the last refresh has its rates from birth. */
-static void update_rates(struct row *row, const tally_snapshot *table, bool was_watching)
-{
-    const tally_statistics *statistics = &table->statistics;
-    uint64_t counts[MEASURES] = {[ADDS] = statistics->adds,
-                                 [REMOVES] = statistics->removes,
-                                 [LOOKUPS] = statistics->lookups,
-                                 [HITS] = statistics->hits};
-    for (tally_operation operation = 0; operation < TALLY_OPERATIONS; operation++)
-        counts[CALLS] += tally_outcomes_calls(&table->outcomes, operation);
-
-    const uint64_t now = tally_now();
-    const bool is_new = row->read_at == 0;
-    const double seconds = is_new ? statistics->age : (double)(now - row->read_at) / SECOND;
-    row->has_rates = seconds > 0 && (!is_new || was_watching);
-    for (enum measure measure = 0; measure < MEASURES; measure++) {
-        const uint64_t rise = counts[measure] - min_u64(row->counts[measure], counts[measure]);
-        row->rates[measure] = row->has_rates ? (double)rise / seconds : 0;
-        row->counts[measure] = counts[measure];
+    const struct targets *targets = watch->targets;
+    size_t kept = 0;
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        if (targets_find(targets, watch->watched[i].id))
+            memmove(&watch->watched[kept++], &watch->watched[i], sizeof *watch->watched);
     }
-    row->read_at = now;
+    if (kept == watch->watched_count && kept == targets->count)
+        return false;
+    watch->watched =
+        allocated(reallocarray(watch->watched, targets->count + 1, sizeof *watch->watched));
+    for (size_t i = kept; i < targets->count; i++)
+        watch->watched[i] = (struct watched_target){.id = targets->items[i].id};
+    watch->watched_count = targets->count;
+    return true;
 }
 
-static uint64_t changes_of(const struct row *row)
+/* Returns whether any has ended since the last time. */
+static bool read_targets(struct watch *watch)
 {
-    return row->counts[ADDS] + row->counts[REMOVES];
-}
-
-/* It cuts the folders off the snapshot's file name, since a column has no room for them. */
-static void update_row(struct row *row, tally_snapshot *table, bool was_watching)
-{
-    const char *file = basename(table->file);
-    memmove(table->file, file, strlen(file) + 1);
-    struct label label;
-    free(row->label);
-    row->label = allocated(strdup(tally_table_label(&label, table)));
-    row->kind = table->kind;
-    row->weight = table->weight;
-    row->entries = table->statistics.entries;
-    row->bytes = table->statistics.bytes;
-    row->faults = (row->faults & CHAIN_FAULTS) | (faults_of(table) & ~CHAIN_FAULTS);
-    update_rates(row, table, was_watching);
-}
-
-/* ---- Chains ---- */
-
-/* Whichever has waited longest, and among those that were never examined, the largest. */
-static int by_turn(const void *a, const void *b)
-{
-    const struct row *first = *(const struct row *const *)a,
-                     *second = *(const struct row *const *)b;
-    return first->examined_at != second->examined_at
-               ? compare(first->examined_at, second->examined_at)
-               : compare(second->entries, first->entries);
-}
-
-static bool is_due(const struct row *row)
-{
-    return changes_of(row) != row->changes_when_examined &&
-           (row->examined_at == 0 || row->read_at - row->examined_at >= BETWEEN_EXAMINATIONS);
-}
-
-static void examine_chains(struct watch *watch, tally_snapshot *scratch)
-{
-    struct row **due = allocated(calloc(watch->row_count + 1, sizeof(struct row *)));
-    size_t count = 0;
-    for (size_t i = 0; i < watch->row_count; i++) {
-        if (is_due(&watch->rows[i]))
-            due[count++] = &watch->rows[i];
-    }
-    qsort(due, count, sizeof(struct row *), by_turn);
-    const uint64_t spent = remote_spent();
-    for (size_t i = 0; i < count && remote_spent() - spent < CHAIN_ALLOWANCE; i++) {
-        struct row *row = due[i];
-        row->examined_at = row->read_at;
-        if (snapshot_of_table(row->target, row->table, SOME_CHAINS, scratch) == WAS_READ) {
-            row->faults = faults_of(scratch);
-            row->changes_when_examined = changes_of(row);
+    bool has_changed = false;
+    watch->processes = watch->alive = 0;
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        const struct target *target = &watch->targets->items[i];
+        struct watched_target *watched = &watch->watched[i];
+        const bool has_ended = !target_is_alive(target);
+        has_changed |= has_ended != watched->has_ended;
+        watched->has_ended = has_ended;
+        watch->processes += target->copy == 1;
+        watch->alive += target->copy == 1 && !has_ended;
+        tally_process_snapshot process;
+        if (!has_ended && snapshot_of_process(target, &process)) {
+            watched->process = process;
+            watched->read_at = time(NULL);
         }
     }
-    free(due);
+    return has_changed;
 }
 
-/* ---- A refresh ---- */
+/* ---- Which tables there are ---- */
 
-static void add_process_figures(struct watch *watch, const struct target *target)
+struct rows {
+    struct row *items;
+    size_t count;
+};
+
+static void add_row(struct rows *rows, struct row row)
 {
-    tally_process_snapshot process;
-    snapshot_of_process(target, &process);
-    watch->backlog_bytes += process.backlog_bytes;
-    if (process.diagnosis.count > 0 && !watch->troubled) {
-        watch->troubled = target;
-        watch->trouble = process.diagnosis.findings[0];
-    }
+    rows->items = with_room(rows->items, rows->count, sizeof row);
+    rows->items[rows->count++] = row;
 }
+
+static int by_key(const void *key, const void *row)
+{
+    return row_compare_keys(*(const struct row_key *)key, ((const struct row *)row)->key);
+}
+
+static struct row *find_row(const struct watch *watch, struct row_key key)
+{
+    return watch->rows ? bsearch(&key, watch->rows, watch->row_count, sizeof *watch->rows, by_key)
+                       : NULL;
+}
+
+const struct row *watch_find(const struct watch *watch, struct row_key key)
+{
+    return find_row(watch, key);
+}
+
+/* It leaves only the key behind. */
+static struct row take_row(struct row *row, bool has_ended)
+{
+    struct row taken = *row;
+    taken.has_ended = has_ended;
+    *row = (struct row){.key = row->key};
+    return taken;
+}
+
+/* False if the process has ended, which may have cut the list short. */
+static bool add_listed_rows(struct rows *rows, struct watch *watch, size_t index)
+{
+    const struct target *target = &watch->targets->items[index];
+    struct watched_target *watched = &watch->watched[index];
+    if (watched->has_ended)
+        return false;
+    const struct table_list tables = listing_of_tables(target, true);
+    const bool is_alive = target_is_alive(target);
+    for (size_t i = 0; is_alive && i < tables.count; i++) {
+        const struct row row = {
+            .key = {target->id, tables.items[i].id},
+            .table = tables.items[i],
+            .pid = target->image->pid,
+            .is_newborn = watched->was_listed,
+        };
+        struct row *known = find_row(watch, row.key);
+        add_row(rows, known ? take_row(known, false) : row);
+    }
+    watched->roster_is_full = tables.roster_is_full;
+    watched->was_listed = true;
+    free(tables.items);
+    return is_alive;
+}
+
+static void free_rows(struct watch *watch)
+{
+    for (size_t i = 0; i < watch->row_count; i++)
+        row_free(&watch->rows[i]);
+    free(watch->rows);
+}
+
+static void find_rows(struct watch *watch)
+{
+    struct rows rows = {0};
+    for (size_t t = 0; t < watch->watched_count; t++) {
+        if (add_listed_rows(&rows, watch, t))
+            continue;
+        for (size_t i = 0; i < watch->row_count; i++) {
+            if (watch->rows[i].key.target == watch->watched[t].id)
+                add_row(&rows, take_row(&watch->rows[i], true));
+        }
+    }
+    free_rows(watch);
+    watch->rows = rows.items;
+    watch->row_count = rows.count;
+}
+
+/* ---- Reading them ---- */
 
 /* A table that cannot be read just now keeps its row, if it had one. */
 static bool read_row(struct row *row, const struct watch *watch, tally_snapshot *scratch)
 {
-    const enum reading reading = snapshot_of_table(row->target, row->table, NO_CHAINS, scratch);
+    const enum reading reading = read_table(watch, row, NO_CHAINS, scratch);
     if (reading == WAS_READ)
-        update_row(row, scratch, watch->refreshes > 0);
+        row_take_reading(row, scratch);
     return reading == WAS_READ || (reading == WAS_UNREADABLE && row->label);
 }
 
 static bool is_busy(const struct row *row)
 {
-    return row->rates[CALLS] > 0;
+    return !row->has_ended && row->figures.rates[CALLS] > 0;
 }
 
 static uint64_t turns_for(const struct watch *watch)
@@ -167,75 +182,60 @@ static void read_rows(struct watch *watch, tally_snapshot *scratch)
     for (size_t i = 0; i < watch->row_count; i++) {
         struct row *row = &watch->rows[i];
         const bool is_wanted =
-            !row->has_rates || (is_busy(row) && busy <= ROWS_A_REFRESH) ||
+            !row->figures.has_rates || (is_busy(row) && busy <= ROWS_A_REFRESH) ||
             (tally_mix(row->table.id, 0) >> 32) % turns == watch->refreshes % turns;
-        if (!is_wanted || read_row(row, watch, scratch))
+        if (row->has_ended || !is_wanted || read_row(row, watch, scratch))
             watch->rows[kept++] = *row;
         else
-            free(row->label);
+            row_free(row);
     }
     watch->row_count = kept;
 }
 
-static size_t count_alive(const struct targets *targets)
+/* ---- Examining their chains ---- */
+
+/* Whichever has waited longest, and among those that were never examined, the largest. */
+static int by_turn(const void *a, const void *b)
 {
-    size_t alive = 0;
-    for (size_t i = 0; i < targets->count; i++)
-        alive += targets->items[i].copy == 1 && target_is_alive(&targets->items[i]);
-    return alive;
+    const struct row *first = *(const struct row *const *)a,
+                     *second = *(const struct row *const *)b;
+    if (first->examined_at != second->examined_at)
+        return first->examined_at < second->examined_at ? -1 : 1;
+    return (second->figures.entries > first->figures.entries) -
+           (second->figures.entries < first->figures.entries);
 }
 
-static void free_rows(struct row *rows, size_t count)
+static bool is_due(const struct row *row)
 {
-    for (size_t i = 0; i < count; i++)
-        free(rows[i].label);
-    free(rows);
+    return !row->has_ended && row->changes != row->changes_when_examined &&
+           (row->examined_at == 0 || row->read_at - row->examined_at >= BETWEEN_EXAMINATIONS);
 }
 
-static void find_rows(struct watch *watch)
+static void examine_chains(struct watch *watch, tally_snapshot *scratch)
 {
-    struct watch next = {0};
-    for (size_t t = 0; t < watch->targets->count; t++) {
-        const struct target *target = &watch->targets->items[t];
-        const struct table_list tables = listing_of_tables(target, true);
-        next.roster_is_full |= tables.roster_is_full;
-        for (size_t i = 0; i < tables.count; i++) {
-            struct row row = {.target = target, .table = tables.items[i]};
-            const struct row *known =
-                watch->row_count > 0
-                    ? bsearch(&row, watch->rows, watch->row_count, sizeof row, by_identity)
-                    : NULL;
-            if (known) {
-                row = *known;
-                row.label = allocated(strdup(known->label));
-            }
-            next.rows = with_room(next.rows, next.row_count, sizeof row);
-            next.rows[next.row_count++] = row;
-        }
-        free(tables.items);
+    struct row **due = allocated(calloc(watch->row_count + 1, sizeof(struct row *)));
+    size_t count = 0;
+    for (size_t i = 0; i < watch->row_count; i++) {
+        if (is_due(&watch->rows[i]))
+            due[count++] = &watch->rows[i];
     }
-    /* If the last process has ended meanwhile, the old rows are all that there is to show. */
-    if (count_alive(watch->targets) == 0) {
-        free_rows(next.rows, next.row_count);
-        return;
+    qsort(due, count, sizeof(struct row *), by_turn);
+    const uint64_t spent = remote_spent();
+    for (size_t i = 0; i < count && remote_spent() - spent < CHAIN_ALLOWANCE; i++) {
+        struct row *row = due[i];
+        row->examined_at = row->read_at;
+        if (read_table(watch, row, SOME_CHAINS, scratch) == WAS_READ)
+            row_take_examination(row, scratch);
     }
-    free_rows(watch->rows, watch->row_count);
-    watch->rows = next.rows;
-    watch->row_count = next.row_count;
-    watch->roster_is_full = next.roster_is_full;
+    free(due);
 }
+
+/* ---- A refresh ---- */
 
 void watch_refresh(struct watch *watch)
 {
-    const size_t were_alive = watch->alive;
-    watch->alive = count_alive(watch->targets);
-    if (watch->alive == 0)
-        return;
-    watch->backlog_bytes = 0;
-    watch->troubled = NULL;
-    for (size_t i = 0; i < watch->targets->count; i++)
-        add_process_figures(watch, &watch->targets->items[i]);
-    if (watch->alive != were_alive ||
+    const bool came_or_went = match_targets(watch), ended = read_targets(watch);
+    if (came_or_went || ended ||
         watch->refreshes % min_u64(turns_for(watch), MOST_BETWEEN_LISTINGS) == 0)
         find_rows(watch);
     tally_snapshot scratch;
@@ -246,36 +246,6 @@ void watch_refresh(struct watch *watch)
 
 void watch_free(struct watch *watch)
 {
-    free_rows(watch->rows, watch->row_count);
-}
-
-/* ---- Sorting ---- */
-
-static int by_order(const void *a, const void *b, void *context)
-{
-    const struct row *first = *(const struct row *const *)a,
-                     *second = *(const struct row *const *)b;
-    const enum order order = *(const enum order *)context;
-    int result = 0;
-    if (order == BY_ACTIVITY)
-        result = (second->rates[CALLS] > first->rates[CALLS]) -
-                 (second->rates[CALLS] < first->rates[CALLS]);
-    else if (order == BY_ENTRIES)
-        result = compare(second->entries, first->entries);
-    else if (order == BY_FINDINGS)
-        result = __builtin_popcount(second->faults) - __builtin_popcount(first->faults);
-    else if (order == BY_NAME)
-        result = strcmp(first->label, second->label);
-    if (result == 0)
-        result = compare(second->bytes, first->bytes);
-    return result != 0 ? result : by_identity(first, second);
-}
-
-const struct row **watch_sorted(const struct watch *watch, enum order order)
-{
-    const struct row **sorted = allocated(calloc(watch->row_count + 1, sizeof(struct row *)));
-    for (size_t i = 0; i < watch->row_count; i++)
-        sorted[i] = &watch->rows[i];
-    qsort_r(sorted, watch->row_count, sizeof(struct row *), by_order, &order);
-    return sorted;
+    free_rows(watch);
+    free(watch->watched);
 }

@@ -2,47 +2,34 @@
 #ifndef TALLY_TOP_WATCH_H
 #define TALLY_TOP_WATCH_H
 
-#include "snapshots.h"
+#include "row.h"
 
-enum measure { ADDS, REMOVES, LOOKUPS, HITS, CALLS, MEASURES };
-
-/* What is kept of a table. A snapshot is a hundred times as large. */
-struct row {
-    const struct target *target;
-    struct found_table table;
-    char *label;
-    tally_kind kind;
-    uint64_t weight, entries, bytes;
-    uint32_t faults; /* a bit for each tally_fault */
-
-    uint64_t read_at;
-    uint64_t counts[MEASURES];
-    double rates[MEASURES]; /* a second, between its last two readings */
-    bool has_rates;
-
-    /* Examining chains is most of the cost, so tables take turns at it. */
-    uint64_t examined_at, changes_when_examined;
+/* What belongs to a target and to none of its tables. */
+struct watched_target {
+    target_id id;
+    bool has_ended; /* and so it and its rows stay as they were last read */
+    bool was_listed, roster_is_full;
+    time_t read_at;
+    tally_process_snapshot process;
 };
 
 struct watch {
     const struct targets *targets;
-    struct row *rows; /* by target, and then by id */
+    struct watched_target *watched; /* one for each target, in the same order */
+    size_t watched_count;
+    size_t processes, alive;
+
+    struct row *rows; /* by key */
     size_t row_count;
     uint64_t refreshes;
-
-    size_t alive; /* processes. When the last one ends, the rows stay as they were. */
-    bool roster_is_full;
-    uint64_t backlog_bytes;
-    const struct target *troubled; /* one with a finding of its own, or NULL */
-    tally_finding trouble;
 };
 
+/* Call it after any change to the targets, before the watch is used again. */
 void watch_refresh(struct watch *watch);
+
+/* NULL if the table has no row. Good until the next refresh. */
+const struct row *watch_find(const struct watch *watch, struct row_key key);
+
 void watch_free(struct watch *watch);
-
-enum order { BY_MEMORY, BY_ACTIVITY, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
-
-/* Good until the next refresh. The caller frees the array. */
-const struct row **watch_sorted(const struct watch *watch, enum order order);
 
 #endif

@@ -1,0 +1,216 @@
+#include "family.h"
+
+#include "base/wait.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A server that keeps replacing its workers must not fill our memory with the old ones. */
+enum { MOST_ENDED_CHILDREN = 8 };
+
+#define MOST_BETWEEN_SEARCHES (10 * SECOND)
+
+/* ---- One member ---- */
+
+static bool is_followed(const struct family *family, const struct member *member)
+{
+    return member->is_named || family->follows_children;
+}
+
+static void drop_targets(struct family *family, struct member *member)
+{
+    targets_remove(&family->targets, member->target);
+    member->target = NO_TARGET;
+}
+
+static void take_image(struct family *family, struct member *member, struct image *image)
+{
+    drop_targets(family, member);
+    const size_t first = family->targets.count;
+    complaints_divert(&member->complaint);
+    member->result = targets_add(&family->targets, image);
+    complaints_divert(NULL);
+    if (family->targets.count > first)
+        member->target = family->targets.items[first].id;
+}
+
+/* A process without tally may yet load it, and most likely soon after it starts. So the wait for
+ * the next search is a quarter of its age. */
+static void search(struct family *family, struct member *member)
+{
+    const uint64_t now = tally_now();
+    member->next_search = now + min_u64((now - member->changed_at) / 4, MOST_BETWEEN_SEARCHES);
+    complaints_divert(&member->complaint);
+    struct image *image = process_open(member->pid);
+    complaints_divert(NULL);
+    if (image)
+        take_image(family, member, image);
+    member->identity.is_running = proc_living_thread(member->pid) != 0;
+    if (!image && member->identity.is_running) {
+        drop_targets(family, member);
+        member->result = IS_UNREADABLE;
+    }
+}
+
+static bool needs_search(const struct family *family, const struct member *member)
+{
+    if (member->target != NO_TARGET)
+        return !target_is_alive(targets_find(&family->targets, member->target));
+    return member->result == HAS_TALLY ? is_followed(family, member)
+                                       : tally_now() >= member->next_search;
+}
+
+/* The old memory mostly vanishes at exec or exit, but not for a child of vfork() or posix_spawn(),
+ * where it is the parent's. So this goes by /proc too. */
+static void update(struct family *family, struct member *member)
+{
+    const struct proc_identity old = member->identity, new = proc_identity_of(member->pid);
+    const bool is_running = new.is_running &&new.start_time == old.start_time;
+    const bool has_execed = is_running && new.stack != 0 && new.stack != old.stack;
+    member->identity.is_running = is_running;
+    if (has_execed)
+        member->identity.stack = new.stack;
+    if (has_execed || is_running != old.is_running)
+        member->changed_at = tally_now();
+    if (has_execed || (is_running && needs_search(family, member)))
+        search(family, member);
+
+    if (!is_followed(family, member))
+        drop_targets(family, member);
+    if (member->target != NO_TARGET)
+        targets_find(&family->targets, member->target)->image->has_ended = !is_running;
+}
+
+/* ---- Coming and going ---- */
+
+/* NULL if it is a member already. */
+static struct member *new_member(struct family *family, pid_t pid)
+{
+    for (size_t i = 0; i < family->member_count; i++) {
+        if (family->members[i].pid == pid && family->members[i].identity.is_running)
+            return NULL;
+    }
+    family->members = with_room(family->members, family->member_count, sizeof *family->members);
+    struct member *member = &family->members[family->member_count++];
+    *member = (struct member){
+        .pid = pid,
+        .identity = proc_identity_of(pid),
+        .changed_at = tally_now(),
+        .result = HAS_NO_TALLY,
+    };
+    return member;
+}
+
+bool family_add(struct family *family, pid_t pid)
+{
+    struct image *image = process_open(pid);
+    if (!image)
+        return false;
+    struct member *member = new_member(family, image->pid);
+    if (member) {
+        member->is_named = true;
+        take_image(family, member, image);
+    } else {
+        image_close(image);
+    }
+    return true;
+}
+
+/* tally-top has tally in it, and may be the child of a shell that it follows. */
+static void add_child(pid_t pid, void *family)
+{
+    if (pid != getpid() && proc_living_thread(pid) != 0)
+        new_member(family, pid);
+}
+
+static bool is_ended_child(const struct member *member)
+{
+    return !member->is_named && !member->identity.is_running;
+}
+
+static bool is_worth_keeping(const struct family *family, const struct member *member)
+{
+    if (!is_ended_child(member))
+        return true;
+    size_t later = 0;
+    for (size_t i = 0; i < family->member_count; i++) {
+        const struct member *other = &family->members[i];
+        later += is_ended_child(other) && other->target != NO_TARGET &&
+                 other->changed_at > member->changed_at;
+    }
+    return member->target != NO_TARGET && later < MOST_ENDED_CHILDREN;
+}
+
+static void forget_ended_children(struct family *family)
+{
+    for (size_t i = family->member_count; i-- > 0;) {
+        if (!is_worth_keeping(family, &family->members[i])) {
+            drop_targets(family, &family->members[i]);
+            family->members[i] = family->members[--family->member_count];
+        }
+    }
+}
+
+/* Children join at the end of the array, so this pass reaches them too. */
+void family_refresh(struct family *family)
+{
+    for (size_t i = 0; i < family->member_count; i++) {
+        struct member *member = &family->members[i];
+        update(family, member);
+        if (member->identity.is_running && is_followed(family, member))
+            proc_each_child(member->pid, add_child, family);
+    }
+    forget_ended_children(family);
+}
+
+void family_free(struct family *family)
+{
+    targets_free(&family->targets);
+    free(family->members);
+}
+
+/* ---- What is not shown ---- */
+
+static size_t children_with_tally(const struct family *family)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < family->member_count; i++) {
+        const struct member *member = &family->members[i];
+        count += !member->is_named && member->identity.is_running && member->result == HAS_TALLY;
+    }
+    return count;
+}
+
+size_t family_unfollowed(const struct family *family)
+{
+    return family->follows_children ? 0 : children_with_tally(family);
+}
+
+/* A child need not have tally, and nor need the supervisor of children that do. */
+bool family_misses(const struct family *family, const struct member *member)
+{
+    if (!member->identity.is_running || !is_followed(family, member))
+        return false;
+    if (member->result == HAS_NO_TALLY)
+        return member->is_named && !(family->follows_children && children_with_tally(family) > 0);
+    return member->result == IS_UNREADABLE;
+}
+
+bool family_explain(const struct family *family)
+{
+    bool is_whole = true;
+    for (size_t i = 0; i < family->member_count; i++) {
+        const struct member *member = &family->members[i];
+        if (member->is_named && !member->identity.is_running && member->target == NO_TARGET)
+            is_whole = complain("process %d has ended: find a running one with pgrep", member->pid);
+        else if (!family_misses(family, member))
+            continue;
+        else if (member->result == HAS_NO_TALLY && family_unfollowed(family) > 0)
+            is_whole = complain("there is no tally in process %d, but there is in a child process: "
+                                "add --children",
+                                member->pid);
+        else
+            is_whole = complain("%s", member->complaint.text);
+    }
+    return is_whole;
+}

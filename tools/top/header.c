@@ -1,0 +1,163 @@
+#include "header.h"
+
+#include "paint.h"
+
+#include "format/text_words.h"
+
+static const char *const order_names[ORDERS] = {"memory", "activity", "entries", "findings",
+                                                "name"};
+
+/* Once every process has ended, the header goes on showing their last figures. */
+static bool is_counted(const struct watch *watch, bool has_ended)
+{
+    return !has_ended || watch->alive == 0;
+}
+
+static bool is_any_running(const struct family *family)
+{
+    for (size_t i = 0; i < family->member_count; i++) {
+        const struct member *member = &family->members[i];
+        if (member->identity.is_running && member->is_named)
+            return true;
+    }
+    return false;
+}
+
+static void draw_title(const struct family *family, const struct watch *watch, enum order order)
+{
+    const struct target *first = watch->targets->items;
+    if (watch->alive == 0 && is_any_running(family))
+        paint_line(0, STRONG, "Waiting for a process with tally in it.");
+    else if (watch->alive == 0 && watch->processes <= 1)
+        paint_line(0, ALARMING, "Process %d has ended. These were its last figures.",
+                   watch->processes == 1 ? first->image->pid : family->members->pid);
+    else if (watch->alive == 0)
+        paint_line(0, ALARMING, "All %zu processes have ended. These were the last figures.",
+                   watch->processes);
+    else if (watch->processes == 1)
+        paint_line(0, STRONG, "%s, process %d%s, tally %s, by %s", first->image->command,
+                   first->image->pid, family->follows_children ? " and any children" : "",
+                   first->beacon.sign.version, order_names[order]);
+    else
+        paint_line(0, STRONG, "%s, %zu of %zu processes running, %sby %s", first->image->command,
+                   watch->alive, watch->processes,
+                   family->follows_children ? "following children, " : "", order_names[order]);
+}
+
+/* ---- Each of the rest draws on line `y` if it has something to say, and returns whether ---- */
+
+typedef bool header_line_fn(int y, const struct family *family, const struct watch *watch);
+
+static bool draw_totals(int y, const struct family *family, const struct watch *watch)
+{
+    (void)family;
+    struct line sum = {0};
+    size_t troubled = 0;
+    for (size_t i = 0; i < watch->row_count; i++) {
+        const struct row *row = &watch->rows[i];
+        if (is_counted(watch, row->has_ended)) {
+            line_include(&sum, row);
+            troubled += row->figures.faults != 0;
+        }
+    }
+    paint_line(y, PLAIN, "%s%s table%s, %zu with findings, %s entries, %s, %s calls/s",
+               sum.is_estimate ? "About " : "", tally_text_count((double)sum.tables).text,
+               sum.tables == 1 ? "" : "s", troubled,
+               tally_text_count((double)sum.figures.entries).text,
+               tally_text_bytes((double)sum.figures.bytes).text,
+               tally_text_count(sum.figures.rates[CALLS]).text);
+    return true;
+}
+
+static bool draw_freeing(int y, const struct family *family, const struct watch *watch)
+{
+    (void)family;
+    double items = 0, bytes = 0;
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        const struct watched_target *watched = &watch->watched[i];
+        if (is_counted(watch, watched->has_ended)) {
+            items += (double)watched->process.backlog_items;
+            bytes += (double)watched->process.backlog_bytes;
+        }
+    }
+    paint_line(y, PLAIN, "Waiting to be freed: %s item%s, %s.", tally_text_count(items).text,
+               items == 1 ? "" : "s", tally_text_bytes(bytes).text);
+    return true;
+}
+
+static bool draw_findings(int y, const struct family *family, const struct watch *watch)
+{
+    (void)family;
+    fault_set faults = 0;
+    size_t troubled = 0;
+    pid_t pid = 0;
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        const tally_diagnosis *diagnosis = &watch->watched[i].process.diagnosis;
+        if (diagnosis->count > 0 && is_counted(watch, watch->watched[i].has_ended)) {
+            faults |= faults_in(diagnosis);
+            troubled += pid != watch->targets->items[i].image->pid;
+            pid = watch->targets->items[i].image->pid;
+        }
+    }
+    if (troubled == 1)
+        paint_line(y, ALARMING, "Process %d: %s. Press p for the remedy.", pid,
+                   names_of_faults(faults).text);
+    else if (troubled > 1)
+        paint_line(y, ALARMING, "%zu processes: %s. Press p for the remedies.", troubled,
+                   names_of_faults(faults).text);
+    return troubled > 0;
+}
+
+static bool draw_missing(int y, const struct family *family, const struct watch *watch)
+{
+    (void)watch;
+    const struct member *last = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < family->member_count; i++) {
+        if (family_misses(family, &family->members[i])) {
+            last = &family->members[i];
+            count++;
+        }
+    }
+    if (count > 1)
+        paint_line(y, STRONG, "%zu processes are not shown. Press p for the reasons.", count);
+    else if (last && last->result == HAS_NO_TALLY)
+        paint_line(y, STRONG, "Process %d has no tally in it at the moment.", last->pid);
+    else if (last)
+        paint_line(y, STRONG, "Process %d cannot be read. Press p for the reason.", last->pid);
+    return count > 0;
+}
+
+static bool draw_children(int y, const struct family *family, const struct watch *watch)
+{
+    (void)watch;
+    const size_t count = family_unfollowed(family);
+    if (count == 1)
+        paint_line(y, STRONG, "A child process has tally too. Press c to follow it.");
+    else if (count > 1)
+        paint_line(y, STRONG, "%zu child processes have tally too. Press c to follow them.", count);
+    return count > 0;
+}
+
+/* Tables of every sort fill the roster, but only those that are not tracked depend on it. */
+static bool draw_crowding(int y, const struct family *family, const struct watch *watch)
+{
+    (void)family;
+    bool is_full = false;
+    for (size_t i = 0; i < watch->watched_count; i++)
+        is_full |= watch->watched[i].roster_is_full;
+    if (is_full)
+        paint_line(y, PLAIN, "With so many tables, any that is small and unnamed may be missing.");
+    return is_full;
+}
+
+int header_draw(const struct family *family, const struct watch *watch, enum order order, int room)
+{
+    static header_line_fn *const lines[] = {draw_totals,  draw_freeing,  draw_findings,
+                                            draw_missing, draw_children, draw_crowding};
+    draw_title(family, watch, order);
+    int y = 1;
+    for (size_t i = 0; i < sizeof lines / sizeof *lines && y < room; i++)
+        y += lines[i](y, family, watch);
+    return y;
+}

@@ -1,0 +1,57 @@
+/* The lines of the list: the watch's rows, filtered, grouped and sorted. Nothing here draws. */
+#ifndef TALLY_TOP_OUTLINE_H
+#define TALLY_TOP_OUTLINE_H
+
+#include "watch.h"
+
+enum order { BY_MEMORY, BY_ACTIVITY, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
+
+/* A group is all the tables with one label, in any of the processes, if there are several. Those of
+ * processes that have ended make groups of their own. */
+enum line_role { LONE_TABLE, CLOSED_GROUP, OPEN_GROUP, TABLE_IN_GROUP };
+
+struct line {
+    enum line_role role;
+    const struct row *row; /* for a group, its first */
+    struct row_figures figures;
+    uint64_t tables;  /* in a group, a sample counts for as many as it stands for */
+    bool is_estimate; /* so it has a sample */
+    bool mixes_processes, mixes_kinds;
+};
+
+struct outline {
+    enum order order;
+    char filter[128]; /* part of a label or of a finding's name, in either case, or a process id */
+    char **open_labels;
+    size_t open_count;
+
+    /* Good until the watch is refreshed. */
+    struct line *lines;
+    size_t count;
+    size_t matches; /* rows that pass the filter */
+};
+
+static inline bool line_is_group(const struct line *line)
+{
+    return line->role == CLOSED_GROUP || line->role == OPEN_GROUP;
+}
+
+/* Adds a row to a group's line, or to any other total. */
+void line_include(struct line *sum, const struct row *row);
+
+/* Such as "weak hash, oversized". */
+struct fault_names {
+    char text[256];
+};
+
+struct fault_names names_of_faults(fault_set faults);
+
+/* Makes the lines afresh. */
+void outline_arrange(struct outline *outline, const struct watch *watch);
+
+/* It takes effect at the next arranging. */
+void outline_set_open(struct outline *outline, const char *label, bool is_open);
+
+void outline_free(struct outline *outline);
+
+#endif

@@ -1,0 +1,56 @@
+#include "processes_page.h"
+
+#include "format/formats.h"
+
+static tally_status no_tables(const void *context, tally_snapshot_visit_fn *visit,
+                              void *visit_context)
+{
+    (void)context;
+    (void)visit;
+    (void)visit_context;
+    return TALLY_OK;
+}
+
+/* A detailed report on one table begins with its process, and here there is no table to follow. */
+static void write_target(FILE *out, const struct target *target,
+                         const struct watched_target *watched)
+{
+    tally_process_snapshot figures = watched->process;
+    figures.diagnosis.count = 0;
+    const struct process_source process = {
+        .pid = (uint64_t)target->image->pid,
+        .program = target->image->command,
+        .version = target->beacon.sign.version,
+        .time = watched->read_at,
+        .snapshot = &figures,
+        .each = no_tables,
+    };
+    const struct snapshot_source source = {
+        .processes = &process, .process_count = 1, .one_table = true, .detailed = true};
+    tally_format_write(TALLY_TEXT, &source, out);
+    if (watched->has_ended)
+        fputs("  It has ended. These were its last figures.\n", out);
+    page_write_findings(out, &watched->process.diagnosis);
+    fputc('\n', out);
+}
+
+static void write_targets(FILE *out, const struct watch *watch, bool with_findings)
+{
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        if ((watch->watched[i].process.diagnosis.count > 0) == with_findings)
+            write_target(out, &watch->targets->items[i], &watch->watched[i]);
+    }
+}
+
+void processes_page_write(struct page *page, const struct family *family, const struct watch *watch)
+{
+    FILE *out = page_begin(page);
+    write_targets(out, watch, true);
+    for (size_t i = 0; i < family->member_count; i++) {
+        const struct member *member = &family->members[i];
+        if (family_misses(family, member))
+            fprintf(out, "Process %d is not shown\n  %s\n\n", member->pid, member->complaint.text);
+    }
+    write_targets(out, watch, false);
+    page_end(page, out);
+}
