@@ -88,9 +88,9 @@ typedef enum tally_fault {
     TALLY_THRASHING,
     TALLY_CONTENDED_KEY,
     TALLY_AT_LIMIT,
+    TALLY_THROTTLED,
     TALLY_STALLED_READER, /* this and the next belong to the process */
-    TALLY_BLOCKED_RELEASE,
-    TALLY_REPEATED_GROWTH /* never raised, since healthy tables grow */
+    TALLY_BLOCKED_RELEASE
 } tally_fault;
 
 typedef struct tally_finding {
@@ -110,11 +110,18 @@ typedef struct tally_recent {
     double seconds; /* that these cover: 8 to 10, or less if tracking began later */
     uint64_t adds, removes;
     uint64_t writes;   /* calls other than lookups, at least */
-    uint64_t refusals; /* at a limit, where the thread has removed nothing since its last */
+    uint64_t refusals; /* new keys that a limit turned away for good */
     uint64_t collisions;
-    double lock_wait, long_lock_wait; /* summed over writers; the part in waits of 250 ms or more */
-    uint64_t reversals;               /* resizes in the other direction from the one before */
+    uint64_t reversals; /* resizes in the other direction from the one before */
     uint64_t entries_moved;
+
+    /* Times, summed over writers. */
+    double active;               /* that the writers who waited had, waits included */
+    double lock_wait;            /* for chains */
+    double long_lock_wait;       /* the part of that in calls that waited for 250 ms or more */
+    double hot_lock_wait;        /* and the part, in other calls, on a few hot chains */
+    double throttled;            /* waiting for what they retired to be freed */
+    double throttled_by_readers; /* the part of that for readers; the rest was for releases */
 } tally_recent;
 
 /* ---- One table ---- */
@@ -127,8 +134,7 @@ typedef enum tally_reason {
     TALLY_NAMED,
     TALLY_SAMPLED,
     TALLY_LARGE,
-    TALLY_TROUBLED /* writers collided, were refused or made a very long chain, or it kept shrinking
-                    */
+    TALLY_TROUBLED /* writers waited, were refused or made a very long chain, or it thrashed */
 } tally_reason;
 
 typedef struct tally_snapshot {
@@ -152,9 +158,8 @@ typedef struct tally_snapshot {
     uint64_t longest_bucket, total_probe_length, max_probe_length;
     /* Where slots hold the program's hash: from a sample of chains, entries that repeat a hash. */
     uint64_t hashes_examined, hashes_repeated, most_alike;
-    uint64_t collisions; /* times that a writer found its chain locked or changed */
-    /* From a sample of the recent ones: chains with a fifth or more each, and their total. */
-    uint64_t hot_chains, hot_collisions;
+    uint64_t collisions;     /* times that a writer found its chain locked or changed */
+    uint64_t hot_collisions; /* about how many of the recent ones were on a few hot chains */
     tally_recent recent;
     tally_outcomes outcomes;
     tally_diagnosis diagnosis;
@@ -165,6 +170,7 @@ typedef struct tally_snapshot {
     uint64_t resize_count;
     tally_resize resizes[TALLY_RECENT_RESIZES]; /* newest first */
     tally_histogram resize_pauses, lock_waits;
+    double lock_wait, throttled;        /* as in `recent`, but in all */
     uint64_t stack_depth;               /* 0 if tracking began after the table was made */
     uintptr_t stack[TALLY_STACK_DEPTH]; /* return addresses at creation, innermost first */
 } tally_snapshot;

@@ -6,4 +6,5 @@ lib_sources += files(
   'pages.c',
   'spawn.c',
   'wait.c',
+  'wait_log.c',
 )

@@ -30,6 +30,11 @@ static inline uint64_t time_since(uint64_t then)
     return time_from(then, tally_now());
 }
 
+static inline double in_seconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / SECOND;
+}
+
 static inline struct timespec timespec_of(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};

@@ -27,8 +27,10 @@ static void add_array(tally_statistics *out, const struct array *array)
 
 static uint64_t bookkeeping_bytes(const tally_table *table)
 {
+    const struct backlog *backlog = atomic_load(&table->backlog);
+    race_checker_observe(table);
     return tally_counters_bytes(&table->counters) + compaction_bytes(table) +
-           (atomic_load(&table->backlog) ? sizeof(struct backlog) : 0);
+           (backlog ? sizeof *backlog + (backlog_waits(backlog) ? sizeof(struct wait_log) : 0) : 0);
 }
 
 static void read_memory(const tally_table *table, tally_statistics *out)

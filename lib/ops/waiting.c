@@ -2,9 +2,8 @@
 
 #include "base/lock.h"
 #include "table/profile.h"
-#include "table/troubles.h"
 
-/* A sleep lasts as long as the writer has slept so far, within these bounds. */
+/* A sleep lasts as long as the writer has waited so far, within these bounds. */
 #define SHORTEST_SLEEP (10 * MILLISECOND)
 #define LONGEST_SLEEP SECOND
 
@@ -40,8 +39,10 @@ static void join(struct waiter *waiter, const struct tally_head *head)
 }
 
 /* One that never locked the chain leaves TALLY_AWAITED set, for the next to be first to clear. */
-void tally_waiter_leave(struct waiter *waiter)
+static void leave(struct waiter *waiter)
 {
+    if (!waiter->head)
+        return;
     lock_acquire(&lock);
     cds_list_del(&waiter->node);
     struct waiter *next = atomic_load(&waiter->is_first) ? first_for(waiter->head) : NULL;
@@ -79,41 +80,58 @@ static uint32_t set_awaited(struct tally_head *head)
 }
 
 /* False if the time ran out. */
-static bool sleep_on(struct waiter *waiter, const tally_table *table, const void *word,
-                     uint32_t seen)
+static bool sleep_on(struct waiter *waiter, const void *word, uint32_t seen)
 {
     const uint64_t began = tally_now();
     const bool woken = tally_futex_wait(
-        word, seen, min_u64(max_u64(waiter->slept, SHORTEST_SLEEP), LONGEST_SLEEP));
-    tally_note_sleep(table, began, &waiter->slept);
+        word, seen, min_u64(max_u64(waiter->wait.waited, SHORTEST_SLEEP), LONGEST_SLEEP));
+    tally_note_wait(waiter->table, &waiter->wait, began);
     return woken;
 }
 
-static void await_turn(struct waiter *waiter, const tally_table *table, struct tally_head *head)
+static void await_turn(struct waiter *waiter, struct tally_head *head)
 {
     while (!atomic_load(&waiter->is_first)) {
-        if (!sleep_on(waiter, table, &waiter->is_first, false) &&
-            !(head_state(head) & TALLY_LOCKED)) {
+        if (!sleep_on(waiter, &waiter->is_first, false) && !(head_state(head) & TALLY_LOCKED)) {
             waiter->may_pass = true;
             return;
         }
     }
 }
 
-static void await_unlock(struct waiter *waiter, const tally_table *table, struct tally_head *head)
+static void await_unlock(struct waiter *waiter, struct tally_head *head)
 {
     for (uint32_t state; (state = set_awaited(head)) & TALLY_LOCKED;)
-        sleep_on(waiter, table, &head->state, state);
+        sleep_on(waiter, &head->state, state);
+}
+
+/* Until the round numbered `end`. Returns whether the chain is still not to be had. */
+static bool back_off(struct waiter *waiter, const struct tally_head *head, unsigned end)
+{
+    while (waiter->rounds < end) {
+        tally_back_off(waiter->rounds++);
+        if (!(head_state(head) & (TALLY_LOCKED | TALLY_AWAITED)))
+            return false;
+    }
+    return true;
 }
 
 /* The last rounds yield. A holder that was preempted then runs, whereas waking sleepers would
  * preempt other holders in turn. */
-static void spin(struct waiter *waiter, const struct tally_head *head)
+static void spin(struct waiter *waiter, struct call call, const struct tally_head *head)
 {
-    do
-        tally_back_off(waiter->rounds++);
-    while (waiter->rounds < ROUNDS_BEFORE_SLEEP &&
-           (head_state(head) & (TALLY_LOCKED | TALLY_AWAITED)));
+    const unsigned weight =
+        tally_note_collision(call.table, call.line, head, waiter->rounds == 0, &waiter->wait);
+    const uint64_t spin_began = weight ? tally_now() : 0;
+    const bool must_yield = back_off(waiter, head, SPIN_ROUNDS);
+    if (weight)
+        tally_note_spin(call.table, &waiter->wait, spin_began, weight);
+    if (!must_yield)
+        return;
+    const uint64_t began = tally_now();
+    waiter->table = call.table;
+    back_off(waiter, head, ROUNDS_BEFORE_SLEEP);
+    tally_note_wait(call.table, &waiter->wait, began);
 }
 
 void tally_waiter_wait(struct waiter *waiter, struct call call, struct tally_head *head)
@@ -121,21 +139,23 @@ void tally_waiter_wait(struct waiter *waiter, struct call call, struct tally_hea
     if (head_is_moved(head))
         return;
     if (waiter->rounds < ROUNDS_BEFORE_SLEEP) {
-        tally_note_collision(call.table, call.line, head, waiter->rounds == 0);
-        spin(waiter, head);
+        spin(waiter, call, head);
         return;
     }
     if (waiter->head != head) { /* as after a resize */
-        waiter_end(waiter);
+        leave(waiter);
         join(waiter, head);
     }
     waiter->may_pass = false;
-    const uint64_t began = tally_pause_clock(call.table), slept = waiter->slept;
     /* A writer that has just become the first tries the lock before it keeps others from it. */
     if (atomic_load(&waiter->is_first))
-        await_unlock(waiter, call.table, head);
+        await_unlock(waiter, head);
     else
-        await_turn(waiter, call.table, head);
-    if (waiter->slept != slept)
-        tally_pause_end_lock_wait(call.table, began);
+        await_turn(waiter, head);
+}
+
+void tally_waiter_end(struct waiter *waiter)
+{
+    leave(waiter);
+    tally_pause_end_lock_wait(waiter->table, waiter->wait.waited);
 }

@@ -13,6 +13,7 @@
 #define TALLY_LIB_OPS_WAITING_H
 
 #include "ops/call.h"
+#include "table/troubles.h"
 
 #include <urcu/list.h>
 
@@ -21,17 +22,18 @@ enum { ROUNDS_BEFORE_SLEEP = SPIN_ROUNDS + 4 };
 /* It lives on the stack of one call, so nothing of a wait can outlast that. Begin with zeros. */
 struct waiter {
     unsigned rounds;
-    bool may_pass;                 /* the writers ahead of it have had their time */
-    uint64_t slept;                /* nanoseconds */
+    bool may_pass;            /* the writers ahead of it have had their time */
+    const tally_table *table; /* NULL unless it has had to yield or sleep */
+    struct chain_wait wait;
     const struct tally_head *head; /* that it is queued for, or NULL */
     struct cds_list_head node;
     _Atomic uint32_t is_first; /* a futex */
 };
 
-/* Waits until the lock is worth trying again. It may call the program. */
+/* Waits until the lock is worth trying again. */
 void tally_waiter_wait(struct waiter *waiter, struct call call, struct tally_head *head);
 
-void tally_waiter_leave(struct waiter *waiter);
+void tally_waiter_end(struct waiter *waiter);
 
 /* Whether the calling thread's call has left it in the queue, for assertions. */
 bool tally_waiter_is_queued(const struct waiter *waiter);
@@ -52,11 +54,11 @@ static ALWAYS_INLINE bool waiter_lock(struct waiter *waiter, struct call call,
     return false;
 }
 
-/* Before the call returns, and best once the chain is unlocked. */
+/* Before the call returns, with the chain unlocked. It may call the program. */
 static inline void waiter_end(struct waiter *waiter)
 {
-    if (UNLIKELY(waiter->head))
-        tally_waiter_leave(waiter);
+    if (UNLIKELY(waiter->table))
+        tally_waiter_end(waiter);
     ASSERT(!tally_waiter_is_queued(waiter));
 }
 

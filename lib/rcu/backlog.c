@@ -49,6 +49,7 @@ struct backlog *tally_backlog_new(bool any_thread_may_release)
     struct backlog *backlog = malloc(sizeof *backlog);
     if (backlog)
         *backlog = (struct backlog){.serial = atomic_fetch_add(&serials, 1),
+                                    .has_table = true,
                                     .any_thread_may_release = any_thread_may_release,
                                     .calls_program_directly = !any_thread_may_release};
     return backlog;
@@ -64,6 +65,7 @@ void tally_backlog_drop(struct backlog *backlog)
     race_checker_publish(backlog);
     if (atomic_fetch_sub(&backlog->references, 1) == 0) {
         race_checker_observe(backlog);
+        free(atomic_load(&backlog->waits));
         free(backlog);
     }
 }

@@ -11,7 +11,7 @@
 #ifndef TALLY_LIB_RCU_BACKLOG_H
 #define TALLY_LIB_RCU_BACKLOG_H
 
-#include "base/compiler.h"
+#include "base/wait_log.h"
 
 #include <stdatomic.h>
 #include <tally/table.h>
@@ -106,8 +106,10 @@ struct backlog {
     _Atomic uint64_t progress;               /* advances as its items are released */
     _Atomic uint64_t last_stall, rest_until; /* see throttle.c, like the next four */
     _Atomic uint32_t stretch, vain_waits, waiters, wakeups;
-    _Atomic uint32_t references; /* besides its owner's */
+    _Atomic(struct wait_log *) waits; /* of its writers; NULL until one is throttled */
+    _Atomic uint32_t references;      /* besides its owner's */
     uint32_t serial;
+    bool has_table;
     bool any_thread_may_release; /* because that runs no code of the program's */
     bool calls_program_directly; /* or else only tally_release_progress() starts the clock */
 
@@ -130,6 +132,13 @@ static inline struct weight backlog_weight(const struct backlog *backlog)
 {
     const struct weight released = weight_read(&backlog->released);
     return weight_less(weight_read(&backlog->charged), released);
+}
+
+static inline struct wait_log *backlog_waits(const struct backlog *backlog)
+{
+    struct wait_log *waits = atomic_load(&backlog->waits);
+    race_checker_observe(&backlog->waits);
+    return waits;
 }
 
 /* ---- Batches ---- */

@@ -186,11 +186,52 @@ static bool may_release(const struct backlog *backlog, bool on_helper)
     return on_helper || backlog->any_thread_may_release || tally_helper_is_unavailable();
 }
 
+/* Sleeps once. If no helper has come to the backlog by then, it calls for one. */
+static void await_releases(struct backlog *backlog, struct weight due, bool on_helper, bool first)
+{
+    const uint64_t progress = relaxed_load(&backlog->progress);
+    sleep_until_released(backlog, due, first ? HELPER_PATIENCE : LONGEST_SLEEP);
+    if (atomic_load(&backlog->state) == BACKLOG_QUEUED && !may_release(backlog, on_helper) &&
+        (first || relaxed_load(&backlog->progress) == progress) && !tally_helper_wake())
+        tally_helper_start_another();
+}
+
 /* A program that uses liburcu-bp itself may write inside a section of its own. The thread can then
  * wait for ripe batches, and for a grace period that began before that section, but no other. */
 static bool is_in_own_way(const struct backlog *backlog)
 {
     return atomic_load(&backlog->state) == BACKLOG_UNRIPE && tally_grace_awaits_caller();
+}
+
+/* Logs the time from *since until now, for the table's diagnosis. */
+static void log_wait(struct backlog *backlog, enum wait_kind kind, uint64_t *since)
+{
+    if (!backlog->has_table)
+        return;
+    if (!backlog_waits(backlog)) {
+        struct wait_log *made = calloc(1, sizeof *made), *none = NULL;
+        race_checker_publish(&backlog->waits);
+        if (!atomic_compare_exchange_strong(&backlog->waits, &none, made))
+            free(made);
+    }
+    const uint64_t now = tally_now();
+    struct wait_log *waits = backlog_waits(backlog);
+    if (waits)
+        tally_wait_log_add(waits, tally_self.number, kind, piece_of_wait(*since, now), now);
+    *since = now;
+}
+
+/* help(), for a thread that is paying. To run the program's release function in the helper's place
+ * counts as waiting for it. To free memory is ordinary work. */
+static bool lend_a_hand(struct backlog *backlog, bool on_helper, uint64_t *since)
+{
+    if (!help(backlog, may_release(backlog, on_helper)))
+        return false;
+    if (on_helper || backlog->any_thread_may_release)
+        *since = tally_now();
+    else
+        log_wait(backlog, WAIT_RELEASES, since);
+    return true;
 }
 
 /* Adds to *waited. False if the debt must be kept until the program's section has ended. */
@@ -201,8 +242,9 @@ static bool pay(const struct debt *debt, bool on_helper, uint64_t *waited)
     const struct weight due = {min_u64(debt->due.items, enough.items),
                                min_u64(debt->due.bytes, enough.bytes)};
     /* Twice, so that a writer that can release does so faster than it retires. */
-    if (help(backlog, may_release(backlog, on_helper)))
-        help(backlog, true);
+    uint64_t since = tally_now();
+    if (lend_a_hand(backlog, on_helper, &since))
+        lend_a_hand(backlog, on_helper, &since);
 
     uint64_t began = 0;
     bool in_own_way = false;
@@ -211,17 +253,15 @@ static bool pay(const struct debt *debt, bool on_helper, uint64_t *waited)
         if (in_own_way || must_give_up(debt, began ? time_since(began) : 0))
             break;
         began = began ? began : tally_now();
-        if (help(backlog, may_release(backlog, on_helper)))
+        if (lend_a_hand(backlog, on_helper, &since))
             continue;
-        if (atomic_load(&backlog->state) == BACKLOG_UNRIPE) {
+        const bool for_readers = atomic_load(&backlog->state) == BACKLOG_UNRIPE;
+        if (for_readers)
             tally_back_off(reader_rounds++);
-            continue;
-        }
-        const uint64_t progress = relaxed_load(&backlog->progress);
-        sleep_until_released(backlog, due, sleeps++ == 0 ? HELPER_PATIENCE : LONGEST_SLEEP);
-        if (atomic_load(&backlog->state) == BACKLOG_QUEUED && !may_release(backlog, on_helper) &&
-            (sleeps == 1 || relaxed_load(&backlog->progress) == progress) && !tally_helper_wake())
-            tally_helper_start_another();
+        else
+            await_releases(backlog, due, on_helper, sleeps++ == 0);
+        if (!on_helper)
+            log_wait(backlog, for_readers ? WAIT_READERS : WAIT_RELEASES, &since);
     }
     *waited += began ? max_u64(time_since(began), 1) : 0;
     if (atomic_load(&backlog->vain_waits) != 0 && is_released(backlog, debt->due))

@@ -35,8 +35,7 @@ struct write_statistics {
     int32_t credit, allowance; /* see peak.h */
     uint16_t writes_unlooked;  /* since it last asked whether the table is large */
     struct pace pace;
-    uint8_t chains_met[4]; /* the latest first; this and the next four are for troubles.c */
-    uint16_t troubles;
+    uint16_t troubles; /* this and the next three are for troubles.c */
     uint8_t troubles_period, log_size_seen;
     bool saw_shrinking;
     bool notes_every_write; /* as in the profile, once the thread has seen that */

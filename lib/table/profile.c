@@ -107,10 +107,9 @@ static void record(tally_pause_kind kind, const tally_table *table, uint64_t nan
     tally_pause_record(histogram, kind, table, table->policy->name, nanoseconds);
 }
 
-void tally_pause_end_lock_wait(const tally_table *table, uint64_t began)
+void tally_pause_end_lock_wait(const tally_table *table, uint64_t nanoseconds)
 {
-    if (began != 0)
-        record(TALLY_PAUSE_LOCK, table, time_since(began));
+    record(TALLY_PAUSE_LOCK, table, nanoseconds);
 }
 
 void tally_pause_end_share(const tally_table *table)

@@ -3,27 +3,24 @@
 #ifndef TALLY_LIB_TABLE_PROFILE_H
 #define TALLY_LIB_TABLE_PROFILE_H
 
+#include "base/wait_log.h"
 #include "rcu/pauses.h"
 #include "table/table.h"
 
 #include <tally/snapshot.h>
 
-/* The running totals that recent.h follows. The waits are in nanoseconds. */
+/* The running totals that recent.h follows. */
 enum activity {
     ADDS_MADE,
     REMOVES_MADE,
     WRITES_MADE,
     REFUSALS,
     COLLISIONS,
-    COLLISIONS_SAMPLED,
-    LOCK_WAIT,
-    LONG_LOCK_WAIT,
+    HOT_COLLISIONS,
     REVERSALS,
     ENTRIES_MOVED,
     ACTIVITIES
 };
-
-enum { RECENT_PERIODS = 5, SAMPLED_CHAINS = 128 };
 
 struct mark {
     _Atomic uint64_t period; /* 0 while the rest is being written */
@@ -53,11 +50,11 @@ struct profile {
     enum { NOT_RESIZED, LAST_GREW, LAST_SHRANK } direction;
     struct resize_log *logs[TALLY_RECENT_RESIZES]; /* newest first */
 
-    /* For recent.c. The marks go round by period, and the chains by `collisions_sampled`. */
+    /* For recent.c. The marks go round by period. */
     _Atomic uint64_t latest_period;
     struct mark marks[RECENT_PERIODS];
-    _Atomic uint8_t sampled_chains[SAMPLED_CHAINS];
-    _Atomic uint64_t collisions_sampled, lock_wait, long_lock_wait;
+    _Atomic uint64_t hot_collisions;
+    struct wait_log chain_waits; /* waits for freeing are logged in the backlog */
 
     _Atomic uint64_t most_entries, allowance, shared_adds; /* see peak.h */
     _Atomic uint64_t bytes; /* of this, the logs and the histograms' buckets */
@@ -123,9 +120,8 @@ static inline void profile_note_reservation(const tally_table *table, uint64_t c
 /* The time; or 0, without reading the clock, if nobody wants this table's pauses timed. */
 uint64_t tally_pause_clock(const tally_table *table);
 
-/* Records a wait for a chain, unless `began` is 0. It may call the program, so no lock may be held.
- */
-void tally_pause_end_lock_wait(const tally_table *table, uint64_t began);
+/* Records a wait for a chain. It may call the program, so no lock may be held. */
+void tally_pause_end_lock_wait(const tally_table *table, uint64_t nanoseconds);
 
 /* Nanoseconds of resizing that the thread has done in its current call. */
 extern INTERNAL THREAD_LOCAL uint64_t tally_resize_share;

@@ -2,9 +2,6 @@
 
 #include "table/write_totals.h"
 
-/* A chain is hot if it has one in this many of the sampled collisions. */
-enum { HOT_SHARE = 5 };
-
 struct activities {
     uint64_t totals[ACTIVITIES];
 };
@@ -22,9 +19,7 @@ static struct activities running_totals(const struct profile *profile)
             tally_counters_sum(counters, TALLY_COUNT_ADD_PRESENT, TALLY_COUNTERS - 1),
         [REFUSALS] = stats.refusals,
         [COLLISIONS] = stats.collisions,
-        [COLLISIONS_SAMPLED] = relaxed_load(&profile->collisions_sampled),
-        [LOCK_WAIT] = relaxed_load(&profile->lock_wait),
-        [LONG_LOCK_WAIT] = relaxed_load(&profile->long_lock_wait),
+        [HOT_COLLISIONS] = relaxed_load(&profile->hot_collisions),
         [REVERSALS] = relaxed_load(&profile->reversals),
         [ENTRIES_MOVED] = relaxed_load(&profile->entries_moved),
     }};
@@ -65,12 +60,6 @@ void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activi
     leave_mark(profile, period_at(now), before);
 }
 
-void tally_recent_sample(struct profile *profile, uint8_t chain)
-{
-    const uint64_t index = atomic_fetch_add(&profile->collisions_sampled, 1) % SAMPLED_CHAINS;
-    atomic_store_explicit(&profile->sampled_chains[index], chain, memory_order_relaxed);
-}
-
 /* ---- Reading ---- */
 
 /* False if the period had no event, or its mark is being written. */
@@ -99,21 +88,28 @@ static struct activities activities_since(const struct profile *profile, uint64_
     return since;
 }
 
-/* Among the `count` samples that end with the one numbered `end`. */
-static void find_hot_chains(const struct profile *profile, uint64_t end, uint64_t count,
-                            tally_snapshot *out)
+static void read_waits(const struct profile *profile, uint64_t start, uint64_t now,
+                       tally_snapshot *out)
 {
-    uint8_t samples[UINT8_MAX + 1] = {0};
-    for (uint64_t i = 1; i <= count; i++)
-        samples[atomic_load(&profile->sampled_chains[(end - i) % SAMPLED_CHAINS])]++;
-    uint64_t hot_samples = 0;
-    for (unsigned chain = NO_CHAIN + 1; chain <= UINT8_MAX; chain++) {
-        if ((uint64_t)HOT_SHARE * samples[chain] >= count) {
-            out->hot_chains++;
-            hot_samples += samples[chain];
-        }
-    }
-    out->hot_collisions = (uint64_t)((uint128)out->recent.collisions * hot_samples / count);
+    static const struct wait_log none;
+    const struct backlog *backlog = atomic_load(&profile->table->backlog);
+    race_checker_observe(profile->table);
+    const struct wait_log *freeing = backlog ? backlog_waits(backlog) : NULL;
+    freeing = freeing ? freeing : &none;
+    const struct wait_sums sums = tally_wait_logs_read(&profile->chain_waits, freeing, start, now);
+    const uint64_t *waited = sums.waited;
+    const uint64_t chains = waited[WAIT_LONG] + waited[WAIT_HOT_CHAIN] + waited[WAIT_OTHER_CHAIN];
+    const uint64_t throttled = waited[WAIT_READERS] + waited[WAIT_RELEASES];
+
+    /* A piece of a wait may have begun before its period, and writers may share a bit. */
+    out->recent.active = in_seconds(max_u64(sums.active, chains + throttled));
+    out->recent.lock_wait = in_seconds(chains);
+    out->recent.long_lock_wait = in_seconds(waited[WAIT_LONG]);
+    out->recent.hot_lock_wait = in_seconds(waited[WAIT_HOT_CHAIN]);
+    out->recent.throttled = in_seconds(throttled);
+    out->recent.throttled_by_readers = in_seconds(waited[WAIT_READERS]);
+    out->lock_wait = in_seconds(relaxed_load(&profile->chain_waits.total));
+    out->throttled = in_seconds(relaxed_load(&freeing->total));
 }
 
 void tally_recent_read(const struct profile *profile, uint64_t now, tally_snapshot *out)
@@ -123,18 +119,15 @@ void tally_recent_read(const struct profile *profile, uint64_t now, tally_snapsh
     const uint64_t start = max_u64((first_period - 1) * PERIOD, profile->tracked_since);
     const struct activities since = activities_since(profile, first_period, current);
     out->recent = (tally_recent){
-        .seconds = (double)(now - min_u64(start, now)) / SECOND,
+        .seconds = in_seconds(time_from(start, now)),
         .adds = since.totals[ADDS_MADE],
         .removes = since.totals[REMOVES_MADE],
         .writes = since.totals[WRITES_MADE],
         .refusals = since.totals[REFUSALS],
         .collisions = since.totals[COLLISIONS],
-        .lock_wait = (double)since.totals[LOCK_WAIT] / SECOND,
-        .long_lock_wait = (double)since.totals[LONG_LOCK_WAIT] / SECOND,
         .reversals = since.totals[REVERSALS],
         .entries_moved = since.totals[ENTRIES_MOVED],
     };
-    const uint64_t samples = min_u64(since.totals[COLLISIONS_SAMPLED], SAMPLED_CHAINS);
-    if (samples > 0)
-        find_hot_chains(profile, current.totals[COLLISIONS_SAMPLED], samples, out);
+    out->hot_collisions = min_u64(since.totals[HOT_COLLISIONS], since.totals[COLLISIONS]);
+    read_waits(profile, start, now, out);
 }

@@ -3,8 +3,6 @@
 #include "table/recent.h"
 #include "table/tracking.h"
 
-#include <string.h>
-
 enum {
     /* A table is troubled once one thread has met this many troubles in one period. A collision or
      * a refusal is one, and a resize that undoes another is several. */
@@ -12,16 +10,17 @@ enum {
     TROUBLES_IN_A_REVERSAL = 4,
     /* Up to this many heads, logging resizes would cost too much beside the resizes themselves. */
     SMALLEST_WATCHED = 256,
-    /* Sampling a collision is a shared write, so past so many in a period only some are sampled. */
-    ALL_SAMPLED = 256,
-    THEN_ONE_IN = 16,
+    /* Timing a spin takes shared writes, so past so many in a period only some are timed. */
+    ALL_TIMED = 256,
+    THEN_ONE_IN = 32,
+    /* A chain is hot if it is among the last this many that the thread waited for. */
+    CHAINS_REMEMBERED = 4,
 };
 
-#define TROUBLING_SLEEP (50 * MILLISECOND)
-#define LONG_SLEEP (250 * MILLISECOND)
+#define TROUBLING_WAIT (50 * MILLISECOND)
 
-/* A writer wakes every second. One that took this long was stopped, by a debugger for instance. */
-#define IMPOSSIBLE_SLEEP (2 * SECOND)
+/* Longer than writers wait for one that has merely been preempted. */
+#define LONG_WAIT (250 * MILLISECOND)
 
 /* Returns the table's profile, if it has one by now, ready for an event to be counted. */
 static struct profile *note_troubles(const tally_table *table, struct counter_line *line,
@@ -50,51 +49,70 @@ static void count_one(_Atomic uint64_t *count, const struct counter_line *line)
         atomic_fetch_add(count, 1);
 }
 
+/* ---- Chains ---- */
+
 /* When a lock's holder is preempted, every other writer soon piles up on that chain, which is no
- * fault of its keys. So a chain is suspect only if the thread has lately met it in another call. */
-static uint8_t suspect(struct counter_line *line, const struct tally_head *head)
+ * fault of its keys. So a chain is hot only if the thread has lately met it in another call. */
+static bool meet_chain(const struct tally_head *head)
 {
-    const uint8_t chain = chain_sample(head);
-    if (!line)
-        return chain;
-    struct write_statistics *own = line_write_statistics(line);
-    const bool met = memchr(own->chains_met, chain, sizeof own->chains_met);
-    memmove(own->chains_met + 1, own->chains_met, sizeof own->chains_met - 1);
-    own->chains_met[0] = chain;
-    return met ? chain : NO_CHAIN;
+    static THREAD_LOCAL uint32_t met[CHAINS_REMEMBERED]; /* the latest first */
+    const uint32_t chain = (uint32_t)(as_bits(head) / sizeof *head);
+    uint32_t displaced = chain;
+    for (unsigned i = 0; i < CHAINS_REMEMBERED; i++) {
+        const uint32_t older = met[i];
+        met[i] = displaced;
+        if (older == chain)
+            return true;
+        displaced = older;
+    }
+    return false;
 }
 
-void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct tally_head *head, bool first_in_call)
+unsigned tally_note_collision(const tally_table *table, struct counter_line *line,
+                              const struct tally_head *head, bool first_in_call,
+                              struct chain_wait *wait)
 {
     struct write_statistics *stats = own_write_statistics(table, line);
+    if (first_in_call)
+        wait->is_hot = meet_chain(head);
     if (!stats)
-        return;
+        return 0;
     struct profile *profile = note_troubles(table, line, 1);
     count_one(&stats->collisions, line);
-    if (!profile || !first_in_call)
-        return;
-    const uint8_t chain = suspect(line, head);
-    if (stats->troubles <= ALL_SAMPLED || stats->troubles % THEN_ONE_IN == 0)
-        tally_recent_sample(profile, chain);
+    if (!profile || (stats->troubles > ALL_TIMED && stats->troubles % THEN_ONE_IN != 0))
+        return 0;
+    const unsigned weight = stats->troubles > ALL_TIMED ? THEN_ONE_IN : 1;
+    if (wait->is_hot)
+        atomic_fetch_add(&profile->hot_collisions, weight);
+    return weight;
 }
 
-void tally_note_sleep(const tally_table *table, uint64_t began, uint64_t *in_call)
+static void log_wait(const tally_table *table, const struct chain_wait *wait, uint64_t nanoseconds,
+                     uint64_t now)
 {
-    const uint64_t slept = time_since(began);
-    if (slept >= IMPOSSIBLE_SLEEP)
-        return;
-    const bool was_long = *in_call >= LONG_SLEEP;
-    *in_call += slept;
-    if (*in_call >= TROUBLING_SLEEP)
-        tally_track_as_troubled(table);
     struct profile *profile = table_profile(table);
-    if (!profile)
-        return;
-    tally_recent_touch(profile, began + slept);
-    atomic_fetch_add(&profile->lock_wait, slept);
-    if (*in_call >= LONG_SLEEP)
-        atomic_fetch_add(&profile->long_lock_wait, was_long ? slept : *in_call);
+    const enum wait_kind kind = wait->waited >= LONG_WAIT ? WAIT_LONG
+                                : wait->is_hot            ? WAIT_HOT_CHAIN
+                                                          : WAIT_OTHER_CHAIN;
+    if (profile)
+        tally_wait_log_add(&profile->chain_waits, tally_self.number, kind, nanoseconds, now);
+}
+
+/* A spin that took longer than spins can was preempted, and that part stands for no others. */
+void tally_note_spin(const tally_table *table, const struct chain_wait *wait, uint64_t began,
+                     unsigned weight)
+{
+    const uint64_t now = tally_now(), spun = piece_of_wait(began, now);
+    log_wait(table, wait, spun + min_u64(spun, 20 * MICROSECOND) * (weight - 1), now);
+}
+
+void tally_note_wait(const tally_table *table, struct chain_wait *wait, uint64_t began)
+{
+    const uint64_t now = tally_now(), piece = piece_of_wait(began, now);
+    wait->waited += piece;
+    if (wait->waited >= TROUBLING_WAIT)
+        tally_track_as_troubled(table);
+    log_wait(table, wait, piece, now);
 }
 
 /* A cache that evicts whenever it is refused is working as it should. So a refusal counts only if

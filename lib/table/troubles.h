@@ -7,13 +7,24 @@
 
 #include "table/table.h"
 
-/* The chain was locked, or had changed, when the writer came to lock it. */
-void tally_note_collision(const tally_table *table, struct counter_line *line,
-                          const struct tally_head *head, bool first_in_call);
+/* One call's wait for a chain. All zeros to begin with. */
+struct chain_wait {
+    uint64_t waited; /* nanoseconds since its first spins ended */
+    bool is_hot;
+};
 
-/* The writer has slept for a chain since the time `began`, and may be about to sleep again.
- * *in_call sums the sleeps of its call, which may be woken many times in one long wait. */
-void tally_note_sleep(const tally_table *table, uint64_t began, uint64_t *in_call);
+/* The chain was locked, or had changed, when the writer came to lock it. Returns how many spins the
+ * one that follows stands for, or 0 if it is not to be timed. */
+unsigned tally_note_collision(const tally_table *table, struct counter_line *line,
+                              const struct tally_head *head, bool first_in_call,
+                              struct chain_wait *wait);
+
+/* The writer has spun since the time `began`. */
+void tally_note_spin(const tally_table *table, const struct chain_wait *wait, uint64_t began,
+                     unsigned weight);
+
+/* The writer has yielded or slept since the time `began`, and may be about to again. */
+void tally_note_wait(const tally_table *table, struct chain_wait *wait, uint64_t began);
 
 /* A write has failed for a limit. */
 void tally_note_refusal(const tally_table *table, struct counter_line *line);

@@ -191,6 +191,11 @@ static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
         tally_text_resize(out, &table->resizes[i], detailed);
     tally_text_pauses(out, "resize pauses", &table->resize_pauses);
     tally_text_pauses(out, "lock waits", &table->lock_waits);
+    if (table->lock_wait + table->throttled > 0) {
+        tally_text_time(out, "  writers waited ", table->lock_wait);
+        tally_text_time(out, " for chains, and ", table->throttled);
+        fputs(" for freeing\n", out);
+    }
 }
 
 void tally_text_figures(FILE *out, const tally_snapshot *table, bool detailed)

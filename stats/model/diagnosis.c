@@ -14,15 +14,14 @@ enum {
     SMALLEST_OVERSIZED = 256 << 10, /* bytes */
     FEWEST_REVERSALS = 4,           /* two rounds of growing and shrinking */
     FEWEST_MOVED = 100000,          /* entries: a few milliseconds of work */
-    FEWEST_COLLISIONS = 100,
     FEWEST_REFUSALS = 20,
+    FEWEST_HOT_COLLISIONS = 5000,
+    FULL_SPEED = 500000, /* writes a second */
 };
 
-/* Longer than writers wait for one that has merely been preempted. */
-#define LEAST_WAIT_SECONDS 0.5
-
-/* About the least that a write takes. */
-#define SECONDS_IN_A_WRITE 10e-9
+/* Waiting is a finding once it takes this share of the writers' time, and this long in all. */
+#define LEAST_SHARE_LOST 0.2
+#define LEAST_SECONDS_LOST 0.25
 
 static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
 {
@@ -170,50 +169,77 @@ static void check_limits(tally_snapshot *table)
                     "write returns TALLY_FULL.");
 }
 
-/* ---- Threads in each other's way ---- */
+/* ---- Time lost ---- */
 
-/* Collisions matter if they are frequent or, with too few processors for that, long. Both are set
- * against the writes and not the time, so that a short storm counts the same in a table of any age.
- */
-static bool collisions_are_costly(const tally_recent *recent)
+static bool is_costly(const tally_recent *recent, double seconds_lost)
 {
-    const bool many = recent->collisions >= FEWEST_COLLISIONS;
-    return (many && recent->collisions >= recent->writes / 100) ||
-           (recent->lock_wait >= (many ? LEAST_WAIT_SECONDS / 10 : LEAST_WAIT_SECONDS) &&
-            recent->lock_wait >= (double)recent->writes * SECONDS_IN_A_WRITE);
+    return seconds_lost >= LEAST_SECONDS_LOST && seconds_lost >= LEAST_SHARE_LOST * recent->active;
 }
 
+static tally_finding *find_loss(tally_snapshot *table, tally_fault fault, double seconds,
+                                const char *what_for)
+{
+    tally_finding *finding = find(&table->diagnosis, fault);
+    in_the_last_seconds(finding, &table->recent);
+    EVIDENCE(finding, "writers have spent %.0f%% of their time, %.0f ms in all, waiting for %s.",
+             seconds > 0 ? 100 * seconds / table->recent.active : 0, seconds * 1e3, what_for);
+    return finding;
+}
+
+/* Writers of a hot key with quick writes hardly wait. They lose their time as its cache line passes
+ * between processors, which no clock here sees. */
+static bool cache_line_is_contended(const tally_snapshot *table)
+{
+    return table->hot_collisions >= FEWEST_HOT_COLLISIONS &&
+           table->hot_collisions >= table->recent.writes / 100;
+}
+
+/* With more threads than processors, writers also queue behind any holder that is preempted. They
+ * would be waiting for a processor anyway, and the keys are not to blame. Such waits are rare
+ * among the writes, fall on any chain and end within a round of the scheduler. So unless writers
+ * often meet, only the waits that are long or on hot chains count. */
 static void check_contention(tally_snapshot *table)
 {
     const tally_recent *recent = &table->recent;
-    const bool hot = table->hot_collisions > 0 && table->hot_collisions >= recent->collisions / 3 &&
-                     collisions_are_costly(recent);
-    const bool held = recent->long_lock_wait >= LEAST_WAIT_SECONDS;
-    if (!hot && !held)
+    const bool often_meet = recent->collisions >= recent->writes / 20;
+    const double blocked = recent->long_lock_wait, hot = recent->hot_lock_wait;
+    const double lost = often_meet ? recent->lock_wait : blocked + hot;
+    if (!is_costly(recent, lost) && !cache_line_is_contended(table))
         return;
-    tally_finding *finding = find(&table->diagnosis, TALLY_CONTENDED_KEY);
-    in_the_last_seconds(finding, recent);
-    EVIDENCE(finding, "writers have waited %.0f ms in all", recent->lock_wait * 1e3);
-    if (held)
-        EVIDENCE(finding, ", %.0f ms of it in waits of 250 ms or more",
-                 recent->long_lock_wait * 1e3);
-    EVIDENCE(finding, ".");
-    if (hot) {
-        EVIDENCE(finding,
-                 " They met %" PRIu64 " times in %" PRIu64 " writes, about %.0f%% of them ",
-                 recent->collisions, recent->writes,
-                 100 * (double)table->hot_collisions / (double)recent->collisions);
-        if (table->hot_chains == 1)
-            EVIDENCE(finding, "on one chain.");
-        else
-            EVIDENCE(finding, "on %" PRIu64 " chains.", table->hot_chains);
-    }
-    if (held)
+    tally_finding *finding = find_loss(table, TALLY_CONTENDED_KEY, recent->lock_wait, "each other");
+    if (blocked > lost / 3) {
+        EVIDENCE(finding, " Single calls waited for 250 ms or more.");
         REMEDY(finding, "Look for an update function that blocks. Other writers of its key, and of "
                         "the keys beside it, wait until it returns.");
-    else
-        REMEDY(finding, "Gather changes to the busiest keys in each thread and apply them in "
-                        "batches, or spread each over several keys. Keep update functions short.");
+        return;
+    }
+    EVIDENCE(finding, " They met %" PRIu64 " times in %" PRIu64 " writes, %s.", recent->collisions,
+             recent->writes, hot >= lost / 2 ? "mostly on a few keys" : "on many keys");
+    REMEDY(finding, "Keep update functions short. For sums, let the table hand out a dense id for "
+                    "each key, and keep the sums in an array for each thread: see \"Hot keys\" in "
+                    "maps.md.");
+}
+
+/* Threads that do nothing but retire must take turns with the freeing, however quick it is. So a
+ * table that is still taking writes at full speed has no fault to find. */
+static void check_throttling(tally_snapshot *table)
+{
+    const tally_recent *recent = &table->recent;
+    if (!is_costly(recent, recent->throttled) ||
+        (double)recent->writes >= FULL_SPEED * recent->seconds)
+        return;
+    tally_finding *finding = find_loss(table, TALLY_THROTTLED, recent->throttled,
+                                       "what they removed or replaced to be freed");
+    if (recent->throttled_by_readers >= recent->throttled / 2) {
+        EVIDENCE(finding, " Readers held that up.");
+        REMEDY(finding,
+               "Look for long read sections, on any table: a tally_read_lock(), or the body "
+               "of a loop. A reader that has no processor to run on has the same effect.");
+    } else {
+        EVIDENCE(finding, " Releases held that up.");
+        REMEDY(finding, "The table's release function runs on one thread at a time. Make it "
+                        "quicker, or have it hand its slow work to threads of your own.");
+    }
 }
 
 void tally_diagnose_table(tally_snapshot *table)
@@ -224,6 +250,7 @@ void tally_diagnose_table(tally_snapshot *table)
     check_thrashing(table);
     check_contention(table);
     check_limits(table);
+    check_throttling(table);
 }
 
 /* ---- The process ---- */

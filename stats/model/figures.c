@@ -63,8 +63,11 @@ const struct figure tally_table_figures[] = {
 
     {TABLE(collisions), FIGURE_COUNT, FIGURE_COUNTER, "collisions_total",
      "Times that a writer found its chain locked or changed."},
-    {TABLE(hot_chains), FIGURE_COUNT, JSON_ONLY},
     {TABLE(hot_collisions), FIGURE_COUNT, JSON_ONLY},
+    {TABLE(lock_wait), FIGURE_REAL, FIGURE_COUNTER, "waited_for_chains_seconds_total",
+     "Time that writers waited for chains."},
+    {TABLE(throttled), FIGURE_REAL, FIGURE_COUNTER, "waited_for_freeing_seconds_total",
+     "Time that writers waited for what they retired to be freed."},
     {TABLE(growths), FIGURE_COUNT, FIGURE_COUNTER, "growths_total", "Resizes of a crowded table."},
     {TABLE(shrinkages), FIGURE_COUNT, FIGURE_COUNTER, "shrinkages_total",
      "Resizes of a sparse table."},
@@ -83,8 +86,12 @@ const struct figure tally_table_figures[] = {
     {RECENT(writes), FIGURE_COUNT, JSON_ONLY},
     {RECENT(refusals), FIGURE_COUNT, JSON_ONLY},
     {RECENT(collisions), FIGURE_COUNT, JSON_ONLY},
+    {RECENT(active), FIGURE_REAL, JSON_ONLY},
     {RECENT(lock_wait), FIGURE_REAL, JSON_ONLY},
     {RECENT(long_lock_wait), FIGURE_REAL, JSON_ONLY},
+    {RECENT(hot_lock_wait), FIGURE_REAL, JSON_ONLY},
+    {RECENT(throttled), FIGURE_REAL, JSON_ONLY},
+    {RECENT(throttled_by_readers), FIGURE_REAL, JSON_ONLY},
     {RECENT(reversals), FIGURE_COUNT, JSON_ONLY},
     {RECENT(entries_moved), FIGURE_COUNT, JSON_ONLY},
     {0},
@@ -122,9 +129,9 @@ const char *const tally_outcome_names[] = {"hit_head", "hit_link", "missed", "ad
                                            "replaced", "removed",  "absent", "failed"};
 const char *const tally_cause_names[] = {"growth", "shrinkage", "reservation"};
 const char *const tally_phase_names[] = {"allocate", "move", "wait_for_readers", "release"};
-const char *const tally_fault_names[] = {"weak_hash",      "oversized", "thrashing",
-                                         "contended_key",  "at_limit",  "stalled_reader",
-                                         "blocked_release"};
+const char *const tally_fault_names[] = {"weak_hash",      "oversized",      "thrashing",
+                                         "contended_key",  "at_limit",       "throttled",
+                                         "stalled_reader", "blocked_release"};
 const char *const tally_reason_names[] = {"untracked", "named", "sampled", "large", "troubled"};
 
 bool tally_outcome_is_possible(tally_operation operation, tally_outcome outcome)

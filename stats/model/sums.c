@@ -39,6 +39,8 @@ void tally_snapshot_add_counters(tally_snapshot *sum, const tally_snapshot *ende
         void *to = (char *)sum + figure->offset;
         if (figure->type == FIGURE_PAUSES)
             add_pauses(to, figure_in(figure, ended), times);
+        else if (figure->rule == FIGURE_COUNTER && figure->type == FIGURE_REAL)
+            *(double *)to += *(const double *)figure_in(figure, ended) * (double)times;
         else if (figure->rule == FIGURE_COUNTER)
             *(uint64_t *)to += *(const uint64_t *)figure_in(figure, ended) * times;
     }

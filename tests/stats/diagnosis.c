@@ -289,7 +289,8 @@ static void contend(unsigned index, void *context)
 {
     struct contest *contest = context;
     if (index == 0) {
-        await(snapshot_of(contest->subject.table, 0)->collisions >= 300);
+        await(snapshot_of(contest->subject.table, 0)->collisions >= 300 &&
+              snapshot_of(contest->subject.table, 0)->diagnosis.count > 0);
         atomic_store(&contest->over, true);
     }
     for (uint64_t random = test_seed() + index; !atomic_load(&contest->over); nap())
@@ -303,7 +304,7 @@ START_TEST(a_contended_key_is_found)
         .keys = 1};
     run_threads(5, contend, &contest);
     assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
-                    "% of them on one chain");
+                    "mostly on a few keys");
     assert_healthy_later(contest.subject.table);
     tally_free(contest.subject.table);
 }
@@ -314,8 +315,8 @@ START_TEST(a_few_hot_keys_are_found)
     struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 10000),
                               .keys = (uint64_t)_i};
     run_threads(7, contend, &contest);
-    only_finding(contest.subject.table, TALLY_CONTENDED_KEY);
-    ck_assert_uint_le(snapshot_of(contest.subject.table, 0)->hot_chains, contest.keys);
+    assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
+                    "mostly on a few keys");
     tally_free(contest.subject.table);
 }
 END_TEST
@@ -334,12 +335,13 @@ START_TEST(a_calm_past_does_not_hide_a_contended_key)
 }
 END_TEST
 
-START_TEST(writers_that_meet_all_over_are_not_a_contended_key)
+START_TEST(writers_that_keep_meeting_on_many_keys_are_found)
 {
     struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 150),
                               .keys = 150};
     run_threads(13, contend, &contest);
-    assert_healthy(contest.subject.table);
+    assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
+                    "on many keys");
     tally_free(contest.subject.table);
 }
 END_TEST
@@ -408,7 +410,7 @@ START_TEST(a_queue_behind_one_writer_does_not_make_a_chain_hot)
     run_threads(QUEUERS + 1, join_queues, &queue);
     pthread_barrier_destroy(&queue.formed);
     ck_assert_uint_ge(snapshot_of(queue.subject.table, 0)->recent.collisions, QUEUERS);
-    ck_assert_uint_eq(snapshot_of(queue.subject.table, 0)->hot_chains, 0);
+    ck_assert_uint_eq(snapshot_of(queue.subject.table, 0)->hot_collisions, 0);
     tally_free(queue.subject.table);
 }
 END_TEST
@@ -483,7 +485,7 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_loop_test(tests, a_contended_key_is_found, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_few_hot_keys_are_found, 2, 4);
     tcase_add_test(tests, a_calm_past_does_not_hide_a_contended_key);
-    tcase_add_test(tests, writers_that_meet_all_over_are_not_a_contended_key);
+    tcase_add_test(tests, writers_that_keep_meeting_on_many_keys_are_found);
     tcase_add_test(tests, the_time_that_a_process_was_stopped_is_not_a_wait);
     tcase_add_test(tests, a_queue_behind_one_writer_does_not_make_a_chain_hot);
     tcase_add_test(tests, a_long_wait_is_one_wait_however_often_other_writes_wake_it);

@@ -256,6 +256,12 @@ const tally_table *replica_of_table(const struct beacon *beacon, const tally_tab
     policy->name = remote_text(policy->name, TALLY_MAX_NAME_LENGTH);
     if (policy->budget)
         policy->budget = COPY(policy->budget);
+    if (atomic_load(&table->backlog)) {
+        struct backlog *backlog = COPY(atomic_load(&table->backlog));
+        if (backlog_waits(backlog))
+            atomic_store(&backlog->waits, COPY(backlog_waits(backlog)));
+        atomic_store(&table->backlog, backlog);
+    }
 
     const struct profile *profile = table_profile(table);
     if (profile) {
