@@ -156,6 +156,32 @@ static void *remove_for_ever(void *table)
     return NULL;
 }
 
+static void release_slowly(void *value, void *context)
+{
+    (void)value;
+    (void)context;
+    usleep(1000);
+}
+
+static void *overwrite_for_ever(void *table)
+{
+    for (uint64_t i = 1;; i++)
+        tally_u64_put(table, 0, i, NULL);
+    return NULL;
+}
+
+static void dawdle(void *unused)
+{
+    release_slowly(unused, NULL);
+}
+
+static void *defer_for_ever(void *argument)
+{
+    for (;;)
+        tally_defer(dawdle, argument);
+    return NULL;
+}
+
 static void *stall(void *inside)
 {
     prctl(PR_SET_NAME, "sleeper");
@@ -218,6 +244,30 @@ static void block_a_release(void)
         usleep(1000);
 }
 
+static tally_action never_decide(bool present, uint64_t *value, void *inside)
+{
+    (void)present;
+    (void)value;
+    block(inside);
+    return TALLY_KEEP;
+}
+
+static void *hold_key(void *inside)
+{
+    tally_u64_update(latest, 0, never_decide, inside);
+    return NULL;
+}
+
+/* One thread keeps a lock of the latest table, and another waits for it. */
+static void hold_a_lock(void)
+{
+    static atomic_bool inside;
+    start(hold_key, &inside);
+    while (!atomic_load(&inside))
+        usleep(1000);
+    start(overwrite_for_ever, latest);
+}
+
 static void stall_a_reader(void)
 {
     static atomic_bool inside;
@@ -254,6 +304,11 @@ static void carry_out(const char *command, uint64_t count, const char *name)
         latest = tally_u64_new(&(tally_options){.name = name, .max_entries = count});
         start(add_for_ever, latest);
         start(remove_for_ever, latest);
+    } else if (strcmp(command, "throttle") == 0) {
+        latest = tally_u64_new(&(tally_options){.name = name, .release = release_slowly});
+        start(overwrite_for_ever, latest);
+    } else if (strcmp(command, "defer") == 0) {
+        start(defer_for_ever, &latest);
     } else if (strcmp(command, "free") == 0) {
         tally_free(latest);
     } else if (strcmp(command, "settle") == 0) {
@@ -272,6 +327,8 @@ static void carry_out(const char *command, uint64_t count, const char *name)
         stall_a_reader();
     } else if (strcmp(command, "block") == 0) {
         block_a_release();
+    } else if (strcmp(command, "hold") == 0) {
+        hold_a_lock();
     } else if (strcmp(command, "spawn") == 0) {
         spawn(name);
     } else if (strcmp(command, "exec") == 0) {

@@ -1,6 +1,7 @@
 """Reports on running processes."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -97,6 +98,23 @@ class Figures(Case):
         [finding] = eventually(lambda: self.json(patient.pid)["process"]["findings"])
         self.assertEqual(finding["fault"], "stalled_reader")
         self.assertIn("sleeper", finding["evidence"])
+
+
+class Namespaces(Case):
+    def test_threads_have_the_ids_and_names_that_we_know(self):
+        unshare = ["unshare", "--pid", "--fork", "--kill-child"]
+        if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode != 0:
+            self.skipTest("no PID namespace can be made")
+        for command, fault in ("stall", "stalled_reader"), ("block", "blocked_release"):
+            with self.subTest(fault):
+                parent = self.start(command, run=[*unshare, program("PATIENT")])
+                pid = self.json("--children", parent.pid)["process"]["pid"]
+                [finding] = eventually(lambda: self.json(pid)["process"]["findings"])
+                self.assertEqual(finding["fault"], fault)
+                thread = re.match(r"Thread (\d+) \((.+?)\)", finding["evidence"])
+                self.assertTrue(thread, finding["evidence"])
+                self.assertEqual(Path(f"/proc/{pid}/task/{thread[1]}/comm").read_text(),
+                                 thread[2] + "\n")
 
 
 class Children(Case):

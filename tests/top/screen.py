@@ -12,8 +12,8 @@ from terminal import TerminalCase
 class Screen(TerminalCase):
     def test_figures_and_orders(self):
         self.watch(self.start("table 20000 large", "weak 400 lumpy", "table 300 busy", "look_up"))
-        self.see(r"^large +u64 +20000 +\d+ KiB +0 +0 +0 +- +0\n.*\n.*\n$")
-        self.see(r"^busy +u64 +300 .* [\d.]+k? +7[45]\.\d +[\d.]+k?$")
+        self.see(r"^large +u64 +20000 +\d+ KiB +0 +0 +0 +- +0 +0\n.*\n.*\n$")
+        self.see(r"^busy +u64 +300 .* [\d.]+k? +7[45]\.\d +[\d.]+k? +0$")
         self.see(r"^lumpy +obj +400 .* weak hash$")
         self.see(r"3 tables, 1 with findings, 20700 entries")
         for key, order in ("a", "busy"), ("f", "lumpy"), ("n", "busy"), ("e", "large"):
@@ -39,7 +39,7 @@ class Screen(TerminalCase):
     def test_a_table_that_wakes_among_thousands(self):
         patient = self.start("tables 3000 idle", "table 300 waking")
         self.watch(patient)
-        self.see(r"^3001 tables(.|\n)*^ +waking +u64 +300 .* - +0$")
+        self.see(r"^3001 tables(.|\n)*^ +waking +u64 +300 .* - +0 +0$")
         patient.do("look_up", "table 1 late")
         self.see(r"^3002 tables(.|\n)*^ +waking .* 7[45]\.\d ")
 
@@ -74,14 +74,14 @@ class Screen(TerminalCase):
             for size in (1, 1), (2, 40), (200, 2), (7, 3), (120, 30):
                 self.resize(*size)
                 self.press("Down", "PageUp")
-        self.see(r"LOOKUP/s +HIT% +CALLS/s +FINDINGS\ncache +u64")
+        self.see(r"LOOKUP/s +HIT% +CALLS/s +WAIT% +FINDINGS\ncache +u64")
 
     def test_help_has_every_key(self):
         self.watch(self.start("table 1 cache"), size=(80, 24))
         self.see(r"^q quit  \? help .* sort$")
         self.press("?")
         self.see(r"\AKeys(.|\n)*man tally-top")
-        for key in "Enter", "Left", "/", "p", "c", "m a e f n", "q":
+        for key in "Enter", "Left", "/", "p", "c", "m a w e f n", "q":
             self.assertRegex(self.shown, rf"\n  {key}  ")
         self.press("Escape")
         self.see("^cache")
@@ -104,6 +104,27 @@ class Screen(TerminalCase):
         self.see("^TABLE.*\ncache")
         self.press("q")
         self.see("status 0")
+
+
+class Waiting(TerminalCase):
+    """A writer retires far faster than one item a millisecond, so it is sure to be throttled."""
+
+    def test_throttled_table(self):
+        patient = self.start("table 30000 calm", "settle")
+        self.watch(patient, size=(80, 24))
+        self.see(r"^To be freed: 0 items\. No throttling\.$")
+        patient.do("throttle 0 slow")
+        self.see(r"^To be freed: [1-9]\d* items.*\. Throttling: [1-9]\d*% now, [\d.]+ s in all\.$")
+        self.press("w")
+        self.see(r"WAIT% FINDINGS\nslow .* [1-9]\d* throttled\ncalm .* 0$")
+
+    def test_throttling_that_belongs_to_no_table(self):
+        self.watch(self.start("defer"), size=(80, 24))
+        self.see(r"Throttling: [1-9]\d*% now")
+
+    def test_wait_for_a_lock(self):
+        self.watch(self.start("table 1 held", "hold"), size=(80, 24))
+        self.see(r"No throttling(.|\n)*WAIT% FINDINGS\nheld .* [1-9]\d* contended key$")
 
 
 class Groups(TerminalCase):

@@ -22,6 +22,7 @@ enum column {
     LOOKUPS_COLUMN,
     HITS_COLUMN,
     CALLS_COLUMN,
+    WAIT_COLUMN,
     FINDINGS_COLUMN,
     COLUMNS
 };
@@ -36,13 +37,15 @@ static const struct {
     [ENTRIES_COLUMN] = {"ENTRIES", 7, false},  [BYTES_COLUMN] = {"BYTES", 9, false},
     [ADDS_COLUMN] = {"ADD/s", 6, false},       [REMOVES_COLUMN] = {"REMOVE/s", 8, false},
     [LOOKUPS_COLUMN] = {"LOOKUP/s", 8, false}, [HITS_COLUMN] = {"HIT%", 5, false},
-    [CALLS_COLUMN] = {"CALLS/s", 7, false},    [FINDINGS_COLUMN] = {"FINDINGS", 9, true},
+    [CALLS_COLUMN] = {"CALLS/s", 7, false},    [WAIT_COLUMN] = {"WAIT%", 5, false},
+    [FINDINGS_COLUMN] = {"FINDINGS", 9, true},
 };
 
 /* A narrow window does without the last of these. */
 static const enum column by_importance[COLUMNS] = {
-    TABLE_COLUMN, BYTES_COLUMN, ENTRIES_COLUMN, COUNT_COLUMN,   FINDINGS_COLUMN, PID_COLUMN,
-    CALLS_COLUMN, ADDS_COLUMN,  REMOVES_COLUMN, LOOKUPS_COLUMN, HITS_COLUMN,     KIND_COLUMN,
+    TABLE_COLUMN,   BYTES_COLUMN, ENTRIES_COLUMN, COUNT_COLUMN, FINDINGS_COLUMN,
+    PID_COLUMN,     CALLS_COLUMN, WAIT_COLUMN,    ADDS_COLUMN,  REMOVES_COLUMN,
+    LOOKUPS_COLUMN, HITS_COLUMN,  KIND_COLUMN,
 };
 
 /* ---- Cells ---- */
@@ -104,6 +107,9 @@ static void write_cell(FILE *out, const struct line *line, enum column column, b
             fprintf(out, "%.1f", 100 * fmin(figures->rates[HITS] / figures->rates[LOOKUPS], 1));
         else
             fputc('-', out);
+        break;
+    case WAIT_COLUMN:
+        fputs(figures->has_rates ? tally_text_count(100 * figures->rates[WAITED]).text : "-", out);
         break;
     default:
         fprintf(out, "%s%s", marks_ended && line->row->has_ended ? "(ended) " : "",

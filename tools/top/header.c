@@ -4,8 +4,10 @@
 
 #include "format/text_words.h"
 
-static const char *const order_names[ORDERS] = {"memory", "activity", "entries", "findings",
-                                                "name"};
+#include <math.h>
+
+static const char *const order_names[ORDERS] = {"memory",  "activity", "waiting",
+                                                "entries", "findings", "name"};
 
 /* Once every process has ended, the header goes on showing their last figures. */
 static bool is_counted(const struct watch *watch, bool has_ended)
@@ -69,9 +71,36 @@ static bool draw_totals(int y, const struct family *family, const struct watch *
     return true;
 }
 
-static bool draw_freeing(int y, const struct family *family, const struct watch *watch)
+/* A table logs a wait as it goes on. The process logs it only at its end, but also has the waits of
+ * tally_defer() and of tables that have been freed. */
+static void write_throttling(FILE *out, const struct watch *watch)
 {
-    (void)family;
+    double table_rate = 0, table_total = 0, process_rate = 0, process_total = 0;
+    for (size_t i = 0; i < watch->row_count; i++) {
+        const struct row *row = &watch->rows[i];
+        if (is_counted(watch, row->has_ended)) {
+            table_rate += row->figures.rates[THROTTLED];
+            table_total += row->totals[THROTTLED];
+        }
+    }
+    for (size_t i = 0; i < watch->watched_count; i++) {
+        const struct watched_target *watched = &watch->watched[i];
+        if (is_counted(watch, watched->has_ended)) {
+            process_rate += watched->throttling_rate;
+            process_total += watched->process.throttling.sum / SECOND;
+        }
+    }
+    const double total = fmax(table_total, process_total);
+    if (total > 0)
+        fprintf(out, "Throttling: %.0f%% now, %.*f s in all.",
+                100 * (table_rate > 0 ? table_rate : process_rate), total < 10 ? 3 : 0, total);
+    else
+        fputs("No throttling.", out);
+}
+
+/* The bytes leave out whatever has no known size. */
+static void write_backlog(FILE *out, const struct watch *watch)
+{
     double items = 0, bytes = 0;
     for (size_t i = 0; i < watch->watched_count; i++) {
         const struct watched_target *watched = &watch->watched[i];
@@ -80,8 +109,21 @@ static bool draw_freeing(int y, const struct family *family, const struct watch 
             bytes += (double)watched->process.backlog_bytes;
         }
     }
-    paint_line(y, PLAIN, "Waiting to be freed: %s item%s, %s.", tally_text_count(items).text,
-               items == 1 ? "" : "s", tally_text_bytes(bytes).text);
+    fprintf(out, "To be freed: %s item%s", tally_text_count(items).text, items == 1 ? "" : "s");
+    if (bytes > 0)
+        fprintf(out, ", at least %s", tally_text_bytes(bytes).text);
+    fputs(". ", out);
+}
+
+static bool draw_freeing(int y, const struct family *family, const struct watch *watch)
+{
+    (void)family;
+    char text[128] = "";
+    FILE *out = allocated(fmemopen(text, sizeof text, "w"));
+    write_backlog(out, watch);
+    write_throttling(out, watch);
+    fclose(out);
+    paint_line(y, PLAIN, "%s", text);
     return true;
 }
 

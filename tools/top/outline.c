@@ -49,6 +49,8 @@ static int by_order(const void *a, const void *b, void *context)
     int result = 0;
     if (order == BY_ACTIVITY)
         result = larger_first(one->rates[CALLS], other->rates[CALLS]);
+    else if (order == BY_WAITING)
+        result = larger_first(one->rates[WAITED], other->rates[WAITED]);
     else if (order == BY_ENTRIES)
         result = larger_first((double)one->entries, (double)other->entries);
     else if (order == BY_FINDINGS)

@@ -4,7 +4,7 @@
 
 #include "watch.h"
 
-enum order { BY_MEMORY, BY_ACTIVITY, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
+enum order { BY_MEMORY, BY_ACTIVITY, BY_WAITING, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
 
 /* A group is all the tables with one label, in any of the processes, if there are several. Those of
  * processes that have ended make groups of their own. */

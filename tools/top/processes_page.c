@@ -21,7 +21,7 @@ static void write_target(FILE *out, const struct target *target,
         .pid = (uint64_t)target->image->pid,
         .program = target->image->command,
         .version = target->beacon.sign.version,
-        .time = watched->read_at,
+        .time = watched->date,
         .snapshot = &figures,
         .each = no_tables,
     };

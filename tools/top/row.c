@@ -4,6 +4,7 @@
 
 #include "model/labels.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,12 +22,16 @@ fault_set faults_in(const tally_diagnosis *diagnosis)
 static void update_rates(struct row *row, const tally_snapshot *table)
 {
     const tally_statistics *statistics = &table->statistics;
-    uint64_t counts[MEASURES] = {[ADDS] = statistics->adds,
-                                 [REMOVES] = statistics->removes,
-                                 [LOOKUPS] = statistics->lookups,
-                                 [HITS] = statistics->hits};
+    double totals[MEASURES] = {
+        [ADDS] = (double)statistics->adds,
+        [REMOVES] = (double)statistics->removes,
+        [LOOKUPS] = (double)statistics->lookups,
+        [HITS] = (double)statistics->hits,
+        [WAITED] = table->lock_wait + table->throttled,
+        [THROTTLED] = table->throttled,
+    };
     for (tally_operation operation = 0; operation < TALLY_OPERATIONS; operation++)
-        counts[CALLS] += tally_outcomes_calls(&table->outcomes, operation);
+        totals[CALLS] += (double)tally_outcomes_calls(&table->outcomes, operation);
 
     const uint64_t now = tally_now();
     const bool is_new = row->read_at == 0;
@@ -34,9 +39,9 @@ static void update_rates(struct row *row, const tally_snapshot *table)
     struct row_figures *figures = &row->figures;
     figures->has_rates = seconds > 0 && (!is_new || row->is_newborn);
     for (enum measure measure = 0; measure < MEASURES; measure++) {
-        const uint64_t rise = counts[measure] - min_u64(row->counts[measure], counts[measure]);
-        figures->rates[measure] = figures->has_rates ? (double)rise / seconds : 0;
-        row->counts[measure] = counts[measure];
+        const double rise = fmax(totals[measure] - row->totals[measure], 0);
+        figures->rates[measure] = figures->has_rates ? rise / seconds : 0;
+        row->totals[measure] = totals[measure];
     }
     row->read_at = now;
 }

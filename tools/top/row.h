@@ -5,7 +5,8 @@
 #include "listing.h"
 #include "packed.h"
 
-enum measure { ADDS, REMOVES, LOOKUPS, HITS, CALLS, MEASURES };
+/* The last two are in seconds, summed over writers. WAITED includes THROTTLED. */
+enum measure { ADDS, REMOVES, LOOKUPS, HITS, CALLS, WAITED, THROTTLED, MEASURES };
 
 /* A bit for each tally_fault. */
 typedef uint32_t fault_set;
@@ -37,7 +38,8 @@ struct row {
     struct row_figures figures;
 
     uint64_t read_at;
-    uint64_t counts[MEASURES], changes;
+    double totals[MEASURES];
+    uint64_t changes; /* rises with whatever could change an examination */
 
     /* Examining chains is most of the cost, so tables take turns at it. */
     uint64_t examined_at, changes_when_examined;

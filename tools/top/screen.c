@@ -148,7 +148,7 @@ static void enter_selection(struct screen *screen, bool may_close)
 
 static void press_in_list(struct screen *screen, int key)
 {
-    static const char order_keys[ORDERS] = {'m', 'a', 'e', 'f', 'n'};
+    static const char order_keys[ORDERS] = {'m', 'a', 'w', 'e', 'f', 'n'};
     struct list *list = &screen->list;
     const char *order = key < CHAR_MAX ? memchr(order_keys, key, ORDERS) : NULL;
     if (order) {
@@ -204,8 +204,9 @@ static void draw_keys(const struct screen *screen)
                    is_typing ? "_" : "", outline->matches, screen->watch.row_count,
                    is_typing ? "Enter keep" : "q quit  ? help  / change");
     else
-        paint_line(LINES - 1, PLAIN,
-                   "q quit  ? help  Enter open  / filter  p processes  c children  m a e f n sort");
+        paint_line(
+            LINES - 1, PLAIN,
+            "q quit  ? help  Enter open  / filter  p processes  c children  m a w e f n sort");
 }
 
 /* The header may take up to a third of the window. A very short one does without the keys. */

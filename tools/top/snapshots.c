@@ -1,11 +1,14 @@
 #include "snapshots.h"
 
+#include "proc.h"
 #include "remote.h"
 #include "replica.h"
 #include "soundness.h"
 
 #include "inspect/process_snapshot.h"
 #include "inspect/snapshot.h"
+#include "model/diagnosis.h"
+#include "rcu/stalls.h"
 #include "table/recent.h"
 
 #include <stdio.h>
@@ -100,6 +103,18 @@ bool snapshots_of_freed(const struct target *target, tally_snapshot_visit_fn *vi
 
 /* ---- The process ---- */
 
+/* A process knows its threads by their ids in its own PID namespace, which in a container is not
+ * ours. The findings quote the ids, and so are made again. */
+static void name_threads(pid_t pid, tally_process_snapshot *process)
+{
+    process->reader.thread_id = (uint64_t)proc_outer_thread_id(pid, process->reader.thread_id);
+    process->release.thread_id = (uint64_t)proc_outer_thread_id(pid, process->release.thread_id);
+    char folder[16];
+    snprintf(folder, sizeof folder, "%d", pid);
+    tally_stalls_name(folder, process);
+    tally_diagnose_process(process);
+}
+
 /* In a core, a stall lasts only as long as it was seen to, since a guess could invent one. */
 bool snapshot_of_process(const struct target *target, tally_process_snapshot *out)
 {
@@ -110,12 +125,11 @@ bool snapshot_of_process(const struct target *target, tally_process_snapshot *ou
     memset(out, 0, sizeof *out);
     if (!remote_is_sound())
         return false;
-    char pid[16];
-    snprintf(pid, sizeof pid, "%d", image->pid);
-    if (image->is_core)
-        tally_process_snapshot_fill(
-            &state, max_u64(image->latest_time, atomic_load(&state.grace->polled)), NULL, out);
-    else
-        tally_process_snapshot_fill(&state, live_now, pid, out);
+    tally_process_snapshot_fill(
+        &state,
+        image->is_core ? max_u64(image->latest_time, atomic_load(&state.grace->polled)) : live_now,
+        NULL, out);
+    if (!image->is_core)
+        name_threads(image->pid, out);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "remote.h"
 #include "snapshots.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,21 @@ static bool match_targets(struct watch *watch)
     return true;
 }
 
+static void read_process(struct watched_target *watched, const struct target *target)
+{
+    tally_process_snapshot process;
+    if (!snapshot_of_process(target, &process))
+        return;
+    const uint64_t now = tally_now();
+    if (watched->read_at != 0)
+        watched->throttling_rate =
+            fmax(process.throttling.sum - watched->process.throttling.sum, 0) /
+            (double)(now - watched->read_at);
+    watched->process = process;
+    watched->read_at = now;
+    watched->date = time(NULL);
+}
+
 /* Returns whether any has ended since the last time. */
 static bool read_targets(struct watch *watch)
 {
@@ -56,11 +72,8 @@ static bool read_targets(struct watch *watch)
         watched->has_ended = has_ended;
         watch->processes += target->copy == 1;
         watch->alive += target->copy == 1 && !has_ended;
-        tally_process_snapshot process;
-        if (!has_ended && snapshot_of_process(target, &process)) {
-            watched->process = process;
-            watched->read_at = time(NULL);
-        }
+        if (!has_ended)
+            read_process(watched, target);
     }
     return has_changed;
 }
@@ -164,7 +177,7 @@ static bool read_row(struct row *row, const struct watch *watch, tally_snapshot 
 
 static bool is_busy(const struct row *row)
 {
-    return !row->has_ended && row->figures.rates[CALLS] > 0;
+    return !row->has_ended && (row->figures.rates[CALLS] > 0 || row->figures.rates[WAITED] > 0);
 }
 
 static uint64_t turns_for(const struct watch *watch)

@@ -9,8 +9,12 @@ struct watched_target {
     target_id id;
     bool has_ended; /* and so it and its rows stay as they were last read */
     bool was_listed, roster_is_full;
-    time_t read_at;
+
     tally_process_snapshot process;
+    uint64_t read_at;
+    time_t date; /* of that */
+    double
+        throttling_rate; /* seconds a second, in waits that ended between the last two readings */
 };
 
 struct watch {
