@@ -114,13 +114,13 @@ class Waiting(TerminalCase):
         self.watch(patient, size=(80, 24))
         self.see(r"^To be freed: 0 items\. No throttling\.$")
         patient.do("throttle 0 slow")
-        self.see(r"^To be freed: [1-9]\d* items.*\. Throttling: [1-9]\d*% now, [\d.]+ s in all\.$")
+        self.see(r"^To be freed: [1-9]\d* items.*\. Throttled [1-9]\d*% now, [\d.]+ s in all\.$")
         self.press("w")
         self.see(r"WAIT% FINDINGS\nslow .* [1-9]\d* throttled\ncalm .* 0$")
 
     def test_throttling_that_belongs_to_no_table(self):
         self.watch(self.start("defer"), size=(80, 24))
-        self.see(r"Throttling: [1-9]\d*% now")
+        self.see(r"Throttled [1-9]\d*% now")
 
     def test_wait_for_a_lock(self):
         self.watch(self.start("table 1 held", "hold"), size=(80, 24))

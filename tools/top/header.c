@@ -62,10 +62,11 @@ static bool draw_totals(int y, const struct family *family, const struct watch *
             troubled += row->figures.faults != 0;
         }
     }
-    paint_line(y, PLAIN, "%s%s table%s, %zu with findings, %s entries, %s, %s calls/s",
+    paint_line(y, PLAIN, "%s%s table%s, %zu with findings, %s %s, %s, %s calls/s",
                sum.is_estimate ? "About " : "", tally_text_count((double)sum.tables).text,
                sum.tables == 1 ? "" : "s", troubled,
                tally_text_count((double)sum.figures.entries).text,
+               sum.figures.entries == 1 ? "entry" : "entries",
                tally_text_bytes((double)sum.figures.bytes).text,
                tally_text_count(sum.figures.rates[CALLS]).text);
     return true;
@@ -92,8 +93,8 @@ static void write_throttling(FILE *out, const struct watch *watch)
     }
     const double total = fmax(table_total, process_total);
     if (total > 0)
-        fprintf(out, "Throttling: %.0f%% now, %.*f s in all.",
-                100 * (table_rate > 0 ? table_rate : process_rate), total < 10 ? 3 : 0, total);
+        fprintf(out, "Throttled %.0f%% now, %.*f s in all.",
+                100 * (table_rate > 0 ? table_rate : process_rate), total < 10 ? 2 : 0, total);
     else
         fputs("No throttling.", out);
 }
