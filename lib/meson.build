@@ -45,7 +45,10 @@ if get_option('assertions')
   option_args += '-DTALLY_ASSERTIONS'
 endif
 
-tally_args = option_args + ['-DTALLY_IN_LIBRARY']
+tally_args = option_args + [
+  '-DTALLY_IN_LIBRARY',
+  '-DTALLY_VERSION_TEXT="@0@"'.format(meson.project_version()),
+]
 
 # The helper thread and the thread-exit hook outlive a dlclose(), of this library or of a plugin
 # that has the static one inside it.

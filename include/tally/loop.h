@@ -13,12 +13,14 @@ typedef struct tally_loop_calm {
 
 typedef struct tally_loop {
     tally_loop_calm calm;
-    uint64_t opaque[1088];
+    uint64_t opaque[1136];
 } tally_loop;
 
 /* Entries that are ready to be visited. One of an integer table is two words: its key and its
  * value. One of an object table is its hash and its object. One of a string table is three words:
- * its key, its length and its value. A map's loop uses tally_map_next() instead. */
+ * its key, its length and its value. One of a map is its hash if it has functions of its own, then
+ * its key and its value, each padded to whole words. A map with very large entries has no spans,
+ * and uses tally_map_next(). */
 typedef struct tally_loop_span {
     const uint64_t *next, *end;
 } tally_loop_span;
@@ -102,18 +104,13 @@ TALLY_LOOP_FN bool tally_loop_next_string(tally_loop *loop, tally_loop_place *pl
 #define TALLY_LOOP_WITH(name, declaration) \
     for (declaration; tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)
 
-#define TALLY_LOOP_BEGUN(name, table, kind)                                                        \
+#define TALLY_LOOP(name, table, kind)                                                              \
     for (const tally_table *tally_over_##name = (table), **tally_once_##name = &tally_over_##name; \
          tally_once_##name; tally_once_##name = TALLY_LOOP_NULL)                                   \
         TALLY_LOOP_WITH(name,                                                                      \
                         tally_loop tally_state_##name __attribute__((cleanup(tally_loop_end))))    \
-    TALLY_LOOP_WITH(name, tally_loop *tally_begun_##name =                                         \
-                              tally_loop_begin(&tally_state_##name, tally_over_##name, kind))
-
-#define TALLY_LOOP(name, table, kind)   \
-    TALLY_LOOP_BEGUN(name, table, kind) \
-    TALLY_LOOP_WITH(name,               \
-                    tally_loop_place tally_place_##name = tally_loop_start(tally_begun_##name))
+    TALLY_LOOP_WITH(name, tally_loop_place tally_place_##name = tally_loop_start(                  \
+                              tally_loop_begin(&tally_state_##name, tally_over_##name, kind)))
 
 #define TALLY_LOOP_OVER_OBJECTS(table, object_type, object, hash) \
     TALLY_LOOP(object, table, TALLY_OBJ)                          \

@@ -7,7 +7,7 @@
  * `match` runs only when the whole hash agrees, and a resize never touches an object. So a program
  * whose own locks already serialise all calls for a hash, lookups included, may free an object as
  * soon as it has removed it, provided that the table has no release function and that no walk, scan
- * or random pick follows a pointer without those locks: see tally_obj_scan_hashed(). */
+ * or random pick follows a pointer without those locks: see tally_obj_each_with_hash(). */
 #ifndef TALLY_OBJ_H
 #define TALLY_OBJ_H
 
@@ -97,9 +97,15 @@ TALLY_API void *tally_obj_remove_hashed(tally_table *table, uint64_t hash, const
 TALLY_API void *tally_obj_steal_hashed(tally_table *table, uint64_t hash, const void *key);
 TALLY_API bool tally_obj_remove_exact_hashed(tally_table *table, uint64_t hash, const void *object);
 
-/* Walks that also give each object's hash, as a uint64_t. They do not read the object, so a program
- * that picks its own locks by hash can take the right one, and see that the object is still in the
- * table, before it does. */
+/* Visits each object that has this hash, without reading any, until `visit` returns false. It fails
+ * only as a walk does. A program that holds its own lock for the hash is shown just the objects
+ * that are in the table, and may follow them. */
+TALLY_API tally_status tally_obj_each_with_hash(const tally_table *table, uint64_t hash,
+                                                tally_obj_visit_fn *visit, void *context);
+
+/* Walks that also give each object's hash, as a uint64_t. They do not read the object. If the
+ * program frees objects under locks of its own, the pointer may be stale: take the lock for the
+ * hash, and then call tally_obj_each_with_hash(). docs/objects.md has an example. */
 typedef bool tally_obj_hashed_visit_fn(void *object, uint64_t hash, void *context);
 
 #define tally_obj_for_each_hashed(table, object, hash) \

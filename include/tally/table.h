@@ -30,6 +30,9 @@ typedef enum tally_status {
 /* A constant phrase for any status, such as "out of memory". Never NULL. */
 TALLY_API const char *tally_status_message(tally_status status);
 
+/* The version of the library that is loaded, such as "0.3.0". */
+TALLY_API const char *tally_version(void);
+
 /* ---- Making a table ---- */
 
 /* Equal keys must give equal hashes. Any bits may vary: the table mixes them. */
@@ -105,7 +108,7 @@ TALLY_API void tally_free(tally_table *table);
 /* ---- The table as a whole ---- */
 
 /* The number of entries. While writers run it is close, but may match no single instant. It is
- * never above max_entries. */
+ * never above max_entries, unless tally_limit() has lowered that. */
 TALLY_API size_t tally_count(const tally_table *table);
 
 /* Removes every entry that is present throughout the call. Safe beside other calls, not atomic. */
@@ -114,6 +117,12 @@ TALLY_API void tally_clear(tally_table *table);
 /* Replaces the `capacity` option, growing the table now if it must. 0 lets it shrink freely again.
  * Returns TALLY_OK, TALLY_NO_MEMORY, TALLY_FULL, or TALLY_INVALID past TALLY_MAX_CAPACITY. */
 TALLY_API tally_status tally_reserve(tally_table *table, size_t capacity);
+
+/* Replaces max_entries and max_bytes, at any time. 0 lifts a limit. It evicts nothing: a table that
+ * is over a new limit refuses whatever would add to it, and a write that had already begun may
+ * still keep to the old one. Returns TALLY_OK, or TALLY_INVALID if the table was made with neither.
+ */
+TALLY_API tally_status tally_limit(tally_table *table, size_t max_entries, size_t max_bytes);
 
 /* Moves every entry of `from`, with its ownership, into `to`, which may have another seed or hash.
  * `to` must be empty, of the same kind (for a map, the same declaration), and have a release
@@ -130,6 +139,12 @@ TALLY_API tally_status tally_move(tally_table *from, tally_table *to, tally_hash
 typedef struct tally_cursor {
     uint64_t opaque[4];
 } tally_cursor;
+
+/* A cursor for one of `parts` disjoint shares of any table, numbered from 0, so that threads can
+ * scan it side by side. Together the scans keep promise E, whenever each starts. A scan returns
+ * TALLY_OK at the end of its share, with the cursor back at the share's start. It returns
+ * TALLY_INVALID unless `part` is below `parts`. */
+TALLY_API tally_cursor tally_cursor_part(size_t part, size_t parts);
 
 /* ---- Updating in place ---- */
 

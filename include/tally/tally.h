@@ -11,8 +11,8 @@
  *   tracking.h     sampling, visiting tracked tables, and being told of pauses
  *   report.h       reports
  *
- * typed.h, which you include yourself, declares maps of your own key and value types (map.h),
- * and object tables that need no casts.
+ * typed.h, which you include yourself, declares maps and sets of your own types (map.h), and
+ * object tables that need no casts.
  *
  * In an optimised program, the usual calls on an integer, a short string or a map's key are inlined
  * from the folder inline/. To call the library instead, define TALLY_NO_INLINE.
@@ -32,7 +32,8 @@
  *    to what it retired, however much has piled up, and stops once a reader or a release has
  *    stalled, by making no progress for 250 ms. tally_defer() has its one last resort.
  * E. A walk visits each key that is present throughout exactly once, and no key twice, however the
- *    table resizes. It holds no lock while it visits, so the visitor may read and write any table.
+ *    table resizes. A key that is removed and added again is not present throughout.
+ *    A walk holds no lock while it visits, so the visitor may read and write any table.
  *    It shows what its own thread has stored and skips what that has removed, and holds up freeing
  *    for one visit at most. Among objects that share one whole hash, only the first sentence holds.
  * F. Counts are exact whenever writers pause, and never negative.

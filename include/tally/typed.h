@@ -1,7 +1,7 @@
 /* Tables of your own types. tally.h does not include this header.
  *
- * TALLY_MAP, in map.h, declares a map that stores copies of keys and values. TALLY_TYPED declares
- * typed wrappers for a table of objects:
+ * TALLY_MAP, TALLY_SET and TALLY_STR_MAP, in map.h, declare tables that store copies. TALLY_TYPED
+ * declares typed wrappers for a table of objects:
  *
  *     TALLY_TYPED(users, struct user, const char *, .hash = tally_typed_hash_cstr,
  *                 .match = user_has_name, .release = user_free);
@@ -306,6 +306,12 @@ static inline tally_table *tally_typed_new_at(const tally_options *given, tally_
     {                                                                                              \
         struct P##_visitor visitor = {visit, context};                                             \
         return tally_obj_each(P##_const_base(table), P##_call_visit, &visitor);                    \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_status P##_each_with_hash(const P##_table *table, uint64_t hash,          \
+                                                   P##_visit_fn *visit, void *context)             \
+    {                                                                                              \
+        struct P##_visitor visitor = {visit, context};                                             \
+        return tally_obj_each_with_hash(P##_const_base(table), hash, P##_call_visit, &visitor);    \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_scan(const P##_table *table, tally_cursor *cursor,             \
                                          P##_visit_fn *visit, void *context)                       \

@@ -2,6 +2,9 @@
 #include "ops/write.h"
 #include "rcu/throttle.h"
 
+#include <tally/inline/batch.h>
+#include <tally/inline/map_type.h>
+
 static struct counter_line *own_line(const tally_table *table)
 {
     struct counter_line *line = NULL;
@@ -51,4 +54,25 @@ void tally_inline_finish(const tally_table *table, struct tally_head *head, uint
      */
     if (UNLIKELY(tally_thread.must_settle) && line)
         line_write_statistics(line)->skips = 0;
+}
+
+void tally_inline_fetch_further(const struct tally_array *view, uint64_t hash)
+{
+    const struct array *array = (const void *)view;
+    const uint64_t index = array_index_of(array, hash);
+    if (head_is_moved(array_head(array, index)))
+        array_prefetch_key(array_successor(array), hash);
+    else
+        array_prefetch_overflow(array, index);
+}
+
+uint64_t tally_inline_hash_string(const tally_table *table, struct tally_string string)
+{
+    return string_hash(table, string.bytes, string.length);
+}
+
+bool tally_inline_has_string(const uint64_t *slot, const void *sought)
+{
+    const struct tally_string *string = sought;
+    return slot_has_long_string(slot, string->bytes, string->length);
 }

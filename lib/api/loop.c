@@ -58,7 +58,8 @@ static OUT_OF_LINE bool take_step(struct loop *loop)
     end_step(loop);
     if (UNLIKELY(loop->iterator.status < 0))
         tally_misuse(names[loop->table->kind],
-                     loop->iterator.has_lost_entries && loop->table->kind == TALLY_STR
+                     loop->iterator.has_lost_entries &&
+                             table_format(loop->table)->form == FORM_STRING
                          ? "no memory to copy keys for the read section around the loop"
                          : "no memory to copy more than 64 entries that share one hash");
     if (loop->iterator.status == TALLY_OK)
@@ -78,17 +79,25 @@ static ALWAYS_INLINE bool next_entry(struct loop *loop, struct entry *entry)
     return true;
 }
 
+/* The length of an entry in a span. */
+static size_t span_words(const struct loop *loop)
+{
+    return table_format(loop->table)->shape.words;
+}
+
 /* Spells the entry, and so many of the copies that come next. */
-static tally_loop_span hand_out_strings(struct loop *loop, struct entry entry, size_t more)
+static ALWAYS_INLINE tally_loop_span hand_out_strings(struct loop *loop, struct entry entry,
+                                                      size_t more, size_t value_words)
 {
     struct iterator *iterator = &loop->iterator;
     struct speller speller = iterator->speller;
     uint64_t *out = loop->strings;
     for (size_t i = 0;; entry = copies_at(&iterator->step.copies, iterator->next + i++)) {
-        const struct string key = speller_next(&speller, entry, loop->short_keys[i]);
+        const struct tally_string key = speller_next(&speller, entry, loop->short_keys[i]);
         *out++ = as_bits(key.bytes);
         *out++ = key.length;
-        *out++ = entry.words[2];
+        slot_copy_out(out, entry.words + 2, value_words);
+        out += value_words;
         if (i == more)
             break;
     }
@@ -96,13 +105,25 @@ static tally_loop_span hand_out_strings(struct loop *loop, struct entry entry, s
     return (tally_loop_span){loop->strings, out};
 }
 
+/* Takes the masks off keys that are compared as bytes, or puts them back. */
+static void flip_masks(const struct loop *loop, tally_loop_span span)
+{
+    const struct slot_format *format = table_format(loop->table);
+    const struct tally_shape shape = format->shape;
+    if (format->form != FORM_BYTES_MAP || shape.key_words == 1)
+        return;
+    for (uint64_t *key = as_pointer(as_bits(span.next)); key < span.end; key += shape.words)
+        key[0] ^= tally_key_mask(key, shape.key_words, loop->table->seed);
+}
+
 /* Takes back the entries of the last span that the program has not reached. */
 static void take_back(struct loop *loop, const uint64_t *reached)
 {
     struct iterator *iterator = &loop->iterator;
-    const size_t width = iterator->step.copies.width;
-    iterator->next -= (size_t)(loop->end - reached) / width;
-    for (; iterator->speller.loan && reached < loop->end; reached += width)
+    const size_t words = span_words(loop);
+    iterator->next -= (size_t)(loop->end - reached) / words;
+    flip_masks(loop, (tally_loop_span){reached, loop->end});
+    for (; iterator->speller.loan && reached < loop->end; reached += words)
         iterator->speller.loan -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
 }
 
@@ -115,12 +136,17 @@ tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)
         take_back(loop, reached);
     tally_loop_span span = {NULL, NULL};
     if (next_entry(loop, &entry)) {
+        const size_t words = span_words(loop);
         size_t more = iterator->is_checking ? 0 : iterator->end - iterator->next;
-        if (loop->table->kind == TALLY_STR) {
+        if (table_format(loop->table)->form != FORM_STRING) {
+            span = (tally_loop_span){entry.words, entry.words + words * (1 + more)};
+            flip_masks(loop, span);
+        } else if (words == WORDS_IN_A_STRING) {
             more = min_u64(more, STRINGS_AT_ONCE - 1);
-            span = hand_out_strings(loop, entry, more);
+            span = hand_out_strings(loop, entry, more, 1);
         } else {
-            span = (tally_loop_span){entry.words, entry.words + 2 * (1 + more)};
+            more = min_u64(more, STRINGS_AT_ONCE * WORDS_IN_A_STRING / words - 1);
+            span = hand_out_strings(loop, entry, more, words - 2);
         }
         iterator->next += more;
     }
@@ -135,9 +161,13 @@ bool tally_map_next(tally_loop *opaque, void *key, void *value)
     if (!next_entry(loop, &entry))
         return false;
     const struct slot_format *format = table_format(loop->table);
-    uint64_t room[TALLY_MOST_KEY_WORDS];
-    memcpy(key, tally_map_key_of(loop->table, entry.words, room), format->key_size);
-    entry_read_value(format, entry.words, value);
+    const struct tally_string own = record_key(format, entry_record(format->form, entry));
+    if (format_has_strings(format))
+        memcpy(key, &own, sizeof own);
+    else
+        memcpy(key, own.bytes, own.length);
+    if (value)
+        entry_read_value(format, entry.words, value);
     race_checker_observe(loop->table);
     return true;
 }

@@ -303,6 +303,16 @@ tally_status tally_obj_scan_hashed(const tally_table *table, tally_cursor *curso
     return walk(table, cursor, (struct visitor){NULL, visit, context}, __func__);
 }
 
+tally_status tally_obj_each_with_hash(const tally_table *table, uint64_t hash,
+                                      tally_obj_visit_fn *visit, void *context)
+{
+    struct iterator iterator;
+    table_check_kind(table, TALLY_OBJ, __func__);
+    thread_admit(READS, __func__);
+    tally_iterator_begin_at(&iterator, table, hash);
+    return iterator_show(&iterator, show, &(struct visitor){visit, NULL, context});
+}
+
 tally_status tally_obj_remove_if(tally_table *table, tally_obj_visit_fn *pick, void *context,
                                  size_t *removed)
 {

@@ -15,18 +15,12 @@ static ALWAYS_INLINE struct tally_task with_values(struct tally_task task, uint6
     return task;
 }
 
-static bool is_refused(enum tally_verb verb, size_t length)
-{
-    return UNLIKELY(length > TALLY_MAX_KEY_LENGTH) && verb != TALLY_DO_GET &&
-           verb != TALLY_DO_REMOVE;
-}
-
 static OUT_OF_LINE tally_status general_call(enum tally_verb verb, const tally_table *table,
                                              const void *bytes, size_t length, uint64_t value,
                                              uint64_t *out, const char *caller)
 {
     struct key key;
-    if (is_refused(verb, length))
+    if (string_is_refused(verb, length))
         return TALLY_INVALID;
     return task_perform(
         table, with_values(string_task(verb, table, bytes, length, &key), &value, out), caller);
@@ -39,7 +33,7 @@ static ALWAYS_INLINE tally_status long_call(enum tally_verb verb, const tally_ta
 {
     struct key key;
     tally_status status;
-    if (is_refused(verb, length))
+    if (string_is_refused(verb, length))
         return TALLY_INVALID;
     const struct tally_task task =
         with_values(long_string_task(verb, table, bytes, length, &key), &value, out);
@@ -163,7 +157,7 @@ tally_status tally_str_update(tally_table *table, const void *key, size_t length
 {
     struct key sought;
     uint64_t room;
-    if (is_refused(TALLY_DO_UPDATE, length))
+    if (string_is_refused(TALLY_DO_UPDATE, length))
         return TALLY_INVALID;
     if (key_is_short(length)) {
         const struct tally_task task =
@@ -204,7 +198,7 @@ static inline tally_status show(struct iterator *iterator, struct entry entry, v
 {
     const struct visitor *visitor = context;
     char room[SHORT_KEY_ROOM];
-    const struct string key = speller_next(&iterator->speller, entry, room);
+    const struct tally_string key = speller_next(&iterator->speller, entry, room);
     return visitor->visit(key.bytes, key.length, entry.words[2], visitor->context) ? TALLY_MORE
                                                                                    : TALLY_OK;
 }
@@ -236,7 +230,7 @@ tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, v
 
 /* A long key can be moved at any time, even in a table that nobody writes. So unless the caller's
  * section keeps its record, it is lent as a short one is. NULL for lack of memory. */
-static const char *lend_key(struct string key, bool in_section)
+static const char *lend_key(struct tally_string key, bool in_section)
 {
     if (in_section && !key_is_short(key.length))
         return key.bytes;
@@ -252,7 +246,7 @@ bool tally_str_random(const tally_table *table, const void **key, size_t *length
     section_enter();
     uint64_t words[3];
     char room[SHORT_KEY_ROOM];
-    struct string picked = {NULL, 0};
+    struct tally_string picked = {NULL, 0};
     const unsigned tag = tally_walk_random(table, words, __func__);
     if (tag != 0)
         picked = string_unpack((struct entry){words, tag}, table->seed, room);

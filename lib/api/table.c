@@ -17,17 +17,17 @@
 #include <string.h>
 #include <tally/map.h>
 
-#define PLAIN_POLICY(form, key_words)                                     \
-    {                                                                     \
-        .format = {form, {key_words, (key_words) + 1}, .value_words = 1}, \
-        .secret = &tally_random_secret, .enlist = tally_registry_add,     \
-        .unweigh = tally_registry_unweigh                                 \
+#define PLAIN_POLICY(form, key_words, key_size)                                     \
+    {                                                                               \
+        .format = {form, {key_words, (key_words) + 1}, key_size, .value_words = 1}, \
+        .secret = &tally_random_secret, .enlist = tally_registry_add,               \
+        .unweigh = tally_registry_unweigh                                           \
     }
 
 static const struct policy plain_policies[] = {
-    [TALLY_U64] = PLAIN_POLICY(FORM_INTEGER, 1),
-    [TALLY_STR] = PLAIN_POLICY(FORM_STRING, 2),
-    [TALLY_OBJ] = PLAIN_POLICY(FORM_OBJECT, 1),
+    [TALLY_U64] = PLAIN_POLICY(FORM_INTEGER, 1, 0),
+    [TALLY_STR] = PLAIN_POLICY(FORM_STRING, 2, ANY_LENGTH),
+    [TALLY_OBJ] = PLAIN_POLICY(FORM_OBJECT, 1, 0),
 };
 
 /* ---- Options ---- */
@@ -37,10 +37,13 @@ enum { LARGEST_IN_A_MAP = TALLY_MAX_KEY_LENGTH / 4 };
 /* A map has the functions of its type, and owns nothing but copies. */
 static bool type_suits(const tally_map_type *type, const tally_options *options)
 {
-    return type->hash && type->equal && (type->key_size > 0 || !type->is_bytes) &&
-           type->key_size <= LARGEST_IN_A_MAP && type->value_size <= LARGEST_IN_A_MAP &&
-           !options->hash && !options->match && !options->release && !options->acquire &&
-           !options->size;
+    const bool keys_suit =
+        type->keys == TALLY_STRING_KEYS
+            ? type->key_size == sizeof(struct tally_string) && type->value_size > 0 && !type->equal
+            : type->hash && type->equal && (type->key_size > 0 || type->keys == TALLY_HASHED_KEYS);
+    return keys_suit && type->key_size <= LARGEST_IN_A_MAP &&
+           type->value_size <= LARGEST_IN_A_MAP && !options->hash && !options->match &&
+           !options->release && !options->acquire && !options->size;
 }
 
 static bool options_suit(tally_kind kind, const tally_map_type *type, const tally_options *options)
@@ -70,11 +73,13 @@ static bool needs_own_policy(const tally_options *options)
 static struct slot_format format_of_map(const tally_map_type *type)
 {
     const bool fits = TALLY_MAP_FITS_SLOTS(type->key_size, type->value_size);
-    return (struct slot_format){!fits            ? FORM_RECORD_MAP
-                                : type->is_bytes ? FORM_BYTES_MAP
-                                                 : FORM_HASHED_MAP,
+    const bool has_strings = type->keys == TALLY_STRING_KEYS;
+    return (struct slot_format){!fits                           ? FORM_RECORD_MAP
+                                : has_strings                   ? FORM_STRING
+                                : type->keys == TALLY_BYTE_KEYS ? FORM_BYTES_MAP
+                                                                : FORM_HASHED_MAP,
                                 fits ? tally_map_shape(*type) : PAIR_SHAPE,
-                                (uint32_t)type->key_size,
+                                has_strings ? ANY_LENGTH : (uint32_t)type->key_size,
                                 (uint32_t)divide_up(type->value_size, sizeof(uint64_t))};
 }
 
@@ -84,7 +89,7 @@ static const struct policy *policy_new(const tally_options *options, struct slot
     const size_t policy_bytes = divide_up(sizeof(struct policy), CACHE_LINE) * CACHE_LINE;
     const size_t budget_bytes = is_limited(options) ? sizeof(struct budget) : 0;
     const size_t secret_bytes =
-        options->seed != 0 && format.form == FORM_STRING ? sizeof(struct secret) : 0;
+        options->seed != 0 && format_has_strings(&format) ? sizeof(struct secret) : 0;
     const size_t aligned_bytes = budget_bytes + secret_bytes;
     const size_t name_bytes = options->name ? strlen(options->name) + 1 : 0;
     const size_t bytes =
@@ -108,7 +113,8 @@ static const struct policy *policy_new(const tally_options *options, struct slot
     char *rest = (char *)policy + policy_bytes;
     if (budget_bytes > 0) {
         policy->budget = (void *)rest;
-        *policy->budget = budget_of(options->max_entries, options->max_bytes);
+        *policy->budget = (struct budget){.entries.limit = options->max_entries,
+                                          .bytes.limit = options->max_bytes};
     }
     if (secret_bytes > 0) {
         struct secret *secret = (void *)(rest + budget_bytes);
@@ -184,7 +190,7 @@ static tally_table *make(tally_kind kind, const tally_map_type *type, const tall
 
     tally_table *table = malloc(sizeof *table);
     const struct policy *policy = type ? NULL : &plain_policies[kind];
-    if (table && needs_own_policy(&options))
+    if (table && (type || needs_own_policy(&options)))
         policy = policy_new(&options, type ? format_of_map(type) : plain_policies[kind].format);
     if (!table || !policy) {
         free(table);
@@ -335,4 +341,19 @@ size_t tally_count(const tally_table *table)
 {
     thread_admit(READS, __func__);
     return census_most(table_census(table));
+}
+
+tally_status tally_limit(tally_table *table, size_t max_entries, size_t max_bytes)
+{
+    struct budget *budget = table_budget(table);
+    if (!budget)
+        return TALLY_INVALID;
+    atomic_store(&budget->entries.limit, max_entries);
+    atomic_store(&budget->bytes.limit, max_bytes);
+    return TALLY_OK;
+}
+
+const char *tally_version(void)
+{
+    return TALLY_VERSION_TEXT;
 }

@@ -23,15 +23,6 @@ static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
     }
 }
 
-/* Makes the thread's stores visible before its next load. ThreadSanitizer cannot model a fence, and
- * there each unlock is one already. */
-static inline void fence_stores(void)
-{
-#if !INSTRUMENTED
-    atomic_thread_fence(memory_order_seq_cst);
-#endif
-}
-
 /* For a word that only this thread writes. The store is a release. */
 static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
 {

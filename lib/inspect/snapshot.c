@@ -57,7 +57,7 @@ static void read_limits(const struct budget *budget, tally_snapshot *out)
 {
     if (!budget)
         return;
-    out->max_entries = budget->entries.limit != UINT64_MAX ? budget->entries.limit : 0;
+    out->max_entries = budget->entries.limit;
     out->max_bytes = budget->bytes.limit;
 }
 

@@ -110,7 +110,7 @@ struct transfer {
 
 /* The task that adds an entry of the source to the target. A record is not copied but handed on. */
 static struct tally_task task_in_target(const struct transfer *transfer, struct entry entry,
-                                        struct key *key, uint64_t room[TALLY_MOST_KEY_WORDS])
+                                        struct key *key, union key_room *room)
 {
     const tally_table *to = transfer->to;
     const struct record *record = entry_record(table_format(to)->form, entry);
@@ -124,11 +124,12 @@ static struct tally_task task_in_target(const struct transfer *transfer, struct 
     }
     struct tally_task task;
     if (to->kind == TALLY_STR) {
-        const struct string string = string_unpack(entry, transfer->from->seed, (char *)room);
+        const struct tally_string string =
+            string_unpack(entry, transfer->from->seed, room->short_key);
         task = string_task(TALLY_DO_ADD, to, string.bytes, string.length, key);
     } else {
-        const void *data = tally_map_key_of(transfer->from, entry.words, room);
-        task = map_task(TALLY_DO_ADD, to, data, key);
+        struct speller speller = {transfer->from->seed, NULL};
+        task = map_task(TALLY_DO_ADD, to, map_key_of(table_format(to), &speller, entry, room), key);
     }
     task.needs_record = false;
     if (record)
@@ -166,10 +167,10 @@ static tally_status transfer_step(const struct transfer *transfer, const struct 
     const struct copies *copies = &step->copies;
     struct key keys[AT_ONCE];
     struct tally_task tasks[AT_ONCE];
-    uint64_t rooms[AT_ONCE][TALLY_MOST_KEY_WORDS];
+    union key_room rooms[AT_ONCE];
     for (size_t i = 0; i < copies->count; i++) {
         for (size_t j = 0; i % AT_ONCE == 0 && j < min_u64(AT_ONCE, copies->count - i); j++) {
-            tasks[j] = task_in_target(transfer, copies_at(copies, i + j), &keys[j], rooms[j]);
+            tasks[j] = task_in_target(transfer, copies_at(copies, i + j), &keys[j], &rooms[j]);
             array_prefetch_key(table_newest_array(transfer->to),
                                tally_mix(keys[j].words[0], transfer->to->seed));
         }
@@ -204,7 +205,8 @@ static bool may_move(const tally_table *from, const tally_table *to, bool rehash
     /* A map's keys are hashed again, since each file that declares it has functions of its own. */
     const bool same_hash = to->kind == TALLY_MAP_KIND ||
                            (old->hash == new->hash && (!old->hash || old->context == new->context));
-    return from != to && memcmp(&old->format, &new->format, sizeof old->format) == 0 &&
+    return from != to && from->kind == to->kind &&
+           memcmp(&old->format, &new->format, sizeof old->format) == 0 &&
            !old->release == !new->release && (rehashing ? to->kind == TALLY_OBJ : same_hash) &&
            census_most(table_census(to)) == 0;
 }

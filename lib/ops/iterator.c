@@ -71,13 +71,6 @@ static bool is_not_among_copies(const uint64_t *slot, const void *sought)
     return true;
 }
 
-/* In place of the program's `equal`, since a key that was removed may point to something freed. */
-static bool has_same_large_key(const uint64_t *slot, const void *sought)
-{
-    const struct key *key = sought;
-    return memcmp(key_in_record(slot), key->data, key->policy->format.key_size) == 0;
-}
-
 /* In the section in which it was copied. Nothing tells an object's key, so one that is gone may
  * have been replaced by any twin that is new. Its key must then be met, and the old object stands
  * for it. */
@@ -86,8 +79,10 @@ static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
     const tally_table *table = iterator->table;
     struct key key;
     struct tally_task task = entry_task(TALLY_DO_GET, table, twin, &key);
-    if (table->kind == TALLY_MAP_KIND)
-        task.accept = has_same_large_key;
+    /* In place of the program's `equal`, since a key that was removed may point to something freed.
+     */
+    if (table_format(table)->form == FORM_RECORD_MAP)
+        task.accept = has_same_bytes;
     if (tally_find(table, &task, &iterator->place))
         return (struct entry){iterator->place.copy, twin.tag};
     task.sought = &iterator->step.copies;
@@ -98,7 +93,7 @@ static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
 /* ---- Entries that were copied in an earlier section ---- */
 
 struct candidates {
-    enum form form;
+    const struct slot_format *format;
     unsigned count;
     uint64_t *words; /* where to copy the last */
 };
@@ -107,31 +102,40 @@ struct candidates {
 static bool note_candidate(const uint64_t *slot, const void *sought)
 {
     struct candidates *candidates = as_pointer(as_bits(sought));
-    const bool is_string = candidates->form == FORM_STRING;
-    if (!is_string || entry_record(FORM_STRING, (struct entry){slot, 0})) {
+    if (candidates->format->form != FORM_STRING ||
+        entry_record(FORM_STRING, (struct entry){slot, 0})) {
         candidates->count++;
-        slot_copy_out(candidates->words, slot, is_string ? STRING_SHAPE.words : PAIR_SHAPE.words);
+        slot_copy_out(candidates->words, slot, candidates->format->shape.words);
     }
     return false;
+}
+
+/* Replaces the copies past `end` with the entries whose slots begin with this word and point to
+ * their keys. False for lack of memory. */
+static bool take_word(struct iterator *iterator, uint64_t word)
+{
+    struct copies *copies = &iterator->step.copies;
+    iterator->next_twin = copies->count = iterator->end;
+    const bool taken = tally_walk_take_hash(&iterator->step, iterator->table,
+                                            tally_mix(word, iterator->table->seed));
+    for (size_t twin = copies->count; twin-- > iterator->end;) {
+        const struct entry entry = copies_at(copies, twin);
+        if (entry.words[0] != word || !has_pointer_to_key(iterator, entry))
+            swap_copies(copies, twin, --copies->count);
+    }
+    race_checker_observe(iterator->table);
+    return taken;
 }
 
 /* The entry has had twins added since it was copied, and could be any of them. All are shown. */
 static void take_twins(struct iterator *iterator, size_t i)
 {
     struct copies *copies = &iterator->step.copies;
-    const uint64_t word = copies_at(copies, i).words[0];
     copies->words[i * copies->width + 1] = 0; /* one of them may have that address by now */
-    iterator->next_twin = copies->count = iterator->end;
-    if (!tally_walk_take_hash(&iterator->step, iterator->table,
-                              tally_mix(word, iterator->table->seed))) {
+    if (!take_word(iterator, copies_at(copies, i).words[0])) {
         iterator->status = TALLY_NO_MEMORY;
         iterator->has_lost_entries = true;
         iterator->next = iterator->end;
-    }
-    for (size_t twin = copies->count; twin-- > iterator->end;) {
-        const struct entry entry = copies_at(copies, twin);
-        if (entry.words[0] != word || !has_pointer_to_key(iterator, entry))
-            swap_copies(copies, twin, --copies->count);
     }
 }
 
@@ -141,14 +145,15 @@ static struct entry look_up(struct iterator *iterator, size_t i)
     const tally_table *table = iterator->table;
     const struct slot_format *format = table_format(table);
     const struct entry entry = copies_at(&iterator->step.copies, i);
-    struct tally_task task = {TALLY_DO_GET, table->kind, format->shape, entry.words,
-                              .tag_bit =
-                                  table->kind == TALLY_STR ? entry.tag & TALLY_TAG_OF_16_BYTES : 0};
+    const bool is_string = format->form == FORM_STRING;
+    struct tally_task task = {
+        TALLY_DO_GET, table->kind, format->shape,
+        entry.words,  is_string,   .tag_bit = is_string ? entry.tag & TALLY_TAG_OF_16_BYTES : 0};
     if (!has_pointer_to_key(iterator, entry))
         return tally_find(table, &task, &iterator->place)
                    ? (struct entry){iterator->place.copy, entry.tag}
                    : NO_ENTRY;
-    struct candidates candidates = {.form = format->form, .words = iterator->candidate};
+    struct candidates candidates = {.format = format, .words = iterator->candidate};
     task.accept = note_candidate;
     task.sought = &candidates;
     tally_find(table, &task, &iterator->place);
@@ -157,13 +162,18 @@ static struct entry look_up(struct iterator *iterator, size_t i)
     return candidates.count == 1 ? (struct entry){iterator->candidate, entry.tag} : NO_ENTRY;
 }
 
+static void begin_checking(struct iterator *iterator)
+{
+    if (form_has_pointers(table_format(iterator->table)->form))
+        set_twins_apart(iterator);
+    iterator->is_checking = true;
+}
+
 struct entry tally_iterator_check_next(struct iterator *iterator)
 {
     const struct copies *copies = &iterator->step.copies;
-    const enum form form = table_format(iterator->table)->form;
-    if (!iterator->is_checking && (form == FORM_OBJECT || form_has_records(form)))
-        set_twins_apart(iterator);
-    iterator->is_checking = true;
+    if (!iterator->is_checking)
+        begin_checking(iterator);
     struct entry entry = NO_ENTRY;
     while (!entry.words &&
            (iterator->next_twin < copies->count || iterator->next < iterator->end)) {
@@ -181,24 +191,43 @@ struct entry tally_iterator_check_next(struct iterator *iterator)
 
 /* ---- Steps ---- */
 
-void tally_iterator_begin(struct iterator *iterator, const tally_table *table, tally_cursor *cursor,
-                          size_t chains)
+static ALWAYS_INLINE void open_section(struct iterator *iterator, const tally_table *table)
 {
-    struct walk_step *step = &iterator->step;
     iterator->table = table;
     iterator->calm = thread_disturbances();
     section_enter();
-    iterator->status = tally_walk_step(table, cursor, chains, step);
-    iterator->is_checking = !step->has_values;
-    iterator->speller.loan = NULL;
-    iterator->has_lost_entries =
-        table->kind == TALLY_STR && !tally_speller_begin(&iterator->speller, table, &step->copies);
+}
+
+static ALWAYS_INLINE void prepare_to_show(struct iterator *iterator)
+{
+    struct copies *copies = &iterator->step.copies;
+    iterator->has_lost_entries = !tally_speller_begin(&iterator->speller, iterator->table, copies);
     if (UNLIKELY(iterator->has_lost_entries)) {
         iterator->status = TALLY_NO_MEMORY;
-        step->copies.count = 0;
+        copies->count = 0;
     }
     iterator->next = 0;
-    iterator->end = iterator->next_twin = step->copies.count;
+    iterator->end = iterator->next_twin = copies->count;
+    iterator->is_checking = false;
+    if (!iterator->step.has_values)
+        begin_checking(iterator);
+}
+
+void tally_iterator_begin(struct iterator *iterator, const tally_table *table, tally_cursor *cursor,
+                          size_t chains)
+{
+    open_section(iterator, table);
+    iterator->status = tally_walk_step(table, cursor, chains, &iterator->step);
+    prepare_to_show(iterator);
+}
+
+void tally_iterator_begin_at(struct iterator *iterator, const tally_table *table, uint64_t word)
+{
+    open_section(iterator, table);
+    tally_walk_step_begin(&iterator->step, table, 1);
+    iterator->end = 0;
+    iterator->status = take_word(iterator, word) ? TALLY_OK : TALLY_NO_MEMORY;
+    prepare_to_show(iterator);
 }
 
 void tally_iterator_end(struct iterator *iterator)

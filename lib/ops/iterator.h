@@ -24,8 +24,8 @@ struct iterator {
     size_t next, end; /* the step's copies that are still to come, apart from twins */
     size_t next_twin; /* those run from here to the last copy */
     struct speller speller;
-    struct place place;    /* of the entry that was last looked up */
-    uint64_t candidate[3]; /* its slot, if it was sought by its hash alone */
+    struct place place;                  /* of the entry that was last looked up */
+    uint64_t candidate[MOST_SLOT_WORDS]; /* its slot, if it was sought by its hash alone */
     struct walk_step step;
 };
 
@@ -44,6 +44,9 @@ static inline size_t more_chains(const struct iterator *iterator, size_t chains)
  */
 void tally_iterator_begin(struct iterator *iterator, const tally_table *table, tally_cursor *cursor,
                           size_t chains);
+
+/* The same, for a step of just the objects that have this hash of the program's. */
+void tally_iterator_begin_at(struct iterator *iterator, const tally_table *table, uint64_t word);
 
 /* It leaves the table alone, which the program may have freed on its last pass. */
 void tally_iterator_end(struct iterator *iterator);
@@ -79,25 +82,33 @@ static ALWAYS_INLINE bool iterator_next(struct iterator *iterator, struct entry 
 /* Shows an entry to the program. Returns TALLY_MORE if that answers true, and TALLY_OK if false. */
 typedef tally_status visit_fn(struct iterator *iterator, struct entry entry, void *visitor);
 
-/* A call of scan, or without a cursor, of each. It stops at any result but TALLY_MORE. */
+/* Shows the entries of a step, and ends it. It stops at any result but TALLY_MORE. */
+static ALWAYS_INLINE tally_status iterator_show(struct iterator *iterator, visit_fn *visit,
+                                                void *visitor)
+{
+    tally_status status = TALLY_MORE;
+    for (struct entry entry; status == TALLY_MORE && iterator_next(iterator, &entry);)
+        status = visit(iterator, entry, visitor);
+    tally_iterator_end(iterator);
+    return status == TALLY_MORE ? iterator->status : status;
+}
+
+/* A call of scan, or without a cursor, of each. */
 static ALWAYS_INLINE tally_status iterate(const tally_table *table, tally_cursor *cursor,
                                           visit_fn *visit, void *visitor, const char *caller)
 {
     thread_admit(READS, caller);
     tally_cursor place = cursor ? *cursor : (tally_cursor){{0}};
     struct iterator iterator;
-    tally_status status = TALLY_MORE;
+    tally_status status;
     size_t chains = cursor ? SCANNED_CHAINS : FIRST_CHAINS;
     do {
         tally_iterator_begin(&iterator, table, &place, chains);
-        for (struct entry entry; status == TALLY_MORE && iterator_next(&iterator, &entry);)
-            status = visit(&iterator, entry, visitor);
-        status = status == TALLY_MORE ? iterator.status : status;
-        tally_iterator_end(&iterator);
+        status = iterator_show(&iterator, visit, visitor);
         chains = more_chains(&iterator, chains);
     } while (!cursor && status == TALLY_MORE);
     if (cursor && !iterator.has_lost_entries)
-        *cursor = status == TALLY_OK ? (tally_cursor){{0}} : place;
+        *cursor = status == TALLY_OK ? tally_cursor_rewound(place) : place;
     return status;
 }
 

@@ -1,33 +1,31 @@
 #include "ops/keys.h"
 
-#include <tally/map.h>
+#include <tally/inline/map_type.h>
 
-void tally_map_key_words(const tally_table *table, const void *data, uint64_t *words)
+unsigned tally_map_key_fill(const tally_table *table, const void *data, struct key *key)
 {
     const struct slot_format *format = table_format(table);
-    const tally_map_type type = {.key_size = format->key_size,
-                                 .hash = table->policy->hash,
-                                 .is_bytes = format->form == FORM_BYTES_MAP};
-    if (format->form == FORM_RECORD_MAP)
-        words[0] = type.hash(data, NULL);
-    else
-        tally_map_pack(type, data, table->seed, words);
-}
-
-const void *tally_map_key_of(const tally_table *table, const uint64_t *entry,
-                             uint64_t room[TALLY_MOST_KEY_WORDS])
-{
-    const struct slot_format *format = table_format(table);
-    if (format->form != FORM_BYTES_MAP)
-        return format->form == FORM_RECORD_MAP ? key_in_record(entry) : entry + 1;
-    return tally_unpack_bytes(entry, format->key_size, table->seed, room);
+    const bool is_string = format_has_strings(format);
+    const struct tally_string *string = data;
+    key->data = is_string ? string->bytes : data;
+    key->length = is_string ? string->length : format->key_size;
+    if (format->form == FORM_RECORD_MAP || (is_string && !key_is_short(key->length))) {
+        key->words[0] = is_string ? string_hash(table, key->data, key->length)
+                                  : table->policy->hash(data, NULL);
+        return 0;
+    }
+    const tally_map_type type = {is_string                        ? TALLY_STRING_KEYS
+                                 : format->form == FORM_BYTES_MAP ? TALLY_BYTE_KEYS
+                                                                  : TALLY_HASHED_KEYS,
+                                 format->key_size, .hash = table->policy->hash};
+    return tally_map_pack(type, data, table->seed, key->words);
 }
 
 bool tally_speller_begin(struct speller *speller, const tally_table *table,
                          const struct copies *copies)
 {
     *speller = (struct speller){table->seed, NULL};
-    if (!loans_are_held())
+    if (table_format(table)->form != FORM_STRING || !loans_are_held())
         return true;
     size_t bytes = 0;
     for (size_t i = 0; i < copies->count; i++) {

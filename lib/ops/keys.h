@@ -10,7 +10,7 @@
 struct key {
     const struct policy *policy;
     const void *data; /* the program's key; for an exact one, the entry's second word */
-    size_t length;    /* of a long string */
+    size_t length;    /* of a key that has a record */
     uint64_t words[TALLY_MOST_KEY_WORDS];
 };
 
@@ -19,9 +19,7 @@ struct key {
 static inline bool has_long_string(const uint64_t *slot, const void *sought)
 {
     const struct key *key = sought;
-    const struct record *record = entry_record(FORM_STRING, (struct entry){slot, 0});
-    return record && long_key_length(record) == key->length &&
-           memcmp(record->key, key->data, key->length) == 0;
+    return slot_has_long_string(slot, key->data, key->length);
 }
 
 static inline bool has_matching_object(const uint64_t *slot, const void *sought)
@@ -41,7 +39,9 @@ static ALWAYS_INLINE struct tally_task task_with(enum tally_verb verb, tally_kin
                                                  struct tally_shape shape, struct key *key,
                                                  tally_accept_fn *accept)
 {
-    return (struct tally_task){verb, kind, shape, key->words, .accept = accept, .sought = key};
+    return (struct tally_task){
+        verb,         kind, shape, key->words, .is_string = kind == TALLY_STR, .accept = accept,
+        .sought = key};
 }
 
 static ALWAYS_INLINE struct tally_task integer_task(enum tally_verb verb, uint64_t integer,
@@ -61,7 +61,21 @@ static ALWAYS_INLINE struct tally_task short_string_task(enum tally_verb verb,
     return task;
 }
 
+static inline bool string_is_refused(enum tally_verb verb, size_t length)
+{
+    return UNLIKELY(length > TALLY_MAX_KEY_LENGTH) && verb != TALLY_DO_GET &&
+           verb != TALLY_DO_REMOVE;
+}
+
 /* A key that is too long is not read at all. No record has its length, so it matches nothing. */
+static ALWAYS_INLINE uint64_t string_hash(const tally_table *table, const void *bytes,
+                                          size_t length)
+{
+    return LIKELY(length <= TALLY_MAX_KEY_LENGTH)
+               ? tally_hash_with(table->policy->secret, bytes, length)
+               : 0;
+}
+
 static ALWAYS_INLINE struct tally_task long_string_task(enum tally_verb verb,
                                                         const tally_table *table, const void *bytes,
                                                         size_t length, struct key *key)
@@ -70,9 +84,7 @@ static ALWAYS_INLINE struct tally_task long_string_task(enum tally_verb verb,
     task.needs_record = true;
     key->data = bytes;
     key->length = length;
-    key->words[0] = LIKELY(length <= TALLY_MAX_KEY_LENGTH)
-                        ? tally_hash_with(table->policy->secret, bytes, length)
-                        : 0;
+    key->words[0] = string_hash(table, bytes, length);
     return task;
 }
 
@@ -102,40 +114,63 @@ static inline struct tally_task pointer_task(enum tally_verb verb, tally_kind ki
     return task_with(verb, kind, PAIR_SHAPE, key, has_pointer);
 }
 
-static inline const void *key_in_record(const uint64_t *entry)
+/* ---- Maps ---- */
+
+static inline struct tally_string key_in_record(const struct key *key, const uint64_t *slot)
 {
-    return ((const struct map_record *)as_pointer(TALLY_LOAD(&entry[RECORD_WORD])))->key;
+    return record_key(&key->policy->format, as_pointer(TALLY_LOAD(&slot[RECORD_WORD])));
 }
 
 static inline bool has_equal_key(const uint64_t *slot, const void *sought)
 {
     const struct key *key = sought;
     const bool has_record = key->policy->format.form == FORM_RECORD_MAP;
-    return key->policy->match(has_record ? key_in_record(slot) : slot + 1, key->data, NULL);
+    return key->policy->match(
+        has_record ? key_in_record(key, slot).bytes : (const void *)(slot + 1), key->data, NULL);
 }
 
-/* The caller fills in the key's words. */
-static ALWAYS_INLINE struct tally_task
-packed_map_task(enum tally_verb verb, const tally_table *table, const void *data, struct key *key)
+/* For a map of records. It calls nothing of the program's. */
+static inline bool has_same_bytes(const uint64_t *slot, const void *sought)
+{
+    const struct key *key = sought;
+    const struct tally_string own = key_in_record(key, slot);
+    return own.length == key->length &&
+           (own.length == 0 || memcmp(own.bytes, key->data, own.length) == 0);
+}
+
+/* For a table of any form but objects. The caller fills in the key's words, its data and length. */
+static ALWAYS_INLINE struct tally_task packed_task(enum tally_verb verb, const tally_table *table,
+                                                   bool has_record, struct key *key)
 {
     const struct slot_format *format = table_format(table);
-    struct tally_task task = task_with(verb, TALLY_MAP_KIND, format->shape, key,
-                                       format->form == FORM_BYTES_MAP ? NULL : has_equal_key);
-    task.needs_record = format->form == FORM_RECORD_MAP;
+    tally_accept_fn *accept = NULL;
+    if (format->form == FORM_STRING)
+        accept = has_record ? has_long_string : NULL;
+    else if (form_is_hashed_by_program(format->form))
+        accept = format_has_strings(format) ? has_same_bytes : has_equal_key;
+    struct tally_task task = task_with(verb, table->kind, format->shape, key, accept);
+    task.is_string = format->form == FORM_STRING;
+    task.needs_record = has_record;
     key->policy = table->policy;
-    key->data = data;
     return task;
 }
 
-/* The table must be a map. */
-void tally_map_key_words(const tally_table *table, const void *data, uint64_t *words);
+/* Fills in a key from what a call on a map was given. Returns the `tag_bit` of its task. */
+unsigned tally_map_key_fill(const tally_table *table, const void *data, struct key *key);
 
 static ALWAYS_INLINE struct tally_task map_task(enum tally_verb verb, const tally_table *table,
                                                 const void *data, struct key *key)
 {
-    tally_map_key_words(table, data, key->words);
-    return packed_map_task(verb, table, data, key);
+    const enum form form = table_format(table)->form;
+    const unsigned tag_bit = tally_map_key_fill(table, data, key);
+    struct tally_task task = packed_task(
+        verb, table, form == FORM_RECORD_MAP || (form == FORM_STRING && !key_is_short(key->length)),
+        key);
+    task.tag_bit = tag_bit;
+    return task;
 }
+
+/* ---- Any form ---- */
 
 /* For an entry that a walk has copied, in the same read section. An object is sought by its address
  * and any other entry by its key, since a record may have been moved. */
@@ -147,16 +182,13 @@ static ALWAYS_INLINE struct tally_task entry_task(enum tally_verb verb, const ta
     if (format->form == FORM_OBJECT)
         return pointer_task(verb, TALLY_OBJ, entry.words[0], as_pointer(entry.words[1]), key);
     slot_copy_out(key->words, entry.words, format->shape.key_words);
-    if (table->kind == TALLY_MAP_KIND)
-        return packed_map_task(verb, table, record ? key_in_record(entry.words) : key->words + 1,
-                               key);
-    struct tally_task task =
-        task_with(verb, table->kind, format->shape, key, record ? has_long_string : NULL);
-    task.tag_bit = format->form == FORM_STRING ? entry.tag & TALLY_TAG_OF_16_BYTES : 0;
+    key->data = key->words + 1;
     if (record) {
-        key->data = record->key;
-        key->length = long_key_length(record);
+        key->data = record_key(format, record).bytes;
+        key->length = record_key(format, record).length;
     }
+    struct tally_task task = packed_task(verb, table, record != NULL, key);
+    task.tag_bit = task.is_string ? entry.tag & TALLY_TAG_OF_16_BYTES : 0;
     return task;
 }
 
@@ -168,6 +200,7 @@ static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task ta
     to->kind = task.kind;
     to->shape = task.shape;
     to->key = task.key;
+    to->is_string = task.is_string;
     to->tag_bit = task.tag_bit;
     to->accept = task.accept;
     to->sought = task.sought;
@@ -179,10 +212,6 @@ static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task ta
 }
 
 /* ---- Back again ---- */
-
-/* The key of a map's entry. It is aligned to 8, and may have been written to `room`. */
-const void *tally_map_key_of(const tally_table *table, const uint64_t *entry,
-                             uint64_t room[TALLY_MOST_KEY_WORDS]);
 
 /* A short string is nowhere in the table as a string, so it is spelled out for each visit. Inside a
  * read section of the program's own, the copy must last as long as that, and so is a loan. */
@@ -197,14 +226,40 @@ bool tally_speller_begin(struct speller *speller, const tally_table *table,
                          const struct copies *copies);
 
 /* `room`, of SHORT_KEY_ROOM bytes, is for a key that needs no loan. */
-static ALWAYS_INLINE struct string speller_next(struct speller *speller, struct entry entry,
-                                                char *room)
+static ALWAYS_INLINE struct tally_string speller_next(struct speller *speller, struct entry entry,
+                                                      char *room)
 {
-    const struct string key =
+    const struct tally_string key =
         string_unpack(entry, speller->seed, speller->loan ? speller->loan : room);
     if (speller->loan && key_is_short(key.length))
         speller->loan += key.length + 1;
     return key;
+}
+
+/* Where a key is put together, if it is nowhere in the table as the program knows it. */
+union key_room {
+    uint64_t words[TALLY_MOST_KEY_WORDS];
+    struct {
+        struct tally_string string;
+        char short_key[SHORT_KEY_ROOM];
+    };
+};
+
+/* The key of a map's entry, as a call on the map takes it. It is aligned to 8. */
+static ALWAYS_INLINE const void *map_key_of(const struct slot_format *format,
+                                            struct speller *speller, struct entry entry,
+                                            union key_room *room)
+{
+    if (format->form == FORM_BYTES_MAP)
+        return format->shape.key_words == 1
+                   ? entry.words
+                   : tally_unpack_bytes(entry.words, format->key_size, speller->seed, room->words);
+    if (format->form == FORM_HASHED_MAP)
+        return entry.words + 1;
+    room->string = format->form == FORM_STRING
+                       ? speller_next(speller, entry, room->short_key)
+                       : record_key(format, as_pointer(TALLY_LOAD(&entry.words[RECORD_WORD])));
+    return format_has_strings(format) ? (const void *)&room->string : room->string.bytes;
 }
 
 static inline void speller_end(const struct speller *speller)

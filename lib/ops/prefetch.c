@@ -20,7 +20,7 @@ static void follow_up(const tally_table *table, const struct array *array, uint6
 {
     const uint64_t index = array_index_of(array, hash);
     const struct bucket head = array_bucket(array, index);
-    const unsigned tag = tally_tag(hash, table->kind, 0);
+    const unsigned tag = tally_tag(hash, table_format(table)->form == FORM_STRING, 0);
     const unsigned matches = tally_slots_with(tally_tags_of(head.header), tag);
     if (!matches) {
         array_prefetch_overflow(array, index);

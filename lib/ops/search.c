@@ -88,7 +88,7 @@ static ALWAYS_INLINE bool find(const tally_table *table, const struct tally_task
 {
     ASSERT(section_is_open());
     place->hash = tally_mix(task->key[0], table->seed);
-    place->tag = tally_tag(place->hash, task->kind, task->tag_bit);
+    place->tag = tally_tag(place->hash, task->is_string, task->tag_bit);
     for (place->array = table_array(table);;) {
         place->index = array_index_of(place->array, place->hash);
         const enum search_result result = search_chain(table, task, shape, place);
@@ -105,7 +105,8 @@ static ALWAYS_INLINE bool find(const tally_table *table, const struct tally_task
 bool tally_find(const tally_table *table, const struct tally_task *task, struct place *place)
 {
     const struct tally_shape shape = task->shape;
-    return shape.words == 2 && shape.key_words == 1   ? find(table, task, PAIR_SHAPE, place)
+    return shape.words == 1                           ? find(table, task, WORD_SHAPE, place)
+           : shape.words == 2 && shape.key_words == 1 ? find(table, task, PAIR_SHAPE, place)
            : shape.words == 3 && shape.key_words == 2 ? find(table, task, STRING_SHAPE, place)
                                                       : find(table, task, shape, place);
 }

@@ -208,6 +208,59 @@ static tally_status take_chains(struct walk_step *step, const tally_table *table
     return TALLY_MORE;
 }
 
+/* ---- Shares ---- */
+
+tally_cursor tally_cursor_part(size_t part, size_t parts)
+{
+    tally_cursor cursor;
+    struct share *share = (void *)&cursor;
+    *share = (struct share){SHARE_MARKER, .range = {1, 0}}; /* which is not valid */
+    if (part < parts)
+        share->range =
+            (struct hash_range){hash_part_start(part, parts), hash_part_start(part + 1, parts) - 1};
+    share->next = share->range.first;
+    return cursor;
+}
+
+tally_cursor tally_cursor_rewound(tally_cursor cursor)
+{
+    struct share *share = (void *)&cursor;
+    share->next = share->range.first;
+    return share->marker == SHARE_MARKER ? cursor : (tally_cursor){{0}};
+}
+
+/* Takes whole chains, if the share has some from `next` on and they can be had. Returns whether it
+ * took any. The chain that holds the share's last hash is never among them. */
+static bool take_whole_chains(struct walk_step *step, const struct array *array,
+                              struct share *share)
+{
+    uint32_t indexes[SCANNED_CHAINS];
+    const uint64_t first = array_index_of(array, share->next);
+    const size_t count = min_u64(array_index_of(array, share->range.last) - first, SCANNED_CHAINS);
+    if (share->next > 0 && array_index_of(array, share->next - 1) == first)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        indexes[i] = (uint32_t)(first + i);
+        array_prefetch_overflow(array, first + SCANNED_CHAINS + i);
+    }
+    const size_t taken = tally_gather(array, indexes, count, 0, 0, &step->copies);
+    if (taken > 0)
+        share->next = hash_part_start(first + taken, array->size);
+    return taken > 0;
+}
+
+static tally_status take_share(struct walk_step *step, const tally_table *table,
+                               struct share *share)
+{
+    if (take_whole_chains(step, table_array(table), share))
+        return TALLY_MORE;
+    struct hash_range range = {share->next, share->range.last};
+    if (!take_range(step, table, &range))
+        return TALLY_NO_MEMORY;
+    share->next = range.last + 1;
+    return range.last == share->range.last ? TALLY_OK : TALLY_MORE;
+}
+
 /* ---- Steps ---- */
 
 static void fetch_pointed_to(struct slot_format format, struct copies copies)
@@ -242,28 +295,36 @@ static tally_status step_fill(struct walk_step *step, const tally_table *table,
     return position->row < row_count(position) ? TALLY_MORE : TALLY_OK;
 }
 
-tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, size_t chains,
-                             struct walk_step *step)
+void tally_walk_step_begin(struct walk_step *step, const tally_table *table, size_t chains)
 {
     const struct slot_format *format = table_format(table);
     const struct tally_shape shape = format->shape;
-    const bool has_pointers = format->form == FORM_OBJECT || form_has_records(format->form);
     const unsigned width = shape.words <= TALLY_MOST_KEY_WORDS ? shape.words : shape.key_words;
     /* What is left over is for tally_walk_take_hash(). */
-    const size_t room = whole_room(width) - (has_pointers ? LEAST_ROOM : 0);
+    const size_t room =
+        max_u64(whole_room(width) - (form_has_pointers(format->form) ? LEAST_ROOM : 0), LEAST_ROOM);
     step->copies =
         (struct copies){step->words, step->tags, width,
                         .room = chains > SCANNED_CHAINS ? room : min_u64(room, SCANNED_ENTRIES)};
     step->has_values = width == shape.words;
+}
+
+tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, size_t chains,
+                             struct walk_step *step)
+{
+    tally_walk_step_begin(step, table, chains);
     struct position *position = (void *)cursor;
+    struct share *share = (void *)cursor;
+    const bool is_share = share->marker == SHARE_MARKER;
     if (position->parts == 0)
         *position = position_new(table);
-    else if (!position_is_valid(position))
+    else if (is_share ? !share_is_valid(share) : !position_is_valid(position))
         return TALLY_INVALID;
-    const tally_status status = step_fill(step, table, position, chains);
+    const tally_status status =
+        is_share ? take_share(step, table, share) : step_fill(step, table, position, chains);
 
-    if (has_pointers)
-        fetch_pointed_to(*format, step->copies);
+    if (form_has_pointers(table_format(table)->form))
+        fetch_pointed_to(*table_format(table), step->copies);
     race_checker_observe(table);
     return status;
 }

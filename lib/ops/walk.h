@@ -20,6 +20,12 @@ struct walk_step {
     uint8_t tags[STEP_ENTRIES];
 };
 
+/* Empties a step, and gives it room for a call of scan, or if `chains` is more, all that it has. */
+void tally_walk_step_begin(struct walk_step *step, const tally_table *table, size_t chains);
+
+/* The cursor at the start of the same walk: zeros, unless it is of a share. */
+tally_cursor tally_cursor_rewound(tally_cursor cursor);
+
 /* In a read section, until the end of which the entries are good. Fills the step from up to so many
  * chains, perhaps with no entry, and moves the cursor past them. Returns TALLY_MORE, TALLY_OK with
  * the last entries, TALLY_NO_MEMORY with those that came before the failure, or TALLY_INVALID.

@@ -11,6 +11,7 @@
 #ifndef TALLY_LIB_OPS_WALK_ORDER_H
 #define TALLY_LIB_OPS_WALK_ORDER_H
 
+#include "storage/chain.h"
 #include "storage/hash.h"
 #include "storage/sizing.h"
 
@@ -144,6 +145,27 @@ static inline bool position_is_valid(const struct position *position)
            position->row < row_count(position) && position->column < column_count(position) &&
            (position->hash == 0 ||
             tally_part(position->hash, position->parts) == position_part(position));
+}
+
+/* ---- A cursor from tally_cursor_part() ----
+ *
+ * Threads may start on their shares when the table has different sizes, so a share is a range of
+ * hashes, which means the same at any size. It is taken in hash order. */
+
+#define SHARE_MARKER UINT32_MAX /* in place of `parts`, which is never that */
+
+struct __attribute__((may_alias)) share {
+    uint32_t marker, unused;
+    struct hash_range range;
+    uint64_t next; /* the first hash that is still to come */
+};
+
+_Static_assert(sizeof(struct share) == sizeof(tally_cursor), "or a cursor is a share");
+
+static inline bool share_is_valid(const struct share *share)
+{
+    return share->unused == 0 && share->range.first <= share->next &&
+           share->next <= share->range.last;
 }
 
 #endif

@@ -19,11 +19,10 @@ static uint64_t fingerprint_of(const tally_table *table, struct entry entry)
 {
     const struct slot_format *format = table_format(table);
     const struct record *record = entry_record(format->form, entry);
-    if (record && format->form == FORM_RECORD_MAP)
-        return tally_hash_with(table->policy->secret,
-                               ((const struct map_record *)(const void *)record)->key,
-                               format->key_size) |
-               1;
+    if (record && format->form == FORM_RECORD_MAP) {
+        const struct tally_string key = record_key(format, record);
+        return tally_hash_with(table->policy->secret, key.bytes, key.length) | 1;
+    }
     const size_t count = format->form == FORM_OBJECT ? 2 : record ? 1 : format->shape.key_words;
     uint64_t fingerprint = table->seed;
     for (size_t i = 0; i < count; i++)

@@ -72,9 +72,7 @@ static ALWAYS_INLINE size_t record_bytes(const struct write *write)
     const struct key *key = write->task->sought;
     if (!write->task->needs_record)
         return write->request->record ? write->request->record->bytes : 0;
-    return write->task->kind == TALLY_STR
-               ? long_key_bytes(key->length)
-               : format_record_layout(table_format(write->call.table)).record_bytes;
+    return record_bytes_for(table_format(write->call.table), key->length);
 }
 
 /* Those that `size` gives for the value to be stored. With no lock held. */
@@ -165,16 +163,14 @@ static ALWAYS_INLINE void fill_slot(const struct write *write, uint64_t *slot,
         slot_copy_in(slot + shape.key_words, task->value, shape.words - shape.key_words);
         return;
     }
-    uint64_t words[] = {task->key[0], as_bits(record), 0};
-    if (task->kind == TALLY_STR) {
-        long_key_write(record, key->data, key->length);
-        words[2] = *(const uint64_t *)task->value;
-    } else {
-        map_fill(format_record_layout(table_format(write->call.table)), (void *)record, key->data,
-                 task->value);
-    }
+    const struct slot_format *format = table_format(write->call.table);
+    const uint64_t words[] = {task->key[0], as_bits(record)};
+    record_set_key(format, record, key->data, key->length);
+    if (format->form == FORM_RECORD_MAP)
+        map_fill((void *)record, format->value_words, task->value);
     race_checker_publish(write->call.table);
-    slot_copy_in(slot, words, task->kind == TALLY_STR ? 3 : 2);
+    slot_copy_in(slot, words, 2);
+    slot_copy_in(slot + 2, task->value, shape.words - 2);
 }
 
 /* It is counted under the lock, and so before its remove can be. */
@@ -202,11 +198,11 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
 }
 
 /* A map refuses a key that is not equal to itself, since no call could find it again. */
-static ALWAYS_INLINE bool key_is_sound(const struct tally_task *task)
+static ALWAYS_INLINE bool key_is_sound(const tally_table *table, const struct tally_task *task)
 {
     const struct key *key = task->sought;
-    return task->kind != TALLY_MAP_KIND || !task->accept ||
-           key->policy->match(key->data, key->data, NULL);
+    return task->kind != TALLY_MAP_KIND || !task->accept || !table->policy->match ||
+           table->policy->match(key->data, key->data, NULL);
 }
 
 static ALWAYS_INLINE enum next insert(struct write *write)
@@ -215,7 +211,7 @@ static ALWAYS_INLINE enum next insert(struct write *write)
     const struct tally_task *task = write->task;
     const struct place *place = &write->place;
     const bool is_update = task->verb == TALLY_DO_UPDATE;
-    if (UNLIKELY(!key_is_sound(task)))
+    if (UNLIKELY(!key_is_sound(table, task)))
         return fail(write, TALLY_INVALID, 0);
     if (UNLIKELY(!write->call.line))
         write->call.line = tally_table_first_line(table);
@@ -276,7 +272,7 @@ static void overwrite_and_unlock(const struct write *write, const void *value)
     if (UNLIKELY(shares_draft))
         tally_shared_draft_take();
     if (format->form == FORM_RECORD_MAP)
-        map_write(format_record_layout(format), as_pointer(locked_word(write)), value);
+        map_write(as_pointer(locked_word(write)), format->value_words, value);
     else
         change = tally_overwrite(write->place.head, slot + format->shape.key_words, value,
                                  format->value_words);

@@ -57,7 +57,7 @@ static void finish_move(struct resize *resize)
         tally_array_fixed_bytes(to->size, to->shape) + atomic_load(&to->overflow.movers_bytes);
     budget_return_bytes(table_budget(table), paid - owed);
     const bool is_kept = old_bytes <= MOST_OUTGROWN_BYTES && to->size > resize->rehash.from->size &&
-                         !budget_limits_bytes(table_budget(table));
+                         !table_budget(table);
     if (is_kept) {
         to->outgrown = resize->rehash.from;
         relaxed_store(&to->outgrown_bytes, old_bytes);

@@ -150,7 +150,8 @@ tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, ui
                                  uint64_t *moved)
 {
     const struct tally_shape shape = rehash->from->shape;
-    return shape.words == 2   ? rehash_groups(rehash, PAIR_SHAPE, first, end, moved)
+    return shape.words == 1   ? rehash_groups(rehash, WORD_SHAPE, first, end, moved)
+           : shape.words == 2 ? rehash_groups(rehash, PAIR_SHAPE, first, end, moved)
            : shape.words == 3 ? rehash_groups(rehash, STRING_SHAPE, first, end, moved)
                               : rehash_groups(rehash, shape, first, end, moved);
 }

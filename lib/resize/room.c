@@ -42,7 +42,7 @@ bool tally_room_admits(const tally_table *table, struct array *array, uint64_t i
 
 static bool fits_when_empty(const tally_table *table, uint64_t bytes)
 {
-    const uint64_t limit = min_u64(table_budget(table)->bytes.limit, INT64_MAX);
+    const uint64_t limit = allowance_most(&table_budget(table)->bytes);
     const uint64_t bare =
         table_charged_bytes(table) +
         tally_array_fixed_bytes(plan_first_size(table), table_format(table)->shape);
@@ -69,6 +69,6 @@ tally_status tally_room_after_refusal(tally_table *table, uint64_t bytes)
     /* The caller has nothing left to evict, so it must see out the resize that holds the bytes. */
     if (progress == STUCK)
         tally_back_off(SPIN_ROUNDS);
-    const bool fits_now = allowance_used(&budget->bytes) + bytes <= budget->bytes.limit;
+    const bool fits_now = allowance_used(&budget->bytes) + bytes <= allowance_most(&budget->bytes);
     return fits_now || progress == STUCK || progress == ADVANCED ? TALLY_BUSY : TALLY_FULL;
 }

@@ -17,7 +17,7 @@ struct verdict {
     _Atomic uint32_t factor;           /* the most that the array may shrink by; 0 for no verdict */
 };
 
-/* The first two fields, and the size of the whole, are those of struct tally_array. */
+/* The first three fields, and the size of the whole, are those of struct tally_array. */
 struct array {
     uint64_t size;
     uint64_t *slots;
@@ -39,7 +39,8 @@ struct array {
 
 _Static_assert(sizeof(struct array) == sizeof(struct tally_array) &&
                    offsetof(struct array, size) == offsetof(struct tally_array, size) &&
-                   offsetof(struct array, slots) == offsetof(struct tally_array, slots),
+                   offsetof(struct array, slots) == offsetof(struct tally_array, slots) &&
+                   offsetof(struct array, next) == offsetof(struct tally_array, next),
                "inlined calls read it");
 
 /* Stands in until a table's first add, so that lookups need no test for a table without an array.

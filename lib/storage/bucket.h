@@ -64,7 +64,9 @@ static ALWAYS_INLINE void slot_copy(uint64_t *to, const uint64_t *from, size_t w
 static ALWAYS_INLINE void slots_prefetch(const uint64_t *slots, uint64_t hash,
                                          struct tally_shape shape)
 {
-    if (shape.words == 2)
+    if (shape.words == 1)
+        tally_fetch_all(slots, 1);
+    else if (shape.words == 2)
         tally_fetch_all(slots, 2);
     else if (shape.words == 3)
         tally_fetch_all(slots, 3);

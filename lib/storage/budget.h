@@ -1,5 +1,5 @@
-/* The shared counts behind max_entries and max_bytes. A table with no limit has a NULL budget, for
- * which every call here succeeds and does nothing. */
+/* The shared counts behind max_entries and max_bytes. A table that was made with neither has a NULL
+ * budget, for which every call here succeeds and does nothing. */
 #ifndef TALLY_LIB_STORAGE_BUDGET_H
 #define TALLY_LIB_STORAGE_BUDGET_H
 
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 struct allowance {
-    uint64_t limit; /* 0 for none, and then nothing is counted */
+    _Atomic uint64_t limit; /* 0 for none. Even then it counts, since tally_limit() may set one. */
     /* It can dip below 0: what an update stores may be removed before it has been weighed. */
     _Atomic int64_t used;
 };
@@ -25,40 +25,42 @@ static inline uint64_t allowance_used(const struct allowance *allowance)
     return used > 0 ? (uint64_t)used : 0;
 }
 
-/* How much more could be taken now, from an allowance that has a limit. */
-static inline uint64_t allowance_left(const struct allowance *allowance)
+/* The limit, or without one, a number that nothing reaches. */
+static inline uint64_t allowance_most(const struct allowance *allowance)
 {
-    const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
-    return limit - min_u64(allowance_used(allowance), limit);
+    const uint64_t limit = atomic_load(&allowance->limit);
+    return limit != 0 ? min_u64(limit, INT64_MAX) : INT64_MAX;
 }
 
-static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
+/* How much more could be taken now. */
+static inline uint64_t allowance_left(const struct allowance *allowance)
 {
-    if (allowance->limit == 0)
-        return true;
-    const uint64_t limit = min_u64(allowance->limit, INT64_MAX);
-    if (amount > limit)
-        return false;
-    int64_t used = atomic_load(&allowance->used);
-    do {
-        if (used > (int64_t)(limit - amount))
-            return false;
-    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
-    return true;
+    const uint64_t most = allowance_most(allowance);
+    return most - min_u64(allowance_used(allowance), most);
 }
 
 /* Adds regardless of the limit. The sum wraps, so a negated amount subtracts. */
 static inline void allowance_adjust(struct allowance *allowance, uint64_t amount)
 {
-    if (allowance->limit != 0 && amount != 0)
+    if (amount != 0)
         atomic_fetch_add(&allowance->used, (int64_t)amount);
 }
 
-/* 0 for no limit. Entries are counted even then, since a limit on bytes needs to know the load. */
-static inline struct budget budget_of(uint64_t max_entries, uint64_t max_bytes)
+static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
 {
-    return (struct budget){.entries.limit = max_entries != 0 ? max_entries : UINT64_MAX,
-                           .bytes.limit = max_bytes};
+    if (atomic_load(&allowance->limit) == 0) {
+        allowance_adjust(allowance, amount);
+        return true;
+    }
+    const uint64_t most = allowance_most(allowance);
+    if (amount > most)
+        return false;
+    int64_t used = atomic_load(&allowance->used);
+    do {
+        if (used > (int64_t)(most - amount))
+            return false;
+    } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
+    return true;
 }
 
 static inline bool budget_limits_bytes(const struct budget *budget)

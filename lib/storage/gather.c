@@ -6,6 +6,10 @@
 static ALWAYS_INLINE void copy_slot(uint64_t *to, const uint64_t *slot, size_t words)
 {
 #if TALLY_X86
+    if (words == 1) {
+        slot_copy_out(to, slot, 1);
+        return;
+    }
     const tally_tags pair = tally_tags_of((const void *)slot);
     memcpy(to, &pair, sizeof pair);
     slot_copy_out(to + 2, slot + 2, words - 2);
@@ -32,9 +36,11 @@ static ALWAYS_INLINE size_t copy_bucket(struct bucket bucket, size_t slots, size
     const unsigned used = slots_in_use(bucket.header);
     TALLY_SYNC_POINT(AFTER_TAGS_READ);
     if (is_wide) {
-        for (unsigned left = used; left; left &= left - 1)
-            slot_copy_out(to.words + to.count++ * to.width,
-                          bucket.slots + tally_first_slot(left) * words, to.width);
+        for (unsigned left = used; left; left &= left - 1, to.count++) {
+            const size_t slot = tally_first_slot(left);
+            slot_copy_out(to.words + to.count * to.width, bucket.slots + slot * words, to.width);
+            to.tags[to.count] = (uint8_t)tag_at(bucket.header, slot);
+        }
         return to.count;
     }
     const size_t group = min_u64(slots, GROUP_SLOTS);
@@ -114,6 +120,8 @@ size_t tally_gather(const struct array *array, const uint32_t *indexes, size_t c
                     uint32_t near_flips, uint32_t far_flips, struct copies *copies)
 {
     const size_t words = array->shape.words;
+    if (words == 1)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 1, false);
     if (words == 2)
         return gather(array, indexes, count, near_flips, far_flips, copies, 2, false);
     if (words == 3)

@@ -1,7 +1,7 @@
 /* The record of a map whose key or value is too large for a slot: one key, and a value that is
  * rewritten in place while readers copy it.
  *
- *   | header | sequence | key | value, if the sequence is even | value, if it is odd |
+ *   | header | sequence | value, if the sequence is even | value, if it is odd | key | NUL |
  *
  * A writer, which holds the chain's lock, fills the copy that is not current and then advances the
  * sequence. So a reader has a whole value to copy wherever the writer is suspended. Its copy can be
@@ -24,59 +24,44 @@
 struct map_record {
     char header[sizeof(struct record)];
     _Atomic uint32_t sequence;
-    uint64_t key[];
+    uint64_t values[];
 };
-
-/* The same for every record of a map. */
-struct map_layout {
-    uint32_t key_size, value_words;
-    uint32_t value_offset, record_bytes;
-};
-
-static inline struct map_layout map_layout_of(uint32_t key_size, uint32_t value_words)
-{
-    const uint32_t value_offset = (uint32_t)sizeof(struct map_record) + (key_size + 7) / 8 * 8;
-    return (struct map_layout){key_size, value_words, value_offset,
-                               value_offset + 2 * 8 * value_words};
-}
 
 static inline uint32_t map_sequence(const struct map_record *record)
 {
     return atomic_load_explicit(&record->sequence, memory_order_acquire);
 }
 
-static inline uint64_t *map_copy_for(struct map_layout layout, const struct map_record *record,
+/* Here and below, `words` is the length of a value. */
+static inline uint64_t *map_copy_for(const struct map_record *record, uint32_t words,
                                      uint32_t sequence)
 {
-    return as_pointer(as_bits(record) + layout.value_offset +
-                      (size_t)(sequence % 2 * layout.value_words) * 8);
+    return as_pointer(as_bits(record->values + (size_t)(sequence % 2) * words));
 }
 
 /* With or without the lock. */
-static inline void map_read(struct map_layout layout, const struct map_record *record, void *value)
+static inline void map_read(const struct map_record *record, uint32_t words, void *value)
 {
     uint32_t sequence;
     do {
         sequence = map_sequence(record);
-        tally_read_words(value, map_copy_for(layout, record, sequence), layout.value_words);
+        tally_read_words(value, map_copy_for(record, words, sequence), words);
     } while (UNLIKELY(map_sequence(record) != sequence));
 }
 
 /* Under the chain's lock. */
-static inline void map_write(struct map_layout layout, struct map_record *record, const void *value)
+static inline void map_write(struct map_record *record, uint32_t words, const void *value)
 {
     const uint32_t sequence = map_sequence(record) + 1;
-    tally_write_words(map_copy_for(layout, record, sequence), value, layout.value_words);
+    tally_write_words(map_copy_for(record, words, sequence), value, words);
     atomic_store_explicit(&record->sequence, sequence, memory_order_release);
 }
 
 /* For a record that is not yet in a slot. */
-static inline void map_fill(struct map_layout layout, struct map_record *record, const void *key,
-                            const void *value)
+static inline void map_fill(struct map_record *record, uint32_t words, const void *value)
 {
     atomic_init(&record->sequence, 0);
-    memcpy(record->key, key, layout.key_size);
-    map_write(layout, record, value);
+    map_write(record, words, value);
 }
 
 #endif

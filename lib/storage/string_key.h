@@ -45,37 +45,28 @@ static ALWAYS_INLINE void short_key_write(struct entry entry, uint64_t seed, cha
 
 /* ---- Long keys ---- */
 
-static inline size_t long_key_bytes(size_t length)
-{
-    return sizeof(struct record) + length + 1;
-}
-
 static inline size_t long_key_length(const struct record *record)
 {
-    return record->bytes - long_key_bytes(0);
+    return record->bytes - sizeof *record - 1;
 }
 
-static inline void long_key_write(struct record *record, const void *key, size_t length)
+static inline bool slot_has_long_string(const uint64_t *slot, const void *bytes, size_t length)
 {
-    memcpy(record->key, key, length);
-    record->key[length] = '\0';
+    const struct record *record = entry_record(FORM_STRING, (struct entry){slot, 0});
+    return record && long_key_length(record) == length && memcmp(record->key, bytes, length) == 0;
 }
 
 /* ---- Either ---- */
 
-struct string {
-    const char *bytes; /* and a NUL */
-    size_t length;
-};
-
 /* The key of an entry. A short one is written to `room`, which has SHORT_KEY_ROOM bytes. */
-static ALWAYS_INLINE struct string string_unpack(struct entry entry, uint64_t seed, char *room)
+static ALWAYS_INLINE struct tally_string string_unpack(struct entry entry, uint64_t seed,
+                                                       char *room)
 {
     const struct record *record = entry_record(FORM_STRING, entry);
     if (record)
-        return (struct string){record->key, long_key_length(record)};
+        return (struct tally_string){record->key, long_key_length(record)};
     short_key_write(entry, seed, room);
-    return (struct string){room, short_key_length(entry)};
+    return (struct tally_string){room, short_key_length(entry)};
 }
 
 #endif

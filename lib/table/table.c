@@ -98,10 +98,10 @@ static struct weight backlog_bound(const tally_table *table, const struct backlo
 
     const struct budget *budget = table_budget(table);
     if (budget && table->policy->release)
-        bound.items =
-            min_u64(bound.items, max_u64(budget->entries.limit / 2, LEAST_UNDER_MAX_ENTRIES));
-    if (budget && budget->bytes.limit != 0)
-        bound.bytes = min_u64(bound.bytes, budget->bytes.limit / 2);
+        bound.items = min_u64(
+            bound.items, max_u64(allowance_most(&budget->entries) / 2, LEAST_UNDER_MAX_ENTRIES));
+    if (budget)
+        bound.bytes = min_u64(bound.bytes, allowance_most(&budget->bytes) / 2);
     return bound;
 }
 

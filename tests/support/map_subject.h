@@ -5,8 +5,8 @@
 
 #include "subject.h"
 
-/* One of LARGE_MAPS: its header, the key and two copies of the value. */
-enum { MAP_SUBJECT_RECORD_BYTES = 8 + 72 + 2 * 24 };
+/* One of LARGE_MAPS: its header, two copies of the value, the key and a NUL. */
+enum { MAP_SUBJECT_RECORD_BYTES = 8 + 2 * 24 + 72 + 1 };
 
 struct map_calls {
     tally_table *(*make)(const tally_options *options);

@@ -30,7 +30,8 @@ struct tally_task {
     tally_kind kind;
     struct tally_shape shape;
     const uint64_t *key;
-    unsigned tag_bit;        /* for tally_tag() */
+    bool is_string; /* these two are for tally_tag() */
+    unsigned tag_bit;
     tally_accept_fn *accept; /* NULL if keys are equal just when their words are */
     const void *sought;
     bool needs_record;    /* so only the general path can add the key */
@@ -51,7 +52,7 @@ enum tally_result { TALLY_WAS_ABSENT, TALLY_WAS_PRESENT, TALLY_GAVE_UP };
  * struct in memory if it is a const variable, or if it is pointed to and then returned. */
 struct tally_try {
     enum tally_result result;
-    bool fenced; /* for tally_unlock() */
+    bool is_in_batch;
 
     bool has_begun; /* it passed the gate, and opened a read section */
     bool is_limited;
@@ -189,7 +190,7 @@ TALLY_INLINE void tally_try_note(struct tally_try *attempt, unsigned leftover)
 
 TALLY_INLINE void tally_try_unlock(struct tally_try *attempt, uint32_t change)
 {
-    if (TALLY_UNLIKELY(tally_unlock(attempt->head, change, attempt->fenced)))
+    if (TALLY_UNLIKELY(tally_unlock(attempt->head, change, !attempt->is_in_batch)))
         attempt->leftovers |= TALLY_WAKE;
     TALLY_SYNC_POINT(AFTER_UNLOCK);
 }
@@ -216,7 +217,7 @@ TALLY_INLINE void tally_try_look(const struct tally_task *task, struct tally_try
     attempt->state = __atomic_load_n(&attempt->head->state, __ATOMIC_SEQ_CST);
     TALLY_SYNC_POINT(AFTER_STATE_READ);
     attempt->matches = tally_slots_with(tally_tags_of(attempt->head),
-                                        tally_tag(attempt->hash, task->kind, task->tag_bit));
+                                        tally_tag(attempt->hash, task->is_string, task->tag_bit));
     TALLY_SYNC_POINT(AFTER_TAGS_READ);
 }
 
@@ -239,21 +240,23 @@ TALLY_INLINE void tally_try_found(const struct tally_task *task, struct tally_tr
 {
     struct tally_shape shape = task->shape;
     const bool only_reads = task->verb == TALLY_DO_GET || task->verb == TALLY_DO_ADD;
-    uint64_t copy[TALLY_MOST_KEY_WORDS + TALLY_MOST_VALUE_WORDS];
-    if (only_reads || task->accept) {
-        const unsigned first = task->accept ? 1 : shape.key_words;
-        const unsigned end = only_reads || task->kind == TALLY_OBJ ? shape.words : shape.key_words;
-        tally_read_words(copy + first, slot + first, end - first);
-        if (!tally_try_is_valid(attempt) ||
-            (task->accept && TALLY_UNLIKELY(!task->accept(copy, task->sought))))
-            return;
-    }
+    const bool is_object = task->kind == TALLY_OBJ; /* then the value stands for the key too */
+    /* Two arrays, so that the value can stay in registers even if `accept` keeps the key out. */
+    uint64_t key[TALLY_MOST_KEY_WORDS], value[TALLY_MOST_VALUE_WORDS];
+    if (task->accept)
+        tally_read_words(key + 1, slot + 1, shape.key_words - 1 + is_object);
+    if (only_reads && !is_object)
+        tally_read_words(value, slot + shape.key_words, shape.words - shape.key_words);
+    if ((only_reads || task->accept) && !tally_try_is_valid(attempt))
+        return;
+    if (task->accept && TALLY_UNLIKELY(!task->accept(key, task->sought)))
+        return;
     TALLY_SYNC_POINT(AFTER_FIND);
     attempt->was_present = true;
     if (only_reads) {
         tally_try_count(attempt, tally_outcome_if_present(task->verb));
         if (task->out)
-            tally_copy_to_words(task->out, copy + shape.key_words,
+            tally_copy_to_words(task->out, is_object ? key + 1 : value,
                                 8 * (shape.words - shape.key_words));
         return;
     }
@@ -294,7 +297,7 @@ TALLY_INLINE void tally_try_search(const struct tally_task *task, struct tally_t
     for (unsigned matches = attempt->matches; matches; matches &= matches - 1) {
         attempt->index = tally_first_slot(matches);
         const uint64_t *slot = attempt->slots + attempt->index * task->shape.words;
-        if (task->shape.words > 4)
+        if (task->shape.words > 4 && !attempt->is_in_batch) /* which has fetched it already */
             tally_fetch_words(slot, task->shape.words, tally_verb_overwrites(task->verb));
         if (TALLY_LIKELY(tally_slot_has_key(slot, task))) {
             tally_try_found(task, attempt, slot);
@@ -350,7 +353,7 @@ TALLY_INLINE void tally_try_write(const tally_table *table, const struct tally_t
         tally_write_words(slot, task->key, task->shape.key_words);
         tally_write_words(stored, value, words);
         tally_set_tag(attempt->head, attempt->index,
-                      tally_tag(attempt->hash, task->kind, task->tag_bit));
+                      tally_tag(attempt->hash, task->is_string, task->tag_bit));
         TALLY_SYNC_POINT(AFTER_TAG_SET);
         tally_try_count(attempt, tally_outcome_if_absent(task->verb));
         tally_try_note(attempt, TALLY_NOTE_ADD);
@@ -405,14 +408,19 @@ TALLY_INLINE struct tally_head *tally_head_at(struct tally_array *array, uint64_
     return (struct tally_head *)(void *)(array + 1) + index;
 }
 
+TALLY_INLINE void tally_try_reset(struct tally_try *attempt)
+{
+    struct tally_try fresh = {TALLY_GAVE_UP, false, false, false, NULL,  NULL, 0, 0, NULL,
+                              NULL,          0,     0,     false, false, 0,    0, 0};
+    *attempt = fresh;
+}
+
 /* As far as the lock. */
 TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_task *task,
                                   struct tally_try *attempt)
 {
     const struct tally_front *front = tally_front_of(table);
-    struct tally_try fresh = {TALLY_GAVE_UP, true, false, false, NULL,  NULL, 0, 0, NULL,
-                              NULL,          0,    0,     false, false, 0,    0, 0};
-    *attempt = fresh;
+    tally_try_reset(attempt);
     attempt->hash = tally_mix(task->key[0], front->seed);
     if (!tally_gate(table, task, attempt))
         return;
@@ -428,13 +436,20 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
     if (tally_verb_overwrites(task->verb))
         tally_fetch(attempt->head, true);
     /* An object or a long key is one more wait away, so there it pays not to guess. */
-    if (task->accept && task->kind != TALLY_MAP_KIND)
+    if (task->accept && (task->kind == TALLY_OBJ || task->is_string) && task->shape.words <= 6)
         tally_fetch_all(attempt->slots, task->shape.words);
     else
         tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
                               tally_verb_overwrites(task->verb));
     tally_try_look(task, attempt);
     tally_try_search(task, attempt);
+}
+
+TALLY_INLINE void tally_try_leftovers(const tally_table *table, const struct tally_task *task,
+                                      const struct tally_try *attempt)
+{
+    if (TALLY_UNLIKELY(attempt->leftovers))
+        tally_inline_finish(table, attempt->head, task->key[0], attempt->leftovers);
 }
 
 TALLY_INLINE void tally_try_end(const tally_table *table, const struct tally_task *task,
@@ -447,8 +462,7 @@ TALLY_INLINE void tally_try_end(const tally_table *table, const struct tally_tas
         tally_add_own(attempt->section, UINT64_MAX);
     else
         TALLY_PUBLISH(attempt->section, attempt->section_before);
-    if (TALLY_UNLIKELY(attempt->leftovers))
-        tally_inline_finish(table, attempt->head, task->key[0], attempt->leftovers);
+    tally_try_leftovers(table, task, attempt);
 }
 
 TALLY_INLINE enum tally_result tally_attempt(const tally_table *table, struct tally_task task)
@@ -471,11 +485,21 @@ TALLY_INLINE struct tally_task tally_task_of(enum tally_verb verb, tally_kind ki
                                              unsigned key_words, unsigned value_words,
                                              const uint64_t *key, void *value, void *out)
 {
-    struct tally_task task = {verb,  kind,  {key_words, key_words + value_words},
-                              key,   0,     NULL,
-                              NULL,  false, false,
-                              value, out,   NULL,
-                              NULL,  NULL};
+    struct tally_task task = {verb,
+                              kind,
+                              {key_words, key_words + value_words},
+                              key,
+                              kind == TALLY_STR,
+                              0,
+                              NULL,
+                              NULL,
+                              false,
+                              false,
+                              value,
+                              out,
+                              NULL,
+                              NULL,
+                              NULL};
     return task;
 }
 

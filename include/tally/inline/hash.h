@@ -12,10 +12,26 @@ __extension__ typedef unsigned __int128 tally_uint128;
 #define TALLY_FIRST_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define TALLY_SECOND_FACTOR UINT64_C(0xbb67ae8584caa73b)
 
+/* Returns the high half of the product. gcc would keep a 128-bit number in a pair of registers, and
+ * in a busy loop, on the stack. */
+TALLY_INLINE uint64_t tally_multiply(uint64_t a, uint64_t b, uint64_t *low)
+{
+#if defined(__x86_64__) && !defined(__clang__)
+    uint64_t high;
+    __asm__("mul{q|} %3" : "=a"(*low), "=d"(high) : "%0"(a), "r"(b) : "cc");
+    return high;
+#else
+    const tally_uint128 product = (tally_uint128)a * b;
+    *low = (uint64_t)product;
+    return (uint64_t)(product >> 64);
+#endif
+}
+
 TALLY_INLINE uint64_t tally_fold(uint64_t a, uint64_t b)
 {
-    const tally_uint128 product = (tally_uint128)a * b;
-    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+    uint64_t low;
+    const uint64_t high = tally_multiply(a, b, &low);
+    return high ^ low;
 }
 
 /* The hash of a word. The fold alone crowds one stride of keys in eight. With the second
@@ -32,7 +48,8 @@ TALLY_INLINE uint64_t tally_mix(uint64_t word, uint64_t seed)
 /* Which of `parts` equal ranges holds the hash. It keeps hashes in order at every size. */
 TALLY_INLINE uint64_t tally_part(uint64_t hash, uint64_t parts)
 {
-    return (uint64_t)((tally_uint128)hash * parts >> 64);
+    uint64_t low;
+    return tally_multiply(hash, parts, &low);
 }
 
 /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a copy of `size` bytes sets every word. */
@@ -126,6 +143,18 @@ TALLY_INLINE void *tally_unpack_bytes(const uint64_t *key, size_t size, uint64_t
  * string's tag says whether it is one of those. */
 
 enum { TALLY_LONGEST_SHORT_KEY = 16, TALLY_TAG_OF_16_BYTES = 0x80 };
+
+/* A string of any length. One that the library hands out has a NUL after its last byte. */
+struct TALLY_VIEW tally_string {
+    const char *bytes;
+    size_t length;
+};
+
+TALLY_INLINE struct tally_string tally_string_of(const void *bytes, size_t length)
+{
+    struct tally_string string = {(const char *)bytes, length};
+    return string;
+}
 
 TALLY_INLINE size_t tally_piece_offset(size_t length, unsigned piece)
 {

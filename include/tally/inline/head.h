@@ -8,15 +8,19 @@
 
 #include <tally/inline/hash.h>
 
+#ifdef __SANITIZE_THREAD__
+#define TALLY_RACES_ARE_CHECKED 1
+#elif defined(__has_feature)
+#define TALLY_RACES_ARE_CHECKED __has_feature(thread_sanitizer)
+#else
+#define TALLY_RACES_ARE_CHECKED 0
+#endif
+
 /* On x86-64 every load is an acquire and every store a release, so the C beside each piece of
  * assembly means the same. Checkers cannot see into assembly, and get the C. */
 #if defined(__x86_64__) && defined(__SSE2__) && !defined(TALLY_PORTABLE_TAGS) && \
-    !defined(__SANITIZE_THREAD__) && !defined(__clang_analyzer__)
-#ifdef __has_feature
-#define TALLY_X86 (!__has_feature(thread_sanitizer))
-#else
+    !TALLY_RACES_ARE_CHECKED && !defined(__clang_analyzer__)
 #define TALLY_X86 1
-#endif
 #else
 #define TALLY_X86 0
 #endif
@@ -26,9 +30,9 @@ TALLY_INLINE_BEGIN
 /* ---- Tags. A set of slots has a bit for each. ---- */
 
 /* The hash's low byte, but never 0. A string gives up its top bit for `top_bit`. */
-TALLY_INLINE unsigned tally_tag(uint64_t hash, tally_kind kind, unsigned top_bit)
+TALLY_INLINE unsigned tally_tag(uint64_t hash, bool is_string, unsigned top_bit)
 {
-    const unsigned low = kind == TALLY_STR ? (hash & 0x7f) | top_bit : hash & 0xff;
+    const unsigned low = is_string ? (hash & 0x7f) | top_bit : hash & 0xff;
     return low + (low == 0);
 }
 
@@ -179,7 +183,7 @@ TALLY_INLINE void tally_fetch_preferred(const uint64_t *slots, uint64_t hash,
 /* All the slots of a head, each of so many words. */
 TALLY_INLINE void tally_fetch_all(const uint64_t *slots, unsigned words)
 {
-#pragma GCC unroll 5
+#pragma GCC unroll 9
     for (unsigned word = 0; word < TALLY_HEAD_SLOTS * words; word += 8)
         tally_fetch(slots + word, false);
 }

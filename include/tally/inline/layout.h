@@ -169,7 +169,8 @@ enum {
 struct TALLY_VIEW tally_array {
     uint64_t size;
     uint64_t *slots;
-    uint64_t unused[22];
+    const uint32_t *next; /* the number of each head's first overflow bucket */
+    uint64_t unused[21];
 };
 
 struct TALLY_VIEW tally_front {

@@ -1,116 +1,12 @@
-/* What TALLY_MAP declares.
+/* What TALLY_MAP, TALLY_SET and TALLY_STR_MAP declare, but for batches.
  *
- * The library knows only sizes. It takes a key by its address, and a value by the address of a
- * buffer of whole 64-bit words. It aligns both to 8, so each is copied to a variable of its own
- * type before the program sees it. */
+ * P is the program's prefix. The calls on a key are those of a map, with names that begin with N.
+ * For a map that is P too. The other two give them private names, and wrap them. */
 #ifndef TALLY_INLINE_MAP_H
 #define TALLY_INLINE_MAP_H
 
-#include <tally/inline/attempt.h>
+#include <tally/inline/map_batch.h>
 #include <tally/map_keys.h>
-
-TALLY_INLINE_BEGIN
-
-typedef struct tally_map_type {
-    size_t key_size, value_size;
-    tally_hash_fn *hash;
-    tally_match_fn *equal;
-    bool is_bytes; /* the functions are ready-made ones, so keys are equal if their bytes are */
-} tally_map_type;
-
-typedef bool tally_map_pick_fn(const void *key, const void *value, void *context);
-
-TALLY_API tally_table *tally_map_new_at(const tally_map_type *type, const tally_options *options,
-                                        size_t options_size, const char *function, const char *file,
-                                        int line);
-TALLY_API bool tally_map_get(const tally_table *table, const void *key, void *value);
-TALLY_API tally_status tally_map_add(tally_table *table, const void *key, const void *value,
-                                     void *existing);
-TALLY_API tally_status tally_map_put(tally_table *table, const void *key, const void *value,
-                                     void *previous);
-TALLY_API bool tally_map_remove(tally_table *table, const void *key, void *previous);
-
-/* `word` is the first of the key's. Were the library's layout another, a hint would just be lost.
- */
-TALLY_API void tally_map_prefetch(const tally_table *table, uint64_t word);
-
-/* These two show their function each value in the buffer `room`. */
-TALLY_API tally_status tally_map_update(tally_table *table, const void *key, void *room,
-                                        tally_update_fn *function, void *context);
-TALLY_API tally_status tally_map_remove_if(tally_table *table, void *room, tally_map_pick_fn *pick,
-                                           void *context, size_t *removed);
-
-/* Copies a loop's next entry. False at the end. */
-TALLY_API bool tally_map_next(tally_loop *loop, void *key, void *value);
-
-/* ---- Slots ----
- *
- *   a key with ready-made functions    | key, masked | value |
- *   any other key                      | hash | key  | value |
- *   a large key or value               | hash | record |         which only the library reads */
-
-#define TALLY_MAP_FITS_SLOTS(key_size, value_size) \
-    ((key_size) <= 8 * (TALLY_MOST_KEY_WORDS - 1) && (value_size) <= 8 * TALLY_MOST_VALUE_WORDS)
-
-/* For a map that fits its slots. */
-TALLY_INLINE struct tally_shape tally_map_shape(tally_map_type type)
-{
-    const unsigned key_words = !type.is_bytes + (unsigned)(type.key_size + 7) / 8;
-    struct tally_shape shape = {key_words, key_words + (unsigned)(type.value_size + 7) / 8};
-    return shape;
-}
-
-TALLY_INLINE void tally_map_pack(tally_map_type type, const void *key, uint64_t seed,
-                                 uint64_t *words)
-{
-    if (type.is_bytes) {
-        tally_pack_bytes(key, type.key_size, seed, words);
-    } else {
-        words[0] = type.hash(key, NULL);
-        tally_copy_to_words(words + 1, key, type.key_size);
-    }
-}
-
-/* For a map of any kind. */
-TALLY_INLINE uint64_t tally_map_first_word(const tally_table *table, tally_map_type type,
-                                           const void *key)
-{
-    uint64_t words[TALLY_MOST_KEY_WORDS];
-    if (!type.is_bytes || !TALLY_MAP_FITS_SLOTS(type.key_size, type.value_size))
-        return type.hash(key, NULL);
-    tally_pack_bytes(key, type.key_size, tally_front_of(table)->seed, words);
-    return words[0];
-}
-
-/* `words` is room for the key, which must last as long as the task. */
-TALLY_INLINE struct tally_task tally_map_task_of(enum tally_verb verb, const tally_table *table,
-                                                 tally_map_type type, tally_accept_fn *accept,
-                                                 const void *key, uint64_t *words, void *value,
-                                                 void *out)
-{
-    struct tally_shape shape = tally_map_shape(type);
-    tally_map_pack(type, key, tally_front_of(table)->seed, words);
-    struct tally_task task = tally_task_of(verb, TALLY_MAP_KIND, shape.key_words,
-                                           shape.words - shape.key_words, words, value, out);
-    task.accept = type.is_bytes ? NULL : accept;
-    task.sought = key;
-    return task;
-}
-
-/* The key for the library, after an attempt that gave up. It is a copy, in `room`, so that the
- * program's can stay in registers. */
-TALLY_INLINE const void *tally_map_key_again(const tally_table *table, tally_map_type type,
-                                             const void *key, const uint64_t *words, uint64_t *room)
-{
-    if (type.is_bytes)
-        return tally_unpack_bytes(words, type.key_size, tally_front_of(table)->seed, room);
-    tally_copy_to_words(room, key, type.key_size);
-    return room;
-}
-
-TALLY_INLINE_END
-
-/* ---- The declaration ---- */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): the arguments are types. */
 
@@ -140,86 +36,128 @@ extern "C++" template <class Type> union tally_map_unset {
     (TALLY_MAP_ARE(hash, equal, integer) || TALLY_MAP_ARE(hash, equal, pointer) || \
      TALLY_MAP_ARE(hash, equal, bytes))
 
+/* ---- Types ---- */
+
 /* The third and fourth typedefs are there for the error that they give. */
-#define TALLY_MAP_TYPES(P, key_type, value_type)                                         \
-    typedef __typeof__(key_type) P##_key;                                                \
-    typedef __typeof__(value_type) P##_value;                                            \
-    typedef P##_key P##_needs_a_struct_around_an_array_key(void);                        \
-    typedef P##_value P##_needs_a_struct_around_an_array_value(void);                    \
-    TALLY_MAP_ASSERT(TALLY_MAP_IS_PLAIN(P##_key) && TALLY_MAP_IS_PLAIN(P##_value),       \
-                     "the key and the value of a TALLY_MAP must be trivially copyable"); \
-    typedef struct P##_table P##_table;                                                  \
-    typedef tally_action P##_update_fn(bool found, P##_value *value, void *context);     \
-    typedef bool P##_pick_fn(P##_key key, const P##_value *value, void *context);        \
-    union P##_tally_key_buffer {                                                         \
-        P##_key key;                                                                     \
-        TALLY_MAP_UNSET(P##_tally_key_buffer)                                            \
-    };                                                                                   \
-    union P##_tally_buffer {                                                             \
-        P##_value value;                                                                 \
-        uint64_t words[sizeof(P##_value) / 8 + 1];                                       \
-        TALLY_MAP_UNSET(P##_tally_buffer)                                                \
-    };                                                                                   \
-    struct P##_tally_updater {                                                           \
-        P##_update_fn *function;                                                         \
-        void *context;                                                                   \
-    };                                                                                   \
-    struct P##_tally_picker {                                                            \
-        P##_pick_fn *pick;                                                               \
-        void *context;                                                                   \
-    };
+#define TALLY_MAP_TYPES(P, key_type, value_type)                                          \
+    typedef __typeof__(key_type) P##_key;                                                 \
+    typedef __typeof__(value_type) P##_value;                                             \
+    typedef P##_key P##_needs_a_struct_around_an_array_key(void);                         \
+    typedef P##_value P##_needs_a_struct_around_an_array_value(void);                     \
+    TALLY_MAP_ASSERT(TALLY_MAP_IS_PLAIN(P##_key) && TALLY_MAP_IS_PLAIN(P##_value),        \
+                     "the keys and values of a map or a set must be trivially copyable"); \
+    typedef struct P##_table P##_table;                                                   \
+    typedef tally_action P##_update_fn(bool found, P##_value *value, void *context);      \
+    union P##_tally_key_buffer {                                                          \
+        P##_key key;                                                                      \
+        uint64_t words[sizeof(P##_key) / 8 + 1];                                          \
+        TALLY_MAP_UNSET(P##_tally_key_buffer)                                             \
+    };                                                                                    \
+    union P##_tally_buffer {                                                              \
+        P##_value value;                                                                  \
+        uint64_t words[sizeof(P##_value) / 8 + 1];                                        \
+        TALLY_MAP_UNSET(P##_tally_buffer)                                                 \
+    };                                                                                    \
+    struct P##_tally_updater {                                                            \
+        P##_update_fn *function;                                                          \
+        void *context;                                                                    \
+    };                                                                                    \
+    TALLY_TYPED_WHOLE_TABLE(P)
 
 /* Were a key narrowed on its way into `equal`, two keys could pass for one. */
-#define TALLY_MAP_KEYS(P, hash, equal)                                                           \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"") _Pragma(     \
-        "GCC diagnostic ignored \"-Wsign-conversion\"")                                          \
-        TALLY_TYPED_FN uint64_t P##_tally_call_hash(const void *tally_key, void *tally_context)  \
-    {                                                                                            \
-        union P##_tally_key_buffer tally_own;                                                    \
-        tally_copy(&tally_own, tally_key, sizeof(P##_key));                                      \
-        const P##_key *tally_a = &tally_own.key;                                                 \
-        (void)tally_context;                                                                     \
-        return hash((*tally_a));                                                                 \
-    }                                                                                            \
-    TALLY_TYPED_FN bool P##_tally_call_equal(const void *tally_stored, const void *tally_sought, \
-                                             void *tally_context)                                \
-    {                                                                                            \
-        union P##_tally_key_buffer tally_first, tally_second;                                    \
-        tally_copy(&tally_first, tally_stored, sizeof(P##_key));                                 \
-        tally_copy(&tally_second, tally_sought, sizeof(P##_key));                                \
-        const P##_key *tally_a = &tally_first.key, *tally_b = &tally_second.key;                 \
-        (void)tally_context;                                                                     \
-        return equal((*tally_a), (*tally_b));                                                    \
-    }                                                                                            \
-    _Pragma("GCC diagnostic pop")                                                                \
-        TALLY_TYPED_FN bool P##_tally_accept(const uint64_t *slot, const void *sought)           \
-    {                                                                                            \
-        return P##_tally_call_equal(slot + 1, sought, TALLY_TYPED_NULL);                         \
-    }                                                                                            \
-    TALLY_INLINE tally_map_type P##_tally_type(void)                                             \
-    {                                                                                            \
-        tally_map_type type = {sizeof(P##_key), sizeof(P##_value), P##_tally_call_hash,          \
-                               P##_tally_call_equal, TALLY_MAP_ARE_READY_MADE(hash, equal)};     \
-        return type;                                                                             \
+#define TALLY_MAP_KEYS(P, hash, equal, value_size)                                              \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wconversion\"") _Pragma(    \
+        "GCC diagnostic ignored \"-Wsign-conversion\"")                                         \
+        TALLY_TYPED_FN uint64_t P##_tally_call_hash(const void *tally_key, void *tally_context) \
+    {                                                                                           \
+        union P##_tally_key_buffer tally_own;                                                   \
+        tally_map_copy_key(&tally_own, tally_key, sizeof(P##_key), false);                      \
+        const P##_key *tally_a = &tally_own.key;                                                \
+        (void)tally_context;                                                                    \
+        return hash((*tally_a));                                                                \
+    }                                                                                           \
+    TALLY_INLINE bool P##_tally_equal(const void *tally_stored, bool tally_is_in_slot,          \
+                                      const void *tally_sought)                                 \
+    {                                                                                           \
+        union P##_tally_key_buffer tally_first, tally_second;                                   \
+        tally_map_copy_key(&tally_first, tally_stored, sizeof(P##_key), tally_is_in_slot);      \
+        tally_map_copy_key(&tally_second, tally_sought, sizeof(P##_key), false);                \
+        const P##_key *tally_a = &tally_first.key, *tally_b = &tally_second.key;                \
+        return equal((*tally_a), (*tally_b));                                                   \
+    }                                                                                           \
+    _Pragma("GCC diagnostic pop") TALLY_TYPED_FN bool P##_tally_call_equal(                     \
+        const void *stored, const void *sought, void *context)                                  \
+    {                                                                                           \
+        (void)context;                                                                          \
+        return P##_tally_equal(stored, false, sought);                                          \
+    }                                                                                           \
+    TALLY_TYPED_FN bool P##_tally_accept(const uint64_t *slot, const void *sought)              \
+    {                                                                                           \
+        return P##_tally_equal(slot + 1, true, sought);                                         \
+    }                                                                                           \
+    TALLY_INLINE tally_map_type P##_tally_type(void)                                            \
+    {                                                                                           \
+        tally_map_type type = {                                                                 \
+            TALLY_MAP_ARE_READY_MADE(hash, equal) ? TALLY_BYTE_KEYS : TALLY_HASHED_KEYS,        \
+            sizeof(P##_key), value_size, P##_tally_call_hash, P##_tally_call_equal};            \
+        return type;                                                                            \
     }
+
+#define TALLY_STR_MAP_KEYS(P)                                                                  \
+    TALLY_MAP_ASSERT(sizeof(P##_value) > 0, "the value of a TALLY_STR_MAP must not be empty"); \
+    static tally_accept_fn *const P##_tally_accept = TALLY_TYPED_NULL;                         \
+    TALLY_INLINE tally_map_type P##_tally_type(void)                                           \
+    {                                                                                          \
+        tally_map_type type = {TALLY_STRING_KEYS, sizeof(P##_key), sizeof(P##_value),          \
+                               TALLY_TYPED_NULL, TALLY_TYPED_NULL};                            \
+        return type;                                                                           \
+    }
+
+/* ---- Calls on a key ---- */
 
 /* For the calls below, each of which has a `table` and a `key`. */
 #define TALLY_MAP_IS_INLINED(P) \
     (TALLY_CALLS_ARE_INLINED && TALLY_MAP_FITS_SLOTS(sizeof(P##_key), sizeof(P##_value)))
+#define TALLY_MAP_HAS_SHORT_KEY(P) tally_map_key_is_short(P##_tally_type(), &key)
 #define TALLY_MAP_ROOM uint64_t words[TALLY_MOST_KEY_WORDS], key_room[TALLY_MOST_KEY_WORDS]
-#define TALLY_MAP_TASK(P, verb, value, out)                                                  \
-    tally_map_task_of(verb, P##_const_base(table), P##_tally_type(), P##_tally_accept, &key, \
-                      words, value, out)
-#define TALLY_MAP_ATTEMPT(P, verb, value, out)                                       \
-    (TALLY_MAP_IS_INLINED(P)                                                         \
-         ? tally_attempt(P##_const_base(table), TALLY_MAP_TASK(P, verb, value, out)) \
-         : TALLY_GAVE_UP)
+
+/* Calls `attempt` with the table and the task. The two sorts of string each
+ * get a copy of it. To add or remove a long one nearly always takes the library. */
+#define TALLY_MAP_ATTEMPT_WITH(attempt, P, verb, value, out)                                   \
+    (!TALLY_MAP_IS_INLINED(P) ? TALLY_GAVE_UP                                                  \
+     : TALLY_MAP_HAS_SHORT_KEY(P)                                                              \
+         ? attempt(P##_const_base(table),                                                      \
+                   tally_map_task_of(verb, P##_const_base(table), P##_tally_type(),            \
+                                     P##_tally_accept, &key, words, value, out))               \
+     : verb == TALLY_DO_ADD || verb == TALLY_DO_REMOVE                                         \
+         ? TALLY_GAVE_UP                                                                       \
+         : attempt(P##_const_base(table),                                                      \
+                   tally_map_long_task_of(verb, P##_const_base(table), P##_tally_type(), &key, \
+                                          words, value, out)))
+#define TALLY_MAP_ATTEMPT(P, verb, value, out) \
+    TALLY_MAP_ATTEMPT_WITH(tally_attempt, P, verb, value, out)
+
+/* As tally_attempt(), but calls the typed `function` itself, so that it can be inlined. */
+#define TALLY_MAP_ATTEMPT_UPDATE(base, given)                                    \
+    __extension__({                                                              \
+        struct tally_task task = given;                                          \
+        struct tally_try attempt;                                                \
+        tally_try_begin(base, &task, &attempt);                                  \
+        if (attempt.is_locked) {                                                 \
+            tally_try_show_value(&task, &attempt);                               \
+            tally_try_obey(base, &task, &attempt,                                \
+                           function(attempt.was_present, &room.value, context)); \
+        }                                                                        \
+        tally_try_end(base, &task, &attempt);                                    \
+        attempt.result;                                                          \
+    })
 #define TALLY_MAP_KEY_COPY(P)                                                                  \
     (TALLY_MAP_IS_INLINED(P)                                                                   \
          ? tally_map_key_again(P##_const_base(table), P##_tally_type(), &key, words, key_room) \
          : &key)
 
-#define TALLY_MAP_CALLS(P)                                                                         \
+/* The calls of the library. It writes whole words, so a value of another size goes by a buffer. */
+#define TALLY_MAP_LIBRARY_CALLS(P)                                                                 \
     TALLY_TYPED_FN P##_table *P##_new_at(const tally_options *options, const char *function,       \
                                          const char *file, int line)                               \
     {                                                                                              \
@@ -239,24 +177,53 @@ extern "C++" template <class Type> union tally_map_unset {
             tally_copy(out, buffer, sizeof *out);                                                  \
         return found;                                                                              \
     }                                                                                              \
-    TALLY_INLINE bool P##_get(const P##_table *table, P##_key key, P##_value *value)               \
+    TALLY_INLINE bool P##_tally_get_late(const P##_table *table, const void *key,                  \
+                                         P##_value *value)                                         \
+    {                                                                                              \
+        union P##_tally_buffer out;                                                                \
+        return P##_tally_deliver(                                                                  \
+            tally_map_get(P##_const_base(table), key, P##_tally_receiver(&out, value)), &out,      \
+            value);                                                                                \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_action P##_tally_call_update(bool found, uint64_t *room, void *context)   \
+    {                                                                                              \
+        const struct P##_tally_updater *updater =                                                  \
+            TALLY_TYPED_CAST(struct P##_tally_updater *, context);                                 \
+        void *buffer = room;                                                                       \
+        return updater->function(                                                                  \
+            found, &TALLY_TYPED_CAST(union P##_tally_buffer *, buffer)->value, updater->context);  \
+    }                                                                                              \
+    TALLY_INLINE tally_status P##_tally_update_late(P##_table *table, const void *key,             \
+                                                    P##_update_fn *function, void *context)        \
+    {                                                                                              \
+        union P##_tally_buffer room;                                                               \
+        struct P##_tally_updater updater = {function, context};                                    \
+        return tally_map_update(P##_base(table), key, &room, P##_tally_call_update, &updater);     \
+    }
+
+#define TALLY_MAP_CALLS(P, N)                                                                      \
+    TALLY_MAP_LIBRARY_CALLS(P)                                                                     \
+    TALLY_INLINE bool N##_get(const P##_table *table, P##_key key, P##_value *value)               \
     {                                                                                              \
         TALLY_MAP_ROOM;                                                                            \
-        union P##_tally_buffer found, late;                                                        \
+        union P##_tally_buffer found;                                                              \
         const enum tally_result result =                                                           \
             TALLY_MAP_ATTEMPT(P, TALLY_DO_GET, TALLY_TYPED_NULL, &found);                          \
         if (TALLY_UNLIKELY(result == TALLY_GAVE_UP))                                               \
-            return P##_tally_deliver(tally_map_get(P##_const_base(table), TALLY_MAP_KEY_COPY(P),   \
-                                                   P##_tally_receiver(&late, value)),              \
-                                     &late, value);                                                \
+            return P##_tally_get_late(table, TALLY_MAP_KEY_COPY(P), value);                        \
         if (result == TALLY_WAS_PRESENT && value)                                                  \
             tally_copy(value, &found, sizeof *value);                                              \
         return result == TALLY_WAS_PRESENT;                                                        \
     }                                                                                              \
-    TALLY_TYPED_FN void P##_prefetch(const P##_table *table, P##_key key)                          \
+    TALLY_TYPED_FN void N##_prefetch(const P##_table *table, P##_key key)                          \
     {                                                                                              \
-        tally_map_prefetch(P##_const_base(table),                                                  \
-                           tally_map_first_word(P##_const_base(table), P##_tally_type(), &key));   \
+        const tally_table *base = P##_const_base(table);                                           \
+        if (TALLY_MAP_IS_INLINED(P) && TALLY_MAP_HAS_SHORT_KEY(P))                                 \
+            tally_map_prefetch(                                                                    \
+                base, TALLY_TYPED_NULL,                                                            \
+                tally_map_first_word(P##_tally_type(), &key, tally_front_of(base)->seed));         \
+        else                                                                                       \
+            tally_map_prefetch(base, &key, 0);                                                     \
     }                                                                                              \
     TALLY_INLINE tally_status P##_tally_store(enum tally_verb verb, P##_table *table, P##_key key, \
                                               const P##_value *value, P##_value *old)              \
@@ -272,47 +239,27 @@ extern "C++" template <class Type> union tally_map_unset {
         P##_tally_deliver(status == TALLY_EXISTS, &out, old);                                      \
         return status;                                                                             \
     }                                                                                              \
-    TALLY_INLINE tally_status P##_add(P##_table *table, P##_key key, P##_value value,              \
+    TALLY_INLINE tally_status N##_add(P##_table *table, P##_key key, P##_value value,              \
                                       P##_value *existing)                                         \
     {                                                                                              \
         return P##_tally_store(TALLY_DO_ADD, table, key, &value, existing);                        \
     }                                                                                              \
-    TALLY_INLINE tally_status P##_put(P##_table *table, P##_key key, P##_value value,              \
+    TALLY_INLINE tally_status N##_put(P##_table *table, P##_key key, P##_value value,              \
                                       P##_value *previous)                                         \
     {                                                                                              \
         return P##_tally_store(TALLY_DO_PUT, table, key, &value, previous);                        \
     }                                                                                              \
-    TALLY_TYPED_FN tally_action P##_tally_call_update(bool found, uint64_t *room, void *context)   \
-    {                                                                                              \
-        const struct P##_tally_updater *updater =                                                  \
-            TALLY_TYPED_CAST(struct P##_tally_updater *, context);                                 \
-        void *buffer = room;                                                                       \
-        return updater->function(                                                                  \
-            found, &TALLY_TYPED_CAST(union P##_tally_buffer *, buffer)->value, updater->context);  \
-    }                                                                                              \
-    TALLY_INLINE tally_status P##_update(P##_table *table, P##_key key, P##_update_fn *function,   \
+    TALLY_INLINE tally_status N##_update(P##_table *table, P##_key key, P##_update_fn *function,   \
                                          void *context)                                            \
     {                                                                                              \
         TALLY_MAP_ROOM;                                                                            \
-        union P##_tally_buffer room, late_room;                                                    \
-        if (TALLY_MAP_IS_INLINED(P)) {                                                             \
-            struct tally_task task = TALLY_MAP_TASK(P, TALLY_DO_UPDATE, &room, TALLY_TYPED_NULL);  \
-            struct tally_try attempt;                                                              \
-            tally_try_begin(P##_base(table), &task, &attempt);                                     \
-            if (attempt.is_locked) {                                                               \
-                tally_try_show_value(&task, &attempt);                                             \
-                tally_try_obey(P##_base(table), &task, &attempt,                                   \
-                               function(attempt.was_present, &room.value, context));               \
-            }                                                                                      \
-            tally_try_end(P##_base(table), &task, &attempt);                                       \
-            if (TALLY_LIKELY(attempt.result != TALLY_GAVE_UP))                                     \
-                return attempt.was_present ? TALLY_EXISTS : TALLY_OK;                              \
-        }                                                                                          \
-        struct P##_tally_updater updater = {function, context};                                    \
-        return tally_map_update(P##_base(table), TALLY_MAP_KEY_COPY(P), &late_room,                \
-                                P##_tally_call_update, &updater);                                  \
+        union P##_tally_buffer room;                                                               \
+        return TALLY_STATUS_OR(                                                                    \
+            TALLY_MAP_ATTEMPT_WITH(TALLY_MAP_ATTEMPT_UPDATE, P, TALLY_DO_UPDATE, &room,            \
+                                   TALLY_TYPED_NULL),                                              \
+            P##_tally_update_late(table, TALLY_MAP_KEY_COPY(P), function, context));               \
     }                                                                                              \
-    TALLY_INLINE bool P##_remove(P##_table *table, P##_key key, P##_value *previous)               \
+    TALLY_INLINE bool N##_remove(P##_table *table, P##_key key, P##_value *previous)               \
     {                                                                                              \
         TALLY_MAP_ROOM;                                                                            \
         union P##_tally_buffer out;                                                                \
@@ -326,16 +273,91 @@ extern "C++" template <class Type> union tally_map_unset {
             &out, previous);                                                                       \
     }
 
-#define TALLY_MAP_WALKS(P)                                                                         \
+#define TALLY_SET_CALLS(P)                                              \
+    TALLY_MAP_CALLS(P, P##_tally)                                       \
+    TALLY_INLINE tally_status P##_add(P##_table *table, P##_key key)    \
+    {                                                                   \
+        return P##_tally_add(table, key, 0, TALLY_TYPED_NULL);          \
+    }                                                                   \
+    TALLY_INLINE bool P##_has(const P##_table *table, P##_key key)      \
+    {                                                                   \
+        return P##_tally_get(table, key, TALLY_TYPED_NULL);             \
+    }                                                                   \
+    TALLY_INLINE bool P##_remove(P##_table *table, P##_key key)         \
+    {                                                                   \
+        return P##_tally_remove(table, key, TALLY_TYPED_NULL);          \
+    }                                                                   \
+    TALLY_INLINE void P##_prefetch(const P##_table *table, P##_key key) \
+    {                                                                   \
+        P##_tally_prefetch(table, key);                                 \
+    }
+
+#define TALLY_STR_MAP_CALLS(P)                                                             \
+    TALLY_MAP_CALLS(P, P##_tally)                                                          \
+    TALLY_INLINE bool P##_get(const P##_table *table, const void *key, size_t length,      \
+                              P##_value *value)                                            \
+    {                                                                                      \
+        return P##_tally_get(table, tally_string_of(key, length), value);                  \
+    }                                                                                      \
+    TALLY_INLINE void P##_prefetch(const P##_table *table, const void *key, size_t length) \
+    {                                                                                      \
+        P##_tally_prefetch(table, tally_string_of(key, length));                           \
+    }                                                                                      \
+    TALLY_INLINE tally_status P##_add(P##_table *table, const void *key, size_t length,    \
+                                      P##_value value, P##_value *existing)                \
+    {                                                                                      \
+        return P##_tally_store(TALLY_DO_ADD, table, tally_string_of(key, length), &value,  \
+                               existing);                                                  \
+    }                                                                                      \
+    TALLY_INLINE tally_status P##_put(P##_table *table, const void *key, size_t length,    \
+                                      P##_value value, P##_value *previous)                \
+    {                                                                                      \
+        return P##_tally_store(TALLY_DO_PUT, table, tally_string_of(key, length), &value,  \
+                               previous);                                                  \
+    }                                                                                      \
+    TALLY_INLINE tally_status P##_update(P##_table *table, const void *key, size_t length, \
+                                         P##_update_fn *function, void *context)           \
+    {                                                                                      \
+        return P##_tally_update(table, tally_string_of(key, length), function, context);   \
+    }                                                                                      \
+    TALLY_INLINE bool P##_remove(P##_table *table, const void *key, size_t length,         \
+                                 P##_value *previous)                                      \
+    {                                                                                      \
+        return P##_tally_remove(table, tally_string_of(key, length), previous);            \
+    }
+
+/* ---- Walks ---- */
+
+/* `parameters` are those of the program's function, and `arguments` says how to call it, given a
+ * `key`, a pointer to its `value`, and the `context`. */
+#define TALLY_MAP_WALKS(P, parameters, arguments)                                                  \
+    typedef bool P##_pick_fn parameters;                                                           \
+    struct P##_tally_picker {                                                                      \
+        P##_pick_fn *pick;                                                                         \
+        void *context;                                                                             \
+    };                                                                                             \
+    TALLY_INLINE bool P##_tally_pick(P##_pick_fn *pick, P##_key key, const P##_value *value,       \
+                                     void *context)                                                \
+    {                                                                                              \
+        (void)value;                                                                               \
+        return pick arguments;                                                                     \
+    }                                                                                              \
     TALLY_TYPED_FN bool P##_tally_call_pick(const void *key, const void *room, void *context)      \
     {                                                                                              \
         const struct P##_tally_picker *picker =                                                    \
             TALLY_TYPED_CAST(struct P##_tally_picker *, context);                                  \
         union P##_tally_key_buffer copy;                                                           \
         tally_copy(&copy, key, sizeof(P##_key));                                                   \
-        return picker->pick(copy.key,                                                              \
-                            &TALLY_TYPED_CAST(const union P##_tally_buffer *, room)->value,        \
-                            picker->context);                                                      \
+        return P##_tally_pick(picker->pick, copy.key,                                              \
+                              &TALLY_TYPED_CAST(const union P##_tally_buffer *, room)->value,      \
+                              picker->context);                                                    \
+    }                                                                                              \
+    TALLY_TYPED_FN tally_status P##_scan(const P##_table *table, tally_cursor *cursor,             \
+                                         P##_pick_fn *visit, void *context)                        \
+    {                                                                                              \
+        struct P##_tally_picker picker = {visit, context};                                         \
+        union P##_tally_buffer room;                                                               \
+        return tally_map_scan(P##_const_base(table), cursor, &room, P##_tally_call_pick, &picker); \
     }                                                                                              \
     TALLY_TYPED_FN tally_status P##_remove_if(P##_table *table, P##_pick_fn *pick, void *context,  \
                                               size_t *removed)                                     \
@@ -344,11 +366,36 @@ extern "C++" template <class Type> union tally_map_unset {
         union P##_tally_buffer room;                                                               \
         return tally_map_remove_if(P##_base(table), &room, P##_tally_call_pick, &picker, removed); \
     }                                                                                              \
-    TALLY_TYPED_FN bool P##_tally_next(tally_loop *loop, P##_key *key, P##_value *value)           \
+    TALLY_INLINE bool P##_tally_next(tally_loop *loop, tally_loop_place *place, P##_key *key,      \
+                                     P##_value *value)                                             \
     {                                                                                              \
-        union P##_tally_buffer out;                                                                \
-        return P##_tally_deliver(tally_map_next(loop, key, P##_tally_receiver(&out, value)), &out, \
-                                 value);                                                           \
+        struct tally_shape shape = tally_map_shape(P##_tally_type());                              \
+        const uint64_t *entry;                                                                     \
+        if (!TALLY_MAP_FITS_SLOTS(sizeof *key, sizeof *value)) {                                   \
+            union P##_tally_buffer out;                                                            \
+            return P##_tally_deliver(tally_map_next(loop, key, P##_tally_receiver(&out, value)),   \
+                                     &out, value);                                                 \
+        }                                                                                          \
+        if (!tally_loop_next(loop, place, shape.words, &entry))                                    \
+            return false;                                                                          \
+        tally_copy(key, entry + (P##_tally_type().keys == TALLY_HASHED_KEYS), sizeof *key);        \
+        if (value)                                                                                 \
+            tally_copy(value, entry + shape.key_words, sizeof *value);                             \
+        return true;                                                                               \
+    }
+
+#define TALLY_STR_MAP_WALKS(P)                                                                  \
+    TALLY_MAP_WALKS(P, (const void *key, size_t length, const P##_value *value, void *context), \
+                    (key.bytes, key.length, value, context))                                    \
+    TALLY_INLINE bool P##_tally_next_string(tally_loop *loop, tally_loop_place *place,          \
+                                            const char **key, size_t *length, P##_value *value) \
+    {                                                                                           \
+        struct tally_string string;                                                             \
+        if (!P##_tally_next(loop, place, &string, value))                                       \
+            return false;                                                                       \
+        *key = string.bytes;                                                                    \
+        *length = string.length;                                                                \
+        return true;                                                                            \
     }
 
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */
