@@ -1,5 +1,5 @@
 examples = {}
-foreach name : ['busy', 'cache', 'diagnose', 'flows', 'hello', 'interner', 'word_count']
+foreach name : ['busy', 'cache', 'diagnose', 'flows', 'group_by', 'hello', 'interner', 'word_count']
   examples += {
     name: executable(
       name,

@@ -53,6 +53,7 @@ foreach name, program : examples
   programs += program
 endforeach
 test('examples', bash, args: run_examples, depends: programs, timeout: 300)
+test('group_by', bash, args: [files('group_by.sh'), examples['group_by']], timeout: 300)
 test('word_count', bash, args: [files('word_count.sh'), examples['word_count']], timeout: 300)
 
 if sanitized
