@@ -2,7 +2,7 @@
 
 const std::vector<Contestant> &all_contestants()
 {
-    const char *boost = "install libboost-dev 1.83 or later, or unpack conda-forge's "
+    const char *boost = "install libboost-dev 1.84 or later, or unpack conda-forge's "
                         "libboost-headers and set BOOST_INCLUDE to its include folder";
     static const std::vector<Contestant> contestants = {
         {"tally", "tally, with its usual calls inlined, as in any optimised program", "", true,

@@ -3,6 +3,7 @@
 #define BENCH_CONTESTANTS_HPP
 
 #include "flow.hpp"
+#include "id_set.hpp"
 #include "results.hpp"
 #include "table.hpp"
 
@@ -21,6 +22,7 @@ struct Makers {
     Maker<SmallTables> small_tables = nullptr;
     Maker<FlowTable<Tuple4>> flows4 = nullptr;
     Maker<FlowTable<Tuple6>> flows6 = nullptr;
+    Maker<IdSet> id_set = nullptr;
 };
 
 /* Weak, so that the address is null for an adapter that was left out of the build. */

@@ -58,7 +58,8 @@ public:
     virtual ~FlowTable() = default;
     virtual Outcome add(const Key *keys, size_t count) = 0;
 
-    /* Each counts a packet for each key, which is present. The second may look ahead. */
+    /* Each counts a packet for each key, which is present. The second uses the table's batch call.
+     */
     virtual void count(const Key *keys, size_t count) = 0;
     virtual void count_burst(const Key *keys, size_t count) = 0;
 

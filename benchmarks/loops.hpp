@@ -11,6 +11,7 @@
 #define BENCH_LOOPS_HPP
 
 #include "flow.hpp"
+#include "id_set.hpp"
 
 struct Adapter {
     Adapter() = default;
@@ -254,6 +255,45 @@ public:
 private:
     Map map;
 };
+
+/* An adapter of a set has add(id), has(id) and, if `has_load`, add_batch(ids, count). */
+template <class Set> class IdSetLoops : public IdSet
+{
+public:
+    TIMED_LOOP size_t add(const uint64_t *ids, size_t count) final
+    {
+        size_t added = 0;
+        for (size_t i = 0; i < count; i++)
+            added += set.add(ids[i]);
+        return added;
+    }
+
+    TIMED_LOOP size_t add_batch(const uint64_t *ids, size_t count) final
+    {
+        if constexpr (Set::has_load)
+            return set.add_batch(ids, count);
+        else
+            return add(ids, count);
+    }
+
+    size_t look_up(const uint64_t *ids, size_t count) final
+    {
+        size_t found = 0;
+        for (size_t i = 0; i < count; i++)
+            found += set.has(ids[i]);
+        return found;
+    }
+
+    void settle() final { set.settle(); }
+
+private:
+    Set set;
+};
+
+template <class Set> IdSet *make_id_set(size_t)
+{
+    return new IdSetLoops<Set>;
+}
 
 template <class Map, class Key> FlowTable<Key> *make_flows(size_t)
 {

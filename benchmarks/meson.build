@@ -32,7 +32,7 @@ peer_dependencies = [dependency('libxxhash', include_type: 'system')]
 versions = ['tally ' + meson.project_version()]
 
 boost_args = get_option('boost_include') == '' ? [] : ['-isystem', get_option('boost_include')]
-if cxx.has_header('boost/unordered/concurrent_flat_map.hpp', args: boost_args)
+if cxx.has_header('boost/unordered/concurrent_flat_set.hpp', args: boost_args)
   peer_sources += files('peers/boost.cpp', 'peers/boost_sequential.cpp')
   peer_dependencies += declare_dependency(compile_args: boost_args)
   boost_version = cxx.get_define('BOOST_LIB_VERSION', prefix: '#include <boost/version.hpp>', args: boost_args)
@@ -109,6 +109,7 @@ driver = static_library(
   'workloads/mixes.cpp',
   'workloads/objects.cpp',
   'workloads/own.cpp',
+  'workloads/sets.cpp',
   'workloads/small.cpp',
   'workloads/strings.cpp',
   'workloads/workloads.cpp',

@@ -93,9 +93,9 @@ build() {
     quietly ninja -C "$root/build/$name" "$@"
 }
 
-# Prints where Boost's concurrent map is, if not among the system's headers. It came in 1.83.
+# Prints where Boost's concurrent tables are, if not among the system's headers. The set came in 1.84.
 find_boost() {
-    local header=boost/unordered/concurrent_flat_map.hpp version
+    local header=boost/unordered/concurrent_flat_set.hpp version
     if [ -n "${BOOST_INCLUDE:-}" ]; then
         [ -f "$BOOST_INCLUDE/$header" ] || fail "BOOST_INCLUDE: there is no $header in '$BOOST_INCLUDE'"
         realpath "$BOOST_INCLUDE"
@@ -104,7 +104,7 @@ find_boost() {
     [ -f "/usr/include/$header" ] && return
     if [ ! -f "$tools/boost/include/$header" ]; then
         if on_debian && version=$(apt-cache policy libboost-dev | sed -n 's/ *Candidate: \([0-9]\)/\1/p') &&
-            dpkg --compare-versions "$version" ge 1.83; then
+            dpkg --compare-versions "$version" ge 1.84; then
             need libboost-dev
             return
         fi

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/unordered/concurrent_flat_map.hpp>
+#include <boost/unordered/concurrent_flat_set.hpp>
 
 namespace
 {
@@ -98,6 +99,17 @@ private:
     boost::concurrent_flat_map<Key, Counters, Hash, std::equal_to<>, HugeAllocator<Pair>> map;
 };
 
+/* Its insert of a range takes the keys one at a time too, and does not say which were new. */
+class IdsSeen : public Adapter
+{
+public:
+    bool add(uint64_t id) { return set.insert(id); }
+    bool has(uint64_t id) { return set.contains(id); }
+
+private:
+    boost::concurrent_flat_set<uint64_t, Hash, std::equal_to<>, HugeAllocator<uint64_t>> set;
+};
+
 } // namespace
 
 const Makers boost_makers = {make_integers<Boost<uint64_t, uint64_t>>,
@@ -105,4 +117,5 @@ const Makers boost_makers = {make_integers<Boost<uint64_t, uint64_t>>,
                              nullptr,
                              make_small_tables<Boost<uint64_t, uint64_t>>,
                              make_flows<Flows<Tuple4>, Tuple4>,
-                             make_flows<Flows<Tuple6>, Tuple6>};
+                             make_flows<Flows<Tuple6>, Tuple6>,
+                             make_id_set<IdsSeen>};

@@ -4,6 +4,7 @@
 #include "loops.hpp"
 #include "object.hpp"
 
+#include <algorithm>
 #include <tally/tally.h>
 
 #ifndef AS_TALLY_CALLS
@@ -111,6 +112,26 @@ struct Strings : Tally {
 };
 
 #ifndef AS_TALLY_CALLS
+TALLY_SET(seen, uint64_t, tally_map_hash_integer, tally_map_equal_integer);
+
+struct IdsSeen : Adapter {
+    static constexpr bool has_load = true;
+
+    seen_table *set = tally_typed_new(seen, nullptr);
+
+    static void settle() { tally_barrier(); }
+    bool add(uint64_t id) { return seen_add(set, id) == TALLY_OK; }
+    bool has(uint64_t id) { return seen_has(set, id); }
+
+    size_t add_batch(const uint64_t *ids, size_t count)
+    {
+        bool added[chunk_keys];
+        size_t done;
+        seen_add_many(set, ids, count, added, &done);
+        return static_cast<size_t>(std::count(added, added + done, true));
+    }
+};
+
 struct Objects : Tally {
     explicit Objects(size_t capacity) : Tally(TALLY_OBJ, capacity, callbacks()) {}
 
@@ -156,5 +177,6 @@ const Makers tally_calls_makers = {make_integers<Integers>, make_strings<Strings
 #else
 const Makers tally_makers = {make_integers<Integers>,    make_strings<Strings>,
                              make_objects<Objects>,      make_small_tables<Integers>,
-                             make_flows<Flows4, Tuple4>, make_flows<Flows6, Tuple6>};
+                             make_flows<Flows4, Tuple4>, make_flows<Flows6, Tuple6>,
+                             make_id_set<IdsSeen>};
 #endif

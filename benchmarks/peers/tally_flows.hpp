@@ -18,6 +18,12 @@ inline tally_action count_packet(bool found, Counters *counters, void *context)
     return TALLY_STORE;
 }
 
+inline tally_action count_nth_packet(bool found, Counters *counters, size_t index, void *)
+{
+    uint64_t time = index;
+    return count_packet(found, counters, &time);
+}
+
 /* The wrappers of a map differ in name, so a template cannot serve both. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names. */
 #define FLOWS_ADAPTER(Name, P)                                                                \
@@ -35,13 +41,7 @@ inline tally_action count_packet(bool found, Counters *counters, void *context)
         }                                                                                     \
         void count_burst(const P##_key *keys, size_t total)                                   \
         {                                                                                     \
-            constexpr size_t ahead = 16;                                                      \
-            for (size_t i = 0; i < total + ahead; i++) {                                      \
-                if (i < total)                                                                \
-                    P##_prefetch(table, keys[i]);                                             \
-                if (i >= ahead)                                                               \
-                    count(keys[i - ahead], i - ahead);                                        \
-            }                                                                                 \
+            P##_update_many(table, keys, total, count_nth_packet, nullptr, nullptr);          \
         }                                                                                     \
         template <class Visit> void each(Visit visit)                                         \
         {                                                                                     \

@@ -183,6 +183,7 @@ test_wrong_results() {
     caught wrong-batch batch 'tally: sum of the values found'
     caught lost-add iteration 'tally: entries visited'
     caught lost-add fill 'tally: keys found after a fill'
+    caught lost-add sets 'tally: ids found after a fill'
     caught lost-add memory 'tally: entries left'
     caught lost-update counting 'tally: sum of the counts'
     caught lost-update short 'tally: sum of the counts'
@@ -202,7 +203,7 @@ test_wrong_results() {
 
 test_without_peers() {
     expect 0 'Every result was right' --workloads batch,objects,fill --sizes 1000 --output results
-    has 'skipped; to get boost::concurrent_flat_map, install libboost-dev 1.83'
+    has 'skipped; to get boost::concurrent_flat_map, install libboost-dev 1.84'
     has 'install libtbb-dev'
     lacks tally/boost
 }

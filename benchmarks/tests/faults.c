@@ -67,6 +67,11 @@ tally_status tally_str_increment(tally_table *table, const void *key, size_t len
                                   : REAL(tally_str_increment)(table, key, length, amount, result);
 }
 
+tally_status tally_map_add(tally_table *table, const void *key, const void *value, void *existing)
+{
+    return strikes("lost-add") ? TALLY_OK : REAL(tally_map_add)(table, key, value, existing);
+}
+
 tally_status tally_map_update(tally_table *table, const void *key, void *room,
                               tally_update_fn *function, void *context)
 {

@@ -8,6 +8,26 @@
 #include <atomic>
 #include <sys/resource.h>
 
+Slice time_growth(size_t entries, size_t total, unsigned threads,
+                  const std::function<void(size_t first, size_t count)> &work, const Settle &settle)
+{
+    constexpr size_t most_bytes_a_pair = 88; /* that any contestant holds on the way */
+    warm_free_memory(entries * most_bytes_a_pair);
+    /* Where that is allowed, other programs then interrupt this child process less often. */
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+
+    settle();
+    std::atomic<size_t> taken = 0;
+    const auto step = [&](unsigned) {
+        const size_t first = std::min(taken.fetch_add(chunk_keys), total);
+        const size_t count = std::min(chunk_keys, total - first);
+        if (count > 0)
+            work(first, count);
+        return count;
+    };
+    return run_to_end(threads, step, settle);
+}
+
 namespace
 {
 
@@ -16,25 +36,14 @@ struct Grown {
     Slice slice;
 };
 
-/* Makes a table that will reach `entries`, and shares `total` keys out among the threads. */
 Grown grow(const Filler &filler, size_t entries, size_t total, unsigned threads,
            const ChunkWork &work)
 {
-    constexpr size_t most_bytes_a_pair = 88; /* that any contestant holds on the way */
-    warm_free_memory(entries * most_bytes_a_pair);
-    /* Where that is allowed, other programs then interrupt this child process less often. */
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-
     IntegerTable *table = filler.make(0);
-    table->settle();
-    std::atomic<size_t> taken = 0;
-    const auto step = [&](unsigned) {
-        const size_t first = std::min(taken.fetch_add(chunk_keys), total);
-        const size_t count = std::min(chunk_keys, total - first);
-        work(*table, first, count);
-        return count;
-    };
-    return {table, run_to_end(threads, step, [&] { table->settle(); })};
+    return {table, time_growth(
+                       entries, total, threads,
+                       [&](size_t first, size_t count) { work(*table, first, count); },
+                       [&] { table->settle(); })};
 }
 
 } // namespace

@@ -10,6 +10,11 @@ using Filler = Entrant<IntegerTable>;
 using ChunkWork = std::function<void(IntegerTable &, size_t first, size_t count)>;
 using Increment = void (IntegerTable::*)(const uint64_t *keys, size_t count);
 
+/* Shares `total` keys out among the threads, for an empty table that will reach `entries`. */
+Slice time_growth(size_t entries, size_t total, unsigned threads,
+                  const std::function<void(size_t first, size_t count)> &work,
+                  const Settle &settle);
+
 /* Makes a table, has the threads put all the keys in by `work`, a chunk at a time, and checks it.
  */
 Slice fill_by(const Filler &filler, const HugeVector<uint64_t> &keys, unsigned threads,

@@ -40,7 +40,7 @@ void run_flows(const Options &options, Results &results)
 {
     Results flows;
     flows.sheets = sheets_by_threads(
-        {"Flows, a packet at a time", "Flows, looking ahead", "Flows, lookups"}, options);
+        {"Flows, a packet at a time", "Flows, in batches", "Flows, lookups"}, options);
     for (const size_t size : options.flow_sizes) {
         in_child(flows,
                  [&](Results &copy) { race_flows(options, &Makers::flows4, size, copy.sheets); });

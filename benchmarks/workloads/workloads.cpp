@@ -13,8 +13,9 @@ const std::vector<Workload> &all_workloads()
         {"mixes", run_mixes, true}, {"crowded", run_crowded, true},
         {"strings", run_strings},   {"objects", run_objects},
         {"cost", run_cost},         {"fill", run_fill},
-        {"latency", run_latency},   {"memory", run_memory},
-        {"machine", run_machine},   {"own", run_own},
+        {"sets", run_sets},         {"latency", run_latency},
+        {"memory", run_memory},     {"machine", run_machine},
+        {"own", run_own},
     };
     return workloads;
 }

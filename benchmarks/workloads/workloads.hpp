@@ -18,7 +18,7 @@ const std::vector<Workload> &all_workloads();
 
 Run run_mixes, run_strings, run_objects, run_counting, run_batch, run_fill, run_latency,
     run_iteration, run_memory, run_crowded, run_cost, run_machine, run_grown, run_short, run_flows,
-    run_bulk, run_dependent, run_hot, run_small, run_own;
+    run_bulk, run_dependent, run_hot, run_small, run_sets, run_own;
 
 /* The child process of the memory workload. */
 void weigh(const Options &options);
