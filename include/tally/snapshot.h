@@ -208,6 +208,8 @@ typedef struct tally_process_snapshot {
     tally_histogram throttling, grace_periods;
     tally_diagnosis diagnosis;
     uint64_t spare_bytes; /* that the allocator of long keys holds, and no table counts */
+    /* The latest of each kind that reached 250 ms in the last ten seconds, over or not. */
+    tally_stall recent_reader, recent_release;
 } tally_process_snapshot;
 
 #define tally_process_snapshot_get(out) \

@@ -1,5 +1,7 @@
 #include "base/wait.h"
 
+#include "base/atomics.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
@@ -19,14 +21,29 @@ static uint64_t read_clock(clockid_t clock)
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+struct clock_notes tally_clock_notes;
+
+static uint64_t noted(uint64_t now)
+{
+    const uint64_t gap = time_from(relaxed_load(&tally_clock_notes.latest), now);
+    if (LIKELY(gap < NOTE_INTERVAL))
+        return now;
+    raise_to(&tally_clock_notes.latest, now);
+    if (gap >= NOTE_GAP) {
+        relaxed_store(&tally_clock_notes.run_began, now);
+        relaxed_store(&tally_clock_notes.wall_offset, read_clock(CLOCK_REALTIME) - now);
+    }
+    return now;
+}
+
 uint64_t tally_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return noted(read_clock(CLOCK_MONOTONIC));
 }
 
 uint64_t tally_coarse_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC_COARSE);
+    return noted(read_clock(CLOCK_MONOTONIC_COARSE));
 }
 
 void tally_sleep(uint64_t nanoseconds)

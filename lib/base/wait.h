@@ -20,6 +20,16 @@ uint64_t tally_now(void);
  */
 uint64_t tally_coarse_now(void);
 
+/* A core file holds no clock, so those two leave these notes for whoever reads one. */
+extern INTERNAL struct clock_notes {
+    _Atomic uint64_t latest;      /* a reading; none was later by NOTE_INTERVAL or more */
+    _Atomic uint64_t run_began;   /* since when readings have been less than NOTE_GAP apart */
+    _Atomic uint64_t wall_offset; /* what to add for the time of day, as it was then */
+} tally_clock_notes;
+
+#define NOTE_INTERVAL (10 * MILLISECOND)
+#define NOTE_GAP (2 * SECOND)
+
 static inline uint64_t time_from(uint64_t then, uint64_t now)
 {
     return now > then ? now - then : 0;

@@ -17,6 +17,7 @@ __attribute__((used)) struct beacon tally_beacon = {
             .threads = &tally_thread_counts,
             .readers = tally_readers,
             .grace = &tally_grace_times,
+            .past_stalls = &tally_past_stalls,
             .backlog = {tally_lanes, &tally_oldest_waiting, &tally_releases},
             .slabs = &tally_slab_totals,
             .throttling = &tally_throttling,
@@ -28,4 +29,5 @@ __attribute__((used)) struct beacon tally_beacon = {
     .no_array = NO_ARRAY,
     .no_lines = &tally_no_lines.directory,
     .checksum_secret = &tally_checksum_secret,
+    .clock = &tally_clock_notes,
 };

@@ -9,6 +9,7 @@
 #include "inspect/roster.h"
 #include "rcu/collector.h"
 #include "rcu/grace.h"
+#include "rcu/stalls.h"
 #include "storage/regions.h"
 #include "table/profile.h"
 
@@ -29,6 +30,7 @@ struct process_state {
     const struct thread_counts *threads;
     const struct reader *readers;
     const struct grace_times *grace;
+    const struct past_stalls *past_stalls;
     struct backlog_state backlog;
     const struct slab_totals *slabs;
     const struct pause_histogram *throttling, *grace_periods;
@@ -45,6 +47,7 @@ struct beacon {
     const struct array *no_array;
     const struct line_directory *no_lines;
     const struct secret *checksum_secret;
+    const struct clock_notes *clock;
 };
 
 /* Nothing writes to it. If it were const, though, it would lie on pages that cores leave out. */

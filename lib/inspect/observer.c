@@ -1,5 +1,7 @@
 #include "inspect/observer.h"
 
+THREAD_LOCAL enum prospect tally_own_prospect;
+
 static void look_ahead(const struct array *array, uint64_t soon, uint64_t later)
 {
     if (later < array->size)
@@ -10,5 +12,5 @@ static void look_ahead(const struct array *array, uint64_t soon, uint64_t later)
 struct observer tally_own_observer(void)
 {
     return (struct observer){tally_now(), &tally_checksum_secret, tally_chain_first_words,
-                             look_ahead};
+                             look_ahead, tally_own_prospect};
 }

@@ -7,6 +7,7 @@
 #ifndef TALLY_LIB_INSPECT_OBSERVER_H
 #define TALLY_LIB_INSPECT_OBSERVER_H
 
+#include "model/diagnosis.h"
 #include "storage/chain.h"
 
 struct observer {
@@ -18,7 +19,12 @@ struct observer {
 
     /* Hints that the first chain will be read soon, and the second later. Either may not exist. */
     void (*look_ahead)(const struct array *array, uint64_t soon, uint64_t later);
+
+    enum prospect prospect; /* of the process */
 };
+
+/* The calling thread's, which the report at exit changes. */
+extern INTERNAL THREAD_LOCAL enum prospect tally_own_prospect;
 
 /* The calling thread, at this moment. */
 struct observer tally_own_observer(void);

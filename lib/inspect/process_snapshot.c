@@ -12,6 +12,7 @@ static void read_stalls(const struct process_state *state, uint64_t now,
     /* Only liburcu can see a thread that has no number. */
     if (out->reader.seconds == 0 && atomic_load(&state->threads->unnumbered) != 0)
         out->reader.seconds = out->grace_period_age;
+    tally_stalls_recall(state->past_stalls, now, out);
 }
 
 void tally_process_snapshot_fill(const struct process_state *state, uint64_t now, const char *pid,

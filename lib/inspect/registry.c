@@ -9,6 +9,7 @@
 
 #include "base/lock.h"
 #include "inspect/freed.h"
+#include "model/diagnosis.h"
 #include "model/figures.h"
 #include "model/sums.h"
 #include "ops/dispose.h"
@@ -117,6 +118,7 @@ static void take_last_snapshot(const struct profile *profile, tally_snapshot *la
 {
     tally_snapshot_get(profile->table, 0, last);
     last->ended = true;
+    tally_diagnose_table(last, IS_ENDING);
 }
 
 static void retire_from_list(struct profile *profile, const tally_snapshot *last)

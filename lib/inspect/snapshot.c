@@ -238,7 +238,7 @@ tally_status tally_snapshot_fill(const struct observer *observer, const tally_ta
     if (profile)
         read_profile(observer, profile, &stats, out);
     out->resizing |= atomic_load(&table->resizing);
-    tally_diagnose_table(out);
+    tally_diagnose_table(out, observer->prospect);
     return status;
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/call.h"
 #include "ops/search.h"
+#include "table/retiring.h"
 #include "table/write_statistics.h"
 
 /* What has left a table, and has yet to be retired. Zeros stand for nothing. */

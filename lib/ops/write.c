@@ -45,7 +45,7 @@ static OUT_OF_LINE enum next fail(struct write *write, tally_status status, size
     if (status == TALLY_BUSY)
         return START_AGAIN;
     if (status == TALLY_FULL)
-        tally_note_refusal(write->call.table, write->call.line);
+        tally_note_refusal(write->call.table, write->call.line, write->place.hash);
     if (status == TALLY_NO_MEMORY)
         tally_retire_hurry();
     return count_and_finish(write,
@@ -191,6 +191,8 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
     head_unlock_written(place->head, TALLY_VERSION);
     if (note_is_due(call.table, call.line))
         tally_note_insert(call.table, call.line, write->task->key[0], place->hash);
+    if (table_budget(call.table))
+        tally_note_admission(call.table, call.line, place->hash);
     if (UNLIKELY(vacancy->new_overflow != NO_OVERFLOW)) {
         tally_note_overflow(call.table, call.line, place->hash, vacancy->depth);
         tally_resize_after_spill(call.table, place->array, place->index, vacancy->depth);

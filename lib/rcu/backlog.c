@@ -6,6 +6,7 @@
 #include "rcu/grace.h"
 #include "rcu/heap_trim.h"
 #include "rcu/section.h"
+#include "rcu/stalls.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -292,8 +293,13 @@ static struct batch *take_in_turn(uint64_t generation)
  * clock. Other threads' records share the cache line, so it is written only once a tick. */
 static void date_release(uint64_t now)
 {
-    if (relaxed_load(&tally_self.reader->releasing_since) != now)
-        relaxed_store(&tally_self.reader->releasing_since, now);
+    const uint64_t since = relaxed_load(&tally_self.reader->releasing_since);
+    if (since == now)
+        return;
+    if (since != 0)
+        tally_stall_note(&tally_past_stalls.release, tally_self.reader, since,
+                         now != 0 ? now : tally_coarse_now());
+    relaxed_store(&tally_self.reader->releasing_since, now);
 }
 
 static void note_progress(void)

@@ -2,6 +2,7 @@
 
 #include "base/wait.h"
 #include "rcu/section.h"
+#include "rcu/stalls.h"
 
 #include <urcu/arch.h>
 
@@ -65,7 +66,9 @@ bool tally_grace_poll(void)
         caa_cpu_relax();
     }
     const uint64_t now = tally_now();
-    relaxed_store(&tally_grace_times.polled, now);
+    if (holdout_count > 0)
+        tally_stall_note(&tally_past_stalls.reader, holdouts[0].reader,
+                         atomic_load(&holdouts[0].reader->awaited_since), now);
     if (holdout_count < before)
         atomic_store(&tally_grace_times.progressed, now);
     if (holdout_count > 0 || tally_readers_are_unnumbered())

@@ -38,7 +38,6 @@ bool tally_grace_awaits_caller(void);
 extern INTERNAL struct grace_times {
     _Atomic uint64_t began;      /* 0 if none is running, like the next */
     _Atomic uint64_t progressed; /* when a reader last got past it */
-    _Atomic uint64_t polled;     /* stands in for the clock in a core file */
 } tally_grace_times;
 
 #endif

@@ -30,6 +30,7 @@ struct write_statistics {
 
     _Atomic uint64_t deep_hash; /* of the last entry put in a chain far too long, or 0 */
     _Atomic uint64_t collisions, refusals;
+    _Atomic uint32_t refused_hash; /* see troubles.c */
 
     /* The rest is used only in a thread's own line, and only by that thread. */
     int32_t credit, allowance; /* see peak.h */

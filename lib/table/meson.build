@@ -4,6 +4,7 @@ lib_sources += files(
   'profile.c',
   'recent.c',
   'resize_log.c',
+  'retiring.c',
   'table.c',
   'tracking.c',
   'troubles.c',

@@ -130,10 +130,6 @@ uint64_t tally_table_literal_bytes(const tally_table *table);
 /* How many of its entries own memory outside their slots. */
 uint64_t tally_table_literals(const tally_table *table, uint64_t entries);
 
-/* Retires something of the table's, and then settles. Best called outside the library's own read
- * section, where it can. */
-void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes);
-
 /* Gives a table its first array, unless another thread just has. */
 tally_status tally_table_first_array(tally_table *table, uint64_t size);
 

@@ -115,25 +115,53 @@ void tally_note_wait(const tally_table *table, struct chain_wait *wait, uint64_t
     log_wait(table, wait, piece, now);
 }
 
-/* A cache that evicts whenever it is refused is working as it should. So a refusal counts only if
- * the thread has not tried to remove anything since its last. */
-void tally_note_refusal(const tally_table *table, struct counter_line *line)
+/* ---- Freeing ---- */
+
+/* The wait itself may come after the call has ended, so it is the backlog that logs it. */
+void tally_note_retiring(const tally_table *table, const struct backlog *backlog)
+{
+    const struct wait_log *waits = backlog_waits(backlog);
+    if (waits && relaxed_load(&waits->total) >= TROUBLING_WAIT)
+        tally_track_as_troubled(table);
+    if (table_profile(table))
+        tally_recent_touch(table_profile(table), tally_coarse_now());
+}
+
+/* ---- Limits ---- */
+
+/* Never 0, which stands for none. */
+static uint32_t short_hash(uint64_t hash)
+{
+    return (uint32_t)hash | 1;
+}
+
+/* A refusal does no harm if the thread then evicts an entry, or gets the key in at a later try. So
+ * each is counted only when the thread is next refused another key, having done neither. */
+void tally_note_refusal(const tally_table *table, struct counter_line *line, uint64_t hash)
 {
     struct write_statistics *stats = own_write_statistics(table, line);
     if (!stats)
         return;
-    const _Atomic uint64_t *counts = table_line(table, line)->counts;
-    const uint32_t removes = (uint32_t)(relaxed_load(&counts[TALLY_COUNT_REMOVE_REMOVED]) +
-                                        relaxed_load(&counts[TALLY_COUNT_REMOVE_ABSENT]) +
-                                        relaxed_load(&counts[TALLY_COUNT_UPDATE_REMOVED]) +
-                                        relaxed_load(&counts[TALLY_COUNT_BULK_REMOVED]));
-    if (removes != atomic_load(&stats->removes_at_refusal)) {
-        atomic_store_explicit(&stats->removes_at_refusal, removes, memory_order_relaxed);
+    const uint32_t removes = (uint32_t)line_sum(table_line(table, line), TALLY_COUNT_REMOVE_REMOVED,
+                                                TALLY_COUNT_BULK_REMOVED);
+    const uint32_t previous = atomic_load(&stats->refused_hash);
+    const bool evicted = removes != atomic_load(&stats->removes_at_refusal);
+    atomic_store_explicit(&stats->refused_hash, short_hash(hash), memory_order_relaxed);
+    atomic_store_explicit(&stats->removes_at_refusal, removes, memory_order_relaxed);
+    if (evicted || previous == 0 || previous == short_hash(hash))
         return;
-    }
     note_troubles(table, line, 1);
     count_one(&stats->refusals, line);
 }
+
+void tally_note_admission(const tally_table *table, struct counter_line *line, uint64_t hash)
+{
+    struct write_statistics *stats = own_write_statistics(table, line);
+    if (stats && atomic_load(&stats->refused_hash) == short_hash(hash))
+        atomic_store_explicit(&stats->refused_hash, 0, memory_order_relaxed);
+}
+
+/* ---- Resizes ---- */
 
 static void watch_size(const tally_table *table, struct counter_line *line)
 {

@@ -26,8 +26,14 @@ void tally_note_spin(const tally_table *table, const struct chain_wait *wait, ui
 /* The writer has yielded or slept since the time `began`, and may be about to again. */
 void tally_note_wait(const tally_table *table, struct chain_wait *wait, uint64_t began);
 
-/* A write has failed for a limit. */
-void tally_note_refusal(const tally_table *table, struct counter_line *line);
+/* The writer has retired something to the table's backlog, and may be about to be throttled. */
+void tally_note_retiring(const tally_table *table, const struct backlog *backlog);
+
+/* A write of the key with this hash has failed for a limit. */
+void tally_note_refusal(const tally_table *table, struct counter_line *line, uint64_t hash);
+
+/* A limited table has taken the new key with this hash. */
+void tally_note_admission(const tally_table *table, struct counter_line *line, uint64_t hash);
 
 /* Ends whatever a call has done towards resizing the table. It may call the program. */
 void tally_note_resizing(const tally_table *table);

@@ -203,7 +203,9 @@ static json_t *process_json(const struct process_source *process)
 {
     const tally_process_snapshot *snapshot = process->snapshot;
     json_t *json = with_totals(identity_json(process), process, 1);
-    return with_stall(with_stall(json, "reader", &snapshot->reader), "release", &snapshot->release);
+    json = with_stall(with_stall(json, "reader", &snapshot->reader), "release", &snapshot->release);
+    json = with_stall(json, "recent_reader", &snapshot->recent_reader);
+    return with_stall(json, "recent_release", &snapshot->recent_release);
 }
 
 /* Tables go out one at a time, each on its line, so that a million need no more memory than one. */

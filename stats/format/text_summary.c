@@ -6,6 +6,7 @@
 #include "model/labels.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,8 @@ struct summary_row {
     bool named, ended, sampled;
     bool has_rates;  /* a freed table has none, nor has an old one that keeps no history */
     uint32_t faults; /* a bit for each */
-    double tables, bytes, entries, add_rate, remove_rate;
+    double tables, bytes, entries;
+    double add_rate, remove_rate, window; /* the seconds that the rates cover */
 };
 
 static struct summary_row row_of(const tally_snapshot *table)
@@ -36,6 +38,7 @@ static struct summary_row row_of(const tally_snapshot *table)
         .entries = weight * (double)statistics->entries,
         .add_rate = has_rates ? weight * statistics->add_rate : 0,
         .remove_rate = has_rates ? weight * statistics->remove_rate : 0,
+        .window = has_rates ? statistics->interval : 0,
     };
     for (uint32_t i = 0; i < table->diagnosis.count; i++)
         row.faults |= UINT32_C(1) << table->diagnosis.findings[i].fault;
@@ -52,6 +55,18 @@ static void row_merge(struct summary_row *row, const struct summary_row *other)
     row->entries += other->entries;
     row->add_rate += other->add_rate;
     row->remove_rate += other->remove_rate;
+    row->window = fmax(row->window, other->window);
+}
+
+/* Spreads a row's events over a longer time. A table that was filled a moment ago has a rate that
+ * its family does not keep up, so tables are brought to one window before they are summed. */
+static void row_widen(struct summary_row *row, double window)
+{
+    if (window <= row->window)
+        return;
+    row->add_rate *= row->window / window;
+    row->remove_rate *= row->window / window;
+    row->window = window;
 }
 
 /* ---- Order ---- */
@@ -149,6 +164,8 @@ static void merge_rows(struct summary *summary)
     size_t kept = 1;
     for (size_t i = 1; i < summary->row_count; i++) {
         if (by_identity(&rows[kept - 1], &rows[i]) == 0) {
+            row_widen(&rows[kept - 1], rows[i].window);
+            row_widen(&rows[i], rows[kept - 1].window);
             row_merge(&rows[kept - 1], &rows[i]);
             free(rows[i].label);
         } else {

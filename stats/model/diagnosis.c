@@ -116,11 +116,25 @@ static void check_hash(tally_snapshot *table)
 
 /* ---- The wrong size ---- */
 
-static void check_size(tally_snapshot *table)
+/* Until its removes catch up with its adds, a table is filling if it has only just been made, or is
+ * growing at a pace that would do within a day. */
+static bool is_filling(const tally_snapshot *table, uint64_t enough)
+{
+    enum { YOUNG = 10, DAY = 24 * 60 * 60 }; /* seconds */
+    const tally_recent *recent = &table->recent;
+    const double age = table->statistics.age;
+    if ((double)recent->removes > 0.99 * (double)recent->adds)
+        return false;
+    return age < YOUNG ||
+           (recent->adds > 0 && (double)table->peak_entries / age * DAY >= (double)enough);
+}
+
+static void check_size(tally_snapshot *table, enum prospect prospect)
 {
     const tally_statistics *statistics = &table->statistics;
-    if (statistics->bucket_bytes < SMALLEST_OVERSIZED ||
-        table->reserved / OVERSIZE_FACTOR <= table->peak_entries)
+    const uint64_t enough = table->reserved / OVERSIZE_FACTOR;
+    if (statistics->bucket_bytes < SMALLEST_OVERSIZED || table->peak_entries >= enough ||
+        (prospect == GOES_ON && is_filling(table, enough)))
         return;
     tally_finding *finding = find(&table->diagnosis, TALLY_OVERSIZED);
     EVIDENCE(finding,
@@ -157,7 +171,8 @@ static void check_limits(tally_snapshot *table)
         return;
     tally_finding *finding = find(&table->diagnosis, TALLY_AT_LIMIT);
     in_the_last_seconds(finding, recent);
-    EVIDENCE(finding, "it has refused %" PRIu64 " writes and taken %" PRIu64 " new keys.",
+    EVIDENCE(finding,
+             "it has turned away %" PRIu64 " keys for good, and taken %" PRIu64 " new ones.",
              recent->refusals, recent->adds);
     if (table->max_entries != 0)
         EVIDENCE(finding, " It holds %" PRIu64 " entries, and `max_entries` is %" PRIu64 ".",
@@ -190,8 +205,9 @@ static tally_finding *find_loss(tally_snapshot *table, tally_fault fault, double
  * between processors, which no clock here sees. */
 static bool cache_line_is_contended(const tally_snapshot *table)
 {
-    return table->hot_collisions >= FEWEST_HOT_COLLISIONS &&
-           table->hot_collisions >= table->recent.writes / 100;
+    const uint64_t hot = table->hot_collisions;
+    return hot >= FEWEST_HOT_COLLISIONS && hot >= table->recent.collisions / 2 &&
+           hot >= table->recent.writes / 100;
 }
 
 /* With more threads than processors, writers also queue behind any holder that is preempted. They
@@ -214,7 +230,9 @@ static void check_contention(tally_snapshot *table)
         return;
     }
     EVIDENCE(finding, " They met %" PRIu64 " times in %" PRIu64 " writes, %s.", recent->collisions,
-             recent->writes, hot >= lost / 2 ? "mostly on a few keys" : "on many keys");
+             recent->writes,
+             hot >= lost / 2 || cache_line_is_contended(table) ? "mostly on a few keys"
+                                                               : "on many keys");
     REMEDY(finding, "Keep update functions short. For sums, let the table hand out a dense id for "
                     "each key, and keep the sums in an array for each thread: see \"Hot keys\" in "
                     "maps.md.");
@@ -242,11 +260,11 @@ static void check_throttling(tally_snapshot *table)
     }
 }
 
-void tally_diagnose_table(tally_snapshot *table)
+void tally_diagnose_table(tally_snapshot *table, enum prospect prospect)
 {
     table->diagnosis.count = 0;
     check_hash(table);
-    check_size(table);
+    check_size(table, prospect);
     check_thrashing(table);
     check_contention(table);
     check_limits(table);
@@ -256,7 +274,8 @@ void tally_diagnose_table(tally_snapshot *table)
 /* ---- The process ---- */
 
 static tally_finding *find_stall(tally_process_snapshot *process, tally_fault fault,
-                                 const tally_stall *stall, const char *place)
+                                 const tally_stall *stall, const tally_stall *current,
+                                 const char *place)
 {
     tally_finding *finding = find(&process->diagnosis, fault);
     if (stall->thread_id == 0)
@@ -272,25 +291,30 @@ static tally_finding *find_stall(tally_process_snapshot *process, tally_fault fa
     }
     if (*name)
         EVIDENCE(finding, " (%s)", name);
-    EVIDENCE(finding,
-             " has been in %s for %.0f ms, while %" PRIu64 " retired items, of at least %" PRIu64
-             " bytes, wait to be freed.",
-             place, stall->seconds * 1e3, process->backlog_items, process->backlog_bytes);
+    if (current->seconds < STALLED_SECONDS)
+        EVIDENCE(finding, " was in %s for %.0f ms, which ended in the last 10 seconds.", place,
+                 stall->seconds * 1e3);
+    else
+        EVIDENCE(finding,
+                 " has been in %s for %.0f ms, while %" PRIu64
+                 " retired items, of at least %" PRIu64 " bytes, wait to be freed.",
+                 place, stall->seconds * 1e3, process->backlog_items, process->backlog_bytes);
     return finding;
 }
 
 void tally_diagnose_process(tally_process_snapshot *process)
 {
     process->diagnosis.count = 0;
-    if (process->reader.seconds >= STALLED_SECONDS && process->backlog_items > 0) {
-        tally_finding *finding =
-            find_stall(process, TALLY_STALLED_READER, &process->reader, "one read section");
+    if (process->recent_reader.seconds > 0) {
+        tally_finding *finding = find_stall(process, TALLY_STALLED_READER, &process->recent_reader,
+                                            &process->reader, "one read section");
         REMEDY(finding, "Look for a tally_read_lock() without its unlock, or a thread that blocks "
                         "inside a section, a loop, a visitor or an update function.");
     }
-    if (process->release.seconds >= STALLED_SECONDS) {
+    if (process->recent_release.seconds > 0) {
         tally_finding *finding =
-            find_stall(process, TALLY_BLOCKED_RELEASE, &process->release, "a release function");
+            find_stall(process, TALLY_BLOCKED_RELEASE, &process->recent_release, &process->release,
+                       "a release function");
         REMEDY(finding,
                "Its stack shows what it is waiting for. Hand anything that can block, in a "
                "release function or one given to tally_defer(), to a thread of your own.");

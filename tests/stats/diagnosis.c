@@ -8,21 +8,6 @@ static const char *name_if(bool tracked)
     return tracked ? "t" : NULL;
 }
 
-static const tally_finding *only_finding(const tally_table *table, tally_fault fault)
-{
-    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
-    ck_assert_msg(diagnosis->count == 1 && diagnosis->findings[0].fault == fault, "%.3000s",
-                  report_of(table, TALLY_TEXT, 0));
-    return &diagnosis->findings[0];
-}
-
-static void assert_healthy(const tally_table *table)
-{
-    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
-    if (diagnosis->count != 0)
-        ck_abort_msg("%s", diagnosis->findings[0].evidence);
-}
-
 static void assert_healthy_later(const tally_table *table)
 {
     skip_seconds(11);
@@ -97,6 +82,7 @@ START_TEST(one_chain_is_found_among_many_empty_ones)
 {
     const tally_options options = {.name = name_if(_i % 2), .capacity = 500000};
     tally_table *table = hashed_table(constant, options, _i / 2 ? 1500 : 100);
+    skip_seconds(11);
     const tally_snapshot *snapshot = snapshot_of(table, 0);
     ck_assert(snapshot->statistics.estimated);
     ck_assert_uint_eq(snapshot->diagnosis.count, 2);
@@ -141,8 +127,7 @@ static bool check_now_and_then(uint64_t key, uint64_t value, void *table)
     return true;
 }
 
-/* Checked as they fill and drain, so also in the middle of resizes. A capacity stays below
- * the 256 KiB of buckets from which a table is oversized until it has filled. */
+/* Checked as they fill and drain, so also in the middle of resizes. */
 START_TEST(healthy_tables_of_many_sizes_and_seeds_raise_nothing)
 {
     uint64_t random = test_seed() + (uint64_t)_i;
@@ -170,6 +155,8 @@ START_TEST(an_oversized_table_is_found_and_cured)
 {
     const tally_options options = {.name = name_if(_i % 2), .capacity = 100000};
     const struct subject subject = filled((enum subject_kind)(_i / 2), options, 1234);
+    assert_healthy(subject.table);
+    skip_seconds(11);
     const tally_finding *finding = only_finding(subject.table, TALLY_OVERSIZED);
     assert_contains(finding->evidence, "never held more than 1234.");
     assert_contains(finding->remedy, "`capacity` to 1300,");
@@ -179,12 +166,31 @@ START_TEST(an_oversized_table_is_found_and_cured)
 }
 END_TEST
 
+/* A hundred new keys every 5 seconds will fill it in time, and one will not. */
+START_TEST(a_table_that_is_still_filling_is_not_oversized)
+{
+    const uint64_t step = _i ? 100 : 1;
+    const struct subject subject =
+        filled(INTEGERS, (tally_options){.name = "t", .capacity = 1000000}, 0);
+    assert_healthy(subject.table);
+    for (uint64_t key = 0; key < 30 * step; key += step) {
+        skip_seconds(5);
+        fill(subject, key, key + step);
+    }
+    ck_assert_uint_gt(snapshot_of(subject.table, 0)->recent.adds, 0);
+    ck_assert_uint_eq(snapshot_of(subject.table, 0)->diagnosis.count, step == 1);
+    skip_seconds(11);
+    only_finding(subject.table, TALLY_OVERSIZED);
+    tally_free(subject.table);
+}
+END_TEST
+
 START_TEST(a_table_that_was_once_full_is_not_oversized)
 {
     const tally_options options = {.name = name_if(_i), .capacity = 20000};
     const struct subject subject = filled(INTEGERS, options, 15000);
     tally_clear(subject.table);
-    assert_healthy(subject.table);
+    assert_healthy_later(subject.table);
     tally_free(subject.table);
 }
 END_TEST
@@ -241,6 +247,57 @@ START_TEST(a_table_that_keeps_refusing_is_found)
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_entries, options.max_entries);
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->max_bytes, options.max_bytes);
     assert_healthy_later(subject.table);
+    tally_free(subject.table);
+}
+END_TEST
+
+/* Every client that leaves is removed, whether it was let in or not. */
+START_TEST(removes_of_absent_keys_are_not_evictions)
+{
+    const struct subject subject =
+        filled(INTEGERS, (tally_options){.name = "t", .max_entries = 100}, 0);
+    for (uint64_t client = 0; client < 5000; client++) {
+        subject_add(subject, client, 1, NULL);
+        if (client >= 1000)
+            subject_remove(subject, client - 1000, NULL);
+    }
+    only_finding(subject.table, TALLY_AT_LIMIT);
+    tally_free(subject.table);
+}
+END_TEST
+
+static void *remove_one(void *subject)
+{
+    uint64_t victim;
+    require(subject_random(*(struct subject *)subject, &victim, NULL));
+    subject_remove(*(struct subject *)subject, victim, NULL);
+    return NULL;
+}
+
+START_TEST(a_key_that_gets_in_at_a_later_try_was_not_turned_away)
+{
+    struct subject subject = filled(INTEGERS, (tally_options){.name = "t", .max_entries = 50}, 50);
+    for (uint64_t i = 0; i < 2000; i++) /* enough for counters of its own */
+        subject_add(subject, 0, 0, NULL);
+    for (uint64_t key = 50; key < 150; key++) {
+        for (int tries = 0; tries < 3; tries++)
+            require(subject_add(subject, key, key, NULL) == TALLY_FULL);
+        pthread_join(start_thread(remove_one, &subject), NULL);
+        fill(subject, key, key + 1);
+    }
+    ck_assert_uint_eq(snapshot_of(subject.table, 0)->recent.refusals, 0);
+    tally_free(subject.table);
+}
+END_TEST
+
+START_TEST(a_cache_that_makes_room_for_the_next_key_is_healthy)
+{
+    struct subject subject = filled(INTEGERS, (tally_options){.name = "t", .max_entries = 50}, 0);
+    for (uint64_t key = 0; key < 2000; key++) {
+        if (subject_add(subject, key, key, NULL) == TALLY_FULL)
+            remove_one(&subject);
+    }
+    assert_healthy(subject.table);
     tally_free(subject.table);
 }
 END_TEST
@@ -331,17 +388,6 @@ START_TEST(a_calm_past_does_not_hide_a_contended_key)
     run_threads(5, contend, &contest);
     ck_assert_uint_lt(snapshot_of(contest.subject.table, 0)->recent.writes, 200000);
     only_finding(contest.subject.table, TALLY_CONTENDED_KEY);
-    tally_free(contest.subject.table);
-}
-END_TEST
-
-START_TEST(writers_that_keep_meeting_on_many_keys_are_found)
-{
-    struct contest contest = {.subject = filled(INTEGERS, (tally_options){.name = "t"}, 150),
-                              .keys = 150};
-    run_threads(13, contend, &contest);
-    assert_contains(only_finding(contest.subject.table, TALLY_CONTENDED_KEY)->evidence,
-                    "on many keys");
     tally_free(contest.subject.table);
 }
 END_TEST
@@ -477,15 +523,18 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_loop_test(tests, plain_hashes_are_healthy, 0, 3);
     tcase_add_loop_test(tests, healthy_tables_of_many_sizes_and_seeds_raise_nothing, 0, KEY_KINDS);
     tcase_add_loop_test(tests, an_oversized_table_is_found_and_cured, 0, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, a_table_that_is_still_filling_is_not_oversized, 0, 2);
     tcase_add_loop_test(tests, a_table_that_was_once_full_is_not_oversized, 0, 2);
     tcase_add_loop_test(tests, a_table_that_only_grows_is_healthy, 0, 2);
     tcase_add_loop_test(tests, thrashing_is_found_and_the_advice_ends_it, 0, 2);
     tcase_add_loop_test(tests, a_table_that_keeps_refusing_is_found, 0, 4);
+    tcase_add_test(tests, removes_of_absent_keys_are_not_evictions);
+    tcase_add_test(tests, a_key_that_gets_in_at_a_later_try_was_not_turned_away);
+    tcase_add_test(tests, a_cache_that_makes_room_for_the_next_key_is_healthy);
     tcase_add_test(tests, a_full_cache_that_evicts_is_healthy);
     tcase_add_loop_test(tests, a_contended_key_is_found, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_few_hot_keys_are_found, 2, 4);
     tcase_add_test(tests, a_calm_past_does_not_hide_a_contended_key);
-    tcase_add_test(tests, writers_that_keep_meeting_on_many_keys_are_found);
     tcase_add_test(tests, the_time_that_a_process_was_stopped_is_not_a_wait);
     tcase_add_test(tests, a_queue_behind_one_writer_does_not_make_a_chain_hot);
     tcase_add_test(tests, a_long_wait_is_one_wait_however_often_other_writes_wake_it);

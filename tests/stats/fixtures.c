@@ -9,6 +9,7 @@ void add_tests(TCase *tests)
     add_snapshot_tests(tests);
     add_pause_tests(tests);
     add_diagnosis_tests(tests);
+    add_wait_tests(tests);
     add_stall_tests(tests);
     add_recent_tests(tests);
     add_tracking_tests(tests);
@@ -57,6 +58,21 @@ const char *report_of(const tally_table *table, tally_format format, unsigned fl
     return text;
 }
 
+const tally_finding *only_finding(const tally_table *table, tally_fault fault)
+{
+    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
+    ck_assert_msg(diagnosis->count == 1 && diagnosis->findings[0].fault == fault, "%.3000s",
+                  report_of(table, TALLY_TEXT, 0));
+    return &diagnosis->findings[0];
+}
+
+void assert_healthy(const tally_table *table)
+{
+    const tally_diagnosis *diagnosis = &snapshot_of(table, 0)->diagnosis;
+    if (diagnosis->count != 0)
+        ck_abort_msg("%s", diagnosis->findings[0].evidence);
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static tally_action hold(bool found, uint64_t *value, void *context)
 {
@@ -70,7 +86,7 @@ static tally_action hold(bool found, uint64_t *value, void *context)
 static void *holder_main(void *context)
 {
     struct blockade *blockade = context;
-    require(subject_update(blockade->subject, 0, hold, blockade) >= 0);
+    require(subject_update(blockade->subject, blockade->key, hold, blockade) >= 0);
     return NULL;
 }
 
@@ -81,11 +97,17 @@ static void *reserver_main(void *context)
     return NULL;
 }
 
-void blockade_begin(struct blockade *blockade, struct subject subject, size_t capacity)
+void blockade_key(struct blockade *blockade, struct subject subject, uint64_t key)
 {
-    *blockade = (struct blockade){.subject = subject, .capacity = capacity};
+    *blockade = (struct blockade){.subject = subject, .key = key};
     blockade->holder = start_thread(holder_main, blockade);
     await(atomic_load(&blockade->holding));
+}
+
+void blockade_begin(struct blockade *blockade, struct subject subject, size_t capacity)
+{
+    blockade_key(blockade, subject, 0);
+    blockade->capacity = capacity;
     if (capacity > 0) {
         blockade->reserver = start_thread(reserver_main, blockade);
         await(snapshot_of(subject.table, 0)->reserved >= capacity);

@@ -16,6 +16,7 @@ test(
     'stalls.c',
     'statistics.c',
     'tracking.c',
+    'waits.c',
     dependencies: [support, tally_dep],
   ),
   timeout: 600,

@@ -4,6 +4,7 @@
  * locale, and obeys its input until that ends:
  *
  *   m   makes and frees many tables of one entry
+ *   r   reserves far too much room in its last table
  *   x   ends the main thread
  *   f   forks a child that makes a table and carries on in its place, while the parent waits
  *   d   becomes a daemon, by two forks, and calls the library no more
@@ -99,6 +100,8 @@ int main(int count, char **arguments)
             make_many();
             continue;
         }
+        if (order == 'r')
+            tally_reserve(tables[table_count - 1], 100000);
         if (order == 'x')
             pthread_exit(NULL);
         if (order == 'f')

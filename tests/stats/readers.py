@@ -177,7 +177,7 @@ class Monitoring(Case):
         self.assertEqual(self.query("node_textfile_scrape_error"), {None: 0})
 
         manual = Path(os.environ["DOCS"], "reports.md").read_text()
-        recipes = re.findall(r"^[^#].*", re.search(r"```promql\n(.*?)```", manual, re.S)[1], re.M)
+        recipes = re.findall(r"^[^#].*", "".join(re.findall(r"```promql\n(.*?)```", manual, re.S)), re.M)
         for recipe in recipes:
             for value in self.query(recipe.removesuffix(" > 0")).values():
                 self.assertGreaterEqual(value, 0, recipe)
@@ -251,6 +251,12 @@ class Environment(Case):
             self.assertIn("sampling 1 in 1024", report)
             self.assertRegex(report, r'Table "freed early" .* freed after')
             self.assertNotRegex(report, r"\d,\d")
+
+    def test_no_table_is_still_filling_at_exit(self):
+        process = self.start("roomy", TALLY_REPORT_FILE="report")
+        self.order(process, b"r")
+        self.assertEqual(self.finish(process), "")
+        self.assertIn('"roomy": oversized', (self.folder / "report").read_text())
 
     def test_a_signal_however_it_is_typed(self):
         for spelling in ("USR1", " sigUsr1\r\n", str(int(signal.SIGUSR1))):

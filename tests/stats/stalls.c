@@ -1,8 +1,10 @@
 /* The findings of the process: threads that hold up freeing. */
 #include "fixtures.h"
 
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *await_only_finding(tally_fault fault)
@@ -21,6 +23,21 @@ static void assert_names_thread(const char *evidence, long id, const char *name)
     assert_contains(evidence, expected);
 }
 
+/* For a stall that has just ended. */
+static void assert_lingers(tally_fault fault, long thread_id)
+{
+    skip_seconds(2);
+    const tally_process_snapshot *process = process_snapshot();
+    ck_assert_double_eq(process->reader.seconds + process->release.seconds, 0);
+    ck_assert_uint_eq(process->recent_reader.thread_id + process->recent_release.thread_id,
+                      (uint64_t)thread_id);
+    ck_assert_uint_eq(process->diagnosis.count, 1);
+    ck_assert_int_eq(process->diagnosis.findings[0].fault, fault);
+    assert_contains(process->diagnosis.findings[0].evidence, "which ended");
+    skip_seconds(9);
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+}
+
 static void stall_in_a_section(unsigned index, void *context)
 {
     (void)index, (void)context;
@@ -35,12 +52,21 @@ static void stall_in_a_section(unsigned index, void *context)
         metric_in(report_of(NULL, TALLY_PROMETHEUS, 0), "tally_findings{fault=\"stalled_reader\"}"),
         1);
     tally_read_unlock();
-    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    tally_barrier();
+    /* Again if the helper had no chance to see the stall too. */
+    while (process_snapshot()->diagnosis.count == 0) {
+        tally_read_lock();
+        tally_defer(free, NULL);
+        await(process_snapshot()->reader.seconds >= 0.3);
+        tally_read_unlock();
+        tally_barrier();
+    }
+    assert_lingers(TALLY_STALLED_READER, syscall(SYS_gettid));
     tally_free(subject.table);
 }
 
 /* The test is the child of a fork, so its main thread's id is not the one that it enrolled with. */
-START_TEST(a_stalled_reader_is_named_until_it_leaves)
+START_TEST(a_stalled_reader_is_named_for_ten_seconds_more)
 {
     if (_i == 0)
         stall_in_a_section(0, NULL);
@@ -70,7 +96,7 @@ static void block_in_release(void *value, void *blockage)
     block(blockage);
 }
 
-START_TEST(a_blocked_release_is_named_until_it_returns)
+START_TEST(a_blocked_release_is_named_for_ten_seconds_more)
 {
     enum { CLEARED, FREED, DEFERRED };
     struct blockage blockage = {.calls_before = _i == DEFERRED ? 0 : 300};
@@ -88,9 +114,10 @@ START_TEST(a_blocked_release_is_named_until_it_returns)
     ck_assert_double_eq(metric_in(report_of(NULL, TALLY_PROMETHEUS, 0),
                                   "tally_findings{fault=\"blocked_release\"}"),
                         1);
+    skip_milliseconds(20); /* a tick of the coarse clock, by which a release is timed */
     atomic_store(&blockage.lifted, true);
     tally_barrier();
-    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 0);
+    assert_lingers(TALLY_BLOCKED_RELEASE, atomic_load(&blockage.thread_id));
     if (_i != FREED)
         tally_free(table);
     tally_barrier();
@@ -139,10 +166,26 @@ START_TEST(a_thread_that_waits_for_a_release_is_not_blamed_for_it)
 }
 END_TEST
 
+START_TEST(a_child_does_not_answer_for_its_parents_stalls)
+{
+    tally_set_helper_thread(false);
+    tally_free(filled(INTEGERS, (tally_options){.release = release_slowly}, 1).table);
+    tally_barrier();
+    ck_assert_uint_eq(process_snapshot()->diagnosis.count, 1);
+    const pid_t child = spawn();
+    if (child == 0)
+        _exit((int)process_snapshot()->diagnosis.count);
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
 void add_stall_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_stalled_reader_is_named_until_it_leaves, 0, 2);
-    tcase_add_loop_test(tests, a_blocked_release_is_named_until_it_returns, 0, 3);
+    tcase_add_loop_test(tests, a_stalled_reader_is_named_for_ten_seconds_more, 0, 2);
+    tcase_add_loop_test(tests, a_blocked_release_is_named_for_ten_seconds_more, 0, 3);
     tcase_add_loop_test(tests, a_long_run_of_releases_is_timed_one_at_a_time, 0, 2);
+    tcase_add_test(tests, a_child_does_not_answer_for_its_parents_stalls);
     tcase_add_test(tests, a_thread_that_waits_for_a_release_is_not_blamed_for_it);
 }

@@ -159,8 +159,8 @@ END_TEST
 static tally_table *refusing_table(void)
 {
     const struct subject subject = filled(INTEGERS, (tally_options){.max_entries = 1}, 1);
-    for (int i = 0; i < 640; i++)
-        require(subject_add(subject, 1, 1, NULL) == TALLY_FULL);
+    for (uint64_t key = 1; key <= 640; key++)
+        require(subject_add(subject, key, 1, NULL) == TALLY_FULL);
     return subject.table;
 }
 

@@ -42,11 +42,39 @@ class Whole(Case):
         if b"no pprof" not in top("--format", "pprof").stderr:
             self.assertIn(b"serve", self.output("--format", "pprof", "--core", core))
 
-    def test_figures_do_not_depend_on_the_date_of_the_file(self):
-        core = self.dump(self.start("table 5 kept"))
-        before = self.json("--core", core)["tables"]
-        os.utime(core, (2e9, 2e9))
-        self.assertEqual(self.json("--core", core)["tables"], before)
+    def test_an_idle_process_is_as_old_as_the_date_of_the_file_says(self):
+        patient = self.start("table 5 kept")
+        own = named(self.own_report(patient), "kept")
+        core = self.dump(patient)
+        later = core.stat().st_mtime + 100
+        os.utime(core, (later, later))
+        table = named(self.json("--core", core), "kept")
+        self.assertGreater(table["age"], own["age"] + 99)
+        self.assertEqual((own["recent_adds"], table["recent_adds"]), (5, 0))
+
+    def test_a_busy_process_does_not_depend_on_the_date_of_the_file(self):
+        patient = self.start("throttle 0 files")
+
+        def is_ready():
+            table = named(self.json(patient.pid), "files")
+            return table["age"] > 3 and table["findings"]
+
+        def table_in_a_core():
+            """It fails if the process was kept from the processor for seconds, and passed for idle."""
+            eventually(is_ready)
+            core = self.dump(patient)
+            table = named(self.json("--core", core), "files")
+            os.utime(core, (2e9, 2e9))
+            return named(self.json("--core", core), "files") == table and table
+
+        table = table_in_a_core() or table_in_a_core() or table_in_a_core()
+        self.assertEqual([finding["fault"] for finding in table["findings"]], ["throttled"])
+
+    def test_blocked_release(self):
+        patient = self.start("block")
+        eventually(lambda: self.json(patient.pid)["process"]["release"]["seconds"] > 3)
+        [finding] = self.json("--core", self.dump(patient))["process"]["findings"]
+        self.assertEqual(finding["fault"], "blocked_release")
 
     def test_stalled_reader(self):
         patient = self.start("stall")

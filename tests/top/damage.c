@@ -233,6 +233,5 @@ unsigned damage_and_read(const struct wound *some, size_t count)
     memset(times_read, 0, sizeof times_read);
     struct image *image = targets.items->image;
     image->is_core = count > 0 && some->when % 2 == 1;
-    image->latest_time = 0;
     return read_everything();
 }

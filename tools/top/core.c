@@ -2,7 +2,7 @@
 #include "image.h"
 #include "messages.h"
 
-#include "base/compiler.h"
+#include "base/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -147,7 +147,7 @@ static bool examine(struct core *core)
                         "64-bit one",
                         path);
     read_headers(core, (uint64_t)file.st_size);
-    core->image.dumped_at = file.st_mtime;
+    core->image.dumped_at = (uint64_t)file.st_mtim.tv_sec * SECOND + (uint64_t)file.st_mtim.tv_nsec;
     return true;
 }
 

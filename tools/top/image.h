@@ -29,9 +29,8 @@ struct image {
     size_t start_count;
 
     bool is_core, is_truncated;
-    bool has_ended;       /* its process has, though its memory may live on in one that shared it */
-    uint64_t latest_time; /* the latest on a core's monotonic clock that has been found in it */
-    time_t dumped_at;
+    bool has_ended;     /* its process has, though its memory may live on in one that shared it */
+    uint64_t dumped_at; /* the date of a core's file, in nanoseconds since 1970 */
     uint64_t clock_offset; /* what to add to our monotonic clock to get a running process's */
 
     Dwfl *dwfl;

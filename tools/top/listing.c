@@ -7,8 +7,6 @@
 #include "messages.h"
 #include "remote.h"
 
-#include "table/recent.h"
-
 #include <stdlib.h>
 
 static unsigned tries_for(const struct target *target)
@@ -46,7 +44,6 @@ static void add_table(struct table_list *list, struct image *image, struct found
     table.id = header.created;
     list->items = with_room(list->items, list->count, sizeof table);
     list->items[list->count++] = table;
-    image->latest_time = max_u64(image->latest_time, header.created);
 }
 
 static uint64_t head_of_list(const struct target *target, uint64_t family)
@@ -100,8 +97,6 @@ static bool follow_list(struct table_list *list, const struct target *target, si
             return false;
         add_table(list, target->image,
                   (struct found_table){.address = copy.table, .profile = node});
-        const uint64_t period = max_u64(atomic_load(&copy.latest_period), 1);
-        target->image->latest_time = max_u64(target->image->latest_time, (period - 1) * PERIOD);
     }
     return true;
 }

@@ -18,8 +18,7 @@ struct table_list {
     bool has_gaps;       /* some of the lists could not be followed */
 };
 
-/* The tracked tables, and if asked, the others on the roster. The caller frees `items`. It also
- * brings the image's `latest_time` up to date. */
+/* The tracked tables, and if asked, the others on the roster. The caller frees `items`. */
 struct table_list listing_of_tables(const struct target *target, bool with_roster);
 
 struct summary_list {

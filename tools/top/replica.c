@@ -213,7 +213,8 @@ static void look_nowhere(const struct array *array, uint64_t soon, uint64_t late
 
 struct observer replica_observer(const struct beacon *beacon, uint64_t now)
 {
-    return (struct observer){now, COPY(beacon->checksum_secret), fetch_chain, look_nowhere};
+    return (struct observer){now, COPY(beacon->checksum_secret), fetch_chain, look_nowhere,
+                             GOES_ON};
 }
 
 /* ---- Tables ---- */
@@ -309,6 +310,7 @@ struct process_state replica_of_process(const struct beacon *beacon)
         .tracked_tables = COPY(original->tracked_tables),
         .dropped_samples = COPY(original->dropped_samples),
         .grace = COPY(original->grace),
+        .past_stalls = COPY(original->past_stalls),
         .sample_rate = COPY(original->sample_rate),
         .threads = COPY(original->threads),
         .backlog = copy_backlog(&original->backlog),

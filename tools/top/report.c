@@ -60,7 +60,7 @@ static struct process_source prepare(struct part *part, tally_format format)
         .pid = (uint64_t)image->pid,
         .program = image->command,
         .version = target->beacon.sign.version,
-        .time = image->is_core ? image->dumped_at : time(NULL),
+        .time = image->is_core ? (time_t)(image->dumped_at / SECOND) : time(NULL),
         .label = target->copy > 1 ? part->label : NULL,
         .snapshot = &part->snapshot,
         .each = each_table,

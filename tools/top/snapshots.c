@@ -9,7 +9,6 @@
 #include "inspect/snapshot.h"
 #include "model/diagnosis.h"
 #include "rcu/stalls.h"
-#include "table/recent.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,11 +16,21 @@
 
 enum { TRIES = 4 };
 
-/* A core holds no clock, and its file's date changes when it is copied or unpacked. So it goes by
- * the last time that tally noted. A table in use notes one in every period. */
-static uint64_t now_for_tables(const struct image *image)
+/* A core holds no clock. A process that kept reading its own was dumped soon after the last
+ * reading. For any other there is only the date of the file, which is too late if that is a copy.
+ */
+static uint64_t time_in(const struct target *target)
 {
-    return image->is_core ? image->latest_time + PERIOD - 1 : tally_now() + image->clock_offset;
+    /* Longer than the helper stays, and reads the clock, after its last work. */
+    const uint64_t long_run = 2 * SECOND;
+    const struct image *image = target->image;
+    if (!image->is_core)
+        return tally_now() + image->clock_offset;
+    const struct clock_notes *notes = remote_copy(target->beacon.clock, sizeof *notes);
+    const uint64_t latest = atomic_load(&notes->latest) + NOTE_INTERVAL;
+    const uint64_t dated = time_from(atomic_load(&notes->wall_offset), image->dumped_at);
+    const bool was_busy = time_from(atomic_load(&notes->run_began), latest) >= long_run;
+    return was_busy || time_from(latest, dated) < NOTE_GAP ? latest : dated;
 }
 
 /* ---- Live tables ---- */
@@ -47,8 +56,7 @@ static enum reading try_table(const struct target *target, struct found_table ta
     if (!read_header(table, &before))
         return why_it_is_missing(target);
     const tally_table *replica = replica_of_table(&target->beacon, table.address, with_history);
-    const struct observer observer =
-        replica_observer(&target->beacon, now_for_tables(target->image));
+    const struct observer observer = replica_observer(&target->beacon, time_in(target));
     memset(out, 0, sizeof *out);
     if (remote_is_sound())
         tally_snapshot_fill(&observer, replica, effort, out);
@@ -107,28 +115,26 @@ bool snapshots_of_freed(const struct target *target, tally_snapshot_visit_fn *vi
  * ours. The findings quote the ids, and so are made again. */
 static void name_threads(pid_t pid, tally_process_snapshot *process)
 {
-    process->reader.thread_id = (uint64_t)proc_outer_thread_id(pid, process->reader.thread_id);
-    process->release.thread_id = (uint64_t)proc_outer_thread_id(pid, process->release.thread_id);
+    tally_stall *const stalls[] = {&process->reader, &process->release, &process->recent_reader,
+                                   &process->recent_release};
+    for (size_t i = 0; i < sizeof stalls / sizeof(tally_stall *); i++)
+        stalls[i]->thread_id = (uint64_t)proc_outer_thread_id(pid, stalls[i]->thread_id);
     char folder[16];
     snprintf(folder, sizeof folder, "%d", pid);
     tally_stalls_name(folder, process);
     tally_diagnose_process(process);
 }
 
-/* In a core, a stall lasts only as long as it was seen to, since a guess could invent one. */
 bool snapshot_of_process(const struct target *target, tally_process_snapshot *out)
 {
     const struct image *image = target->image;
     remote_begin(target->image);
-    const uint64_t live_now = tally_now() + image->clock_offset;
+    const uint64_t now = time_in(target);
     const struct process_state state = replica_of_process(&target->beacon);
     memset(out, 0, sizeof *out);
     if (!remote_is_sound())
         return false;
-    tally_process_snapshot_fill(
-        &state,
-        image->is_core ? max_u64(image->latest_time, atomic_load(&state.grace->polled)) : live_now,
-        NULL, out);
+    tally_process_snapshot_fill(&state, now, NULL, out);
     if (!image->is_core)
         name_threads(image->pid, out);
     return true;

@@ -1,0 +1,72 @@
+#include "table/retiring.h"
+
+#include "rcu/retire.h"
+#include "table/troubles.h"
+
+#include <stdlib.h>
+
+void tally_release_with_free(void *object, void *unused)
+{
+    (void)unused;
+    free(object);
+}
+
+/* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
+ * it only when the floor is near. max_entries matters for values, which may hold what no count of
+ * bytes shows, such as descriptors, and not for the table's own records. */
+static struct weight backlog_bound(const tally_table *table, const struct backlog *backlog)
+{
+    enum { LEAST_UNDER_MAX_ENTRIES = 512 };
+    struct weight bound = BACKLOG_FLOOR;
+    const struct weight waiting = backlog_weight(backlog);
+    if (waiting.items > bound.items / 4)
+        bound.items =
+            max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
+    if (waiting.bytes > bound.bytes / 4 || table->policy->size)
+        bound.bytes = max_u64(bound.bytes, tally_table_literal_bytes(table) / 2);
+
+    const struct budget *budget = table_budget(table);
+    if (budget && table->policy->release)
+        bound.items = min_u64(
+            bound.items, max_u64(allowance_most(&budget->entries) / 2, LEAST_UNDER_MAX_ENTRIES));
+    if (budget)
+        bound.bytes = min_u64(bound.bytes, allowance_most(&budget->bytes) / 2);
+    return bound;
+}
+
+/* NULL for lack of memory. */
+static struct backlog *add_backlog(tally_table *table)
+{
+    tally_release_fn *release = table->policy->release;
+    struct backlog *backlog = tally_backlog_new(!release || release == tally_release_with_free);
+    struct backlog *existing = NULL;
+    race_checker_publish(table);
+    if (!backlog || atomic_compare_exchange_strong(&table->backlog, &existing, backlog))
+        return backlog;
+    tally_backlog_drop(backlog);
+    return existing;
+}
+
+static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *item,
+                                      struct weight weight)
+{
+    struct backlog *backlog = atomic_load(&table->backlog);
+    if (!backlog)
+        backlog = add_backlog(table);
+    race_checker_observe(table);
+    if (!backlog) {
+        tally_retire_for_thread(item, weight);
+        return;
+    }
+    tally_note_retiring(table, backlog);
+    tally_retire(backlog, backlog_bound(table, backlog), item, weight);
+}
+
+void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes)
+{
+    const struct weight weight = {1, min_u64(bytes, HEAVIEST_ITEM)};
+    struct backlog *backlog = atomic_load_explicit(&table->backlog, memory_order_acquire);
+    if (!backlog || !retire_if_room(backlog, &item, weight))
+        retire_slowly(table, &item, weight);
+    settle_if_due();
+}
