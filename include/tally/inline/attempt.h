@@ -435,8 +435,13 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
     attempt->slots = array->slots + index * TALLY_HEAD_SLOTS * task->shape.words;
     if (tally_verb_overwrites(task->verb))
         tally_fetch(attempt->head, true);
-    /* An object or a long key is one more wait away, so there it pays not to guess. */
-    if (task->accept && (task->kind == TALLY_OBJ || task->is_string) && task->shape.words <= 6)
+    /* An add to a full head goes on to its overflow bucket, which is then one wait nearer. */
+    if (task->verb == TALLY_DO_ADD)
+        tally_fetch(array->next + index, false);
+    /* Slots of one word are only two lines in all. An object or a long key is one more wait away,
+     * so there too it pays not to guess. */
+    if (task->shape.words == 1 ||
+        (task->accept && (task->kind == TALLY_OBJ || task->is_string) && task->shape.words <= 6))
         tally_fetch_all(attempt->slots, task->shape.words);
     else
         tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
