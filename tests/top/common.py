@@ -95,7 +95,7 @@ class Case(unittest.TestCase):
         return self.start(
             "sample 1", "table 0 empty", "table 10000 numbers", "strings 3000 words",
             "weak 400 lumpy", "table 50", "table 9 gone", "free", "table 700 gone", "free",
-            "map 500 scores", "settle", **options)
+            "map 500 scores", "set 600 members", "string_maps 800 stations", "settle", **options)
 
     def start_with_plugin_mapped_again(self, *commands, first_page=0, pages=None):
         """The second mapping is of the whole file, unless told otherwise."""

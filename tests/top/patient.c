@@ -63,13 +63,18 @@ static void make_weak(const char *name, uint64_t count)
         tally_obj_add(latest, &objects[i], &objects[i], NULL);
 }
 
+static void write_key(char key[static 64], uint64_t number)
+{
+    snprintf(key, 64, SECRET_TEXT "-%0*d", (int)(number % 40), (int)number);
+}
+
 static void make_strings(const char *name, uint64_t count)
 {
     latest = tally_str_new(&(tally_options){.name = name, .max_bytes = 64 << 20});
     check(latest);
     for (uint64_t i = 0; i < count; i++) {
         char key[64];
-        snprintf(key, sizeof key, SECRET_TEXT "-%0*d", (int)(i % 40), (int)i);
+        write_key(key, i);
         tally_cstr_put(latest, key, SECRET_NUMBER, NULL);
     }
 }
@@ -83,6 +88,42 @@ static void make_map(const char *name, uint64_t count)
     for (uint64_t i = 0; i < count; i++)
         scores_put(table, SECRET_NUMBER + i, 1, NULL);
     latest = scores_base(table);
+}
+
+TALLY_SET(members, uint64_t, tally_map_hash_integer, tally_map_equal_integer);
+
+static void make_set(const char *name, uint64_t count)
+{
+    members_table *table = tally_typed_new(members, &(tally_options){.name = name});
+    check(table);
+    for (uint64_t i = 0; i < count; i++)
+        members_add(table, SECRET_NUMBER + i);
+    latest = members_base(table);
+}
+
+struct summary {
+    uint64_t words[5];
+};
+
+struct dossier {
+    uint64_t words[100]; /* too many for a slot */
+};
+
+TALLY_STR_MAP(summaries, struct summary);
+TALLY_STR_MAP(dossiers, struct dossier);
+
+/* Two tables of one name, each with short and long keys. */
+static void make_string_maps(const char *name, uint64_t count)
+{
+    summaries_table *small = tally_typed_new(summaries, &(tally_options){.name = name});
+    dossiers_table *large = tally_typed_new(dossiers, &(tally_options){.name = name});
+    check(small && large);
+    for (uint64_t i = 0; i < count; i++) {
+        char key[64];
+        write_key(key, i);
+        summaries_put(small, key, strlen(key), (struct summary){{SECRET_NUMBER}}, NULL);
+        dossiers_put(large, key, strlen(key), (struct dossier){{SECRET_NUMBER}}, NULL);
+    }
 }
 
 /* The child adds to the latest table, writes its report to a file, and lasts as long as we do. */
@@ -298,6 +339,10 @@ static void carry_out(const char *command, uint64_t count, const char *name)
         make_strings(name, count);
     } else if (strcmp(command, "map") == 0) {
         make_map(name, count);
+    } else if (strcmp(command, "set") == 0) {
+        make_set(name, count);
+    } else if (strcmp(command, "string_maps") == 0) {
+        make_string_maps(name, count);
     } else if (strcmp(command, "worker") == 0) {
         start_worker(name, count);
     } else if (strcmp(command, "relay") == 0) {

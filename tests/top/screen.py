@@ -22,6 +22,12 @@ class Screen(TerminalCase):
         self.press("q")
         self.see("status 0")
 
+    def test_maps_and_sets(self):
+        self.watch(self.start("map 500 scores", "set 600 members", "string_maps 800 stations"))
+        self.see(r"^ +2 > stations +map +1600 .* 0\n +scores +map +500 .* 0\n +members +map +600 .* 0$")
+        self.press("Enter", "Down", "Enter")
+        self.see(r'Table "stations"(.|\n)*^  literals +800 (.|\n)*#+\|')
+
     def test_tables_come_and_go(self):
         patient = self.start("settle")
         self.watch(patient)
