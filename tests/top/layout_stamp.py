@@ -36,7 +36,7 @@ class Stamp(Case):
             ("include/tally/inline/layout.h", "ADD_ADDED,\n    TALLY_COUNT_PUT_ADDED,",
              "PUT_ADDED,\n    TALLY_COUNT_ADD_ADDED,"),
             ("lib/table/resize_log.h", "uint32_t places;", "uint64_t places;"),
-            ("lib/table/recent.h", "(2 * SECOND)", "(3 * SECOND)"),
+            ("lib/base/wait_log.h", "(2 * SECOND)", "(3 * SECOND)"),
             ("lib/storage/bucket.h", "OVERFLOW_SLOTS = 3", "OVERFLOW_SLOTS = 4"),
             ("lib/rcu/lanes.h", "uint64_t round;", "uint32_t round;"),
             ("lib/inspect/beacon.h", "struct beacon {", "struct beacon { int first;"),
