@@ -4,15 +4,16 @@
 
 #include <tally/table.h>
 
-/* Entries that were copied earlier may be shown only while these two words add up to `sum`. One
- * changes when something is waiting to be freed, and the other when the thread writes. */
-typedef struct tally_loop_calm {
+/* A loop visits copies of entries. Those may be stale once `*epoch + *writes` is no longer `sum`,
+ * and the library must then check them. The epoch changes when memory is waiting to be freed, and
+ * `writes` when this thread writes to any table. */
+typedef struct tally_loop_stamp {
     const uint64_t *epoch, *writes;
     uint64_t sum;
-} tally_loop_calm;
+} tally_loop_stamp;
 
 typedef struct tally_loop {
-    tally_loop_calm calm;
+    tally_loop_stamp stamp;
     uint64_t opaque[1136];
 } tally_loop;
 
@@ -35,7 +36,7 @@ TALLY_API tally_loop_span tally_loop_refill(tally_loop *loop, const uint64_t *re
 /* What a loop keeps in registers. */
 typedef struct tally_loop_place {
     tally_loop_span span;
-    tally_loop_calm calm;
+    tally_loop_stamp stamp;
 } tally_loop_place;
 
 #ifdef __cplusplus
@@ -48,7 +49,7 @@ typedef struct tally_loop_place {
 
 TALLY_LOOP_FN tally_loop_place tally_loop_start(const tally_loop *loop)
 {
-    const tally_loop_place place = {{TALLY_LOOP_NULL, TALLY_LOOP_NULL}, loop->calm};
+    const tally_loop_place place = {{TALLY_LOOP_NULL, TALLY_LOOP_NULL}, loop->stamp};
     return place;
 }
 
@@ -57,12 +58,12 @@ TALLY_LOOP_FN bool tally_loop_next(tally_loop *loop, tally_loop_place *place, si
                                    const uint64_t **entry)
 {
     if (__builtin_expect(place->span.next == place->span.end, 0) ||
-        __builtin_expect(__atomic_load_n(place->calm.epoch, __ATOMIC_RELAXED) +
-                                 *place->calm.writes !=
-                             place->calm.sum,
+        __builtin_expect(__atomic_load_n(place->stamp.epoch, __ATOMIC_RELAXED) +
+                                 *place->stamp.writes !=
+                             place->stamp.sum,
                          0)) {
         place->span = tally_loop_refill(loop, place->span.next);
-        place->calm = loop->calm;
+        place->stamp = loop->stamp;
         if (place->span.next == place->span.end)
             return false;
     }

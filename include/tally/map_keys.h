@@ -24,11 +24,10 @@
 /* For a byte array, as the only member of a struct, called `bytes`. Every byte of it counts.
  *
  *     struct uuid { uint8_t bytes[16]; }; */
-#define tally_map_hash_bytes(key)                                        \
-    TALLY_MAP_OF_BYTES(key, uint64_t tally_words[(sizeof(key) + 7) / 8]; \
-                       tally_map_hash_words((key).bytes, sizeof(key), tally_words))
+#define tally_map_hash_bytes(key) \
+    TALLY_MAP_OF_BYTES(key, tally_hash_bytes((key).bytes, sizeof(key)))
 #define tally_map_equal_bytes(a, b) \
-    TALLY_MAP_OF_BYTES(a, tally_map_equal_words((a).bytes, (b).bytes, sizeof(a)))
+    TALLY_MAP_OF_BYTES(a, memcmp((a).bytes, (b).bytes, sizeof(a)) == 0)
 
 /* ---- How they work. A program needs nothing from here on. ---- */
 
@@ -67,43 +66,6 @@
 static inline uint64_t tally_map_address(const volatile void *pointer)
 {
     return TALLY_TYPED_CAST(uintptr_t, pointer);
-}
-
-/* The nth eight bytes of an array, or what is left of them. A key has usually just been copied, and
- * a load that spans two fresh stores waits until every earlier instruction has finished. So unlike
- * memcmp() and the hash, which read an odd length in overlapping pieces, this reads a byte once. */
-TALLY_LOOP_FN uint64_t tally_map_word(const void *array, size_t size, size_t nth)
-{
-    const unsigned char *bytes = TALLY_TYPED_CAST(const unsigned char *, array) + 8 * nth;
-    const size_t left = size - 8 * nth;
-    uint64_t eight;
-    uint32_t four = 0;
-    uint16_t two = 0;
-    if (left >= 8) {
-        memcpy(&eight, bytes, 8);
-        return eight;
-    }
-    memcpy(&four, bytes, left & 4);
-    memcpy(&two, bytes + (left & 4), left & 2);
-    return four | TALLY_MAP_NUMBER(two) << 32 |
-           TALLY_MAP_NUMBER(left & 1 ? bytes[left - 1] : 0) << 48;
-}
-
-TALLY_LOOP_FN uint64_t tally_map_hash_words(const void *array, size_t size, uint64_t *words)
-{
-#pragma GCC unroll 8
-    for (size_t nth = 0; nth < (size + 7) / 8; nth++)
-        words[nth] = tally_map_word(array, size, nth);
-    return tally_hash_bytes(words, (size + 7) / 8 * 8);
-}
-
-TALLY_LOOP_FN bool tally_map_equal_words(const void *a, const void *b, size_t size)
-{
-    uint64_t difference = 0;
-#pragma GCC unroll 8
-    for (size_t nth = 0; nth < (size + 7) / 8; nth++)
-        difference |= tally_map_word(a, size, nth) ^ tally_map_word(b, size, nth);
-    return difference == 0;
 }
 
 #endif

@@ -32,26 +32,26 @@ void tally_inline_remove(const tally_table *table, struct tally_head *head, size
     place.index = (uint64_t)(head - array_head(place.array, 0));
     place.bucket = array_bucket(place.array, place.index);
     place.slot = slot;
-    section_enter(); /* the attempt's own would be taken for a host's, in which a write may wait */
-    const struct departure departure = tally_remove_at(
+    section_enter(); /* without this, a write here could pause as if in the program's own section */
+    const struct removed_parts parts = tally_remove_at(
         (struct call){table_to_count(table), own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
-    departure_retire(table_to_count(table), &departure, RELEASED);
+    retire_parts(table_to_count(table), &parts, NOBODY_OWNS);
     section_leave();
 }
 
 void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,
-                         unsigned leftovers)
+                         unsigned follow_ups)
 {
     struct counter_line *line = own_line(table);
-    if (leftovers & TALLY_WAKE)
+    if (follow_ups & TALLY_WAKE)
         head_wake(head);
-    if (leftovers & TALLY_NOTE_ADD)
+    if (follow_ups & TALLY_NOTE_ADD)
         tally_note_insert(table, line, word, tally_mix(word, table->seed));
-    if (leftovers & TALLY_NOTE_REMOVE)
+    if (follow_ups & TALLY_NOTE_REMOVE)
         tally_note_erase(table, line, tally_mix(word, table->seed));
     settle_if_due();
-    /* With no helper a thread must settle all the time, so its next add or remove comes here too.
-     */
+    /* Without a helper thread, writers do all the freeing. This brings the thread's next add or
+     * remove here too. */
     if (UNLIKELY(tally_thread.must_settle) && line)
         line_write_statistics(line)->skips = 0;
 }

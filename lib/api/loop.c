@@ -1,5 +1,6 @@
-/* The library's half of the for_each loops. While an iterator is calm it hands out many entries at
- * once, and the loop itself looks between passes whether that still holds. */
+/* The library's half of the for_each loops. Until its iterator begins checking, it hands the
+ * program a span of many entries at once. The program's half tests, between passes, whether the
+ * rest of the span may have become stale, and if so gives it back. */
 #include <tally/map.h>
 
 #include "ops/iterator.h"
@@ -7,7 +8,7 @@
 enum { STRINGS_AT_ONCE = 32, WORDS_IN_A_STRING = 3 };
 
 struct __attribute__((may_alias)) loop {
-    tally_loop_calm calm;
+    tally_loop_stamp stamp;
     const tally_table *table;
     tally_cursor cursor;
     bool in_step;
@@ -30,7 +31,7 @@ tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally
     thread_admit(READS, names[kind]);
     table_check_kind(table, kind, names[kind]);
     struct loop *loop = (void *)opaque;
-    loop->calm = (tally_loop_calm){tally_thread.epoch, &tally_thread.writes, 0};
+    loop->stamp = (tally_loop_stamp){tally_thread.epoch, &tally_thread.writes, 0};
     loop->table = table;
     loop->cursor = (tally_cursor){{0}};
     loop->in_step = false;
@@ -66,7 +67,7 @@ static OUT_OF_LINE bool take_step(struct loop *loop)
         return false;
     tally_iterator_begin(&loop->iterator, loop->table, &loop->cursor, loop->chains);
     loop->in_step = true;
-    loop->calm.sum = loop->iterator.calm;
+    loop->stamp.sum = loop->iterator.stamp;
     return true;
 }
 
@@ -85,15 +86,15 @@ static size_t span_words(const struct loop *loop)
     return table_format(loop->table)->shape.words;
 }
 
-/* Spells the entry, and so many of the copies that come next. */
+/* Makes a span of the entry and the next `more` copies, with their strings unpacked. */
 static ALWAYS_INLINE tally_loop_span hand_out_strings(struct loop *loop, struct entry entry,
                                                       size_t more, size_t value_words)
 {
     struct iterator *iterator = &loop->iterator;
-    struct speller speller = iterator->speller;
+    struct unpacker unpacker = iterator->unpacker;
     uint64_t *out = loop->strings;
     for (size_t i = 0;; entry = copies_at(&iterator->step.copies, iterator->next + i++)) {
-        const struct tally_string key = speller_next(&speller, entry, loop->short_keys[i]);
+        const struct tally_string key = unpacker_next(&unpacker, entry, loop->short_keys[i]);
         *out++ = as_bits(key.bytes);
         *out++ = key.length;
         slot_copy_out(out, entry.words + 2, value_words);
@@ -101,7 +102,7 @@ static ALWAYS_INLINE tally_loop_span hand_out_strings(struct loop *loop, struct 
         if (i == more)
             break;
     }
-    iterator->speller = speller;
+    iterator->unpacker = unpacker;
     return (tally_loop_span){loop->strings, out};
 }
 
@@ -123,8 +124,8 @@ static void take_back(struct loop *loop, const uint64_t *reached)
     const size_t words = span_words(loop);
     iterator->next -= (size_t)(loop->end - reached) / words;
     flip_masks(loop, (tally_loop_span){reached, loop->end});
-    for (; iterator->speller.loan && reached < loop->end; reached += words)
-        iterator->speller.loan -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
+    for (; iterator->unpacker.loan && reached < loop->end; reached += words)
+        iterator->unpacker.loan -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
 }
 
 tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)

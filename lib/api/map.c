@@ -2,7 +2,6 @@
 #include <tally/map.h>
 
 #include "ops/attempt.h"
-#include "ops/prefetch.h"
 #include "ops/sweep.h"
 
 /* What a call adds to its key. */
@@ -81,17 +80,15 @@ struct picker {
     void *context;
 };
 
-static inline tally_status ask(struct iterator *iterator, struct entry entry, void *context)
+static inline bool ask(struct iterator *iterator, struct entry entry, void *context)
 {
     const struct picker *picker = context;
     const struct slot_format *format = table_format(iterator->table);
     union key_room room;
     entry_read_value(format, entry.words, picker->room);
     race_checker_observe(iterator->table);
-    return picker->pick(map_key_of(format, &iterator->speller, entry, &room), picker->room,
-                        picker->context)
-               ? TALLY_MORE
-               : TALLY_OK;
+    return picker->pick(map_key_of(format, &iterator->unpacker, entry, &room), picker->room,
+                        picker->context);
 }
 
 tally_status tally_map_scan(const tally_table *table, tally_cursor *cursor, void *room,

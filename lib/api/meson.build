@@ -3,6 +3,7 @@ lib_sources += files(
   'inline.c',
   'loop.c',
   'map.c',
+  'move.c',
   'obj.c',
   'str.c',
   'table.c',

@@ -2,7 +2,6 @@
 #include <tally/obj.h>
 
 #include "ops/batch.h"
-#include "ops/prefetch.h"
 #include "ops/sweep.h"
 
 static ALWAYS_INLINE void check_hash(const tally_table *table, const char *name)
@@ -55,7 +54,7 @@ static ALWAYS_INLINE struct result call(enum tally_verb verb, const tally_table 
     tally_status status;
     if (!object && (verb == TALLY_DO_ADD || verb == TALLY_DO_PUT))
         return (struct result){TALLY_INVALID, NULL};
-    if (attempt_call(table, task_of(verb, table, hash, data, &key, &value, &found), RELEASED,
+    if (attempt_call(table, task_of(verb, table, hash, data, &key, &value, &found), NOBODY_OWNS,
                      &status))
         return (struct result){status, as_pointer(found)};
     return general_call(verb, table, hash, data, value, name);
@@ -268,15 +267,13 @@ struct visitor {
     void *context;
 };
 
-static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
+static inline bool show(struct iterator *iterator, struct entry entry, void *context)
 {
     const struct visitor *visitor = context;
     void *object = as_pointer(entry.words[1]);
     (void)iterator;
-    const bool more = visitor->visit
-                          ? visitor->visit(object, visitor->context)
+    return visitor->visit ? visitor->visit(object, visitor->context)
                           : visitor->visit_hashed(object, entry.words[0], visitor->context);
-    return more ? TALLY_MORE : TALLY_OK;
 }
 
 static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,

@@ -2,7 +2,6 @@
 #include <tally/str.h>
 
 #include "ops/batch.h"
-#include "ops/prefetch.h"
 #include "ops/sweep.h"
 
 #include <errno.h>
@@ -37,12 +36,12 @@ static ALWAYS_INLINE tally_status long_call(enum tally_verb verb, const tally_ta
         return TALLY_INVALID;
     const struct tally_task task =
         with_values(long_string_task(verb, table, bytes, length, &key), &value, out);
-    return attempt_call(table, task, RELEASED, &status) ? status
-                                                        : task_perform(table, task, caller);
+    return attempt_call(table, task, NOBODY_OWNS, &status) ? status
+                                                           : task_perform(table, task, caller);
 }
 
-/* Each call on a key is compiled twice. That for a short key calls nothing, so it keeps its values
- * in registers, and has no stack frame to share with that for a long one. */
+/* Each call on a key is compiled twice. The version for a short key calls no function, so it needs
+ * no stack frame. The version for a long key is kept out of line so as not to give it one. */
 #define DEFINE_CALL(name, verb, caller)                                                       \
     static OUT_OF_LINE tally_status name##_long(const tally_table *table, const void *bytes,  \
                                                 size_t length, uint64_t value, uint64_t *out) \
@@ -57,7 +56,7 @@ static ALWAYS_INLINE tally_status long_call(enum tally_verb verb, const tally_ta
         if (!key_is_short(length))                                                            \
             return name##_long(table, bytes, length, value, out);                             \
         const struct tally_task task = short_string_task(verb, table, bytes, length, &key);   \
-        return attempt_call(table, with_values(task, &value, out), RELEASED, &status)         \
+        return attempt_call(table, with_values(task, &value, out), NOBODY_OWNS, &status)      \
                    ? status                                                                   \
                    : general_call(verb, table, bytes, length, value, out, caller);            \
     }
@@ -194,13 +193,12 @@ struct visitor {
     void *context;
 };
 
-static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
+static inline bool show(struct iterator *iterator, struct entry entry, void *context)
 {
     const struct visitor *visitor = context;
     char room[SHORT_KEY_ROOM];
-    const struct tally_string key = speller_next(&iterator->speller, entry, room);
-    return visitor->visit(key.bytes, key.length, entry.words[2], visitor->context) ? TALLY_MORE
-                                                                                   : TALLY_OK;
+    const struct tally_string key = unpacker_next(&iterator->unpacker, entry, room);
+    return visitor->visit(key.bytes, key.length, entry.words[2], visitor->context);
 }
 
 static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,
@@ -228,8 +226,8 @@ tally_status tally_str_remove_if(tally_table *table, tally_str_visit_fn *pick, v
     return tally_sweep(table, show, &(struct visitor){pick, context}, removed, __func__);
 }
 
-/* A long key can be moved at any time, even in a table that nobody writes. So unless the caller's
- * section keeps its record, it is lent as a short one is. NULL for lack of memory. */
+/* The key for tally_str_random() to return. Compaction can move a long key at any time, so it is
+ * copied too, unless the caller has a read section open. NULL for lack of memory. */
 static const char *lend_key(struct tally_string key, bool in_section)
 {
     if (in_section && !key_is_short(key.length))

@@ -128,7 +128,9 @@ static const struct policy *policy_new(const tally_options *options, struct slot
 
 /* ---- Making ---- */
 
-/* Each lane has the times that leave its own remainder, so threads share no cache line here. */
+/* The time, adjusted by a few nanoseconds so that no two tables have the same. Each lane uses only
+ * times with its own remainder modulo LANES, so threads need share no cache line to keep them
+ * unique. */
 static uint64_t unique_time(void)
 {
     static struct {
@@ -142,7 +144,8 @@ static uint64_t unique_time(void)
     return max_u64(now, before + LANES);
 }
 
-/* Only a named table can fail: a sample that cannot be had is counted as dropped. */
+/* Starts tracking the table if it is named, large or sampled. Without the memory for that, only a
+ * named table fails. A sample is counted as dropped. */
 static tally_status track_if_chosen(tally_table *table, uint64_t capacity, const void *caller)
 {
     const tally_reason reason = table->policy->name                           ? TALLY_NAMED
@@ -239,7 +242,8 @@ tally_table *tally_map_new_at(const tally_map_type *type, const tally_options *o
                 (struct origin){function, file, line, __builtin_return_address(0)});
 }
 
-/* A caller of these cannot say how long its struct is, so they stay with the first layout. */
+/* These are for bindings, which cannot use the macros of the same names. They are not told the size
+ * of the caller's options, so they read only the fields of the first release. */
 #define FIRST_OPTIONS_SIZE (offsetof(tally_options, context) + sizeof(void *))
 #define UNNAMED_CALLER ((struct origin){.return_address = __builtin_return_address(0)})
 
@@ -286,8 +290,10 @@ static void destroy(tally_table *table)
         tally_dispose_of_table(table);
 }
 
-/* What left the table earlier is released first, so that the thread which freed it is charged until
- * all is gone, and its release function never runs on two threads. */
+/* Runs after a grace period. It first releases whatever the table had retired before it was freed,
+ * and retires itself again if it cannot yet. That way the release function never runs on two
+ * threads at once, and the thread that freed the table stays charged for all of it until it has
+ * gone. */
 static void destroy_later(void *doomed, void *unused)
 {
     tally_table *table = doomed;
@@ -298,7 +304,7 @@ static void destroy_later(void *doomed, void *unused)
         tally_retire_for_thread(&(struct retired){destroy_later, table, unused}, weight_of(table));
 }
 
-/* Likewise for the keys that left a string table which is itself destroyed at once. */
+/* For a table that is destroyed at once, but has removed records that are still waiting. */
 static void release_rest(void *backlog, void *unused)
 {
     (void)unused;

@@ -3,7 +3,6 @@
 
 #include "ops/batch.h"
 #include "ops/lookup.h"
-#include "ops/prefetch.h"
 #include "ops/sweep.h"
 #include "ops/write.h"
 
@@ -31,7 +30,7 @@ static ALWAYS_INLINE tally_status call(enum tally_verb verb, const tally_table *
 {
     struct key key;
     tally_status status;
-    return attempt_call(table, task_of(verb, integer, &key, &value, out), RELEASED, &status)
+    return attempt_call(table, task_of(verb, integer, &key, &value, out), NOBODY_OWNS, &status)
                ? status
                : general_call(verb, table, integer, value, out, caller);
 }
@@ -146,11 +145,11 @@ struct visitor {
     void *context;
 };
 
-static inline tally_status show(struct iterator *iterator, struct entry entry, void *context)
+static inline bool show(struct iterator *iterator, struct entry entry, void *context)
 {
     const struct visitor *visitor = context;
     (void)iterator;
-    return visitor->visit(entry.words[0], entry.words[1], visitor->context) ? TALLY_MORE : TALLY_OK;
+    return visitor->visit(entry.words[0], entry.words[1], visitor->context);
 }
 
 static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,

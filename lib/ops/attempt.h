@@ -6,10 +6,11 @@
 #include "ops/lookup.h"
 #include "ops/write.h"
 
-/* Returns whether it settled the call, and then sets *status as tally_write() returns it. A get
- * sets TALLY_EXISTS if it found the key. `fate` is that of a value that is replaced or removed. */
+/* Makes an attempt, and retires a value that it replaces or removes, unless `owner` gives that
+ * another owner. Returns false if the attempt gave up. Otherwise it sets *status to TALLY_EXISTS if
+ * the key was present, and to TALLY_OK if not. */
 static ALWAYS_INLINE bool attempt_call(const tally_table *table, struct tally_task task,
-                                       enum fate fate, tally_status *status)
+                                       enum new_owner owner, tally_status *status)
 {
     if (task.needs_record && (task.verb == TALLY_DO_REMOVE || task.verb == TALLY_DO_ADD))
         return false;
@@ -22,7 +23,7 @@ static ALWAYS_INLINE bool attempt_call(const tally_table *table, struct tally_ta
         return false;
     if (task.old && result == TALLY_WAS_PRESENT && UNLIKELY(table->policy->release) &&
         (task.verb == TALLY_DO_REMOVE || old != *(const uint64_t *)task.value))
-        departure_retire(table_to_count(table), &(struct departure){true, old, 0, NULL}, fate);
+        retire_parts(table_to_count(table), &(struct removed_parts){true, old, 0, NULL}, owner);
     *status = result == TALLY_WAS_PRESENT ? TALLY_EXISTS : TALLY_OK;
     return true;
 }
@@ -47,18 +48,18 @@ static ALWAYS_INLINE tally_status update_key(tally_table *table, struct tally_ta
     tally_status status;
     task.function = function;
     task.context = context;
-    return attempt_call(table, task, RELEASED, &status) ? status
-                                                        : task_perform(table, task, caller);
+    return attempt_call(table, task, NOBODY_OWNS, &status) ? status
+                                                           : task_perform(table, task, caller);
 }
 
 static ALWAYS_INLINE bool steal_key(tally_table *table, struct tally_task task, const char *caller)
 {
     tally_status status;
-    if (attempt_call(table, task, STOLEN, &status))
+    if (attempt_call(table, task, CALLER_OWNS, &status))
         return status == TALLY_EXISTS;
     struct request request;
     request_init(&request, task, caller);
-    request.fate = STOLEN;
+    request.owner = CALLER_OWNS;
     return tally_write(table, &request) == TALLY_EXISTS;
 }
 

@@ -1,4 +1,5 @@
-/* The frame that the general path runs in: its checks, its read section and its counters. */
+/* What every call on the general path does first and last: it checks that the thread may make the
+ * call, finds the thread's counters, and holds a read section. */
 #ifndef TALLY_LIB_OPS_CALL_H
 #define TALLY_LIB_OPS_CALL_H
 

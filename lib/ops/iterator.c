@@ -43,8 +43,9 @@ static size_t class_of(const struct copies *copies, size_t i)
     return copies->words[i * copies->width] * TALLY_FIRST_FACTOR >> (64 - CLASS_BITS);
 }
 
-/* Moves the twins that are still to come past `end`. Counting the copies in classes first rules out
- * nearly all the others. */
+/* Moves the twins that have yet to be shown past `end`. To avoid comparing every pair, it first
+ * counts the copies in a small table indexed by hash: a copy that is alone in its cell has no
+ * twin. */
 static void set_twins_apart(struct iterator *iterator)
 {
     const struct copies local = iterator->step.copies, *copies = &local;
@@ -71,9 +72,10 @@ static bool is_not_among_copies(const uint64_t *slot, const void *sought)
     return true;
 }
 
-/* In the section in which it was copied. Nothing tells an object's key, so one that is gone may
- * have been replaced by any twin that is new. Its key must then be met, and the old object stands
- * for it. */
+/* Looks up a twin, in the read section in which it was copied. The table cannot read an object's
+ * key. So if the object is gone but the table has a new one with the same hash, that may be its
+ * replacement, and the key may have been present throughout. The old object is then shown in its
+ * place. */
 static struct entry look_up_twin(struct iterator *iterator, struct entry twin)
 {
     const tally_table *table = iterator->table;
@@ -98,7 +100,8 @@ struct candidates {
     uint64_t *words; /* where to copy the last */
 };
 
-/* It accepts none, and so is shown them all. */
+/* An `accept` function that refuses every slot, so that the search shows it all those with the
+ * hash. */
 static bool note_candidate(const uint64_t *slot, const void *sought)
 {
     struct candidates *candidates = as_pointer(as_bits(sought));
@@ -127,7 +130,8 @@ static bool take_word(struct iterator *iterator, uint64_t word)
     return taken;
 }
 
-/* The entry has had twins added since it was copied, and could be any of them. All are shown. */
+/* For an entry that has gained twins since it was copied. Any of them could be that entry, so all
+ * are shown. */
 static void take_twins(struct iterator *iterator, size_t i)
 {
     struct copies *copies = &iterator->step.copies;
@@ -194,14 +198,15 @@ struct entry tally_iterator_check_next(struct iterator *iterator)
 static ALWAYS_INLINE void open_section(struct iterator *iterator, const tally_table *table)
 {
     iterator->table = table;
-    iterator->calm = thread_disturbances();
+    iterator->stamp = thread_stamp();
     section_enter();
 }
 
 static ALWAYS_INLINE void prepare_to_show(struct iterator *iterator)
 {
     struct copies *copies = &iterator->step.copies;
-    iterator->has_lost_entries = !tally_speller_begin(&iterator->speller, iterator->table, copies);
+    iterator->has_lost_entries =
+        !tally_unpacker_begin(&iterator->unpacker, iterator->table, copies);
     if (UNLIKELY(iterator->has_lost_entries)) {
         iterator->status = TALLY_NO_MEMORY;
         copies->count = 0;
@@ -232,7 +237,7 @@ void tally_iterator_begin_at(struct iterator *iterator, const tally_table *table
 
 void tally_iterator_end(struct iterator *iterator)
 {
-    speller_end(&iterator->speller);
+    unpacker_end(&iterator->unpacker);
     section_leave();
     tally_walk_step_end(&iterator->step);
     settle_if_due();

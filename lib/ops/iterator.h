@@ -1,13 +1,15 @@
-/* Showing a walk's entries to the program, for loops, each, scan and remove_if.
+/* Shows a walk's entries to the program, for loops, each, scan and remove_if.
  *
- * A step copies many entries in one read section. They are shown as they are while the thread has
- * made no write and no grace period is waiting for it. Once either happens, the rest of the step is
- * checked: before each entry the section is closed and opened again, and the entry is looked up.
- * The copies still decide which entries are met, so each is met once.
+ * A walk goes in steps, and each step copies many entries in one read section. The copies are shown
+ * as they are until either the thread writes to a table, or a grace period has to wait for a
+ * reader. From then on the iterator is *checking*: before each further entry of the step it closes
+ * and reopens the section, and looks the entry up again. The copies still decide which entries are
+ * visited, so each is visited once.
  *
- * A pointer that was copied in an earlier section must not be followed, so an object or a record is
- * sought by its hash alone. That cannot tell twins apart, which are entries with one hash. They are
- * therefore shown first, while the section in which they were copied is still open. */
+ * A pointer that was copied in an earlier section may dangle, so an entry with an object or a
+ * record is looked up by its hash alone. That cannot tell apart *twins*, which are entries with the
+ * same hash. So when checking begins, the twins are shown first, while the section in which they
+ * were copied is still open. */
 #ifndef TALLY_LIB_OPS_ITERATOR_H
 #define TALLY_LIB_OPS_ITERATOR_H
 
@@ -20,10 +22,10 @@ struct iterator {
     tally_status status;   /* as tally_walk_step() returns it */
     bool has_lost_entries; /* for lack of memory, some that the cursor has passed are not shown */
     bool is_checking;
-    uint64_t calm;    /* thread_disturbances() before the step was taken */
+    uint64_t stamp;   /* thread_stamp() before the step was taken */
     size_t next, end; /* the step's copies that are still to come, apart from twins */
     size_t next_twin; /* those run from here to the last copy */
-    struct speller speller;
+    struct unpacker unpacker;
     struct place place;                  /* of the entry that was last looked up */
     uint64_t candidate[MOST_SLOT_WORDS]; /* its slot, if it was sought by its hash alone */
     struct walk_step step;
@@ -31,8 +33,8 @@ struct iterator {
 
 #define NO_ENTRY ((struct entry){NULL, 0})
 
-/* Many walks stop at their first entry, so steps start small and double. Checking is quicker
- * in small ones. */
+/* Many walks stop at their first entry, so a walk begins with a small step and doubles it. While it
+ * is checking, small steps are faster. */
 enum { FIRST_CHAINS = 4, MOST_CHAINS = 64 };
 
 static inline size_t more_chains(const struct iterator *iterator, size_t chains)
@@ -48,28 +50,29 @@ void tally_iterator_begin(struct iterator *iterator, const tally_table *table, t
 /* The same, for a step of just the objects that have this hash of the program's. */
 void tally_iterator_begin_at(struct iterator *iterator, const tally_table *table, uint64_t word);
 
-/* It leaves the table alone, which the program may have freed on its last pass. */
+/* Closes the section. It does not touch the table, which the program may have freed during its last
+ * visit. */
 void tally_iterator_end(struct iterator *iterator);
 
 /* Changes when the thread writes, and when a grace period finds that it must wait for a section. */
-static ALWAYS_INLINE uint64_t thread_disturbances(void)
+static ALWAYS_INLINE uint64_t thread_stamp(void)
 {
     return __atomic_load_n(tally_thread.epoch, __ATOMIC_RELAXED) + tally_thread.writes;
 }
 
 /* Whether the copies from `next` to `end` may be shown as they are. */
-static ALWAYS_INLINE bool iterator_is_calm(const struct iterator *iterator)
+static ALWAYS_INLINE bool iterator_copies_are_current(const struct iterator *iterator)
 {
-    return LIKELY(!iterator->is_checking && iterator->calm == thread_disturbances());
+    return LIKELY(!iterator->is_checking && iterator->stamp == thread_stamp());
 }
 
-/* The next entry if they may not. NO_ENTRY at the end of the step. */
+/* The next entry, looked up again. NO_ENTRY at the end of the step. */
 struct entry tally_iterator_check_next(struct iterator *iterator);
 
 /* The entry is good until the next call. False at the end of the step. */
 static ALWAYS_INLINE bool iterator_next(struct iterator *iterator, struct entry *entry)
 {
-    if (!iterator_is_calm(iterator)) {
+    if (!iterator_copies_are_current(iterator)) {
         *entry = tally_iterator_check_next(iterator);
         return entry->words != NULL;
     }
@@ -79,18 +82,19 @@ static ALWAYS_INLINE bool iterator_next(struct iterator *iterator, struct entry 
     return true;
 }
 
-/* Shows an entry to the program. Returns TALLY_MORE if that answers true, and TALLY_OK if false. */
-typedef tally_status visit_fn(struct iterator *iterator, struct entry entry, void *visitor);
+/* Calls the program's function on an entry, and returns its answer. */
+typedef bool visit_fn(struct iterator *iterator, struct entry entry, void *visitor);
 
-/* Shows the entries of a step, and ends it. It stops at any result but TALLY_MORE. */
+/* Visits the entries of a step, and ends the step. Returns TALLY_OK if `visit` stops the walk by
+ * returning false, and otherwise the step's own status. */
 static ALWAYS_INLINE tally_status iterator_show(struct iterator *iterator, visit_fn *visit,
                                                 void *visitor)
 {
-    tally_status status = TALLY_MORE;
-    for (struct entry entry; status == TALLY_MORE && iterator_next(iterator, &entry);)
-        status = visit(iterator, entry, visitor);
+    bool goes_on = true;
+    for (struct entry entry; goes_on && iterator_next(iterator, &entry);)
+        goes_on = visit(iterator, entry, visitor);
     tally_iterator_end(iterator);
-    return status == TALLY_MORE ? iterator->status : status;
+    return goes_on ? iterator->status : TALLY_OK;
 }
 
 /* A call of scan, or without a cursor, of each. */

@@ -21,10 +21,10 @@ unsigned tally_map_key_fill(const tally_table *table, const void *data, struct k
     return tally_map_pack(type, data, table->seed, key->words);
 }
 
-bool tally_speller_begin(struct speller *speller, const tally_table *table,
-                         const struct copies *copies)
+bool tally_unpacker_begin(struct unpacker *unpacker, const tally_table *table,
+                          const struct copies *copies)
 {
-    *speller = (struct speller){table->seed, NULL};
+    *unpacker = (struct unpacker){table->seed, NULL};
     if (table_format(table)->form != FORM_STRING || !loans_are_held())
         return true;
     size_t bytes = 0;
@@ -32,8 +32,8 @@ bool tally_speller_begin(struct speller *speller, const tally_table *table,
         const struct entry entry = copies_at(copies, i);
         bytes += entry_record(FORM_STRING, entry) ? 0 : short_key_length(entry) + 1;
     }
-    speller->loan = tally_loan(bytes);
-    if (speller->loan)
+    unpacker->loan = tally_loan(bytes);
+    if (unpacker->loan)
         loans_hold(); /* in case a visit ends the program's section */
-    return speller->loan != NULL;
+    return unpacker->loan != NULL;
 }

@@ -1,4 +1,4 @@
-/* From each form of key to the task that seeks it, and from an entry back to its key. */
+/* Turns each form of key into a task that searches for it, and an entry back into its key. */
 #ifndef TALLY_LIB_OPS_KEYS_H
 #define TALLY_LIB_OPS_KEYS_H
 
@@ -9,12 +9,12 @@
 /* What a task points to, which must last as long as the task. */
 struct key {
     const struct policy *policy;
-    const void *data; /* the program's key; for an exact one, the entry's second word */
+    const void *data; /* the program's key, or for pointer_task(), the pointer */
     size_t length;    /* of a key that has a record */
     uint64_t words[TALLY_MOST_KEY_WORDS];
 };
 
-/* ---- The tests that a slot with the right first word must pass. `sought` is a struct key. ---- */
+/* ---- `accept` functions. `sought` is a struct key. ---- */
 
 static inline bool has_long_string(const uint64_t *slot, const void *sought)
 {
@@ -105,7 +105,7 @@ static ALWAYS_INLINE struct tally_task object_task(enum tally_verb verb, const t
     return task_with(verb, TALLY_OBJ, PAIR_SHAPE, key, has_matching_object);
 }
 
-/* For just this object, or this record of a map. It calls nothing of the program's. */
+/* Finds the entry that holds this very pointer, without calling the program's `match`. */
 static inline struct tally_task pointer_task(enum tally_verb verb, tally_kind kind, uint64_t hash,
                                              const void *pointer, struct key *key)
 {
@@ -192,8 +192,9 @@ static ALWAYS_INLINE struct tally_task entry_task(enum tally_verb verb, const ta
     return task;
 }
 
-/* A field at a time. gcc would build the task elsewhere and copy it in blocks, and each of those
- * loads would wait for the stores that it spans, which doubles the time of the general path. */
+/* Copies the fields that the general path reads, one by one. Given a struct assignment, gcc builds
+ * the task elsewhere and copies it 16 bytes at a time. Each of those loads spans fresh stores and
+ * stalls, which doubles the time of the general path. */
 static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task task)
 {
     to->verb = task.verb;
@@ -211,28 +212,29 @@ static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task ta
     to->context = task.context;
 }
 
-/* ---- Back again ---- */
+/* ---- From an entry to its key ---- */
 
-/* A short string is nowhere in the table as a string, so it is spelled out for each visit. Inside a
- * read section of the program's own, the copy must last as long as that, and so is a loan. */
-struct speller {
+/* A short string is stored packed, so a walk unpacks a copy for each visit. If the program has a
+ * read section open around the walk, the copies must last until that ends. They then go in memory
+ * from tally_loan(). */
+struct unpacker {
     uint64_t seed;
     char *loan; /* room for the keys to come, or NULL if they need not outlast their visits */
 };
 
-/* Prepares to spell these entries. False for lack of memory; otherwise speller_end() must follow.
- */
-bool tally_speller_begin(struct speller *speller, const tally_table *table,
-                         const struct copies *copies);
+/* Prepares to unpack these entries. Returns false for lack of memory. Otherwise unpacker_end() must
+ * follow. */
+bool tally_unpacker_begin(struct unpacker *unpacker, const tally_table *table,
+                          const struct copies *copies);
 
 /* `room`, of SHORT_KEY_ROOM bytes, is for a key that needs no loan. */
-static ALWAYS_INLINE struct tally_string speller_next(struct speller *speller, struct entry entry,
-                                                      char *room)
+static ALWAYS_INLINE struct tally_string unpacker_next(struct unpacker *unpacker,
+                                                       struct entry entry, char *room)
 {
     const struct tally_string key =
-        string_unpack(entry, speller->seed, speller->loan ? speller->loan : room);
-    if (speller->loan && key_is_short(key.length))
-        speller->loan += key.length + 1;
+        string_unpack(entry, unpacker->seed, unpacker->loan ? unpacker->loan : room);
+    if (unpacker->loan && key_is_short(key.length))
+        unpacker->loan += key.length + 1;
     return key;
 }
 
@@ -247,24 +249,24 @@ union key_room {
 
 /* The key of a map's entry, as a call on the map takes it. It is aligned to 8. */
 static ALWAYS_INLINE const void *map_key_of(const struct slot_format *format,
-                                            struct speller *speller, struct entry entry,
+                                            struct unpacker *unpacker, struct entry entry,
                                             union key_room *room)
 {
     if (format->form == FORM_BYTES_MAP)
         return format->shape.key_words == 1
                    ? entry.words
-                   : tally_unpack_bytes(entry.words, format->key_size, speller->seed, room->words);
+                   : tally_unpack_bytes(entry.words, format->key_size, unpacker->seed, room->words);
     if (format->form == FORM_HASHED_MAP)
         return entry.words + 1;
     room->string = format->form == FORM_STRING
-                       ? speller_next(speller, entry, room->short_key)
+                       ? unpacker_next(unpacker, entry, room->short_key)
                        : record_key(format, as_pointer(TALLY_LOAD(&entry.words[RECORD_WORD])));
     return format_has_strings(format) ? (const void *)&room->string : room->string.bytes;
 }
 
-static inline void speller_end(const struct speller *speller)
+static inline void unpacker_end(const struct unpacker *unpacker)
 {
-    if (speller->loan)
+    if (unpacker->loan)
         loans_release();
 }
 

@@ -1,10 +1,9 @@
 lib_sources += files(
-  'bulk.c',
+  'clear.c',
   'dispose.c',
   'iterator.c',
   'keys.c',
   'lookup.c',
-  'prefetch.c',
   'removal.c',
   'search.c',
   'sweep.c',

@@ -3,7 +3,7 @@
 #include "resize/resize.h"
 #include "storage/chain.h"
 
-/* It is counted before it goes, so that a count above 0 means that an entry can be found. */
+/* The remove is counted before the entry goes, as in tally_attempt_remove(). */
 bool tally_unlink_at(struct call call, const struct place *place, enum tally_counter outcome)
 {
     call_count(call, outcome, 1);
@@ -12,36 +12,37 @@ bool tally_unlink_at(struct call call, const struct place *place, enum tally_cou
                               place->slot);
 }
 
-/* Its place under max_entries is given back only now, so that no other key has the place while this
- * one can still be found. */
-struct departure tally_entry_left(struct call call, struct entry entry)
+/* The entry stops counting towards max_entries only now that it is unlinked. Otherwise another key
+ * could be added while this one could still be found. */
+struct removed_parts tally_entry_left(struct call call, struct entry entry)
 {
     const tally_table *table = call.table;
     const struct slot_format *format = table_format(table);
     budget_return_entry(table_budget(table), 0);
     if (note_is_due(table, call.line))
         tally_note_erase(table, call.line, tally_mix(entry.words[0], table->seed));
-    struct departure departure = {.record = entry_record(format->form, entry)};
+    struct removed_parts parts = {.record = entry_record(format->form, entry)};
     if (table->kind != TALLY_MAP_KIND) {
-        departure.has_value = true;
-        departure.value = entry.words[format->shape.key_words];
-        departure.value_bytes = value_bytes(table, departure.value);
+        parts.has_value = true;
+        parts.value = entry.words[format->shape.key_words];
+        parts.value_bytes = value_bytes(table, parts.value);
     }
-    const size_t bytes = (departure.record ? departure.record->bytes : 0) + departure.value_bytes;
-    if (departure.record)
+    const size_t bytes = (parts.record ? parts.record->bytes : 0) + parts.value_bytes;
+    if (parts.record)
         call_count(call, TALLY_COUNT_RECORDS, UINT64_MAX);
     count_literals(call, -bytes);
     budget_return_bytes(table_budget(table), bytes);
-    return departure;
+    return parts;
 }
 
-struct departure tally_remove_at(struct call call, struct place *place, enum tally_counter outcome)
+struct removed_parts tally_remove_at(struct call call, struct place *place,
+                                     enum tally_counter outcome)
 {
     const struct entry entry = {place->copy, tag_at(place->bucket.header, place->slot)};
     slot_copy_out(place->copy, place_slot(place), place->array->shape.words);
     const bool is_sparse = tally_unlink_at(call, place, outcome);
-    const struct departure departure = tally_entry_left(call, entry);
+    const struct removed_parts parts = tally_entry_left(call, entry);
     if (UNLIKELY(is_sparse))
         tally_resize_after_drain(call.table, place->array, place->index);
-    return departure;
+    return parts;
 }

@@ -56,8 +56,8 @@ static ALWAYS_INLINE enum search_result search_bucket(const tally_table *table,
     return ABSENT;
 }
 
-/* An overflow bucket may be in another chain by now, so the state is checked before each is
- * followed. */
+/* An overflow bucket may have been detached and reused by another chain, so the state is checked
+ * again before following each link. */
 static ALWAYS_INLINE enum search_result search_chain(const tally_table *table,
                                                      const struct tally_task *task,
                                                      struct tally_shape shape, struct place *place)

@@ -17,7 +17,8 @@ struct place {
     uint64_t copy[MOST_SLOT_WORDS]; /* of the slot */
 };
 
-/* Call it in a read section. It tries again only after a writer has completed a step. */
+/* Call it in a read section. It starts again only when the chain's state has changed, so it never
+ * waits for a writer. */
 bool tally_find(const tally_table *table, const struct tally_task *task, struct place *place);
 
 static inline uint64_t *place_slot(const struct place *place)

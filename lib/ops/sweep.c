@@ -12,10 +12,11 @@ struct sweep {
     void *visitor;
     const char *name;
     size_t removed;
+    bool lacks_memory;
 };
 
-/* The chain may be locked by a write that began before the watch, so this takes its turn at the
- * lock, and watches the entry from there. */
+/* For a chain that was locked by a writer which may not have seen the watch. This waits for the
+ * lock, and sets the watch again while it holds it. */
 static OUT_OF_LINE bool find_after_writers(const struct sweep *sweep, const struct tally_task *task,
                                            struct place *place)
 {
@@ -35,7 +36,8 @@ static OUT_OF_LINE bool find_after_writers(const struct sweep *sweep, const stru
     return found;
 }
 
-/* Watches an entry that the walk has met, and finds it again, as it is by then. */
+/* Watches an entry that the walk has copied, and then looks it up, so that `pick` sees every store
+ * that came before the watch. */
 static bool watch_and_find(const struct sweep *sweep, struct entry entry,
                            const struct tally_task *task, struct place *place)
 {
@@ -49,10 +51,10 @@ static bool watch_and_find(const struct sweep *sweep, struct entry entry,
     return find_after_writers(sweep, task, place);
 }
 
-/* TALLY_EXISTS if it removed the entry, TALLY_OK if that stays, or TALLY_NO_MEMORY. */
-static tally_status remove_if_picked(const struct sweep *sweep, struct iterator *iterator,
-                                     struct entry entry)
+/* Asks `pick` about an entry, and removes it if so. Returns false to stop for lack of memory. */
+static bool sweep_entry(struct iterator *iterator, struct entry entry, void *context)
 {
+    struct sweep *sweep = context;
     tally_table *table = sweep->table;
     const struct slot_format *format = table_format(table);
     struct key key;
@@ -60,38 +62,32 @@ static tally_status remove_if_picked(const struct sweep *sweep, struct iterator 
     struct request request;
     request_init(&request, entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name);
     request.watch = sweep->watch;
-    /* An object that is not found may have been replaced, and then its key must still be met. */
+    /* An object that is not found may have been replaced. Its key is then still present, so `pick`
+     * must be asked about it, and is shown the old object. */
     if (!watch_and_find(sweep, entry, &request.task, &place)) {
         if (format->form != FORM_OBJECT)
-            return TALLY_OK;
+            return true;
         slot_copy_out(place.copy, entry.words, format->shape.words);
     }
-    const tally_status picked =
-        sweep->pick(iterator, (struct entry){place.copy, place.tag}, sweep->visitor);
-    if (picked != TALLY_MORE)
-        return picked;
-    /* Inside the walk's read section, a retirement without memory could only leak. */
-    if ((entry_record(format->form, entry) || table->policy->release) &&
-        !tally_batch_reserve_is_ample())
-        return TALLY_NO_MEMORY;
+    if (!sweep->pick(iterator, (struct entry){place.copy, place.tag}, sweep->visitor))
+        return true;
+    /* We are in the walk's read section. If there were no memory to retire what the entry owns, we
+     * could not wait for a grace period instead, and would leak it. */
+    sweep->lacks_memory = (entry_record(format->form, entry) || table->policy->release) &&
+                          !tally_batch_reserve_is_ample();
+    if (sweep->lacks_memory)
+        return false;
     if (table->kind != TALLY_MAP_KIND)
         request.only = &place.copy[format->shape.key_words];
-    return tally_write(table, &request);
-}
-
-static tally_status sweep_entry(struct iterator *iterator, struct entry entry, void *context)
-{
-    struct sweep *sweep = context;
-    const tally_status status = remove_if_picked(sweep, iterator, entry);
-    sweep->removed += status == TALLY_EXISTS;
-    return status < 0 ? status : TALLY_MORE;
+    sweep->removed += tally_write(table, &request) == TALLY_EXISTS;
+    return true;
 }
 
 tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size_t *removed,
                          const char *name)
 {
     thread_admit(WRITES, name);
-    struct sweep sweep = {table, tally_watch_open(table), pick, visitor, name, 0};
+    struct sweep sweep = {table, tally_watch_open(table), pick, visitor, name, 0, false};
     tally_status status = TALLY_NO_MEMORY;
     if (sweep.watch) {
         status = iterate(table, NULL, sweep_entry, &sweep, name);
@@ -100,5 +96,5 @@ tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size
     if (removed)
         *removed = sweep.removed;
     tally_resize_settle(table);
-    return status;
+    return sweep.lacks_memory ? TALLY_NO_MEMORY : status;
 }

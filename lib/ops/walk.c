@@ -9,7 +9,8 @@
 enum {
     PREFETCH_FROM = 4096, /* heads; fewer are likely to be cached */
     ROWS_AHEAD = 2,       /* for overflow buckets; heads are fetched twice as far ahead */
-    /* A walk goes on by chains once it has this many parts left for each. */
+    /* Once a table has shrunk until a walk has this many parts left for each chain, the walk goes
+     * on chain by chain instead. */
     PARTS_PER_CHAIN = 4,
 };
 
@@ -21,7 +22,8 @@ enum {
  * few neighbours to be unfair to. */
 enum { FAIR_LENGTH = 17, FAIR_TRIES = 64, TRIES_FOR_A_START = 16 };
 
-/* One try, in the chain that holds `hash`, at one of at least `positions`. */
+/* Picks one of `positions` positions in the chain that holds `hash`, or of more if the chain is
+ * longer. Returns whether an entry is there, and copies it unless `out` is NULL. */
 static bool try_pick(const tally_table *table, uint64_t hash, size_t positions,
                      const struct copies *out)
 {
@@ -75,7 +77,7 @@ static struct position position_new(const tally_table *table)
     return (struct position){.parts = (uint32_t)parts, .start = (uint32_t)tally_part(hash, parts)};
 }
 
-/* ---- Whole chains, while each part is still one ---- */
+/* ---- The fast case: the table has not resized, so each part is one chain ---- */
 
 /* Returns whether it took any. */
 static bool take_rows(struct walk_step *step, const struct array *array, struct position *position,
@@ -102,7 +104,7 @@ static bool take_rows(struct walk_step *step, const struct array *array, struct 
     return left < chains;
 }
 
-/* ---- A range of hashes at a time, whatever has become of the table ---- */
+/* ---- The general case: a range of hashes at a time ---- */
 
 static bool step_grow(struct walk_step *step, size_t room)
 {
@@ -123,7 +125,7 @@ static uint64_t hash_of_copy(const struct copies *copies, size_t i, uint64_t see
     return tally_mix(copies->words[i * copies->width], seed);
 }
 
-/* Of the copies that fill the room past the count. */
+/* The least and greatest hash among the copies between `count` and `room`. */
 static struct hash_range range_of_rest(const struct copies *copies, uint64_t seed)
 {
     struct hash_range range = {UINT64_MAX, 0};
@@ -134,8 +136,8 @@ static struct hash_range range_of_rest(const struct copies *copies, uint64_t see
     return range;
 }
 
-/* Appends the entries at the start of the range, and cuts the range down to what it took: as far as
- * one chain goes, or less if that is too much to fit. False for lack of memory. */
+/* Appends the entries from the start of the range to the end of one chain, or fewer if those do not
+ * fit. It shortens the range to what it took. Returns false for lack of memory. */
 static bool take_range(struct walk_step *step, const tally_table *table, struct hash_range *range)
 {
     struct copies *copies = &step->copies;

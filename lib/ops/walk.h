@@ -1,10 +1,12 @@
-/* Walks and random picks, for any kind of key. */
+/* Copying entries out of a table without a lock, for walks and random picks. iterator.h shows the
+ * copies to the program. */
 #ifndef TALLY_LIB_OPS_WALK_H
 #define TALLY_LIB_OPS_WALK_H
 
 #include "table/table.h"
 
-/* 64 entries with one hash always fit, even while one of them shows twice, and however large. */
+/* The size of a step. LEAST_ROOM entries always fit, whatever their slots. That is enough for 64
+ * with one hash, even while one of them is being pulled forward and so appears twice. */
 enum { STEP_WORDS = 768, STEP_ENTRIES = STEP_WORDS / 2, LEAST_ROOM = 72 };
 
 _Static_assert(STEP_WORDS / TALLY_MOST_KEY_WORDS >= LEAST_ROOM, "see above");
@@ -26,10 +28,12 @@ void tally_walk_step_begin(struct walk_step *step, const tally_table *table, siz
 /* The cursor at the start of the same walk: zeros, unless it is of a share. */
 tally_cursor tally_cursor_rewound(tally_cursor cursor);
 
-/* In a read section, until the end of which the entries are good. Fills the step from up to so many
- * chains, perhaps with no entry, and moves the cursor past them. Returns TALLY_MORE, TALLY_OK with
- * the last entries, TALLY_NO_MEMORY with those that came before the failure, or TALLY_INVALID.
- * Whatever it returns, tally_walk_step_end() must follow. */
+/* Fills the step from up to so many chains, and moves the cursor past them. The step may have no
+ * entries. Call it in a read section; pointers in the copies are good until that ends.
+ *
+ * It returns TALLY_MORE, or TALLY_OK with the last entries, or TALLY_NO_MEMORY with those that came
+ * before the failure, or TALLY_INVALID for a bad cursor. tally_walk_step_end() must always
+ * follow. */
 tally_status tally_walk_step(const tally_table *table, tally_cursor *cursor, size_t chains,
                              struct walk_step *step);
 void tally_walk_step_end(struct walk_step *step);

@@ -1,13 +1,15 @@
 /* The order of a walk, and where a cursor has got to in it.
  *
- * A walk divides the range of hashes into as many parts as the table has heads when it starts, and
- * keeps that division however the table resizes. Each key belongs to one part, so each is met once.
+ * A walk divides the range of hashes into as many *parts* as the table has heads when it starts,
+ * and keeps that division however the table resizes. Each key belongs to one part, so each is
+ * visited once.
  *
- * The parts form up to 15 columns of a power of two of rows, which a walk takes a row at a time.
- * The rows are taken in bit-reversed order, so at any point the parts that are done lie evenly
- * among the rest. A program that removes what it meets then thins the table evenly, and it can
- * shrink as it empties. One that adds what it meets to a table with the same seed fills that evenly
- * too. */
+ * The parts are not taken in hash order. A program that removed what it visited would then leave
+ * one end of the table empty and the other full, and the table could not shrink without making long
+ * chains. Likewise, copying into a table with the same seed would crowd one end of that. Instead
+ * the parts form a grid, of up to 15 columns and a power of two of rows. A walk takes a row at a
+ * time, in bit-reversed order, so at any point the parts that are done lie evenly among the
+ * rest. */
 #ifndef TALLY_LIB_OPS_WALK_ORDER_H
 #define TALLY_LIB_OPS_WALK_ORDER_H
 
@@ -17,8 +19,8 @@
 
 #include <tally/table.h>
 
-/* When a part comes: after so many rows, and so many columns of the next. */
-struct turn {
+/* Where a part comes in the walk: after so many whole rows, and so many columns of the next. */
+struct grid_place {
     uint32_t row, column;
 };
 
@@ -62,9 +64,9 @@ static inline uint32_t reverse_bits(uint32_t number, unsigned count)
     return (uint32_t)((uint64_t)bits >> (32 - count));
 }
 
-/* Takes a cell, whose high and low bits are a column and a row, to its part, and back. Each column
- * has its rows in a different order. Otherwise the heads of a row would be a large power of two
- * apart, and would push each other out of the same cache set. */
+/* Converts a cell of the grid, whose high bits are its column and low bits its row, to the number
+ * of a part. It is its own inverse. It shuffles each column differently: otherwise the heads of a
+ * row would be a large power of two apart, and would compete for one set of the cache. */
 static inline uint32_t skew(uint32_t number, unsigned bits)
 {
     return number ^ (number >> bits & ((UINT32_C(1) << bits) - 1));
@@ -116,12 +118,12 @@ static inline uint32_t row_flips(const struct position *position, uint32_t rows_
 }
 
 /* The inverse of position_part(). */
-static inline struct turn turn_of(const struct position *position, uint32_t part)
+static inline struct grid_place grid_place_of(const struct position *position, uint32_t part)
 {
     const unsigned bits = row_bits(position);
     const uint32_t columns = column_count(position);
-    return (struct turn){reverse_bits(skew(part, bits) ^ skew(position->start, bits), bits),
-                         ((part >> bits) + columns - (position->start >> bits)) % columns};
+    return (struct grid_place){reverse_bits(skew(part, bits) ^ skew(position->start, bits), bits),
+                               ((part >> bits) + columns - (position->start >> bits)) % columns};
 }
 
 static inline uint64_t position_parts_left(const struct position *position)
@@ -132,10 +134,12 @@ static inline uint64_t position_parts_left(const struct position *position)
 /* Whether the walk by parts has been past this hash. */
 static inline bool position_has_passed(const struct position *position, uint64_t hash)
 {
-    const struct turn turn = turn_of(position, (uint32_t)tally_part(hash, position->parts));
-    if (turn.row != position->row)
-        return turn.row < position->row;
-    return turn.column != position->column ? turn.column < position->column : hash < position->hash;
+    const struct grid_place place =
+        grid_place_of(position, (uint32_t)tally_part(hash, position->parts));
+    if (place.row != position->row)
+        return place.row < position->row;
+    return place.column != position->column ? place.column < position->column
+                                            : hash < position->hash;
 }
 
 /* Whether a walk could have left this, as it may not have if the cursor was never zeroed. */

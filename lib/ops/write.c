@@ -1,5 +1,6 @@
-/* Each try searches without a lock, and then locks the chain at the state that it searched. If that
- * state has gone, it has done nothing, and the write starts again. */
+/* A write searches without a lock, and then locks the chain only if its state is still the one at
+ * which it searched. If not, the write has changed nothing yet, and starts again. tally_write(), at
+ * the end, has that loop. */
 #include "ops/write.h"
 
 #include "ops/keys.h"
@@ -17,7 +18,7 @@ struct write {
     struct call call;
     struct waiter waiter;
     tally_status status;
-    struct departure departure;
+    struct removed_parts parts;
     struct place place;
 };
 
@@ -75,7 +76,8 @@ static ALWAYS_INLINE size_t record_bytes(const struct write *write)
     return record_bytes_for(table_format(write->call.table), key->length);
 }
 
-/* Those that `size` gives for the value to be stored. With no lock held. */
+/* The bytes that `size` reports for the value to be stored. It calls the program, so no lock may be
+ * held. */
 static ALWAYS_INLINE size_t new_value_bytes(const struct write *write)
 {
     const tally_table *table = write->call.table;
@@ -93,7 +95,7 @@ void tally_check_action(tally_action action, const char *caller)
 static tally_action run_update(const struct write *write, bool found)
 {
     const uint32_t id = tally_thread.id;
-    tally_thread.id = TALLY_UPDATING; /* as in tally_try_show_value() */
+    tally_thread.id = TALLY_UPDATING; /* as in tally_attempt_before_update() */
     const tally_action action =
         write->task->function(found, write->task->value, write->task->context);
     tally_thread.id = id;
@@ -102,7 +104,8 @@ static tally_action run_update(const struct write *write, bool found)
     return action;
 }
 
-/* What an update function stores can be weighed only once the chain is unlocked. */
+/* `size` must not run under a lock, so the bytes of what an update function stores are counted
+ * afterwards, when it is too late to refuse them. */
 static void count_late_bytes(struct call call, uint64_t change)
 {
     count_literals(call, change);
@@ -173,7 +176,7 @@ static ALWAYS_INLINE void fill_slot(const struct write *write, uint64_t *slot,
     slot_copy_in(slot + 2, task->value, shape.words - 2);
 }
 
-/* It is counted under the lock, and so before its remove can be. */
+/* The add is counted under the lock, so that a remove of the entry cannot be counted first. */
 static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct insertion *insertion)
 {
     const struct call call = write->call;
@@ -186,7 +189,7 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
     if (insertion->record || write->request->record)
         call_count(call, TALLY_COUNT_RECORDS, 1);
     count_literals(call, insertion->bytes);
-    if (tally_sweeps_must_hear(call.table, write->task))
+    if (tally_store_may_be_watched(call.table, write->task))
         tally_watch_store(call.table, (struct entry){slot, write->place.tag});
     head_unlock_written(place->head, TALLY_VERSION);
     if (note_is_due(call.table, call.line))
@@ -250,8 +253,8 @@ static ALWAYS_INLINE enum next insert(struct write *write)
 
 /* ---- A key that is present ---- */
 
-/* A value of one word is overwritten with no change of state, so it is read again under the lock.
- */
+/* Overwriting a value of one word does not change the state, so the search's copy may be stale.
+ * This reads the value again, under the lock. */
 static ALWAYS_INLINE uint64_t locked_word(const struct write *write)
 {
     const struct tally_shape shape = write->task->shape;
@@ -278,7 +281,7 @@ static void overwrite_and_unlock(const struct write *write, const void *value)
     else
         change = tally_overwrite(write->place.head, slot + format->shape.key_words, value,
                                  format->value_words);
-    if (tally_sweeps_must_hear(write->call.table, write->task))
+    if (tally_store_may_be_watched(write->call.table, write->task))
         tally_watch_store(write->call.table, (struct entry){slot, write->place.tag});
     head_unlock_written(write->place.head, change);
     if (UNLIKELY(shares_draft))
@@ -290,14 +293,15 @@ static void overwrite_and_unlock(const struct write *write, const void *value)
 static ALWAYS_INLINE void replaced(struct write *write, uint64_t old, size_t old_bytes)
 {
     if (write->call.table->policy->release && old != *(const uint64_t *)write->task->value)
-        write->departure = (struct departure){true, old, old_bytes, NULL};
+        write->parts = (struct removed_parts){true, old, old_bytes, NULL};
 }
 
 static enum next put_present(struct write *write)
 {
     const tally_table *table = write->call.table;
     struct budget *budget = table_budget(table);
-    /* The old value is weighed before the lock is taken, and must still be there after. */
+    /* `size` is asked about the old value before the lock is taken, so that value must still be
+     * there afterwards. */
     const uint64_t weighed =
         table->policy->size ? write->place.copy[write->task->shape.key_words] : 0;
     const size_t old_bytes = value_bytes(table, weighed), bytes = new_value_bytes(write);
@@ -348,7 +352,7 @@ static enum next update_present(struct write *write)
             count_late_bytes(write->call, new_value_bytes(write) - old_bytes);
         replaced(write, old, old_bytes);
     } else if (action == TALLY_REMOVE) {
-        write->departure = tally_remove_at(write->call, &write->place, TALLY_COUNT_UPDATE_REMOVED);
+        write->parts = tally_remove_at(write->call, &write->place, TALLY_COUNT_UPDATE_REMOVED);
     } else {
         head_unlock(write->place.head);
         call_count(write->call, TALLY_COUNT_UPDATE_PRESENT, 1);
@@ -376,7 +380,7 @@ static enum next remove_present(struct write *write)
         return remove_absent(write);
     }
     read_locked_value(write, write->task->out);
-    write->departure =
+    write->parts =
         tally_remove_at(write->call, &write->place,
                         request->watch ? TALLY_COUNT_BULK_REMOVED : TALLY_COUNT_REMOVE_REMOVED);
     return finish(write, TALLY_EXISTS);
@@ -416,18 +420,19 @@ tally_status tally_write(tally_table *table, const struct request *request)
     write.request = request;
     write.task = &request->task;
     write.waiter = (struct waiter){0};
-    write.departure = (struct departure){0};
+    write.parts = (struct removed_parts){0};
     for (enum next next = START_AGAIN; next == START_AGAIN; call_end()) {
         write.call = call_begin(table, WRITES, request->caller);
         next = try_once(&write);
         if (next == START_AGAIN)
             continue;
         waiter_end(&write.waiter);
-        /* No attempt can reach a chain that has moved, so such a write helps to end the resize. */
+        /* Until a resize ends, every call on a moved chain takes the general path. So a writer that
+         * meets one helps to end the resize. */
         if (UNLIKELY(write.place.array != table_array(table)))
             tally_resize_help(table);
     }
-    departure_retire(table, &write.departure, request->fate);
+    retire_parts(table, &write.parts, request->owner);
     settle_if_due();
     return write.status;
 }

@@ -12,9 +12,9 @@ struct request {
     const char *caller; /* the name of the public call, for messages */
 
     /* For a remove. */
-    enum fate fate;
+    enum new_owner owner;
     const uint64_t *only;      /* if not NULL, the entry stays unless this is its value */
-    const struct watch *watch; /* a sweep's: the entry stays unless that holds */
+    const struct watch *watch; /* if not NULL, the entry stays if it has been stored to */
 
     /* For an add: the record that the entry brings from another table, or NULL. */
     const struct record *record;
@@ -25,7 +25,7 @@ static ALWAYS_INLINE void request_init(struct request *request, struct tally_tas
 {
     task_store(&request->task, task);
     request->caller = caller;
-    request->fate = RELEASED;
+    request->owner = NOBODY_OWNS;
     request->only = NULL;
     request->watch = NULL;
     request->record = NULL;

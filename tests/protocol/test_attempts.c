@@ -27,7 +27,7 @@ static struct subject busy(int kind, tally_options options, uint64_t keys)
 
 static bool gate_admits(const tally_table *table)
 {
-    struct tally_try attempt;
+    struct tally_attempt_state attempt;
     return tally_gate(table, &(struct tally_task){TALLY_DO_GET, .kind = TALLY_U64}, &attempt);
 }
 

@@ -1,9 +1,11 @@
-/* The attempt: one try at a call on a key, in the key's head alone.
+/* The attempt: one try at a call on a key, looking only in the key's head.
  *
- * It settles nearly every call. If it meets anything unusual, such as an overflow bucket, a resize
- * or another writer, it gives up having done nothing, and the library's general path takes over. On
- * a table larger than the caches, speed is set by how many calls the processor can overlap, so each
- * load here counts. */
+ * That is enough for nearly every call. If the attempt meets anything unusual, such as an overflow
+ * bucket, a resize or another writer, it gives up having changed nothing, and the library's general
+ * path makes the call from the start.
+ *
+ * On a table larger than the caches, speed depends on how many calls the processor can overlap, so
+ * every instruction here counts. tally_attempt(), near the end, is the place to start reading. */
 #ifndef TALLY_INLINE_ATTEMPT_H
 #define TALLY_INLINE_ATTEMPT_H
 
@@ -20,11 +22,12 @@ enum tally_verb {
     TALLY_DO_REMOVE
 };
 
-/* Whether a slot whose first word is the key's holds the key. It is shown a copy. */
+/* For keys that cannot be compared word by word. It is given a copy of a slot whose first word
+ * matches, and the task's `sought`, and says whether the slot holds that key. */
 typedef bool tally_accept_fn(const uint64_t *slot, const void *sought);
 
-/* What to do. All but the pointers to data are constants, and the compiler drops the code that they
- * rule out. */
+/* One call on one key. Apart from the pointers to data, the fields are constants where the attempt
+ * is inlined, so the compiler drops the code for every other case. */
 struct tally_task {
     enum tally_verb verb;
     tally_kind kind;
@@ -34,8 +37,8 @@ struct tally_task {
     unsigned tag_bit;
     tally_accept_fn *accept; /* NULL if keys are equal just when their words are */
     const void *sought;
-    bool needs_record;    /* so only the general path can add the key */
-    bool caller_releases; /* the value that it is given in `old` */
+    bool needs_record;    /* adding the key takes an allocation, so an attempt cannot */
+    bool caller_releases; /* the caller will retire the value that it finds in `old` */
     void *value;          /* to store or to add; for an update, room in which to show the value */
     void *out;            /* for the value that was there, or an increment's sum; may be NULL */
     uint64_t *old;        /* another place for a value of one word that is replaced or removed */
@@ -43,14 +46,17 @@ struct tally_task {
     void *context;
 };
 
-/* What is left for tally_inline_finish() to do, once the chain is unlocked. */
+/* Work that an attempt leaves to tally_inline_finish(), once the chain is unlocked: waking a writer
+ * that sleeps for the lock, sampling an add or a remove for the statistics, and helping to free
+ * what the thread has retired. */
 enum { TALLY_WAKE = 1, TALLY_NOTE_ADD = 2, TALLY_NOTE_REMOVE = 4, TALLY_SETTLE = 8 };
 
 enum tally_result { TALLY_WAS_ABSENT, TALLY_WAS_PRESENT, TALLY_GAVE_UP };
 
-/* An attempt in progress. It and its task must dissolve into registers and constants. g++ keeps a
- * struct in memory if it is a const variable, or if it is pointed to and then returned. */
-struct tally_try {
+/* An attempt in progress. For speed, the compiler must keep this and the task in registers. g++
+ * does not if a struct is a const variable, or if its address is taken and it is then returned, so
+ * the inlined code avoids both. */
+struct tally_attempt_state {
     enum tally_result result;
     bool is_in_batch;
 
@@ -59,7 +65,7 @@ struct tally_try {
     struct tally_line *line;
     uint64_t *section, section_before;
 
-    /* What its first look showed. */
+    /* What tally_attempt_look() read. */
     uint64_t hash;
     struct tally_head *head;
     uint64_t *slots;
@@ -70,17 +76,17 @@ struct tally_try {
     bool is_locked; /* then `index` is the key's slot, or the free one for it */
     size_t index;
     uint32_t id; /* the thread's, while an update function runs */
-    unsigned leftovers;
+    unsigned follow_ups;
 };
 
-/* The rare steps, which stay in the library. The first two are made under the chain's lock, and the
- * second unlocks it. */
+/* The rare steps, which stay in the library. The first two are called with the chain locked, and
+ * the second unlocks it. */
 TALLY_API void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot,
                                         unsigned tag_bit);
 TALLY_API void tally_inline_remove(const tally_table *table, struct tally_head *head, size_t slot,
                                    tally_action action);
 TALLY_API void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,
-                                   unsigned leftovers);
+                                   unsigned follow_ups);
 
 TALLY_INLINE const struct tally_front *tally_front_of(const tally_table *table)
 {
@@ -92,10 +98,12 @@ TALLY_INLINE bool tally_verb_overwrites(enum tally_verb verb)
     return verb == TALLY_DO_PUT || verb == TALLY_DO_INCREMENT || verb == TALLY_DO_UPDATE;
 }
 
-/* One comparison shows that the thread is ready and has counters of its own in the table, that the
- * table is of this kind and this layout, and that the task needs nothing more than an attempt. */
+/* The gate: whether this thread may make this attempt. One comparison with the owner of its seat
+ * shows that the thread is registered and has counters of its own in the table, that the table has
+ * the task's kind and this header's layout, and that the table has no option which needs the
+ * general path. Flags that do not matter to the verb are ignored. */
 TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *task,
-                             struct tally_try *attempt)
+                             struct tally_attempt_state *attempt)
 {
     const bool reads = task->verb == TALLY_DO_GET;
     uint32_t ignored = 0;
@@ -175,35 +183,37 @@ TALLY_INLINE enum tally_counter tally_outcome_if_absent(enum tally_verb verb)
 
 /* ---- Steps ---- */
 
-TALLY_INLINE void tally_try_count(struct tally_try *attempt, enum tally_counter counter)
+TALLY_INLINE void tally_attempt_count(struct tally_attempt_state *attempt,
+                                      enum tally_counter counter)
 {
     if (tally_counter_is_kept(counter))
         tally_add_own(&attempt->line->counts[counter], 1);
     attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
 }
 
-TALLY_INLINE void tally_try_note(struct tally_try *attempt, unsigned leftover)
+TALLY_INLINE void tally_attempt_note(struct tally_attempt_state *attempt, unsigned follow_up)
 {
     if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED) && TALLY_UNLIKELY(--attempt->line->skips < 0))
-        attempt->leftovers |= leftover;
+        attempt->follow_ups |= follow_up;
 }
 
-TALLY_INLINE void tally_try_unlock(struct tally_try *attempt, uint32_t change)
+TALLY_INLINE void tally_attempt_unlock(struct tally_attempt_state *attempt, uint32_t change)
 {
     if (TALLY_UNLIKELY(tally_unlock(attempt->head, change, !attempt->is_in_batch)))
-        attempt->leftovers |= TALLY_WAKE;
+        attempt->follow_ups |= TALLY_WAKE;
     TALLY_SYNC_POINT(AFTER_UNLOCK);
 }
 
-/* Ends the reading that the first look began. It fails if the chain had moved, or if a value was
- * being rewritten. */
-TALLY_INLINE bool tally_try_is_valid(const struct tally_try *attempt)
+/* The seqlock's second read: whether all that was read since tally_attempt_look() is valid. It is
+ * not if the state has changed, if the chain had moved, or if a value was being rewritten. */
+TALLY_INLINE bool tally_attempt_is_valid(const struct tally_attempt_state *attempt)
 {
     return TALLY_LIKELY(TALLY_LOAD(&attempt->head->state) == (attempt->state | TALLY_LIVE));
 }
 
-/* Whether remove_if must spare an entry that this task stores to. */
-TALLY_INLINE bool tally_sweeps_must_hear(const tally_table *table, const struct tally_task *task)
+/* Whether a remove_if may be running, and would have to spare an entry that this task stores to. */
+TALLY_INLINE bool tally_store_may_be_watched(const tally_table *table,
+                                             const struct tally_task *task)
 {
     return (task->verb == TALLY_DO_UPDATE || task->kind == TALLY_MAP_KIND) &&
            TALLY_UNLIKELY(__atomic_load_n(&tally_front_of(table)->sweeps, __ATOMIC_SEQ_CST));
@@ -211,8 +221,10 @@ TALLY_INLINE bool tally_sweeps_must_hear(const tally_table *table, const struct 
 
 /* ---- Searching, in a read section ---- */
 
-/* With the attempt's `hash` and `head` set. */
-TALLY_INLINE void tally_try_look(const struct tally_task *task, struct tally_try *attempt)
+/* Reads the head's state, and finds the slots that have the key's tag. The attempt's `hash` and
+ * `head` must be set. */
+TALLY_INLINE void tally_attempt_look(const struct tally_task *task,
+                                     struct tally_attempt_state *attempt)
 {
     attempt->state = __atomic_load_n(&attempt->head->state, __ATOMIC_SEQ_CST);
     TALLY_SYNC_POINT(AFTER_STATE_READ);
@@ -234,33 +246,36 @@ TALLY_INLINE bool tally_slot_has_key(const uint64_t *slot, const struct tally_ta
     return difference == 0;
 }
 
-/* For a slot that passed that test. */
-TALLY_INLINE void tally_try_found(const struct tally_task *task, struct tally_try *attempt,
-                                  const uint64_t *slot)
+/* For a slot that tally_slot_has_key() accepted. A get, or an add, ends here. Any other task goes
+ * on to lock the chain. */
+TALLY_INLINE void tally_attempt_found(const struct tally_task *task,
+                                      struct tally_attempt_state *attempt, const uint64_t *slot)
 {
     struct tally_shape shape = task->shape;
     const bool only_reads = task->verb == TALLY_DO_GET || task->verb == TALLY_DO_ADD;
     const bool is_object = task->kind == TALLY_OBJ; /* then the value stands for the key too */
-    /* Two arrays, so that the value can stay in registers even if `accept` keeps the key out. */
+    /* Separate arrays, so that the value can stay in registers even if `accept` needs the key in
+     * memory. */
     uint64_t key[TALLY_MOST_KEY_WORDS], value[TALLY_MOST_VALUE_WORDS];
     if (task->accept)
         tally_read_words(key + 1, slot + 1, shape.key_words - 1 + is_object);
     if (only_reads && !is_object)
         tally_read_words(value, slot + shape.key_words, shape.words - shape.key_words);
-    if ((only_reads || task->accept) && !tally_try_is_valid(attempt))
+    if ((only_reads || task->accept) && !tally_attempt_is_valid(attempt))
         return;
     if (task->accept && TALLY_UNLIKELY(!task->accept(key, task->sought)))
         return;
     TALLY_SYNC_POINT(AFTER_FIND);
     attempt->was_present = true;
     if (only_reads) {
-        tally_try_count(attempt, tally_outcome_if_present(task->verb));
+        tally_attempt_count(attempt, tally_outcome_if_present(task->verb));
         if (task->out)
             tally_copy_to_words(task->out, is_object ? key + 1 : value,
                                 8 * (shape.words - shape.key_words));
         return;
     }
-    /* The general path keeps overflowed chains dense, and shrinks tables whose chains empty. */
+    /* Give up on a remove if the chain has overflow buckets, since an entry must then be pulled
+     * forward, or if this is its last entry, since the table may then have to shrink. */
     if (task->verb == TALLY_DO_REMOVE &&
         TALLY_UNLIKELY((attempt->state & TALLY_FILTER) ||
                        tally_free_slots(attempt->head) + (1U << attempt->index) == TALLY_ALL_SLOTS))
@@ -269,13 +284,14 @@ TALLY_INLINE void tally_try_found(const struct tally_task *task, struct tally_tr
 }
 
 /* For a key that is not in the head. */
-TALLY_INLINE void tally_try_not_found(const struct tally_task *task, struct tally_try *attempt)
+TALLY_INLINE void tally_attempt_not_found(const struct tally_task *task,
+                                          struct tally_attempt_state *attempt)
 {
     TALLY_SYNC_POINT(AFTER_FIND);
     if (task->verb == TALLY_DO_GET || task->verb == TALLY_DO_REMOVE) {
         if (TALLY_LIKELY(!tally_may_have_overflowed(attempt->state, attempt->hash)) &&
-            tally_try_is_valid(attempt))
-            tally_try_count(attempt, tally_outcome_if_absent(task->verb));
+            tally_attempt_is_valid(attempt))
+            tally_attempt_count(attempt, tally_outcome_if_absent(task->verb));
         return;
     }
     /* A head with a free slot has no overflow, so the key is absent. A map refuses a key that is
@@ -285,14 +301,16 @@ TALLY_INLINE void tally_try_not_found(const struct tally_task *task, struct tall
         (task->kind == TALLY_MAP_KIND && task->accept && !task->accept(task->key, task->sought)))
         return;
     attempt->index = tally_choose_slot(free_slots, attempt->hash, task->shape);
-    /* A prefetch can overtake the lock of the call before, and a store cannot. */
+    /* Fetch the slot now. The store to it cannot begin until the previous call has unlocked, but a
+     * prefetch can. */
     tally_fetch_words(attempt->slots + attempt->index * task->shape.words, task->shape.words, true);
     attempt->is_locked = TALLY_LIKELY(tally_try_lock(attempt->head, attempt->state));
 }
 
-/* After the first look, however long ago that was. It settles a task that needs no lock, or locks
- * the chain for tally_try_write(), or gives up. */
-TALLY_INLINE void tally_try_search(const struct tally_task *task, struct tally_try *attempt)
+/* Follows tally_attempt_look(), at once or, in a batch, much later. It finishes a task that needs
+ * no lock, or locks the chain for tally_attempt_write(), or gives up. */
+TALLY_INLINE void tally_attempt_search(const struct tally_task *task,
+                                       struct tally_attempt_state *attempt)
 {
     for (unsigned matches = attempt->matches; matches; matches &= matches - 1) {
         attempt->index = tally_first_slot(matches);
@@ -300,29 +318,30 @@ TALLY_INLINE void tally_try_search(const struct tally_task *task, struct tally_t
         if (task->shape.words > 4 && !attempt->is_in_batch) /* which has fetched it already */
             tally_fetch_words(slot, task->shape.words, tally_verb_overwrites(task->verb));
         if (TALLY_LIKELY(tally_slot_has_key(slot, task))) {
-            tally_try_found(task, attempt, slot);
+            tally_attempt_found(task, attempt, slot);
             return;
         }
     }
-    tally_try_not_found(task, attempt);
+    tally_attempt_not_found(task, attempt);
 }
 
 /* ---- Writing, under the lock ---- */
 
-/* It is counted first, so that a count above 0 means that an entry can be found. */
-TALLY_INLINE void tally_try_remove(struct tally_try *attempt)
+/* The remove is counted before the entry goes, so whenever the table's count is above 0, there is
+ * an entry to find. */
+TALLY_INLINE void tally_attempt_remove(struct tally_attempt_state *attempt)
 {
-    tally_try_count(attempt, TALLY_COUNT_REMOVE_REMOVED);
+    tally_attempt_count(attempt, TALLY_COUNT_REMOVE_REMOVED);
     TALLY_SYNC_POINT(AFTER_REMOVAL_COUNTED);
     tally_set_tag(attempt->head, attempt->index, 0);
     TALLY_SYNC_POINT(AFTER_TAG_CLEARED);
-    tally_try_unlock(attempt, TALLY_VERSION);
-    tally_try_note(attempt, TALLY_NOTE_REMOVE);
+    tally_attempt_unlock(attempt, TALLY_VERSION);
+    tally_attempt_note(attempt, TALLY_NOTE_REMOVE);
 }
 
 /* Does the task, and unlocks. An update's function has run by now, and asked to store. */
-TALLY_INLINE void tally_try_write(const tally_table *table, const struct tally_task *task,
-                                  struct tally_try *attempt)
+TALLY_INLINE void tally_attempt_write(const tally_table *table, const struct tally_task *task,
+                                      struct tally_attempt_state *attempt)
 {
     uint64_t *const slot = attempt->slots + attempt->index * task->shape.words;
     uint64_t *const stored = slot + task->shape.key_words;
@@ -342,12 +361,12 @@ TALLY_INLINE void tally_try_write(const tally_table *table, const struct tally_t
         tally_read_words(task->out, stored, words);
     }
     if (task->verb == TALLY_DO_REMOVE) {
-        tally_try_remove(attempt);
+        tally_attempt_remove(attempt);
         return;
     }
     if (attempt->was_present) {
         change = tally_overwrite(attempt->head, stored, value, words);
-        tally_try_count(attempt, tally_outcome_if_present(task->verb));
+        tally_attempt_count(attempt, tally_outcome_if_present(task->verb));
     } else {
         /* The tag comes last: a reader that sees it also sees the slot. */
         tally_write_words(slot, task->key, task->shape.key_words);
@@ -355,17 +374,18 @@ TALLY_INLINE void tally_try_write(const tally_table *table, const struct tally_t
         tally_set_tag(attempt->head, attempt->index,
                       tally_tag(attempt->hash, task->is_string, task->tag_bit));
         TALLY_SYNC_POINT(AFTER_TAG_SET);
-        tally_try_count(attempt, tally_outcome_if_absent(task->verb));
-        tally_try_note(attempt, TALLY_NOTE_ADD);
+        tally_attempt_count(attempt, tally_outcome_if_absent(task->verb));
+        tally_attempt_note(attempt, TALLY_NOTE_ADD);
     }
-    if (tally_sweeps_must_hear(table, task))
+    if (tally_store_may_be_watched(table, task))
         tally_inline_tell_sweeps(table, slot, task->tag_bit);
-    tally_try_unlock(attempt, change);
+    tally_attempt_unlock(attempt, change);
 }
 
-/* Comes before an update's function, whose calls then fail at the gate. The library refuses those
- * that write. */
-TALLY_INLINE void tally_try_show_value(const struct tally_task *task, struct tally_try *attempt)
+/* Call this before an update's function. It copies the value for the function, and changes the
+ * thread's id so that the function's own calls fail at the gate. */
+TALLY_INLINE void tally_attempt_before_update(const struct tally_task *task,
+                                              struct tally_attempt_state *attempt)
 {
     struct tally_shape shape = task->shape;
     const uint64_t zeros[TALLY_MOST_VALUE_WORDS] = {0};
@@ -379,24 +399,26 @@ TALLY_INLINE void tally_try_show_value(const struct tally_task *task, struct tal
     tally_thread.id = TALLY_UPDATING;
 }
 
-/* Comes after it, and does as it said. */
-TALLY_INLINE void tally_try_obey(const tally_table *table, const struct tally_task *task,
-                                 struct tally_try *attempt, tally_action action)
+/* Call this after the function, with what it returned. It carries that out, and unlocks. */
+TALLY_INLINE void tally_attempt_after_update(const tally_table *table,
+                                             const struct tally_task *task,
+                                             struct tally_attempt_state *attempt,
+                                             tally_action action)
 {
     tally_thread.id = attempt->id;
     if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
-        attempt->leftovers |= TALLY_SETTLE;
+        attempt->follow_ups |= TALLY_SETTLE;
     if (task->old) /* as if replaced by itself, unless it is replaced below */
         *task->old = *(const uint64_t *)task->value;
     if (TALLY_LIKELY(action == TALLY_STORE)) {
-        tally_try_write(table, task, attempt);
+        tally_attempt_write(table, task, attempt);
     } else if (action == TALLY_KEEP || (action == TALLY_REMOVE && !attempt->was_present)) {
-        tally_try_count(attempt, attempt->was_present ? TALLY_COUNT_UPDATE_PRESENT
-                                                      : TALLY_COUNT_UPDATE_ABSENT);
-        tally_try_unlock(attempt, 0);
+        tally_attempt_count(attempt, attempt->was_present ? TALLY_COUNT_UPDATE_PRESENT
+                                                          : TALLY_COUNT_UPDATE_ABSENT);
+        tally_attempt_unlock(attempt, 0);
     } else {
         tally_inline_remove(table, attempt->head, attempt->index, action);
-        attempt->leftovers |= TALLY_SETTLE;
+        attempt->follow_ups |= TALLY_SETTLE;
         attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
     }
 }
@@ -408,19 +430,20 @@ TALLY_INLINE struct tally_head *tally_head_at(struct tally_array *array, uint64_
     return (struct tally_head *)(void *)(array + 1) + index;
 }
 
-TALLY_INLINE void tally_try_reset(struct tally_try *attempt)
+TALLY_INLINE void tally_attempt_reset(struct tally_attempt_state *attempt)
 {
-    struct tally_try fresh = {TALLY_GAVE_UP, false, false, false, NULL,  NULL, 0, 0, NULL,
-                              NULL,          0,     0,     false, false, 0,    0, 0};
+    struct tally_attempt_state fresh = {TALLY_GAVE_UP, false, false, false, NULL,  NULL, 0, 0, NULL,
+                                        NULL,          0,     0,     false, false, 0,    0, 0};
     *attempt = fresh;
 }
 
-/* As far as the lock. */
-TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_task *task,
-                                  struct tally_try *attempt)
+/* The first half of an attempt: the gate, the read section, the search and, for a write, the
+ * lock. */
+TALLY_INLINE void tally_attempt_begin(const tally_table *table, const struct tally_task *task,
+                                      struct tally_attempt_state *attempt)
 {
     const struct tally_front *front = tally_front_of(table);
-    tally_try_reset(attempt);
+    tally_attempt_reset(attempt);
     attempt->hash = tally_mix(task->key[0], front->seed);
     if (!tally_gate(table, task, attempt))
         return;
@@ -446,42 +469,44 @@ TALLY_INLINE void tally_try_begin(const tally_table *table, const struct tally_t
     else
         tally_fetch_preferred(attempt->slots, attempt->hash, task->shape,
                               tally_verb_overwrites(task->verb));
-    tally_try_look(task, attempt);
-    tally_try_search(task, attempt);
+    tally_attempt_look(task, attempt);
+    tally_attempt_search(task, attempt);
 }
 
-TALLY_INLINE void tally_try_leftovers(const tally_table *table, const struct tally_task *task,
-                                      const struct tally_try *attempt)
+TALLY_INLINE void tally_attempt_follow_up(const tally_table *table, const struct tally_task *task,
+                                          const struct tally_attempt_state *attempt)
 {
-    if (TALLY_UNLIKELY(attempt->leftovers))
-        tally_inline_finish(table, attempt->head, task->key[0], attempt->leftovers);
+    if (TALLY_UNLIKELY(attempt->follow_ups))
+        tally_inline_finish(table, attempt->head, task->key[0], attempt->follow_ups);
 }
 
-TALLY_INLINE void tally_try_end(const tally_table *table, const struct tally_task *task,
-                                const struct tally_try *attempt)
+TALLY_INLINE void tally_attempt_end(const tally_table *table, const struct tally_task *task,
+                                    const struct tally_attempt_state *attempt)
 {
     if (!attempt->has_begun)
         return;
-    /* A function of the program's may have opened or closed a section of its own. */
+    /* A function of the program's may have opened or closed a section meanwhile, so after one the
+     * counter is decremented rather than restored. */
     if (task->verb == TALLY_DO_UPDATE || task->accept)
         tally_add_own(attempt->section, UINT64_MAX);
     else
         TALLY_PUBLISH(attempt->section, attempt->section_before);
-    tally_try_leftovers(table, task, attempt);
+    tally_attempt_follow_up(table, task, attempt);
 }
 
 TALLY_INLINE enum tally_result tally_attempt(const tally_table *table, struct tally_task task)
 {
-    struct tally_try attempt;
-    tally_try_begin(table, &task, &attempt);
+    struct tally_attempt_state attempt;
+    tally_attempt_begin(table, &task, &attempt);
     if (attempt.is_locked && task.verb == TALLY_DO_UPDATE) {
-        tally_try_show_value(&task, &attempt);
-        tally_try_obey(table, &task, &attempt,
-                       task.function(attempt.was_present, (uint64_t *)task.value, task.context));
+        tally_attempt_before_update(&task, &attempt);
+        tally_attempt_after_update(
+            table, &task, &attempt,
+            task.function(attempt.was_present, (uint64_t *)task.value, task.context));
     } else if (attempt.is_locked) {
-        tally_try_write(table, &task, &attempt);
+        tally_attempt_write(table, &task, &attempt);
     }
-    tally_try_end(table, &task, &attempt);
+    tally_attempt_end(table, &task, &attempt);
     return attempt.result;
 }
 
@@ -508,7 +533,8 @@ TALLY_INLINE struct tally_task tally_task_of(enum tally_verb verb, tally_kind ki
     return task;
 }
 
-/* What add, put, increment and update return: the attempt's result, or if it gave up, the other. */
+/* The status of an add, put, increment or update: the result of `attempt`, or if that gave up, of
+ * `otherwise`. */
 #define TALLY_STATUS_OR(attempt, otherwise)                         \
     __extension__({                                                 \
         const enum tally_result tally_tried = attempt;              \

@@ -1,17 +1,17 @@
 /* The stages of a batch, which overlap the cache misses of many calls.
  *
- * A batch is cut into runs, each with a read section of its own, so that a long one holds up no
- * grace period. A run's keys go through three stages, a block at a time, so that the memory each
- * stage needs was fetched by the one before:
+ * A batch is cut into runs of up to 256 keys. Each run has a read section of its own, so that a
+ * long batch does not hold up freeing. A run's keys go through three stages, a block at a time, and
+ * each stage prefetches what the next will read:
  *
- *   send    hash, and fetch the head
- *   look    take an attempt's first look, and fetch the slot that it will use
+ *   send    hash the key, and prefetch its head
+ *   look    match the head's tags, and prefetch the slot
  *   finish  make the rest of the attempt, and if that gives up, the whole call
  *
- * For a lookup, looking also settles the keys that the tags rule out, without a branch. What it
- * leaves is nearly always present, so a mixture of hits and misses costs no mispredictions.
+ * For a lookup, the second stage also drops the keys that match no tag, without a branch. The keys
+ * that remain are nearly all present, so a mixture of hits and misses causes no mispredictions.
  *
- * Each `task` here gives only the verb, the kind and the shape, unless it is for one key. */
+ * The first two stages take a `task` that has no key, just for its verb, kind and shape. */
 #ifndef TALLY_INLINE_BATCH_H
 #define TALLY_INLINE_BATCH_H
 
@@ -47,7 +47,7 @@ TALLY_API void tally_inline_fetch_further(const struct tally_array *array, uint6
 TALLY_INLINE struct tally_line *tally_run_gate(const tally_table *table,
                                                const struct tally_task *task)
 {
-    struct tally_try attempt;
+    struct tally_attempt_state attempt;
     return tally_gate(table, task, &attempt) && (task->verb == TALLY_DO_GET || !attempt.is_limited)
                ? attempt.line
                : NULL;
@@ -94,12 +94,12 @@ TALLY_INLINE void tally_run_send(struct tally_run *run, const struct tally_task 
 /* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a stage has set what the next reads. */
 
 TALLY_INLINE void tally_run_look_at(const struct tally_run *run, struct tally_task task, size_t n,
-                                    struct tally_try *attempt)
+                                    struct tally_attempt_state *attempt)
 {
     task.tag_bit = task.is_string ? run->kept->tag_bits[n] : 0;
     attempt->hash = run->kept->hashes[n];
     attempt->head = tally_head_at(run->array, run->kept->indexes[n]);
-    tally_try_look(&task, attempt);
+    tally_attempt_look(&task, attempt);
     run->kept->states[n] = attempt->state;
     run->kept->matches[n] = (uint16_t)attempt->matches;
 }
@@ -110,7 +110,7 @@ TALLY_INLINE void tally_run_look_to_read(struct tally_run *run, const struct tal
     struct tally_kept_keys *kept = run->kept;
     size_t place = run->ready;
     for (size_t n = run->looked; n < end; n++) {
-        struct tally_try attempt;
+        struct tally_attempt_state attempt;
         tally_run_look_at(run, *task, n, &attempt);
         kept->open[run->ready] = (uint8_t)n;
         run->ready += (attempt.matches | tally_may_have_overflowed(attempt.state, attempt.hash) |
@@ -129,7 +129,7 @@ TALLY_INLINE void tally_run_look_to_write(struct tally_run *run, const struct ta
                                           size_t end)
 {
     for (size_t n = run->looked; n < end; n++) {
-        struct tally_try attempt;
+        struct tally_attempt_state attempt;
         size_t slot;
         tally_run_look_at(run, *task, n, &attempt);
         /* Keys to count or update are mostly present. Others may well be half and half. */
@@ -166,11 +166,11 @@ TALLY_INLINE void tally_run_look(struct tally_run *run, const struct tally_task 
 
 /* ---- Finishing ---- */
 
-/* Takes the attempt on the n-th key as far as tally_try_begin() would. */
+/* Takes the attempt on the n-th key as far as tally_attempt_begin() would. */
 TALLY_INLINE void tally_run_resume(const struct tally_run *run, const struct tally_task *task,
-                                   size_t n, struct tally_try *attempt)
+                                   size_t n, struct tally_attempt_state *attempt)
 {
-    tally_try_reset(attempt);
+    tally_attempt_reset(attempt);
     if (TALLY_UNLIKELY(!run->line))
         return;
     attempt->is_in_batch = true;
@@ -182,8 +182,8 @@ TALLY_INLINE void tally_run_resume(const struct tally_run *run, const struct tal
     attempt->matches = run->kept->matches[n];
     /* Storing a value of several words changes the state, and a batch's keys often repeat. */
     if (task->verb == TALLY_DO_UPDATE && task->shape.words > task->shape.key_words + 1)
-        tally_try_look(task, attempt);
-    tally_try_search(task, attempt);
+        tally_attempt_look(task, attempt);
+    tally_attempt_search(task, attempt);
 }
 
 /* NOLINTEND(clang-analyzer-core.*) */
@@ -192,11 +192,11 @@ TALLY_INLINE void tally_run_resume(const struct tally_run *run, const struct tal
 TALLY_INLINE enum tally_result tally_run_finish(const struct tally_run *run, struct tally_task task,
                                                 size_t n)
 {
-    struct tally_try attempt;
+    struct tally_attempt_state attempt;
     tally_run_resume(run, &task, n, &attempt);
     if (attempt.is_locked)
-        tally_try_write(run->table, &task, &attempt);
-    tally_try_leftovers(run->table, &task, &attempt);
+        tally_attempt_write(run->table, &task, &attempt);
+    tally_attempt_follow_up(run->table, &task, &attempt);
     return attempt.result;
 }
 

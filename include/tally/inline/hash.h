@@ -34,8 +34,9 @@ TALLY_INLINE uint64_t tally_fold(uint64_t a, uint64_t b)
     return high ^ low;
 }
 
-/* The hash of a word. The fold alone crowds one stride of keys in eight. With the second
- * multiplication, every stride tried spreads like random keys. */
+/* The hash of a word. With the fold alone, keys in arithmetic progression cluster for about one
+ * step size in eight. After the second multiplication, every step size that was tried spreads like
+ * random keys. */
 TALLY_INLINE uint64_t tally_mix(uint64_t word, uint64_t seed)
 {
 #ifdef TALLY_SYNC_POINTS
@@ -136,11 +137,14 @@ TALLY_INLINE void *tally_unpack_bytes(const uint64_t *key, size_t size, uint64_t
 
 /* ---- Strings of up to 16 bytes ----
  *
- * Four pieces of 4 bytes cover any string of 4 to 16, so reading one takes no call, and no branch
- * on its length, which a processor cannot predict. Below 16 the pieces overlap, and the second
- * word's low byte is spare. It holds twice the length plus 1: being odd, that word is then unlike
- * the address of a long key. A string of just 16 bytes could imitate either, so the top bit of a
- * string's tag says whether it is one of those. */
+ * A short string is packed into two words. Four pieces of 4 bytes, overlapping as needed, cover any
+ * length from 4 to 16. So packing needs no call of memcpy(), and no branch on the length, which a
+ * processor would mispredict.
+ *
+ * Below 16 bytes, the low byte of the second word only repeats a byte of another piece. It is
+ * replaced by twice the length plus 1. That makes the word odd, which tells it from the address of
+ * a long string's record, kept in the same place. A string of exactly 16 bytes has no byte to
+ * spare, so the top bit of its tag is set instead. */
 
 enum { TALLY_LONGEST_SHORT_KEY = 16, TALLY_TAG_OF_16_BYTES = 0x80 };
 

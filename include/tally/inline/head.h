@@ -29,7 +29,8 @@ TALLY_INLINE_BEGIN
 
 /* ---- Tags. A set of slots has a bit for each. ---- */
 
-/* The hash's low byte, but never 0. A string gives up its top bit for `top_bit`. */
+/* The hash's low byte, but never 0, which means a free slot. A string's tag has only seven bits of
+ * the hash, and `top_bit` above them: see tally_pack_string(). */
 TALLY_INLINE unsigned tally_tag(uint64_t hash, bool is_string, unsigned top_bit)
 {
     const unsigned low = is_string ? (hash & 0x7f) | top_bit : hash & 0xff;
@@ -190,9 +191,10 @@ TALLY_INLINE void tally_fetch_all(const uint64_t *slots, unsigned words)
 
 /* ---- The lock ---- */
 
-/* Locks the chain only if it is free and still as it was when its state was `seen`. Whatever a
- * search found then still stands, so no writer searches under a lock. Sequentially consistent for
- * the sake of sweeps: see ops/watch.h in the library. */
+/* Locks the chain only if it is unlocked and has not changed since its state was `seen`. What a
+ * search found at that state is then still true, so no writer has to search under the lock. The
+ * order is sequentially consistent to pair with a sweep's store to its watch: see ops/watch.h in
+ * the library. */
 TALLY_INLINE bool tally_try_lock(struct tally_head *head, uint32_t seen)
 {
     uint32_t idle = (seen | TALLY_LIVE) & ~(uint32_t)(TALLY_LOCKED | TALLY_AWAITED);
@@ -203,8 +205,10 @@ TALLY_INLINE bool tally_try_lock(struct tally_head *head, uint32_t seen)
     return true;
 }
 
-/* Under the lock. Another thread may set TALLY_AWAITED meanwhile, which a plain store would erase.
- * The unlocked instruction can still do that, within a few nanoseconds: sleepers allow for it. */
+/* Adds to the state, under the lock. A waiting writer may set TALLY_AWAITED at any time, so this is
+ * not a load followed by a store. On x86-64 it is an `add` with no lock prefix, which is much
+ * faster but can still erase that bit if it is set in the same few nanoseconds. Waiting writers
+ * sleep with a deadline for that reason. */
 TALLY_INLINE void tally_change_state(struct tally_head *head, uint32_t change)
 {
 #if TALLY_X86

@@ -1,6 +1,8 @@
-/* The parts of a table and of a thread that an inlined call reads. Programs need nothing from this
- * folder: it is how the usual call on a key comes to run in the caller's own loop. The library is
- * built from the same code, and docs/design.md explains it. */
+/* The parts of a table and of a thread that an inlined call reads.
+ *
+ * The headers in this folder put the usual call on a key into the program's own code. A program
+ * never uses them directly. The library is built from the same code, and docs/design.md explains it
+ * and has a glossary. Read them in this order: layout.h, hash.h, head.h, attempt.h. */
 #ifndef TALLY_INLINE_LAYOUT_H
 #define TALLY_INLINE_LAYOUT_H
 
@@ -46,7 +48,8 @@
 #endif
 #define TALLY_INLINE_END _Pragma("GCC diagnostic pop")
 
-/* For a view of memory that the library declares with types of its own. */
+/* For a struct that is laid over memory which the library declares with a fuller type of its
+ * own. */
 #define TALLY_VIEW __attribute__((may_alias))
 
 /* ---- A thread ---- */
@@ -60,16 +63,17 @@ struct tally_draft {
     uint64_t value[TALLY_MOST_VALUE_WORDS];
 };
 
-/* The `id` of a thread that runs an update function. No table's seat ever has it. */
+/* A thread's `id` while it runs an update function. No seat has this owner, so any call that the
+ * function makes goes to the library, which refuses writes. */
 #define TALLY_UPDATING UINT32_MAX
 
 struct tally_thread {
-    uint32_t id; /* its number times the size of a seat, if it may make attempts */
+    uint32_t id; /* the offset of its seat in a large directory; see tally_gate() */
     bool must_settle;
-    uint64_t *section;     /* counts the read sections that it has open, in its low half */
-    const uint64_t *epoch; /* what to store there to open the first */
+    uint64_t *section;     /* liburcu's counter: the low half is how many are open */
+    const uint64_t *epoch; /* what to store there to open the outermost */
     struct tally_draft *draft;
-    uint64_t writes; /* advances with each that it makes inside a read section, for loops to see */
+    uint64_t writes; /* counts those made inside a read section, so that a loop can notice them */
 };
 
 /* With glibc this model makes an access one load, even from a library that dlopen() loads. */
@@ -97,8 +101,9 @@ enum tally_counter {
     TALLY_COUNT_REMOVE_REMOVED,
     TALLY_COUNT_UPDATE_REMOVED,
     TALLY_COUNT_BULK_REMOVED,  /* not an outcome: entries that clear, remove_if or move took out */
-    TALLY_COUNT_LITERAL_BYTES, /* not an outcome; it wraps, as one thread frees another's bytes */
-    TALLY_COUNT_RECORDS,       /* likewise, of the entries that have one */
+    TALLY_COUNT_LITERAL_BYTES, /* not an outcome: of records and sized values; a thread's may wrap
+                                */
+    TALLY_COUNT_RECORDS,       /* not an outcome: entries that have a record; it may wrap too */
     TALLY_COUNT_GET_HIT_HEAD,
     TALLY_COUNT_GET_HIT_OVERFLOW,
     TALLY_COUNT_GET_MISSED,
@@ -116,10 +121,12 @@ enum tally_counter {
 
 struct TALLY_VIEW tally_line {
     uint64_t counts[TALLY_COUNTERS];
-    int16_t skips; /* adds and removes that may pass before the library is told of one */
+    int16_t skips; /* adds and removes left until the library samples one */
 };
 
-/* A seat's `owner` is the thread's id, with the table's kind, the layout and three flags. */
+/* Each table has a directory of seats, indexed by thread, and a seat points to that thread's
+ * counters. Its `owner` packs the thread's id, the table's kind, TALLY_LAYOUT and these three
+ * flags, so that one comparison checks them all. */
 enum {
     TALLY_SEAT_OWNING = 1,   /* a value that leaves the table must be released */
     TALLY_SEAT_WEIGHING = 2, /* it has a `size` function */
@@ -158,7 +165,7 @@ struct TALLY_VIEW tally_head {
 /* The bits of a state. It is 0 once a resize has moved the chain, so that the pages of an old array
  * can be released at once: they read as zeros. */
 enum {
-    TALLY_FILTER = 0xf, /* a bit for each of four classes of hash that has overflowed the head */
+    TALLY_FILTER = 0xf, /* hashes fall in four classes: which of them have overflowed the head */
     TALLY_LOCKED = 0x10,
     TALLY_LIVE = 0x20,    /* clear only in a moved chain, and while a value is being rewritten */
     TALLY_AWAITED = 0x40, /* a sleeping writer is next in line for the lock */
@@ -181,8 +188,8 @@ struct TALLY_VIEW tally_front {
     const struct tally_directory *directory;
 };
 
-/* A call reads these before it knows that the layout is its own, so they never move:
- * tally_thread.id, a table's `seed` and `directory`, the directory's `mask`, and a seat's `owner`.
- */
+/* A call reads these fields before it has checked the layout number, so they must stay where they
+ * are in every later layout: tally_thread.id, a table's `seed` and `directory`, the directory's
+ * `mask`, and a seat's `owner`. */
 
 #endif

@@ -138,18 +138,18 @@ extern "C++" template <class Type> union tally_map_unset {
     TALLY_MAP_ATTEMPT_WITH(tally_attempt, P, verb, value, out)
 
 /* As tally_attempt(), but calls the typed `function` itself, so that it can be inlined. */
-#define TALLY_MAP_ATTEMPT_UPDATE(base, given)                                    \
-    __extension__({                                                              \
-        struct tally_task task = given;                                          \
-        struct tally_try attempt;                                                \
-        tally_try_begin(base, &task, &attempt);                                  \
-        if (attempt.is_locked) {                                                 \
-            tally_try_show_value(&task, &attempt);                               \
-            tally_try_obey(base, &task, &attempt,                                \
-                           function(attempt.was_present, &room.value, context)); \
-        }                                                                        \
-        tally_try_end(base, &task, &attempt);                                    \
-        attempt.result;                                                          \
+#define TALLY_MAP_ATTEMPT_UPDATE(base, given)                                                \
+    __extension__({                                                                          \
+        struct tally_task task = given;                                                      \
+        struct tally_attempt_state attempt;                                                  \
+        tally_attempt_begin(base, &task, &attempt);                                          \
+        if (attempt.is_locked) {                                                             \
+            tally_attempt_before_update(&task, &attempt);                                    \
+            tally_attempt_after_update(base, &task, &attempt,                                \
+                                       function(attempt.was_present, &room.value, context)); \
+        }                                                                                    \
+        tally_attempt_end(base, &task, &attempt);                                            \
+        attempt.result;                                                                      \
     })
 #define TALLY_MAP_KEY_COPY(P)                                                                  \
     (TALLY_MAP_IS_INLINED(P)                                                                   \

@@ -222,13 +222,14 @@ TALLY_INLINE_END
                 union P##_tally_buffer room;                                                      \
                 struct tally_task task =                                                          \
                     tally_map_batch_task(&batch, P##_tally_accept, words, &room);                 \
-                struct tally_try attempt;                                                         \
+                struct tally_attempt_state attempt;                                               \
                 tally_run_resume(&batch.run, &task, batch.n, &attempt);                           \
                 if (attempt.is_locked) {                                                          \
-                    tally_try_show_value(&task, &attempt);                                        \
-                    tally_try_obey(P##_base(table), &task, &attempt,                              \
-                                   function(attempt.was_present, &room.value, i, context));       \
-                    tally_try_leftovers(P##_base(table), &task, &attempt);                        \
+                    tally_attempt_before_update(&task, &attempt);                                 \
+                    tally_attempt_after_update(                                                   \
+                        P##_base(table), &task, &attempt,                                         \
+                        function(attempt.was_present, &room.value, i, context));                  \
+                    tally_attempt_follow_up(P##_base(table), &task, &attempt);                    \
                     continue;                                                                     \
                 }                                                                                 \
             }                                                                                     \
