@@ -20,6 +20,7 @@ support_sources = files(
   'support/heap.c',
   'support/main.c',
   'support/map_subject.c',
+  'support/set_subject.c',
   'support/subject.c',
   'support/workers.c',
 )

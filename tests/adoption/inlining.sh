@@ -25,6 +25,8 @@ fi
 
 build "$root/include" -DTALLY_NO_INLINE
 same 'lookups that call the library under TALLY_NO_INLINE' 100 "$(./program)"
+build "$root/include" -O0
+./program >/dev/null || fail 'an unoptimised program gets wrong answers'
 
 # The headers of another release, whose keys hash and pack differently.
 cp -r "$root/include" other

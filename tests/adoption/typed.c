@@ -200,6 +200,12 @@ START_TEST(updates_and_walks)
     for (tally_cursor cursor = {0}; users_scan(users, &cursor, count_odd, &scanned) == TALLY_MORE;)
         continue;
     ck_assert_uint_eq(scanned, USERS / 2);
+    size_t odd = 0;
+    for (size_t i = 1; i <= 4; i++) {
+        const uint64_t hash = tally_typed_hash_cstr(all[i].name, NULL);
+        ck_assert_int_eq(users_each_with_hash(users, hash, count_odd, &odd), TALLY_OK);
+    }
+    ck_assert_uint_eq(odd, 2);
     uint64_t last = USERS - 1;
     ck_assert_int_eq(users_remove_if(users, is_below, &last, &removed), TALLY_OK);
     ck_assert_uint_eq(removed, last);

@@ -196,7 +196,8 @@ static void check_contents(void)
     require(statistics.adds == adds && statistics.removes == adds - count);
 
     uint64_t key, value, visits = 0;
-    require(subject_random(subject, &key, &value) ? value == values[key] : count == 0);
+    if (subject.kind < MAPS)
+        require(subject_random(subject, &key, &value) ? value == values[key] : count == 0);
     if (succeeded(subject_each(subject, visit, &visits)))
         require(visits == count);
     /* Only a long chain of equal hashes needs memory, and scarcity.c refuses that to a loop. */
@@ -332,11 +333,30 @@ static void work(void)
     clear();
     check_contents();
 
-    for (int round = 0; round < (subject.kind < OBJECTS) + can_increment(); round++) {
+    const bool has_batch = subject.kind < OBJECTS || subject.kind >= MAPS;
+    for (int round = 0; round < has_batch + can_increment(); round++) {
         write_many(round == 1);
         check_contents();
         clear();
     }
+}
+
+/* The batch has each key twice. A failure must leave just the keys before it. */
+static void work_on_a_set(void)
+{
+    enum { COUNT = 8 * MOST_KEYS };
+    static uint64_t keys[COUNT];
+    static bool added[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        keys[i] = i / 2;
+    size_t done = SIZE_MAX;
+    const tally_status status = subject_add_many(subject, keys, COUNT, added, &done);
+    require(succeeded(status) ? done == COUNT : done < COUNT && done % 2 == 0);
+    for (size_t i = 0; i < COUNT; i++) {
+        require(added[i] == (i < done && i % 2 == 0));
+        require(subject_get(subject, keys[i], NULL) == (i < done));
+    }
+    require(tally_count(subject.table) == done / 2);
 }
 
 /* If a write was refused its counters, a lookup takes them, and perhaps their directory, from a
@@ -377,7 +397,10 @@ static void live_through(enum subject_kind kind, uint64_t granted, uint64_t refu
 {
     refuse(EVERYTHING, granted, refused);
     subject = try_new(kind);
-    if (subject.table) {
+    if (subject.table && kind >= SETS) {
+        work_on_a_set();
+        tally_free(subject.table);
+    } else if (subject.table) {
         work();
         require(tally_defer(count_call, &releases[++last_value]) == TALLY_OK);
         owed_release[last_value] = true;
@@ -393,7 +416,7 @@ static void live_through(enum subject_kind kind, uint64_t granted, uint64_t refu
 
 static void refuse_each_in_turn(enum subject_kind kind, uint64_t refused)
 {
-    enum { FEWEST_REQUESTS = 20 };
+    const uint64_t fewest_requests = kind >= SETS ? 10 : 20;
     for (uint64_t granted = 0;; granted++) {
         const pid_t child = spawn();
         if (child == 0) {
@@ -402,7 +425,7 @@ static void refuse_each_in_turn(enum subject_kind kind, uint64_t refused)
         }
         const int status = reap(child);
         if (WIFEXITED(status) && WEXITSTATUS(status) == NO_FAULT_REACHED) {
-            ck_assert_uint_ge(granted, FEWEST_REQUESTS);
+            ck_assert_uint_ge(granted, fewest_requests);
             return;
         }
         if (status != 0) {
@@ -412,8 +435,10 @@ static void refuse_each_in_turn(enum subject_kind kind, uint64_t refused)
     }
 }
 
-static const enum subject_kind kinds[] = {INTEGERS, STRINGS, OBJECTS_CONSTANT_HASH};
-enum { CASES = 2 * sizeof kinds / sizeof *kinds };
+/* Only the first three can own their values. */
+static const enum subject_kind kinds[] = {
+    INTEGERS, STRINGS, OBJECTS_CONSTANT_HASH, MAPS, STRING_MAPS, LARGE_STRING_MAPS, SETS};
+enum { CASES = 2 * sizeof kinds / sizeof *kinds, OWNING_CASES = 2 * 3 };
 
 /* Each kind of key with one refusal, and with refusals from then on. */
 static void run_case(int number)
@@ -454,5 +479,5 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_plain_table_survives_each_fault, 0, CASES);
     tcase_add_loop_test(tests, a_sampled_table_survives_each_fault, 0, 2);
-    tcase_add_loop_test(tests, a_named_limited_owning_table_survives_each_fault, 0, CASES);
+    tcase_add_loop_test(tests, a_named_limited_owning_table_survives_each_fault, 0, OWNING_CASES);
 }

@@ -156,6 +156,7 @@ static const struct setting casts[] = {
     {.kind = MAPS, .busy = true},
     {.kind = BYTE_MAPS, .busy = true},
     {.kind = LARGE_MAPS},
+    {.kind = STRING_MAPS, .busy = true},
 };
 
 /* With one thread running at a time ThreadSanitizer has little to find, and is slow to find it. */

@@ -197,12 +197,16 @@ enum { MAP_KEYS = 80000, MAP_SUBJECT = MAP_KEYS / 2 };
 
 static struct subject map;
 
-static void set_stage_with_map(void)
+static const enum subject_kind map_kinds[] = {LARGE_MAPS, LARGE_STRING_MAPS, WIDE_STRING_MAPS};
+enum { MAP_CASES = sizeof map_kinds / sizeof *map_kinds };
+
+static void set_stage_with_map(enum subject_kind kind)
 {
     stage_open(WITHOUT_HELPER);
-    map = subject_new(LARGE_MAPS, (tally_options){0});
-    const struct subject others = subject_new(LARGE_MAPS, (tally_options){0});
-    for (uint64_t i = 0; i < MAP_KEYS; i++)
+    map = subject_new(kind, (tally_options){0});
+    const struct subject others = subject_new(kind, (tally_options){0});
+    /* Small records, and only for some keys, take more keys to fill enough slabs. */
+    for (uint64_t i = 0; i < (kind == WIDE_STRING_MAPS ? 4 * MAP_KEYS : MAP_KEYS); i++)
         require(subject_add(i % SPACING == 0 ? map : others, i, i, NULL) == TALLY_OK);
     tally_barrier();
     tally_free(others.table);
@@ -225,15 +229,16 @@ static void sweep_map(unsigned actor, void *expected)
 /* The sweep has picked a copy that no store reaches any more. */
 START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
 {
-    set_stage_with_map();
-    actor_cast(OTHER, sweep_map, &(size_t){_i == 0});
+    const bool stores = _i % 2;
+    set_stage_with_map(map_kinds[_i / 2]);
+    actor_cast(OTHER, sweep_map, &(size_t){!stores});
     ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
     compact();
-    if (_i == 1)
+    if (stores)
         subject_put(map, MAP_SUBJECT, MAP_SUBJECT + 1, NULL);
     stage_finish();
     for (uint64_t i = 0, value = 0; i < MAP_KEYS; i += SPACING) {
-        require(subject_get(map, i, &value) == (i != MAP_SUBJECT || _i == 1));
+        require(subject_get(map, i, &value) == (i != MAP_SUBJECT || stores));
         require(i == MAP_SUBJECT || value == i);
     }
     free_all();
@@ -249,7 +254,7 @@ static void store_to_map(unsigned actor, void *unused)
 
 START_TEST(a_writer_that_found_the_original_searches_again)
 {
-    set_stage_with_map();
+    set_stage_with_map(map_kinds[_i]);
     actor_cast(OTHER, store_to_map, NULL);
     ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND), 1), AFTER_FIND);
     compact();
@@ -415,8 +420,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_key_that_was_handed_out_outlasts_its_move);
     tcase_add_test(tests, lookups_pass_a_parked_compactor);
     tcase_add_loop_test(tests, an_entry_whose_record_moved_after_it_was_found_is_removed, 0, 2);
-    tcase_add_loop_test(tests, a_moved_record_is_removed_unless_it_has_been_stored_to, 0, 2);
-    tcase_add_test(tests, a_writer_that_found_the_original_searches_again);
+    tcase_add_loop_test(tests, a_moved_record_is_removed_unless_it_has_been_stored_to, 0,
+                        2 * MAP_CASES);
+    tcase_add_loop_test(tests, a_writer_that_found_the_original_searches_again, 0, MAP_CASES);
     tcase_add_test(tests, no_record_is_moved_while_two_tables_share_it);
     tcase_add_test(tests, a_move_waits_for_the_compactor_and_passes_it_the_new_table);
     tcase_add_test(tests, a_table_may_be_freed_under_the_compactor);

@@ -41,7 +41,8 @@ static bool sees_write(const struct round *round, uint64_t key)
 {
     uint64_t value;
     const bool found = subject_get(round->subject, key, &value);
-    return round->write == REMOVING ? !found : found && value == NEW;
+    return round->write == REMOVING ? !found
+                                    : found && (value == NEW || round->subject.kind == SETS);
 }
 
 static void write_and_look(unsigned thread, void *context)
@@ -57,11 +58,11 @@ static void write_and_look(unsigned thread, void *context)
 }
 
 /* Returns how often the first thread found that the second had moved on. */
-static unsigned run_round(enum write write)
+static unsigned run_round(enum subject_kind kind, enum write write)
 {
     static struct round round;
     round.write = write;
-    round.subject = subject_new(INTEGERS, (tally_options){.capacity = 2 * WRITES});
+    round.subject = subject_new(kind, (tally_options){.capacity = 2 * WRITES});
     require(round.subject.table);
     for (uint64_t key = 0; write >= REPLACING && key < 2 * WRITES; key++)
         require(subject_add(round.subject, key, OLD, NULL) == TALLY_OK);
@@ -77,15 +78,27 @@ static unsigned run_round(enum write write)
     return meetings;
 }
 
-START_TEST(two_writers_never_both_miss_each_other)
+static void run_rounds(enum subject_kind kind, enum write write)
 {
     unsigned meetings = 0;
     for (unsigned rounds = 0; rounds < MOST_ROUNDS && meetings < ENOUGH_MEETINGS; rounds++)
-        meetings += run_round((enum write)_i);
+        meetings += run_round(kind, write);
+}
+
+START_TEST(two_writers_never_both_miss_each_other)
+{
+    run_rounds(INTEGERS, (enum write)_i);
+}
+END_TEST
+
+START_TEST(nor_do_they_in_the_batches_of_a_set_or_a_map)
+{
+    run_rounds(_i ? SETS : BYTE_MAPS, _i ? ADDING_IN_A_BATCH : REPLACING_IN_A_BATCH);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, two_writers_never_both_miss_each_other, 0, WRITE_KINDS);
+    tcase_add_loop_test(tests, nor_do_they_in_the_batches_of_a_set_or_a_map, 0, 2);
 }

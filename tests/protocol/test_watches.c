@@ -40,7 +40,7 @@ static tally_action store_new(bool found, uint64_t *value, void *unused)
  * record is read later than the rest, so there a store that `pick` sees may still spare it. */
 START_TEST(an_entry_is_removed_just_if_pick_saw_the_last_store)
 {
-    static const enum subject_kind kinds[] = {INTEGERS, STRINGS, MAPS, BYTE_MAPS};
+    static const enum subject_kind kinds[] = {INTEGERS, STRINGS, MAPS, BYTE_MAPS, STRING_MAPS};
     stage_open(WITHOUT_HELPER);
     for (size_t kind = 0; kind < sizeof kinds / sizeof *kinds; kind++) {
         for (unsigned steps = 1, place = OUTSIDE_LIBRARY; place != AFTER_LOCK; steps++) {

@@ -50,8 +50,17 @@ static uint32_t value_number(unsigned thread, uint32_t nth)
     return 1 + thread * VALUES_PER_THREAD + nth;
 }
 
+/* What the history has for a value that the subject gave or took. In a set each key has just one.
+ */
+static uint64_t recorded(uint64_t key, uint64_t value)
+{
+    return trial.setting.kind >= SETS ? UNIT * (key + 1) : value;
+}
+
 static uint32_t new_value(unsigned thread, uint32_t key)
 {
+    if (trial.setting.kind >= SETS)
+        return (uint32_t)recorded(key, NOTHING);
     require(trial.logs[thread].values < VALUES_PER_THREAD);
     const uint32_t value = value_number(thread, trial.logs[thread].values++);
     trial.cells[value] = (struct cell){.key = key};
@@ -113,6 +122,7 @@ static struct event *append(struct log *log, struct event event)
 /* The caller of trial_do() fills in the rest. */
 static struct event *saw(unsigned thread, uint64_t key, bool found, uint64_t value)
 {
+    value = recorded(key, value);
     insist(!found || cell_of(value) == trial.cells || cell_of(value)->key == key,
            "the table gave the value of another key");
     return append(&trial.logs[thread],
@@ -164,6 +174,7 @@ static void do_get_many(unsigned thread, struct order order)
 static bool visit(uint64_t key, uint64_t value, void *context)
 {
     uint64_t *visited = context;
+    value = recorded(key, value);
     insist(key < trial.setting.keys && value != NOTHING, "a walk showed an entry never stored");
     insist(visited[key] == NOTHING, "a walk visited a key twice");
     visited[key] = value;
@@ -173,8 +184,12 @@ static bool visit(uint64_t key, uint64_t value, void *context)
 static void do_walk(unsigned thread, struct order order)
 {
     uint64_t visited[TRIAL_KEYS] = {NOTHING};
+    tally_cursor cursor = {{0}};
     if (order.verb == LOOP)
         subject_loop(trial.subject, visit, visited);
+    else if (trial.setting.kind >= MAPS) /* whose subject_each() is a loop too */
+        while (subject_scan(trial.subject, &cursor, visit, visited) == TALLY_MORE) {
+        }
     else
         require(subject_each(trial.subject, visit, visited) == TALLY_OK);
     for (uint32_t key = 0; key < trial.setting.keys; key++)
@@ -212,8 +227,22 @@ static void do_store(unsigned thread, struct order order)
         left(event, value);
 }
 
+static void do_add_many(unsigned thread, struct order order)
+{
+    uint64_t keys[BATCH];
+    bool added[BATCH];
+    batch_keys(order, keys);
+    require(subject_add_many(trial.subject, keys, BATCH, added, NULL) == TALLY_OK);
+    for (size_t i = 0; i < BATCH; i++)
+        left(saw(thread, keys[i], !added[i], NOTHING), new_value(thread, (uint32_t)keys[i]));
+}
+
 static void do_put_many(unsigned thread, struct order order)
 {
+    if (trial.setting.kind >= SETS) {
+        do_add_many(thread, order);
+        return;
+    }
     uint64_t keys[BATCH], values[BATCH];
     batch_keys(order, keys);
     for (size_t i = 0; i < BATCH; i++)
@@ -251,6 +280,8 @@ static void do_increment_many(unsigned thread, struct order order)
 /* Under a limit, history_most_present() needs values that are never stored twice. */
 static enum verb verb_for_setting(enum verb verb)
 {
+    if (trial.setting.kind >= SETS && verb >= UPDATE_KEEPING && verb <= UPDATE_REMOVING)
+        return verb == UPDATE_KEEPING ? GET_MANY : verb == UPDATE_STORING ? PUT_MANY : REMOVE;
     if (trial.setting.kind >= MAPS && (verb == PICK_AT_RANDOM || verb == REMOVE_EXACT))
         return verb == REMOVE_EXACT ? REMOVE_IF : GET;
     if (trial.setting.kind < OBJECTS && !trial.setting.owning && trial.setting.max_entries == 0)
@@ -326,7 +357,7 @@ static bool pick_one_key(uint64_t key, uint64_t value, void *context)
 {
     struct choice *choice = context;
     if (key == choice->key) {
-        choice->value = value;
+        choice->value = recorded(key, value);
         choice->asks++;
     }
     return key == choice->key;

@@ -14,16 +14,17 @@ struct setting random_setting(uint64_t *random, uint64_t number)
     /* One chain of these many keys has no overflow bucket, an overflow bucket that comes and goes,
      * or several overflow buckets. */
     static const uint32_t keys[] = {3, 18, 18, 22, 22, 28, 28, 48};
+    const uint64_t variant = number % SETTINGS / 2 / HASHINGS;
     struct setting setting = {
         .busy = number % 2,
-        .owning = number / 2 % 2,
-        .hashing = (enum hashing)(number / 4 % HASHINGS),
-        .kind = (enum subject_kind)(number / 4 / HASHINGS % ALL_KINDS),
+        .owning = variant >= ALL_KINDS,
+        .hashing = (enum hashing)(number / 2 % HASHINGS),
+        .kind = (enum subject_kind)(variant % ALL_KINDS),
         .keys = ONE_OF(random, keys),
     };
-    setting.owning &= setting.kind < MAPS;
     setting.seed = random_next(random);
-    if (random_below(random, 6) == 0)
+    /* A set stores one value many times, which the check of a limit does not allow. */
+    if (random_below(random, 6) == 0 && setting.kind < SETS)
         setting.max_entries = setting.keys / 2;
     return setting;
 }

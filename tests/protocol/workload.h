@@ -4,8 +4,12 @@
 
 #include "trial.h"
 
-/* Every combination of kind, hashing, owning and busy has a number below this. */
-enum { SETTINGS = (int)ALL_KINDS * HASHINGS * 2 * 2 };
+/* Every combination of kind, hashing, owning and busy has a number below SETTINGS. Maps and sets
+ * own nothing, so they have half as many each. */
+enum {
+    OWNING_KINDS = SUBJECT_KINDS,
+    SETTINGS = ((int)ALL_KINDS + OWNING_KINDS) * HASHINGS * 2,
+};
 
 struct setting random_setting(uint64_t *random, uint64_t number);
 

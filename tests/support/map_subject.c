@@ -1,186 +1,206 @@
+/* One map for each way of keeping entries. Each value is spelled over all its words, so that a torn
+ * one fails the test. */
 #include "map_subject.h"
 
-#include "suite.h"
-
-#include <tally/typed.h>
+#include "subject_keys.h"
 
 /* ---- Values ---- */
 
 struct spelled {
-    uint64_t plain, negated, tripled;
+    uint64_t words[3];
 };
 
-static struct spelled spell(uint64_t value)
+struct wide {
+    uint64_t words[11];
+};
+
+struct huge {
+    uint64_t words[TALLY_MOST_VALUE_WORDS + 1];
+};
+
+static void spell(uint64_t *words, size_t size, uint64_t number)
 {
-    return (struct spelled){value, -value, 3 * value};
+    for (size_t i = 0; i < size / sizeof *words; i++)
+        words[i] = (2 * i + 1) * number;
 }
 
-static uint64_t value_number(struct spelled value)
+static uint64_t number_in(const uint64_t *words, size_t size)
 {
-    require(value.negated == -value.plain && value.tripled == 3 * value.plain);
-    return value.plain;
+    for (size_t i = 1; i < size / sizeof *words; i++)
+        require(words[i] == (2 * i + 1) * words[0]);
+    return words[0];
 }
 
-static bool deliver(bool found, const struct spelled *value, uint64_t *out)
-{
-    if (found && out)
-        *out = value_number(*value);
-    return found;
-}
+#define SPELL(value, number) spell((value).words, sizeof(value), number)
+#define NUMBER_IN(value) number_in((value).words, sizeof(value))
 
 struct updater {
     tally_update_fn *function;
+    nth_update_fn *nth_function;
     void *context;
 };
 
-static tally_action update_spelled(bool found, struct spelled *value, void *context)
-{
-    const struct updater *updater = context;
-    uint64_t number = value_number(*value);
-    const tally_action action = updater->function(found, &number, updater->context);
-    *value = spell(number);
-    return action;
-}
+/* ---- What every map has. KEY(S, key) gives the arguments for a key. ---- */
 
-struct picker {
-    tally_u64_visit_fn *pick;
-    void *context;
-};
+#define CALLS_ON_A_KEY(P, KEY, S)                                                                \
+    static bool P##_subject_deliver(bool found, const P##_value *value, uint64_t *out)           \
+    {                                                                                            \
+        if (found && out)                                                                        \
+            *out = NUMBER_IN(*value);                                                            \
+        return found;                                                                            \
+    }                                                                                            \
+    static bool P##_subject_get(const tally_table *table, uint64_t key, uint64_t *value)         \
+    {                                                                                            \
+        P##_value found = {0};                                                                   \
+        return P##_subject_deliver(                                                              \
+            P##_get((const void *)table, KEY(S, key), value ? &found : NULL), &found, value);    \
+    }                                                                                            \
+    static void P##_subject_prefetch(const tally_table *table, uint64_t key)                     \
+    {                                                                                            \
+        P##_prefetch((const void *)table, KEY(S, key));                                          \
+    }                                                                                            \
+    static tally_status P##_subject_store(tally_table *table, uint64_t key, uint64_t number,     \
+                                          uint64_t *old, bool replace)                           \
+    {                                                                                            \
+        P##_value value, found = {0}, *out = old ? &found : NULL;                                \
+        SPELL(value, number);                                                                    \
+        const tally_status status = replace ? P##_put((void *)table, KEY(S, key), value, out)    \
+                                            : P##_add((void *)table, KEY(S, key), value, out);   \
+        P##_subject_deliver(status == TALLY_EXISTS, &found, old);                                \
+        return status;                                                                           \
+    }                                                                                            \
+    static tally_action P##_subject_apply_nth(bool found, P##_value *value, size_t index,        \
+                                              void *context)                                     \
+    {                                                                                            \
+        const struct updater *updater = context;                                                 \
+        uint64_t number = NUMBER_IN(*value);                                                     \
+        const tally_action action =                                                              \
+            updater->function ? updater->function(found, &number, updater->context)              \
+                              : updater->nth_function(found, &number, index, updater->context);  \
+        SPELL(*value, number);                                                                   \
+        return action;                                                                           \
+    }                                                                                            \
+    static tally_action P##_subject_apply(bool found, P##_value *value, void *context)           \
+    {                                                                                            \
+        return P##_subject_apply_nth(found, value, 0, context);                                  \
+    }                                                                                            \
+    static tally_status P##_subject_update(tally_table *table, uint64_t key,                     \
+                                           tally_update_fn *function, void *context)             \
+    {                                                                                            \
+        return P##_update((void *)table, KEY(S, key), P##_subject_apply,                         \
+                          &(struct updater){function, NULL, context});                           \
+    }                                                                                            \
+    static bool P##_subject_remove(tally_table *table, uint64_t key, uint64_t *previous)         \
+    {                                                                                            \
+        P##_value found = {0};                                                                   \
+        return P##_subject_deliver(                                                              \
+            P##_remove((void *)table, KEY(S, key), previous ? &found : NULL), &found, previous); \
+    }
 
-/* ---- Keys. Each map P has P_key_of(), and P_number() for the way back. ---- */
+/* ---- Keys of a fixed size ---- */
 
-/* Keys that are equal seldom have the same bytes, as when padding is never set. */
-struct split_key {
-    uint8_t low;
-    uint32_t ignored;
-    uint64_t high;
-};
+#define WHOLE_KEY(S, key) S##_key_of(key)
 
-static struct split_key hashed_key_of(uint64_t key)
-{
-    static _Thread_local uint32_t calls;
-    return (struct split_key){(uint8_t)key, calls++, key >> 8};
-}
+#define MAP_CALLS(P, S)                                                                       \
+    CALLS_ON_A_KEY(P, WHOLE_KEY, S)                                                           \
+    KEYS_OF_A_BATCH(P, S)                                                                     \
+    static size_t P##_subject_record_bytes(uint64_t key)                                      \
+    {                                                                                         \
+        (void)key;                                                                            \
+        return map_record_bytes(sizeof(P##_key), sizeof(P##_value));                          \
+    }                                                                                         \
+    static size_t P##_subject_get_many(const tally_table *table, const uint64_t *keys,        \
+                                       size_t count, uint64_t *numbers, bool *found)          \
+    {                                                                                         \
+        P##_key *own = P##_subject_keys(keys, count);                                         \
+        P##_value *values = numbers ? array_new(count, sizeof *values) : NULL;                \
+        for (size_t i = 0; values && i < count; i++)                                          \
+            SPELL(values[i], numbers[i]);                                                     \
+        const size_t hits = P##_get_many((const void *)table, own, count, values, found);     \
+        for (size_t i = 0; values && i < count; i++)                                          \
+            numbers[i] = NUMBER_IN(values[i]);                                                \
+        free(values);                                                                         \
+        free(own);                                                                            \
+        return hits;                                                                          \
+    }                                                                                         \
+    static tally_status P##_subject_update_many(tally_table *table, const uint64_t *keys,     \
+                                                size_t count, nth_update_fn *function,        \
+                                                void *context, size_t *done)                  \
+    {                                                                                         \
+        P##_key *own = P##_subject_keys(keys, count);                                         \
+        const tally_status status =                                                           \
+            P##_update_many((void *)table, own, count, P##_subject_apply_nth,                 \
+                            &(struct updater){NULL, function, context}, done);                \
+        free(own);                                                                            \
+        return status;                                                                        \
+    }                                                                                         \
+    static void P##_subject_loop(const tally_table *table, tally_u64_visit_fn *visit,         \
+                                 void *context)                                               \
+    {                                                                                         \
+        tally_map_for_each (P, (const void *)table, key, value) {                             \
+            if (!visit(S##_number(key), NUMBER_IN(value), context))                           \
+                break;                                                                        \
+        }                                                                                     \
+    }                                                                                         \
+    static bool P##_subject_pick(P##_key key, const P##_value *value, void *context)          \
+    {                                                                                         \
+        const struct picker *picker = context;                                                \
+        return picker->pick(S##_number(key), NUMBER_IN(*value), picker->context);             \
+    }                                                                                         \
+    CALLS_ON_THE_TABLE(P)                                                                     \
+    static const struct map_calls P##_calls = {COMMON_CALLS(P), .update = P##_subject_update, \
+                                               .get_many = P##_subject_get_many,              \
+                                               .update_many = P##_subject_update_many}
 
-static uint64_t hashed_number(struct split_key key)
-{
-    return key.high << 8 | key.low;
-}
-
-static bool same_split_key(struct split_key a, struct split_key b)
-{
-    return a.low == b.low && a.high == b.high;
-}
-
-TALLY_MAP(hashed, struct split_key, struct spelled, hashed_number, same_split_key);
-
-/* Four keys at a time differ only in their second word. */
-struct byte_key {
-    uint8_t bytes[13];
-};
-
-static struct byte_key bytes_key_of(uint64_t key)
-{
-    return (struct byte_key){
-        {(uint8_t)(key >> 2), (uint8_t)(key >> 10), (uint8_t)(key >> 18), [12] = key % 4}};
-}
-
-static uint64_t bytes_number(struct byte_key key)
-{
-    const uint8_t *bytes = key.bytes;
-    return (uint64_t)(bytes[0] << 2 | bytes[1] << 10 | bytes[2] << 18 | bytes[12]);
-}
-
+TALLY_MAP(hashed, struct split_key, struct spelled, split_number, same_split_key);
 TALLY_MAP(bytes, struct byte_key, struct spelled, tally_map_hash_bytes, tally_map_equal_bytes);
-
-struct large_key {
-    uint64_t words[9];
-};
-
-static struct large_key large_key_of(uint64_t key)
-{
-    return (struct large_key){{[8] = key}};
-}
-
-static uint64_t large_number(struct large_key key)
-{
-    return key.words[8];
-}
-
-static bool same_large_key(struct large_key a, struct large_key b)
-{
-    return a.words[8] == b.words[8];
-}
-
 TALLY_MAP(large, struct large_key, struct spelled, large_number, same_large_key);
+MAP_CALLS(hashed, split);
+MAP_CALLS(bytes, byte);
+MAP_CALLS(large, large);
 
-/* ---- The calls ---- */
+/* ---- Strings ---- */
 
-#define MAP_CALLS(P)                                                                           \
-    static tally_table *P##_subject_new(const tally_options *options)                          \
-    {                                                                                          \
-        return P##_base(tally_typed_new(P, options));                                          \
-    }                                                                                          \
-    static bool P##_subject_get(const tally_table *table, uint64_t key, uint64_t *value)       \
-    {                                                                                          \
-        struct spelled found = {0};                                                            \
-        return deliver(P##_get((const void *)table, P##_key_of(key), value ? &found : NULL),   \
-                       &found, value);                                                         \
-    }                                                                                          \
-    static void P##_subject_prefetch(const tally_table *table, uint64_t key)                   \
-    {                                                                                          \
-        P##_prefetch((const void *)table, P##_key_of(key));                                    \
-    }                                                                                          \
-    static tally_status P##_subject_store(tally_table *table, uint64_t key, uint64_t value,    \
-                                          uint64_t *old, bool replace)                         \
-    {                                                                                          \
-        struct spelled found = {0}, *out = old ? &found : NULL;                                \
-        const tally_status status =                                                            \
-            replace ? P##_put((void *)table, P##_key_of(key), spell(value), out)               \
-                    : P##_add((void *)table, P##_key_of(key), spell(value), out);              \
-        deliver(status == TALLY_EXISTS, &found, old);                                          \
-        return status;                                                                         \
-    }                                                                                          \
-    static tally_status P##_subject_update(tally_table *table, uint64_t key,                   \
-                                           tally_update_fn *function, void *context)           \
-    {                                                                                          \
-        return P##_update((void *)table, P##_key_of(key), update_spelled,                      \
-                          &(struct updater){function, context});                               \
-    }                                                                                          \
-    static bool P##_subject_remove(tally_table *table, uint64_t key, uint64_t *previous)       \
-    {                                                                                          \
-        struct spelled found = {0};                                                            \
-        return deliver(P##_remove((void *)table, P##_key_of(key), previous ? &found : NULL),   \
-                       &found, previous);                                                      \
-    }                                                                                          \
-    static void P##_subject_loop(const tally_table *table, tally_u64_visit_fn *visit,          \
-                                 void *context)                                                \
-    {                                                                                          \
-        tally_map_for_each (P, (const void *)table, key, value) {                              \
-            if (!visit(P##_number(key), value_number(value), context))                         \
-                break;                                                                         \
-        }                                                                                      \
-    }                                                                                          \
-    static bool P##_subject_pick(P##_key key, const struct spelled *value, void *context)      \
-    {                                                                                          \
-        const struct picker *picker = context;                                                 \
-        return picker->pick(P##_number(key), value_number(*value), picker->context);           \
-    }                                                                                          \
-    static tally_status P##_subject_remove_if(tally_table *table, tally_u64_visit_fn *pick,    \
-                                              void *context, size_t *removed)                  \
-    {                                                                                          \
-        return P##_remove_if((void *)table, P##_subject_pick, &(struct picker){pick, context}, \
-                             removed);                                                         \
-    }                                                                                          \
-    static const struct map_calls P##_calls = {                                                \
-        P##_subject_new,    P##_subject_get,    P##_subject_prefetch, P##_subject_store,       \
-        P##_subject_update, P##_subject_remove, P##_subject_loop,     P##_subject_remove_if}
-
-MAP_CALLS(hashed);
-MAP_CALLS(bytes);
-MAP_CALLS(large);
-
-const struct map_calls *map_calls(enum subject_kind kind)
+static size_t name_record_bytes(uint64_t key, size_t value_size)
 {
-    return kind == MAPS ? &hashed_calls : kind == BYTE_MAPS ? &bytes_calls : &large_calls;
+    enum { HEADER_AND_NUL = 5 };
+    const size_t length = name_key_of(key).length;
+    if (!TALLY_MAP_FITS_SLOTS(0, value_size))
+        return map_record_bytes(length, value_size);
+    return length > TALLY_LONGEST_SHORT_KEY ? length + HEADER_AND_NUL : 0;
 }
+
+#define BYTES_AND_LENGTH(S, key) S##_key_of(key).bytes, S##_key_of(key).length
+
+#define STRING_MAP_CALLS(P)                                                                \
+    CALLS_ON_A_KEY(P, BYTES_AND_LENGTH, name)                                              \
+    static size_t P##_subject_record_bytes(uint64_t key)                                   \
+    {                                                                                      \
+        return name_record_bytes(key, sizeof(P##_value));                                  \
+    }                                                                                      \
+    static void P##_subject_loop(const tally_table *table, tally_u64_visit_fn *visit,      \
+                                 void *context)                                            \
+    {                                                                                      \
+        tally_str_map_for_each (P, (const void *)table, key, length, value) {              \
+            if (!visit(name_number(key, length), NUMBER_IN(value), context))               \
+                break;                                                                     \
+        }                                                                                  \
+    }                                                                                      \
+    static bool P##_subject_pick(const void *key, size_t length, const P##_value *value,   \
+                                 void *context)                                            \
+    {                                                                                      \
+        const struct picker *picker = context;                                             \
+        return picker->pick(name_number(key, length), NUMBER_IN(*value), picker->context); \
+    }                                                                                      \
+    CALLS_ON_THE_TABLE(P)                                                                  \
+    static const struct map_calls P##_calls = {COMMON_CALLS(P), .update = P##_subject_update}
+
+TALLY_STR_MAP(names, struct spelled);
+TALLY_STR_MAP(wide_names, struct wide);
+TALLY_STR_MAP(large_names, struct huge);
+STRING_MAP_CALLS(names);
+STRING_MAP_CALLS(wide_names);
+STRING_MAP_CALLS(large_names);
+
+const struct map_calls *const calls_of_maps[MAP_KINDS] = {
+    &hashed_calls, &bytes_calls, &large_calls, &names_calls, &wide_names_calls, &large_names_calls};

@@ -1,56 +1,27 @@
 #include "subject.h"
 
 #include "map_subject.h"
-#include "suite.h"
+#include "subject_keys.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_BITS = 24, KEY_DIGITS = 6, LONGEST_TEXT = 64 };
+enum { KEY_BITS = 24 };
 
-/* ---- Strings: padding whose length depends on the key, then the key in hexadecimal letters ----
- */
-
-struct text {
-    char bytes[LONGEST_TEXT];
-    size_t length;
-};
-
-/* Half fit in a slot, and several of those differ only near their ends. */
-static size_t length_of(uint64_t key)
+static const struct map_calls *map_calls(enum subject_kind kind)
 {
-    static const size_t short_lengths[] = {15, 14, 15, 0, 0, 16, 0, 0, 6, 0, 11, 0};
-    const size_t length = short_lengths[key % 12];
-    return length ? length : 17 + key * 7 % (LONGEST_TEXT - 17);
+    return kind >= SETS ? calls_of_sets[kind - SETS] : calls_of_maps[kind - MAPS];
 }
 
 size_t subject_record_bytes(enum subject_kind kind, uint64_t key)
 {
     enum { HEADER_AND_NUL = 5 };
-    if (kind == LARGE_MAPS)
-        return MAP_SUBJECT_RECORD_BYTES;
+    if (kind >= MAPS)
+        return map_calls(kind)->record_bytes(key);
     return kind == STRINGS && length_of(key) > 16 ? length_of(key) + HEADER_AND_NUL : 0;
 }
 
-static struct text text_of(uint64_t key)
-{
-    struct text text = {.length = length_of(key)};
-    memset(text.bytes, '.', text.length);
-    for (unsigned i = 0; i < KEY_DIGITS; i++)
-        text.bytes[text.length - 1 - i] = (char)('a' + (key >> 4 * i & 15));
-    return text;
-}
-
-static uint64_t key_of_text(const void *bytes, size_t length)
-{
-    require(length >= KEY_DIGITS);
-    uint64_t key = 0;
-    for (unsigned i = 0; i < KEY_DIGITS; i++)
-        key |= (uint64_t)(((const char *)bytes)[length - 1 - i] - 'a') << 4 * i;
-    const struct text text = text_of(key);
-    require(length == text.length && memcmp(bytes, text.bytes, length + 1) == 0);
-    return key;
-}
+/* ---- Strings ---- */
 
 /* The keys of a batch. */
 struct texts {
@@ -62,7 +33,7 @@ struct texts {
 static void spell(struct texts out, const uint64_t *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        out.texts[i] = text_of(keys[i]);
+        out.texts[i] = text_key_of(keys[i]);
         out.strings[i] = out.texts[i].bytes;
         out.lengths[i] = out.texts[i].length;
     }
@@ -167,7 +138,7 @@ static bool take(struct subject subject, uint64_t key, uint64_t *value, struct f
         return finder.integer(subject.table, key, value);
     if (subject.kind != STRINGS)
         return deliver(finder.object(subject.table, &key), value);
-    const struct text text = text_of(key);
+    const struct text text = text_key_of(key);
     return finder.string(subject.table, text.bytes, text.length, value);
 }
 
@@ -200,7 +171,7 @@ bool subject_remove_exact(struct subject subject, uint64_t key, uint64_t value)
         return tally_u64_remove_exact(subject.table, key, value);
     if (subject.kind != STRINGS)
         return tally_obj_remove_exact(subject.table, &key, object_of(key, value));
-    const struct text text = text_of(key);
+    const struct text text = text_key_of(key);
     return tally_str_remove_exact(subject.table, text.bytes, text.length, value);
 }
 
@@ -213,7 +184,7 @@ static bool look_up(struct subject subject, uint64_t key, uint64_t *value, bool 
                        : tally_u64_get(subject.table, key, value);
     if (subject.kind != STRINGS)
         return deliver((acquire ? tally_obj_acquire : tally_obj_get)(subject.table, &key), value);
-    const struct text text = text_of(key);
+    const struct text text = text_key_of(key);
     return acquire ? tally_str_acquire(subject.table, text.bytes, text.length, value)
                    : tally_str_get(subject.table, text.bytes, text.length, value);
 }
@@ -237,7 +208,7 @@ static tally_status store(struct subject subject, uint64_t key, uint64_t value, 
         return replace ? tally_u64_put(subject.table, key, value, old)
                        : tally_u64_add(subject.table, key, value, old);
     if (subject.kind == STRINGS) {
-        const struct text text = text_of(key);
+        const struct text text = text_key_of(key);
         return replace ? tally_str_put(subject.table, text.bytes, text.length, value, old)
                        : tally_str_add(subject.table, text.bytes, text.length, value, old);
     }
@@ -287,7 +258,7 @@ tally_status subject_update(struct subject subject, uint64_t key, tally_update_f
     if (subject.kind != STRINGS)
         return tally_obj_update(subject.table, &key, update_object,
                                 &(struct updater){key, function, context});
-    const struct text text = text_of(key);
+    const struct text text = text_key_of(key);
     return tally_str_update(subject.table, text.bytes, text.length, function, context);
 }
 
@@ -296,7 +267,7 @@ tally_status subject_increment(struct subject subject, uint64_t key, int64_t amo
 {
     if (subject.kind == INTEGERS)
         return tally_u64_increment(subject.table, key, amount, result);
-    const struct text text = text_of(key);
+    const struct text text = text_key_of(key);
     return tally_str_increment(subject.table, text.bytes, text.length, amount, result);
 }
 
@@ -305,7 +276,7 @@ void subject_prefetch(struct subject subject, uint64_t key)
     if (subject.kind == INTEGERS) {
         tally_u64_prefetch(subject.table, key);
     } else if (subject.kind == STRINGS) {
-        const struct text text = text_of(key);
+        const struct text text = text_key_of(key);
         tally_str_prefetch(subject.table, text.bytes, text.length);
     } else if (subject.kind >= MAPS) {
         map_calls(subject.kind)->prefetch(subject.table, key);
@@ -317,6 +288,8 @@ void subject_prefetch(struct subject subject, uint64_t key)
 size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
                         uint64_t *values, bool *found)
 {
+    if (subject.kind >= MAPS && map_calls(subject.kind)->get_many)
+        return map_calls(subject.kind)->get_many(subject.table, keys, count, values, found);
     require(count <= SUBJECT_BATCH);
     if (subject.kind >= MAPS) {
         size_t hits = 0;
@@ -343,11 +316,35 @@ size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t cou
     return hits;
 }
 
+tally_status subject_update_many(struct subject subject, const uint64_t *keys, size_t count,
+                                 nth_update_fn *function, void *context, size_t *done)
+{
+    return map_calls(subject.kind)
+        ->update_many(subject.table, keys, count, function, context, done);
+}
+
+tally_status subject_add_many(struct subject subject, const uint64_t *keys, size_t count,
+                              bool *added, size_t *done)
+{
+    return map_calls(subject.kind)->add_many(subject.table, keys, count, added, done);
+}
+
+static tally_action store_nth(bool found, uint64_t *value, size_t index, void *values)
+{
+    (void)found;
+    *value = (*(const uint64_t **)values)[index];
+    return TALLY_STORE;
+}
+
 tally_status subject_put_many(struct subject subject, const uint64_t *keys, const uint64_t *values,
                               size_t count, size_t *done)
 {
     if (subject.kind == INTEGERS)
         return tally_u64_put_many(subject.table, keys, values, count, done);
+    if (subject.kind >= SETS)
+        return subject_add_many(subject, keys, count, NULL, done);
+    if (subject.kind >= MAPS && subject.kind < STRING_MAPS)
+        return subject_update_many(subject, keys, count, store_nth, (void *)&values, done);
     if (subject.kind == STRINGS) {
         const struct texts texts = texts_new(keys, count);
         const tally_status status =
@@ -383,7 +380,7 @@ struct visitor {
 static bool visit_string(const void *key, size_t length, uint64_t value, void *context)
 {
     const struct visitor *visitor = context;
-    return visitor->visit(key_of_text(key, length), value, visitor->context);
+    return visitor->visit(text_number(key, length), value, visitor->context);
 }
 
 static bool visit_object(void *object, void *context)
@@ -433,6 +430,8 @@ tally_status subject_scan(struct subject subject, tally_cursor *cursor, tally_u6
                           void *context)
 {
     struct visitor visitor = {visit, context};
+    if (subject.kind >= MAPS)
+        return map_calls(subject.kind)->scan(subject.table, cursor, visit, context);
     if (subject.kind == INTEGERS)
         return tally_u64_scan(subject.table, cursor, visit, context);
     return subject.kind == STRINGS ? tally_str_scan(subject.table, cursor, visit_string, &visitor)
@@ -466,7 +465,7 @@ bool subject_random(struct subject subject, uint64_t *key, uint64_t *value)
     tally_read_lock();
     const bool found = tally_str_random(subject.table, &bytes, &length, value);
     if (found)
-        *key = key_of_text(bytes, length);
+        *key = text_number(bytes, length);
     tally_read_unlock();
     return found;
 }

@@ -17,12 +17,21 @@ enum subject_kind {
     SUBJECT_KINDS,
     KEY_KINDS = OBJECTS + 1, /* a loop that stops here has each kind of key once */
     /* Apart, since they take none of the options' functions and have only some of the calls. Those
-       that map.h lacks are made of the nearest, but for scan, remove_exact and random. */
+       that map.h lacks are made of the nearest, but for increment, remove_exact and random. */
     MAPS = SUBJECT_KINDS, /* with functions of its own */
     BYTE_MAPS,            /* with the ready-made ones */
     LARGE_MAPS,           /* whose entries have records */
+    STRING_MAPS,
+    WIDE_STRING_MAPS,  /* whose slots are too wide for a walk to copy their values */
+    LARGE_STRING_MAPS, /* whose entries have records */
+    /* A key's value is the key, whatever was stored. They have no update, and a put is an add. */
+    SETS, /* of integers */
+    BYTE_SETS,
+    HASHED_SETS,
+    LARGE_SETS,
     ALL_KINDS,
-    MAP_KINDS = ALL_KINDS - MAPS,
+    KINDS_WITH_VALUES = SETS,
+    MAP_KINDS = SETS - MAPS,
 };
 
 struct subject {
@@ -53,11 +62,22 @@ tally_status subject_increment(struct subject subject, uint64_t key, int64_t amo
                                uint64_t *result);
 void subject_prefetch(struct subject subject, uint64_t key);
 
-enum { SUBJECT_BATCH = 64 }; /* the most keys for subject_get_many() */
+/* The most keys for subject_get_many(), except in a set or in a map that is not of strings. */
+enum { SUBJECT_BATCH = 64 };
 size_t subject_get_many(struct subject subject, const uint64_t *keys, size_t count,
                         uint64_t *values, bool *found);
 
-/* An object table has no such call, and is given the puts one by one. */
+typedef tally_action nth_update_fn(bool found, uint64_t *value, size_t index, void *context);
+
+/* Only for the kinds from MAPS to LARGE_MAPS. */
+tally_status subject_update_many(struct subject subject, const uint64_t *keys, size_t count,
+                                 nth_update_fn *function, void *context, size_t *done);
+
+/* Only for sets. */
+tally_status subject_add_many(struct subject subject, const uint64_t *keys, size_t count,
+                              bool *added, size_t *done);
+
+/* Objects and maps of strings have no batch of writes, and are given the puts one by one. */
 tally_status subject_put_many(struct subject subject, const uint64_t *keys, const uint64_t *values,
                               size_t count, size_t *done);
 tally_status subject_increment_many(struct subject subject, const uint64_t *keys,

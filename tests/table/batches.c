@@ -35,20 +35,6 @@ static tally_status write_singly(struct subject subject, enum write write, const
     return TALLY_OK;
 }
 
-static tally_outcomes outcomes_of(struct subject subject)
-{
-    tally_snapshot snapshot;
-    require(tally_snapshot_get(subject.table, 0, &snapshot) >= 0);
-    return snapshot.outcomes;
-}
-
-static bool require_in(uint64_t key, uint64_t value, void *subject)
-{
-    uint64_t other;
-    require(subject_get(*(const struct subject *)subject, key, &other) && other == value);
-    return true;
-}
-
 /* Writes `count` keys from below `span` to two new tables, as a batch and singly, and compares the
  * results, the statistics and the contents. Returns how many were written. The arrays are of just
  * that length, so AddressSanitizer sees a look past their end. */

@@ -127,6 +127,13 @@ bool delete_what_is_met(uint64_t key, uint64_t value, void *subject)
     return true;
 }
 
+bool require_in(uint64_t key, uint64_t value, void *subject)
+{
+    uint64_t other;
+    require(subject_get(*(const struct subject *)subject, key, &other) && other == value);
+    return true;
+}
+
 struct visits *visits_new(uint64_t keys)
 {
     struct visits *visits = calloc(1, sizeof *visits + keys * sizeof(bool));
@@ -166,6 +173,13 @@ tally_statistics settled(const tally_table *table)
     const tally_statistics statistics = figures(table);
     require(!statistics.stale);
     return statistics;
+}
+
+tally_outcomes outcomes_of(struct subject subject)
+{
+    tally_snapshot snapshot;
+    require(tally_snapshot_get(subject.table, 0, &snapshot) >= 0);
+    return snapshot.outcomes;
 }
 
 double longest_chain(struct subject subject)

@@ -56,6 +56,7 @@ void count_release(void *object, void *atomic_count); /* of uint64_t */
 
 bool note_first(uint64_t key, uint64_t value, void *first);           /* and stops the walk */
 bool delete_what_is_met(uint64_t key, uint64_t value, void *subject); /* which must be there */
+bool require_in(uint64_t key, uint64_t value, void *subject);         /* with that value */
 
 /* The keys that a walk has met. Freed with free(). */
 struct visits {
@@ -76,6 +77,8 @@ tally_statistics figures(const tally_table *table);
 
 /* The figures once resizes have ended. No other thread may be writing. */
 tally_statistics settled(const tally_table *table);
+
+tally_outcomes outcomes_of(struct subject subject);
 
 /* No use of a table with a sound hash may leave a chain longer than this. */
 enum { CHAIN_BOUND = 45 };

@@ -454,6 +454,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, no_thread_ever_finds_or_counts_more_than_max_entries, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_full_table_refuses_new_keys_and_stays_usable, 0, KEY_KINDS);
     tcase_add_loop_test(tests, racing_adds_stop_at_exactly_max_entries, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, racing_adds_stop_at_exactly_max_entries, STRING_MAPS, BYTE_SETS);
     tcase_add_loop_test(tests, a_key_that_has_gone_has_made_room, 0, KEY_KINDS);
     tcase_add_loop_test(tests, literals_follow_the_size_function, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_put_may_fill_max_bytes_to_the_byte, 0, KEY_KINDS);
@@ -464,6 +465,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_resize_that_only_just_fits_keeps_to_max_bytes);
     tcase_add_loop_test(tests, racing_writers_keep_to_max_bytes_and_lose_no_byte, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_table_that_reached_max_bytes_still_shrinks, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_table_that_reached_max_bytes_still_shrinks, LARGE_STRING_MAPS,
+                        BYTE_SETS);
     tcase_add_loop_test(tests, a_reservation_past_max_bytes_changes_nothing, 0, KEY_KINDS);
     tcase_add_loop_test(tests, an_entry_that_can_never_fit_evicts_nothing, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_full_cache_grows_as_its_values_get_smaller, 0, KEY_KINDS);

@@ -10,11 +10,7 @@ enum { KEYS = 300 };
 
 enum walk { LOOP, EACH, SCAN, REMOVE_IF, WALKS };
 
-/* The last kind is all twins, which are shown in one read section. */
-static const enum subject_kind kinds[ALL_KINDS] = {
-    INTEGERS, STRINGS,   OBJECTS,    OBJECTS_IDENTITY_HASH,
-    MAPS,     BYTE_MAPS, LARGE_MAPS, OBJECTS_CONSTANT_HASH};
-enum { CASES = WALKS * ALL_KINDS, CASES_WITHOUT_TWINS = CASES - WALKS };
+enum { CASES = WALKS * ALL_KINDS };
 
 struct pass {
     tally_u64_visit_fn *body;
@@ -33,7 +29,7 @@ static void walk(int test_case, struct subject subject, tally_u64_visit_fn *body
 {
     const enum walk way = (enum walk)(test_case % WALKS);
     tally_cursor cursor = {{0}};
-    if (way == LOOP || (way == SCAN && subject.kind >= MAPS))
+    if (way == LOOP)
         subject_loop(subject, body, context);
     else if (way == EACH)
         require(subject_each(subject, body, context) == TALLY_OK);
@@ -47,7 +43,7 @@ static void walk(int test_case, struct subject subject, tally_u64_visit_fn *body
 
 static struct subject busy_table(int test_case)
 {
-    const struct subject subject = filled((int)kinds[test_case / WALKS], (tally_options){0}, KEYS);
+    const struct subject subject = filled(test_case / WALKS, (tally_options){0}, KEYS);
     make_busy(subject);
     return subject;
 }
@@ -68,7 +64,8 @@ struct model {
 static void write_to(struct model *model, uint64_t key)
 {
     uint64_t value = model->values[key] + KEYS;
-    if (model->write == PUT)
+    const bool is_set = model->subject.kind >= SETS;
+    if (model->write == PUT || (model->write == UPDATE && is_set))
         subject_put(model->subject, key, value, NULL);
     else if (model->write == UPDATE)
         subject_update(model->subject, key, store_given, &value);
@@ -76,7 +73,7 @@ static void write_to(struct model *model, uint64_t key)
         subject_put_many(model->subject, &key, &value, 1, &(size_t){0});
     else
         subject_remove(model->subject, key, NULL);
-    model->values[key] = value;
+    model->values[key] = is_set ? key : value;
     model->is_removed[key] = model->write == REMOVE;
 }
 
@@ -305,13 +302,19 @@ START_TEST(a_walk_that_only_reads_lets_a_grace_period_end_between_passes)
 }
 END_TEST
 
+/* Under a constant hash all entries are twins, which are shown in one read section. */
+static void add_without_twins(TCase *tests, const TTest *test)
+{
+    tcase_add_loop_test(tests, test, 0, WALKS * OBJECTS_CONSTANT_HASH);
+    tcase_add_loop_test(tests, test, WALKS * (OBJECTS_CONSTANT_HASH + 1), CASES);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_walk_shows_the_last_value_stored_and_nothing_removed, 0, CASES);
     tcase_add_test(tests, an_entry_that_gains_a_twin_is_met_once);
     tcase_add_test(tests, equal_is_never_shown_a_key_that_the_loop_has_removed);
     tcase_add_test(tests, keys_last_for_the_callers_section_in_a_loop_that_writes);
-    tcase_add_loop_test(tests, what_the_passes_retire_keeps_to_the_bound, 0, CASES_WITHOUT_TWINS);
-    tcase_add_loop_test(tests, a_walk_that_only_reads_lets_a_grace_period_end_between_passes, 0,
-                        CASES_WITHOUT_TWINS);
+    add_without_twins(tests, what_the_passes_retire_keeps_to_the_bound);
+    add_without_twins(tests, a_walk_that_only_reads_lets_a_grace_period_end_between_passes);
 }

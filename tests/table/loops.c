@@ -42,6 +42,31 @@ START_TEST(a_loop_may_be_left_in_any_way_at_any_pass)
 }
 END_TEST
 
+struct countdown {
+    uint64_t passes;
+    struct visits *visits;
+};
+
+static bool count_down(uint64_t key, uint64_t value, void *context)
+{
+    struct countdown *countdown = context;
+    return note_visit(key, value, countdown->visits) && --countdown->passes > 0;
+}
+
+START_TEST(a_break_at_any_pass_leaves_a_map_or_a_set_as_it_was)
+{
+    const struct subject subject = filled(_i, (tally_options){0}, FEW);
+    for (uint64_t wanted = 1; wanted <= FEW; wanted++) {
+        struct countdown countdown = {wanted, visits_new(FEW)};
+        subject_loop(subject, count_down, &countdown);
+        require(countdown.visits->total == wanted);
+        free(countdown.visits);
+    }
+    require_range(subject, 0, FEW);
+    finish(subject);
+}
+END_TEST
+
 START_TEST(loops_nest_and_a_break_leaves_only_the_innermost)
 {
     const struct subject integers = filled(INTEGERS, (tally_options){0}, FEW);
@@ -203,9 +228,11 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_loop_may_be_left_in_any_way_at_any_pass, 0, WAYS);
+    tcase_add_loop_test(tests, a_break_at_any_pass_leaves_a_map_or_a_set_as_it_was, MAPS,
+                        ALL_KINDS);
     tcase_add_test(tests, loops_nest_and_a_break_leaves_only_the_innermost);
     tcase_add_loop_test(tests, the_table_may_be_freed_before_a_break, 0, SUBJECT_KINDS);
-    tcase_add_loop_test(tests, a_loop_may_remove_all_that_it_meets, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, a_loop_may_remove_all_that_it_meets, 0, ALL_KINDS);
     tcase_add_test(tests, the_body_may_change_the_variables);
     tcase_add_test(tests, hashed_walks_give_the_hash_that_the_program_gave);
     tcase_add_loop_test(tests, an_entry_is_kept_for_its_pass_and_not_for_the_whole_loop, 0,

@@ -1,4 +1,4 @@
-/* TALLY_MAP. tests/protocol has its races. */
+/* TALLY_MAP, and what sets and maps of strings share with it. tests/protocol has their races. */
 #include "aborts.h"
 #include "fixtures.h"
 
@@ -122,6 +122,46 @@ START_TEST(over_aligned_types_are_seen_aligned)
     ck_assert_int_eq(wides_remove_if(table, is_doubled, NULL, &removed), TALLY_OK);
     ck_assert_uint_eq(removed, 60);
     wides_free(table);
+}
+END_TEST
+
+/* A key of an odd size reaches the program's functions by a route of its own, and one with a wide
+ * value reaches a loop by another. */
+#define HASH_OF_BYTES(key) tally_hash_bytes((key).bytes, sizeof(key).bytes)
+#define HAVE_SAME_BYTES(a, b) (memcmp((a).bytes, (b).bytes, sizeof(a).bytes) == 0)
+#define MAP_OF_SIZE(P, size, hash, equal)                                                      \
+    struct P##_bytes {                                                                         \
+        uint8_t bytes[size];                                                                   \
+    };                                                                                         \
+    TALLY_MAP(P, struct P##_bytes, struct account, hash, equal);                               \
+    static void P##_keep_each_byte(void)                                                       \
+    {                                                                                          \
+        P##_table *table = tally_typed_new(P, NULL);                                           \
+        P##_key keys[size] = {{{0}}};                                                          \
+        for (size_t at = 0; at < (size); at++) {                                               \
+            keys[at].bytes[at] = 1;                                                            \
+            require(P##_add(table, keys[at], (struct account){{[7] = at}}, NULL) == TALLY_OK); \
+        }                                                                                      \
+        require(P##_get_many(table, keys, size, NULL, NULL) == (size));                        \
+        tally_map_for_each (P, table, key, value)                                              \
+            require(HAVE_SAME_BYTES(key, keys[value.deposits[7]]) &&                           \
+                    P##_remove(table, key, NULL));                                             \
+        require(P##_count(table) == 0);                                                        \
+        P##_free(table);                                                                       \
+    }
+
+MAP_OF_SIZE(nines, 9, HASH_OF_BYTES, HAVE_SAME_BYTES)
+MAP_OF_SIZE(largest, 63, HASH_OF_BYTES, HAVE_SAME_BYTES)
+MAP_OF_SIZE(recorded, 67, HASH_OF_BYTES, HAVE_SAME_BYTES)
+MAP_OF_SIZE(masked, 23, tally_map_hash_bytes, tally_map_equal_bytes)
+
+START_TEST(every_byte_of_a_key_of_an_odd_size_counts)
+{
+    nines_keep_each_byte();
+    largest_keep_each_byte();
+    recorded_keep_each_byte();
+    masked_keep_each_byte();
+    tally_barrier();
 }
 END_TEST
 
@@ -300,6 +340,19 @@ END_TEST
 
 /* ---- As a table ---- */
 
+/* The table has just the keys from `first` up to `end`. */
+static void require_records(struct subject subject, uint64_t first, uint64_t end)
+{
+    uint64_t records = 0, bytes = 0;
+    for (uint64_t key = first; key < end; key++) {
+        records += subject_record_bytes(subject.kind, key) > 0;
+        bytes += subject_record_bytes(subject.kind, key);
+    }
+    const tally_statistics now = figures(subject.table);
+    ck_assert_uint_eq(now.literals, records);
+    ck_assert_uint_eq(now.literal_bytes, bytes);
+}
+
 START_TEST(statistics_count_keys_and_values)
 {
     enum { KEYS = 20000 };
@@ -311,8 +364,7 @@ START_TEST(statistics_count_keys_and_values)
     remove_range(subject, 0, KEYS / 2);
     const tally_statistics now = settled(subject.table);
     ck_assert(now.lookups == 2 * KEYS && now.hits == KEYS && now.removes == KEYS / 2);
-    ck_assert_uint_eq(now.literals, _i == LARGE_MAPS ? KEYS / 2 : 0);
-    ck_assert_uint_eq(now.literal_bytes, KEYS / 2 * subject_record_bytes(subject.kind, 0));
+    require_records(subject, KEYS / 2, KEYS);
     tally_clear(subject.table);
     ck_assert_uint_eq(figures(subject.table).literal_bytes, 0);
     finish(subject);
@@ -326,8 +378,10 @@ START_TEST(a_full_map_refuses_new_keys_and_still_stores_to_its_own)
     const uint64_t refused = add_until_full(subject, 0);
     const tally_statistics full = figures(subject.table);
     ck_assert(_i % 2 == 0 ? refused == 500 : full.bytes <= 50 * KIB && full.bytes > 35 * KIB);
-    ck_assert_int_eq(subject_update(subject, refused, increment, NULL), TALLY_FULL);
-    ck_assert_int_eq(subject_update(subject, 1, increment, NULL), TALLY_EXISTS);
+    if (subject.kind < SETS) {
+        ck_assert_int_eq(subject_update(subject, refused, increment, NULL), TALLY_FULL);
+        ck_assert_int_eq(subject_update(subject, 1, increment, NULL), TALLY_EXISTS);
+    }
     ck_assert_int_eq(subject_put(subject, 1, 1, NULL), TALLY_EXISTS);
     require_range(subject, 0, refused);
     ck_assert_uint_eq(figures(subject.table).literal_bytes, full.literal_bytes);
@@ -343,7 +397,7 @@ START_TEST(entries_move_only_to_a_map_like_their_own)
     ck_assert_int_eq(tally_move(from.table, uuids_base(other), NULL), TALLY_INVALID);
     ck_assert_int_eq(tally_move(from.table, to.table, NULL), TALLY_OK);
     require_range(to, 0, 3000);
-    ck_assert_uint_eq(figures(to.table).literal_bytes, 3000 * subject_record_bytes(to.kind, 0));
+    require_records(to, 0, 3000);
     ck_assert_uint_eq(figures(from.table).literal_bytes, 0);
     uuids_free(other);
     finish(from);
@@ -386,6 +440,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_small_integer_is_a_key);
     tcase_add_test(tests, a_pointer_is_a_key_by_its_address);
     tcase_add_test(tests, every_byte_of_a_byte_array_counts);
+    tcase_add_test(tests, every_byte_of_a_key_of_an_odd_size_counts);
     tcase_add_test(tests, a_map_to_an_empty_struct_is_a_set);
     tcase_add_test(tests, an_equal_that_is_the_wrong_way_round_stores_nothing);
     tcase_add_loop_test(tests, a_key_that_is_not_equal_to_itself_is_refused, 0, 2);
@@ -396,7 +451,7 @@ void add_tests(TCase *tests)
                         (int)REFRESHES * MAP_KINDS);
     tcase_add_loop_test(tests, statistics_count_keys_and_values, MAPS, ALL_KINDS);
     tcase_add_loop_test(tests, a_full_map_refuses_new_keys_and_still_stores_to_its_own, 0,
-                        2 * MAP_KINDS);
+                        2 * (ALL_KINDS - MAPS));
     tcase_add_loop_test(tests, entries_move_only_to_a_map_like_their_own, MAPS, ALL_KINDS);
     tcase_add_test(tests, a_map_takes_no_functions_from_its_options);
     tcase_add_test(tests, a_map_and_another_kind_are_not_mistaken_for_each_other);

@@ -93,6 +93,7 @@ static tally_action store_null(bool found, void **stored, void *context)
     X(OBJECTS, WRITES, tally_obj_remove_exact_hashed, (table, 1, object))               \
     X(OBJECTS, READS, tally_obj_get_many, (table, &key, 1, NULL))                       \
     X(OBJECTS, READS, tally_obj_each, (table, visit_object, NULL))                      \
+    X(OBJECTS, READS, tally_obj_each_with_hash, (table, 1, visit_object, NULL))         \
     X(OBJECTS, READS, tally_obj_scan, (table, &cursor, visit_object, NULL))             \
     X(OBJECTS, READS, tally_obj_scan_hashed, (table, &cursor, visit_hashed, NULL))      \
     X(OBJECTS, WRITES, tally_obj_remove_if, (table, visit_object, NULL, NULL))          \

@@ -74,8 +74,11 @@ static uint64_t entries(const struct model *model)
     return model->counts.adds - model->counts.removes;
 }
 
-/* The header and first head of a table of strings, with the longest key and the largest value. */
-enum { ROOM_FOR_ANY_ENTRY = KIB + 512 };
+/* The header and first head of a table, with the longest key and the largest value. */
+static size_t room_for_any_entry(enum subject_kind kind)
+{
+    return kind >= MAPS ? 3 * KIB : KIB + 512;
+}
 
 /* Gives a key another value, or ABSENT, and lets go of the old one without releasing it. */
 static void change(struct model *model, uint64_t key, uint64_t value)
@@ -109,7 +112,7 @@ static bool went_ahead(const struct model *model, uint64_t key, tally_status sta
 {
     const bool present = model->values[key] != ABSENT;
     const size_t limit = model->options.max_entries;
-    if (!present && limit != 0 && entries(model) == limit)
+    if (!present && limit != 0 && entries(model) >= limit)
         require(status == TALLY_FULL);
     else if (status != TALLY_FULL || model->options.max_bytes == 0)
         require(status == (present ? TALLY_EXISTS : TALLY_OK));
@@ -396,6 +399,8 @@ static void walk_all(struct model *model, struct stream *stream)
 static void pick_at_random(struct model *model, struct stream *stream)
 {
     (void)stream;
+    if (model->subject.kind >= MAPS)
+        return;
     uint64_t key;
     uint64_t value;
     const bool found = subject_random(model->subject, &key, &value);
@@ -417,6 +422,16 @@ static void reserve(struct model *model, struct stream *stream)
     require(status == TALLY_OK || (status == TALLY_FULL && model->options.max_bytes != 0));
 }
 
+static void change_max_entries(struct model *model, struct stream *stream)
+{
+    tally_options *options = &model->options;
+    const bool is_limited = options->max_entries != 0 || options->max_bytes != 0;
+    const size_t limit = 1 + stream_below(stream, model->keys);
+    require(tally_limit(model->subject.table, limit, options->max_bytes) ==
+            (is_limited ? TALLY_OK : TALLY_INVALID));
+    options->max_entries = is_limited ? limit : 0;
+}
+
 static void move(struct model *model, struct stream *stream)
 {
     model->options.seed += 1 + stream_below(stream, 256);
@@ -427,7 +442,9 @@ static void move(struct model *model, struct stream *stream)
         model->subject.table = to;
         model->counts = (struct counts){.adds = entries(model)};
     } else {
-        require(status == TALLY_FULL && model->options.max_bytes != 0);
+        const size_t limit = model->options.max_entries;
+        require(status == TALLY_FULL &&
+                (model->options.max_bytes != 0 || (limit != 0 && entries(model) > limit)));
     }
     tally_table *spent = status == TALLY_OK ? from : to;
     require(tally_count(spent) == 0);
@@ -458,7 +475,7 @@ static void compare_releases(struct model *model, struct stream *stream)
 static table_operation *const table_operations[] = {
     run_of_keys,      run_of_keys, run_of_keys, run_of_keys,    get_many,        get_many,
     walk_all,         walk_all,    clear,       pick_at_random, compare_figures, compare_figures,
-    compare_releases, reserve,     move,        write_many,     write_many,
+    compare_releases, reserve,     move,        write_many,     write_many,      change_max_entries,
 };
 
 /* ---- Driving it ---- */
@@ -478,7 +495,8 @@ struct model *model_new(enum subject_kind kind, unsigned traits, struct stream *
     if (traits & ENTRY_LIMITED)
         model->options.max_entries = 1 + stream_below(stream, model->keys);
     if (traits & BYTE_LIMITED)
-        model->options.max_bytes = ROOM_FOR_ANY_ENTRY + 32 * stream_below(stream, model->keys);
+        model->options.max_bytes =
+            room_for_any_entry(kind) + 32 * stream_below(stream, model->keys);
     model->subject = subject_new(kind, model->options);
     require(model->subject.table);
     return model;

@@ -46,9 +46,17 @@ START_TEST(owning_tables_with_a_byte_limit_follow_the_model)
 }
 END_TEST
 
+START_TEST(limited_maps_follow_the_model)
+{
+    run_sequences(_i, ENTRY_LIMITED);
+    run_sequences(_i, BYTE_LIMITED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, plain_tables_follow_the_model, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, plain_tables_follow_the_model, 0, KINDS_WITH_VALUES);
+    tcase_add_loop_test(tests, limited_maps_follow_the_model, MAPS, KINDS_WITH_VALUES);
     tcase_add_loop_test(tests, owning_tables_follow_the_model, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, sized_tables_with_an_entry_limit_follow_the_model, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, owning_tables_with_a_byte_limit_follow_the_model, 0, SUBJECT_KINDS);

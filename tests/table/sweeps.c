@@ -214,9 +214,10 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, an_entry_that_an_update_stored_to_is_spared, 0, ALL_KINDS);
-    tcase_add_loop_test(tests, stores_to_its_neighbours_do_not_spare_an_entry, 0, ALL_KINDS);
-    tcase_add_loop_test(tests, without_stores_each_entry_is_asked_about_once, 0, ALL_KINDS);
+    tcase_add_loop_test(tests, an_entry_that_an_update_stored_to_is_spared, 0, KINDS_WITH_VALUES);
+    tcase_add_loop_test(tests, stores_to_its_neighbours_do_not_spare_an_entry, 0,
+                        KINDS_WITH_VALUES);
+    tcase_add_loop_test(tests, without_stores_each_entry_is_asked_about_once, 0, KINDS_WITH_VALUES);
     tcase_add_loop_test(tests, no_flow_expires_with_a_packet_that_pick_has_not_seen, 0, KEY_KINDS);
     tcase_add_loop_test(tests, remove_exact_removes_and_releases_only_the_value_given, 0,
                         KEY_KINDS);

@@ -411,9 +411,10 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_empty_table_has_nothing_to_visit, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_visitor_stops_a_walk, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, a_visitor_stops_a_walk, MAPS, ALL_KINDS);
     tcase_add_loop_test(tests, a_scan_takes_small_steps_and_its_cursor_may_be_copied, 0, KEY_KINDS);
     tcase_add_loop_test(tests, walks_start_in_different_places, 0, KEY_KINDS);
-    tcase_add_loop_test(tests, a_scan_survives_a_resize_at_every_step, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, a_scan_survives_a_resize_at_every_step, 0, ALL_KINDS);
     tcase_add_loop_test(tests, what_is_left_of_a_scan_costs_as_much_as_what_is_left_of_the_table, 0,
                         KEY_KINDS);
     tcase_add_loop_test(tests, a_scan_meets_each_key_once_wherever_the_table_collapses, 0,
@@ -425,8 +426,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, random_finds_the_one_entry_of_a_large_table, 0, KEY_KINDS);
     tcase_add_test(tests, a_very_long_chain_is_walked_swept_and_cleared);
     tcase_add_loop_test(tests, each_meets_stable_keys_once_beside_writers, 0, SUBJECT_KINDS);
-    tcase_add_loop_test(tests, a_loop_meets_stable_keys_once_beside_writers, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, a_loop_meets_stable_keys_once_beside_writers, 0, ALL_KINDS);
     tcase_add_loop_test(tests, scan_and_random_work_beside_writers, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, remove_if_takes_just_what_it_picks_beside_writers, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, clear_takes_every_stable_key_beside_writers, 0, SUBJECT_KINDS);
+    tcase_add_loop_test(tests, clear_takes_every_stable_key_beside_writers, WIDE_STRING_MAPS,
+                        BYTE_SETS);
 }
