@@ -52,7 +52,22 @@ enum colour { RED, GREEN };
 TALLY_MAP(teams, struct uuid, struct group, tally_map_hash_bytes, tally_map_equal_bytes);
 TALLY_MAP(ages, const struct user *, int, tally_map_hash_pointer, tally_map_equal_pointer);
 TALLY_MAP(paints, enum colour, float, tally_map_hash_integer, tally_map_equal_integer);
+TALLY_SET(members, struct uuid, tally_map_hash_bytes, tally_map_equal_bytes);
+TALLY_STR_MAP(logins, struct user *);
 MAP_MISTAKE;
+
+/* No call of these is used. */
+TALLY_SET(colours, enum colour, tally_map_hash_integer, tally_map_equal_integer);
+TALLY_STR_MAP(weights, float);
+
+/* These keep their entries in records, so their inlined paths are dead code. */
+struct page {
+    unsigned char bytes[301];
+};
+
+TALLY_MAP(drafts, struct page, struct page, tally_map_hash_bytes, tally_map_equal_bytes);
+TALLY_SET(pages, struct page, tally_map_hash_bytes, tally_map_equal_bytes);
+TALLY_STR_MAP(site, struct page);
 
 static tally_action renumber(bool found, struct group *group, void *context)
 {
@@ -79,6 +94,104 @@ static bool map_works(teams_table *teams)
             teams_update(teams, inner, renumber, NULL);
     return teams_get(teams, uuid, &group) && group.id == 8 &&
            teams_remove_if(teams, is_numbered, NULL, &removed) == TALLY_OK && removed == 1;
+}
+
+static tally_action number_nth(bool found, struct group *group, size_t index, void *context)
+{
+    (void)found, (void)context;
+    group->id = index;
+    return TALLY_STORE;
+}
+
+static bool batches_work(teams_table *teams)
+{
+    const struct uuid uuids[] = {{{0}}, {{1}}};
+    struct group groups[2];
+    bool found[2];
+    size_t done;
+    tally_cursor cursor = tally_cursor_part(0, 1);
+    return teams_update_many(teams, uuids, 2, number_nth, NULL, &done) == TALLY_OK &&
+           teams_get_many(teams, uuids, done, groups, found) == 2 && groups[1].id == 1 &&
+           teams_scan(teams, &cursor, is_numbered, NULL) >= 0 &&
+           tally_limit(teams_base(teams), 1, 0) == TALLY_INVALID;
+}
+
+static bool is_first(struct uuid uuid, void *context)
+{
+    (void)context;
+    return uuid.bytes[0] == 0;
+}
+
+static bool set_works(members_table *members)
+{
+    const struct uuid uuids[] = {{{0}}, {{1}}};
+    bool added[2];
+    tally_cursor cursor = {{0}};
+    members_prefetch(members, uuids[0]);
+    const bool adds = members_add(members, uuids[0]) == TALLY_OK &&
+                      members_add_many(members, uuids, 2, added, NULL) == TALLY_OK && added[1] &&
+                      members_has_many(members, uuids, 2, NULL) == 2 &&
+                      members_scan(members, &cursor, is_first, NULL) >= 0 &&
+                      members_remove_if(members, is_first, NULL, NULL) == TALLY_OK;
+    tally_set_for_each (members, members, uuid)
+        members_remove(members, uuid);
+    return adds && !members_has(members, uuids[1]) && members_count(members) == 0;
+}
+
+static tally_action log_out(bool found, struct user **user, void *context)
+{
+    (void)user, (void)context;
+    return found ? TALLY_REMOVE : TALLY_KEEP;
+}
+
+static bool is_own_name(const void *name, size_t length, struct user *const *user, void *context)
+{
+    (void)context;
+    return memcmp(name, (*user)->name, length) == 0;
+}
+
+static bool string_map_works(logins_table *logins, struct user *user)
+{
+    struct user *found = NULL;
+    size_t passes = 0;
+    tally_cursor cursor = {{0}};
+    logins_prefetch(logins, "ada", 3);
+    logins_add(logins, "ada", 3, user, NULL);
+    logins_put(logins, user->name, strlen(user->name), user, &found);
+    tally_str_map_for_each (logins, logins, name, length, value)
+        passes++;
+    return passes == 1 && logins_get(logins, "ada", 3, &found) && found == user &&
+           logins_scan(logins, &cursor, is_own_name, NULL) >= 0 &&
+           logins_update(logins, "ada", 3, log_out, NULL) == TALLY_EXISTS &&
+           logins_remove_if(logins, is_own_name, NULL, NULL) == TALLY_OK &&
+           !logins_remove(logins, "a name that is too long for a slot", 34, NULL);
+}
+
+static tally_action keep_page(bool found, struct page *page, size_t index, void *context)
+{
+    (void)found, (void)page, (void)index, (void)context;
+    return TALLY_STORE;
+}
+
+static bool records_work(void)
+{
+    drafts_table *drafts = tally_typed_new(drafts, NULL);
+    pages_table *pages = tally_typed_new(pages, NULL);
+    site_table *site = tally_typed_new(site, NULL);
+    struct page page = {{1}}, copy;
+    size_t passes = 0;
+    site_put(site, "/", 1, page, NULL);
+    tally_str_map_for_each (site, site, path, length, content)
+        pages_add_many(pages, &content, 1, NULL, NULL);
+    tally_set_for_each (pages, pages, each)
+        drafts_update_many(drafts, &each, 1, keep_page, NULL, NULL);
+    tally_map_for_each (drafts, drafts, before, after)
+        passes += pages_has(pages, before) && site_get(site, "/", 1, &after);
+    const bool works = passes == 1 && drafts_get_many(drafts, &page, 1, &copy, NULL) == 1;
+    drafts_free(drafts);
+    pages_free(pages);
+    site_free(site);
+    return works;
 }
 
 /* ---- Loops, in the shapes that draw warnings from a careless macro ---- */
@@ -131,8 +244,11 @@ out:
     return sum;
 }
 
-int main(void)
+/* Its argument, if any, is the version that the library should have. */
+int main(int argc, char **argv)
 {
+    members_table *members = tally_typed_new(members, NULL);
+    logins_table *logins = tally_typed_new(logins, NULL);
     users_table *users = tally_typed_new(users, NULL);
     groups_table *groups = tally_typed_new(groups, NULL);
     tally_table *numbers = tally_u64_new(NULL), *strings = tally_str_new(NULL);
@@ -155,14 +271,19 @@ int main(void)
     const bool loops = count_nested(numbers, strings, users_base(users)) == 1 && evaluations == 5 &&
                        first_name(users, true) == ada.name &&
                        strcmp(first_name(users, false), "unwanted") == 0 && sum_twice(numbers) == 4;
+    const bool maps = batches_work(teams) && set_works(members) && string_map_works(logins, &ada) &&
+                      records_work();
+    const bool is_that_version = argc < 2 || strcmp(tally_version(), argv[1]) == 0;
 #ifdef MISTAKE
     MISTAKE;
 #endif
+    members_free(members);
+    logins_free(logins);
     teams_free(teams);
     users_free(users);
     groups_free(groups);
     tally_free(numbers);
     tally_free(strings);
     tally_barrier();
-    return works && loops ? 0 : 1;
+    return works && loops && maps && is_that_version ? 0 : 1;
 }

@@ -110,6 +110,19 @@ MISTAKE=teams_get(teams, (struct uuid){{0}}, &total)
 MISTAKE=teams_count(users)
 MISTAKE=teams_remove_if(teams, count_group, NULL, NULL)
 MISTAKE=tally_map_for_each (teams, users, uuid, group) total++
+MISTAKE=teams_get_many(teams, &total, 1, NULL, NULL)
+MISTAKE=teams_update_many(teams, NULL, 0, renumber, NULL, NULL)
+MISTAKE=teams_scan(teams, NULL, is_first, NULL)
+MISTAKE=members_add(members, 7)
+MISTAKE=members_add_many(members, &total, 1, NULL, NULL)
+MISTAKE=members_count(teams)
+MISTAKE=members_scan(members, NULL, is_numbered, NULL)
+MISTAKE=tally_set_for_each (members, teams, uuid) total++
+MISTAKE=logins_put(logins, "ada", 3, &staff, NULL)
+MISTAKE=logins_get(logins, "ada", 3, &ada)
+MISTAKE=logins_get(strings, "ada", 3, NULL)
+MISTAKE=tally_str_map_for_each (logins, strings, name, length, user) total++
+MISTAKE=users_each_with_hash(users, 0, count_group, NULL)
 END
 
 # Each mistake in a map's declaration is an error, with no options, that says these words.
@@ -131,7 +144,11 @@ no member named .bytes@TALLY_MAP(m, struct group, int, tally_map_hash_bytes, tal
 struct_around_an_array_key|return array@TALLY_MAP(m, char[4], int, tally_hash_cstr, !strcmp)
 incompatible|convert|no matching@TALLY_MAP(m, struct group, int, tally_hash_cstr, tally_map_equal_integer)
 may change value|loses integer precision@bool same(int, int); TALLY_MAP(m, long, int, tally_map_hash_integer, same)
+an integer of up to 64 bits@TALLY_SET(m, double, tally_map_hash_integer, tally_map_equal_integer)
+struct_around_an_array_key|return array@TALLY_SET(m, char[4], tally_hash_cstr, !strcmp)
+struct_around_an_array_value|return array@TALLY_STR_MAP(m, char[4])
 END
 map_is_refused 'trivially copyable' 'struct v { ~v(); }; TALLY_MAP(m, int, v, tally_map_hash_integer, tally_map_equal_integer)' "${cpp[@]}"
+map_is_refused 'trivially copyable' 'struct v { ~v(); }; TALLY_STR_MAP(m, v)' "${cpp[@]}"
 "${cpp[@]}" "${strict[@]}" "$here/consumer.c" \
     '-DMAP_MISTAKE=struct v { explicit v(int); int n = 1; }; enum class k { a }; TALLY_MAP(m, k, v, tally_map_hash_integer, tally_map_equal_integer); int first(m_table *t) { tally_map_for_each (m, t, id, entry) return entry.n; return 0; } struct none'

@@ -5,7 +5,12 @@ test(
   executable('typed', 'typed.c', dependencies: [support, tally_dep]),
   timeout: 300,
 )
-test('consumer', executable('consumer', 'consumer.c', dependencies: tally_dep), timeout: 300)
+test(
+  'consumer',
+  executable('consumer', 'consumer.c', dependencies: tally_dep),
+  args: meson.project_version(),
+  timeout: 300,
+)
 
 # ---- The porting pages, beside the real libraries ----
 

@@ -188,7 +188,7 @@ TALLY_INLINE_END
                     : result == TALLY_WAS_ABSENT)                                                 \
                 continue;                                                                         \
             if (result == TALLY_WAS_PRESENT && value)                                             \
-                tally_copy(value, &out, P##_tally_type().value_size);                             \
+                tally_copy(value, &out, sizeof *value);                                           \
             if (found)                                                                            \
                 found[i] = true;                                                                  \
             hits++;                                                                               \
