@@ -258,6 +258,8 @@ START_TEST(removes_of_absent_keys_are_not_evictions)
         filled(INTEGERS, (tally_options){.name = "t", .max_entries = 100}, 0);
     for (uint64_t client = 0; client < 5000; client++) {
         subject_add(subject, client, 1, NULL);
+        if (client == 1000)
+            skip_seconds(11); /* to forget the time before any client left */
         if (client >= 1000)
             subject_remove(subject, client - 1000, NULL);
     }
