@@ -73,6 +73,20 @@ test_timed_build() {
     has '>tally<' docs/charts/headline.svg
 }
 
+test_medians() {
+    local ratio
+    for ratio in 1.5 4 1; do
+        mkdir "$ratio"
+        printf '{"summary": [{"label": "Fill", "better": "higher", "ratios": [%s, %s]}]}' \
+            "{\"of\": \"tally\", \"to\": \"boost\", \"value\": $ratio}" \
+            '{"of": "tally", "to": "glib", "value": 9}' >"$ratio/results.json"
+    done
+    "$root/benchmarks/medians" 1.5 4 1 >out
+    has '| Fill | 1.50 | 1.00 | 4.00 |'
+    ! "$root/benchmarks/medians" missing >out 2>&1 || fail "a missing run was accepted"
+    has 'missing does not hold the results of a run'
+}
+
 test_untimed_build() {
     ! "$bench" "${tiny_run[@]}" >out 2>&1 || fail "this build was timed"
     has 'only --quick will run, because this build'

@@ -28,6 +28,7 @@ foreach name, arguments : {
   'options': [bench],
   'key_files': [bench],
   'own': [bench],
+  'medians': [bench],
   'charts': [bench],
   'help': [bench],
   (fit_to_time ? 'timed_build' : 'untimed_build'): [bench],

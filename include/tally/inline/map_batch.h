@@ -8,6 +8,10 @@
 
 TALLY_INLINE_BEGIN
 
+/* The program's array of keys may not be in the cache either, so it is prefetched this far ahead.
+ */
+enum { TALLY_KEYS_AHEAD = 64 };
+
 struct tally_map_kept_keys {
     struct tally_kept_keys stages;
     uint64_t words[TALLY_RUN_KEYS]; /* the first of each key's */
@@ -101,12 +105,12 @@ TALLY_INLINE bool tally_map_batch_next(struct tally_map_batch *batch, size_t *i)
         if (!batch->is_inlined || !run->line)
             continue;
         const size_t sent = run->sent, end = tally_run_block_end(run, &batch->task);
-        const size_t ahead = 64 * batch->type.key_size; /* the program's keys may be uncached too */
         for (size_t n = sent; n < end; n++) {
             batch->words[n] =
                 tally_map_first_word(batch->type, tally_map_batch_key(batch, n), run->seed);
             tally_run_send(run, &batch->task, batch->words[n]);
-            tally_fetch((const void *)((uintptr_t)tally_map_batch_key(batch, n) + ahead), false);
+            if (batch->first + n + TALLY_KEYS_AHEAD < batch->count)
+                tally_fetch(tally_map_batch_key(batch, n + TALLY_KEYS_AHEAD), false);
         }
         tally_run_look(run, &batch->task, sent);
     }
