@@ -7,8 +7,7 @@
 #include "ops/dispose.h"
 #include "rcu/retire.h"
 #include "report/reporter.h"
-#include "resize/compaction.h"
-#include "resize/migration.h"
+#include "resize/resize.h"
 #include "storage/sizing.h"
 #include "table/tracking.h"
 
@@ -318,8 +317,7 @@ void tally_free(tally_table *table)
         return;
     thread_admit(WRITES, __func__);
     tally_roster_remove(table);
-    bool helper_inside = tally_migration_close(table);
-    helper_inside |= tally_compaction_close(table);
+    const bool helper_inside = tally_resize_close(table);
     if (table_profile(table)) {
         if (table_profile(table)->sample_rate != 0)
             tally_sample_end();

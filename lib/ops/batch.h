@@ -11,8 +11,6 @@
 #include <string.h>
 #include <tally/inline/batch.h>
 
-enum { FORECAST_KEYS = 1024 };
-
 /* All but the pointers to the program's arrays are constants, which specialise the loops. */
 struct key_batch {
     enum tally_verb verb; /* get, put or increment */
@@ -259,21 +257,17 @@ static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batc
     table_check_kind(table, batch.kind, batch.caller);
     thread_admit(WRITES, batch.caller);
     /* Keys to count mostly repeat, and a limit should not be spent on a guess. */
-    struct forecast *forecast =
-        batch.verb == TALLY_DO_PUT && count > FORECAST_KEYS && !table_budget(table)
-            ? tally_forecast_open(table)
-            : NULL;
+    const bool is_loading = batch.verb == TALLY_DO_PUT && !table_budget(table);
     size_t written = 0;
     tally_status status = TALLY_OK;
     while (written < count && status == TALLY_OK) {
         const size_t run = min_u64(TALLY_RUN_KEYS, count - written);
-        if (forecast)
-            relaxed_store(&forecast->keys, count - written - run);
+        if (is_loading)
+            tally_keys_to_come = count - written - run;
         written += write_run(table, batch, written, run, &status);
     }
     tally_fence_batch();
-    if (forecast)
-        tally_resize_after_forecast(table, forecast);
+    tally_keys_to_come = 0;
     if (done)
         *done = written;
     return status;

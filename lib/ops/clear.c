@@ -90,7 +90,7 @@ void tally_remove_all(tally_table *table, enum new_owner owner)
 {
     for (uint64_t hash = 0; clear_some(table, &hash, owner);) {
     }
-    tally_resize_settle(table);
+    tally_resize_catch_up(table);
 }
 
 void tally_clear(tally_table *table)

@@ -1,6 +1,8 @@
 #include "ops/dispose.h"
 
-#include "resize/migration.h"
+#include "resize/resize.h"
+#include "table/profile.h"
+#include "table/resize_log.h"
 
 static void dispose_of_chain(const tally_table *table, const struct array *array, uint64_t index)
 {
@@ -38,9 +40,7 @@ void tally_dispose_of_entries(const tally_table *table)
 
 void tally_dispose_of_table(tally_table *table)
 {
-    struct array *array = table_array(table);
-    if (array != NO_ARRAY)
-        tally_migration_free_arrays(array);
+    tally_resize_free(table);
     tally_counters_free(&table->counters);
     if (atomic_load(&table->backlog))
         tally_backlog_drop(atomic_load(&table->backlog));

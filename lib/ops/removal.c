@@ -43,6 +43,6 @@ struct removed_parts tally_remove_at(struct call call, struct place *place,
     const bool is_sparse = tally_unlink_at(call, place, outcome);
     const struct removed_parts parts = tally_entry_left(call, entry);
     if (UNLIKELY(is_sparse))
-        tally_resize_after_drain(call.table, place->array, place->index);
+        tally_resize_after_remove(call.table, place->array, place->index);
     return parts;
 }

@@ -95,6 +95,6 @@ tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size
     }
     if (removed)
         *removed = sweep.removed;
-    tally_resize_settle(table);
+    tally_resize_catch_up(table);
     return sweep.lacks_memory ? TALLY_NO_MEMORY : status;
 }

@@ -6,9 +6,9 @@
 #include "ops/keys.h"
 #include "ops/waiting.h"
 #include "rcu/drafts.h"
+#include "rcu/retire.h"
 #include "resize/compaction.h"
 #include "resize/resize.h"
-#include "resize/room.h"
 #include "storage/chain.h"
 #include "table/troubles.h"
 
@@ -41,9 +41,9 @@ static enum next count_and_finish(struct write *write, enum tally_counter outcom
 static OUT_OF_LINE enum next fail(struct write *write, tally_status status, size_t bytes)
 {
     const enum tally_verb verb = write->task->verb;
-    if (status == TALLY_FULL)
-        status = tally_room_after_refusal(write->call.table, bytes);
-    if (status == TALLY_BUSY)
+    if (status == TALLY_FULL && tally_plan_never_fits(write->call.table, bytes))
+        status = TALLY_TOO_BIG;
+    if (status == TALLY_FULL && tally_resize_make_room(write->call.table, bytes))
         return START_AGAIN;
     if (status == TALLY_FULL)
         tally_note_refusal(write->call.table, write->call.line, write->place.hash);
@@ -137,7 +137,7 @@ static ALWAYS_INLINE tally_status secure_room(const struct write *write,
     tally_status status = TALLY_OK;
     if (UNLIKELY(!budget_take_entry(budget, insertion->bytes)))
         return TALLY_FULL;
-    if (budget_limits_bytes(budget) && !tally_room_admits(table, place->array, place->index)) {
+    if (budget_limits_bytes(budget) && !tally_resize_admits(table, place->array, place->index)) {
         status = TALLY_FULL;
     } else if (write->task->needs_record) {
         insertion->record = tally_record_new(record_bytes(write));
@@ -198,7 +198,7 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
         tally_note_admission(call.table, call.line, place->hash);
     if (UNLIKELY(vacancy->new_overflow != NO_OVERFLOW)) {
         tally_note_overflow(call.table, call.line, place->hash, vacancy->depth);
-        tally_resize_after_spill(call.table, place->array, place->index, vacancy->depth);
+        tally_resize_after_overflow(call.table, place->array, place->index, vacancy->depth);
     }
 }
 

@@ -1,224 +1,270 @@
 #include "resize/compaction.h"
 
 #include "rcu/helper.h"
-#include "resize/relocate.h"
+#include "rcu/retire.h"
 #include "storage/regions.h"
-#include "storage/slabs.h"
 
-#include <stdlib.h>
-
-/* Slabs must stay sparse for this long, since a table that is being emptied, or will soon be filled
- * again, needs no help. The wait doubles, up to a limit, after each round that leaves them so. */
+/* Slabs must stay sparse for this long before a round begins, since a table that is being emptied,
+ * or will soon be filled again, needs no compaction. The wait doubles, up to a limit, after each
+ * round that leaves them sparse. */
 #define FIRST_WAIT (250 * MILLISECOND)
 #define LONGEST_WAIT (8 * SECOND)
 
 enum {
     /* A round is followed by a rest of this many times the work that it took. */
     REST_FACTOR = 10,
-    /* Records are still leaving if their bytes fall by this part of the slabs'. */
+    /* The wait starts again if the records' bytes fall by one part in this many of the slabs'. */
     FALL_DIVISOR = 16,
+    CHAINS_AT_A_TIME = 64,
+    /* How many heads ahead of the copying their records are fetched. */
+    LEAD = 4,
+    MOST_ORIGINALS = 500,
+    /* No chain is begun with less room than this for its originals. */
+    ORIGINALS_PER_CHAIN = 64,
 };
 
-/* ---- The tables ---- */
+/* Records that have been copied. They are retired as one item, which belongs to no table. */
+struct originals {
+    struct batch_of_one retirement;
+    uint64_t bytes;
+    uint32_t count;
+    struct record *records[MOST_ORIGINALS];
+};
 
-static struct lock lock;
-FORK_GUARD(guard, .lock = &lock);
+static struct worklist tables = {.listings = CDS_LIST_HEAD_INIT(tables.listings)};
 
-/* Set under the lock. A round is running while any table is unvisited. */
-static CDS_LIST_HEAD(visited);
-static CDS_LIST_HEAD(unvisited);
-static bool first_is_begun;                  /* the first unvisited table is partly done */
-static _Atomic(const tally_table *) current; /* the one whose records are being moved just now */
-
-static uint64_t compact(enum job_occasion occasion);
-
-void tally_compaction_open(tally_table *table)
-{
-    static struct job job = {.run = compact};
-    struct stop *stop = malloc(sizeof *stop);
-    if (!stop)
-        return;
-    stop->table = table;
-    lock_acquire(&lock);
-    const bool is_first = !atomic_load(&table->compaction);
-    if (is_first) {
-        cds_list_add(&stop->node, &visited);
-        atomic_store(&table->compaction, stop);
-    }
-    lock_release(&lock);
-    if (!is_first)
-        free(stop);
-    tally_job_add(&job);
-}
-
-bool tally_compaction_close(tally_table *table)
-{
-    struct stop *stop = atomic_load(&table->compaction);
-    if (!stop)
-        return false;
-    lock_acquire(&lock);
-    if (unvisited.next == &stop->node)
-        first_is_begun = false;
-    cds_list_del(&stop->node);
-    atomic_store(&table->compaction, NULL);
-    const bool is_inside = atomic_load(&current) == table;
-    lock_release(&lock);
-    free(stop);
-    return is_inside;
-}
-
-bool tally_compaction_suspend(tally_table *table)
-{
-    const bool was_open = atomic_load(&table->compaction) != NULL;
-    if (tally_compaction_close(table)) {
-        for (unsigned round = 0; atomic_load(&current) == table; round++)
-            tally_back_off(round);
-        race_checker_observe(table);
-    }
-    return was_open;
-}
-
-/* ---- A round ---- */
-
-/* An outer lock, held while a job works here. A fork must not find a chain locked by it, since the
- * program cannot know that the table is being written. */
-static struct lock round_lock;
-FORK_GUARD(round_guard, .lock = &round_lock);
-
-/* Under that lock. */
+/* The round that is running, or else the last. Under tally_background_lock(). */
 static struct round {
-    bool is_running;
-    struct relocation relocation;
-    uint64_t taken, used; /* the slabs' totals as it began */
-    uint64_t work;        /* nanoseconds */
+    uint64_t tables_left;        /* 0 once it has ended */
+    const tally_table *table;    /* the one that it is part way through; only ever compared */
+    uint64_t hash;               /* where to go on from in that table */
+    struct originals *originals; /* yet to be retired, or NULL */
+    bool missed;                 /* it passed over some records, or memory ran out */
+    uint64_t taken, used;        /* the slabs' totals as it began */
+    uint64_t work;               /* nanoseconds */
 } latest;
 
-static void begin_round(void)
+/* ---- Moving records ---- */
+
+static void release_originals(void *object, void *unused)
 {
-    latest = (struct round){.is_running = true,
-                            .taken = relaxed_load(&tally_slab_totals.taken),
-                            .used = slab_used_bytes(&tally_slab_totals)};
-    lock_acquire(&lock);
-    cds_list_splice(&visited, &unvisited);
-    CDS_INIT_LIST_HEAD(&visited);
-    lock_release(&lock);
+    (void)unused;
+    const struct originals *originals = object;
+    for (uint32_t i = 0; i < originals->count; i++)
+        record_free(originals->records[i]);
 }
 
-/* NULL once all have been visited. */
-static tally_table *enter_table(void)
+static void retire_originals(void)
 {
-    lock_acquire(&lock);
-    tally_table *table =
-        cds_list_empty(&unvisited) ? NULL : CONTAINER_OF(unvisited.next, struct stop, node)->table;
-    if (!first_is_begun)
-        latest.relocation.hash = 0;
-    first_is_begun = table != NULL;
-    atomic_store(&current, table);
-    lock_release(&lock);
-    return table;
-}
-
-static void leave_table(bool is_done)
-{
-    lock_acquire(&lock);
-    if (is_done && first_is_begun) {
-        cds_list_move(unvisited.next, &visited);
-        first_is_begun = false;
+    struct originals *originals = latest.originals;
+    latest.originals = NULL;
+    if (originals && originals->count > 0) {
+        originals->retirement.item = (struct retired){release_originals, originals, NULL};
+        tally_retire_block(&originals->retirement, originals->bytes);
+    } else {
+        free(originals);
     }
-    atomic_store(&current, NULL);
-    lock_release(&lock);
 }
 
-/* The read section keeps the table allocated, should its owner free it meanwhile. */
-static void advance_round(void)
+/* False for lack of memory. */
+static bool make_room_for_originals(void)
 {
-    const uint64_t began = tally_now();
-    while (latest.is_running && time_since(began) < JOB_SLICE) {
-        section_enter();
-        tally_table *table = enter_table();
-        if (table)
-            leave_table(!tally_relocate_some(table, &latest.relocation));
-        section_leave();
-        latest.is_running = table != NULL;
-    }
-    tally_relocation_flush(&latest.relocation);
-    /* Any more than that was spent waiting for the processor. */
-    latest.work += min_u64(time_since(began), JOB_SLICE);
+    if (latest.originals && latest.originals->count + ORIGINALS_PER_CHAIN > MOST_ORIGINALS)
+        retire_originals();
+    if (!latest.originals)
+        latest.originals = calloc(1, sizeof *latest.originals);
+    return latest.originals != NULL;
 }
 
-/* ---- When to begin one ---- */
+/* Fetches the records of a head, and returns whether its chain may have any. The chain is not
+ * locked, so the pointers must not be followed. */
+static bool fetch_records(enum form form, const struct array *array, uint64_t index)
+{
+    const struct bucket head = array_bucket(array, index);
+    bool any = head_state(head.header) & TALLY_FILTER;
+    for (unsigned used = slots_in_use(head.header); used; used &= used - 1) {
+        const struct record *record =
+            entry_record(form, array_entry(array, head, tally_first_slot(used)));
+        if (record) {
+            tally_fetch(record, false);
+            any = true;
+        }
+    }
+    return any;
+}
 
-/* Under the round's lock, and good while `is_watching`. */
-static struct watch {
-    uint64_t used; /* the slabs' total as it began */
+/* Under the chain's lock. False if a record that should have moved did not. */
+static bool move_records(const tally_table *table, const struct array *array, uint64_t index,
+                         struct originals *originals)
+{
+    for (struct bucket bucket = array_bucket(array, index); bucket.header;
+         bucket = array_follow(array, bucket)) {
+        for (unsigned used = slots_in_use(bucket.header); used; used &= used - 1) {
+            const size_t slot = tally_first_slot(used);
+            struct record *record =
+                entry_record(table_format(table)->form, array_entry(array, bucket, slot));
+            if (!record || !record->is_cell || !tally_cell_should_move(record, record->bytes))
+                continue;
+            void *copy =
+                originals->count < MOST_ORIGINALS ? tally_cell_new_packed(record->bytes) : NULL;
+            if (!copy)
+                return false;
+            memcpy(copy, record, record->bytes);
+            race_checker_publish(table);
+            /* Release: a reader that loads this pointer sees the whole copy. */
+            TALLY_PUBLISH(array_slot(array, bucket, slot) + RECORD_WORD, as_bits(copy));
+            TALLY_SYNC_POINT(AFTER_RECORD_MOVED);
+            originals->records[originals->count++] = record;
+            originals->bytes += record->bytes;
+        }
+    }
+    return true;
+}
+
+static bool compact_chain(const tally_table *table, const struct array *array, uint64_t index)
+{
+    struct tally_head *head = array_head(array, index);
+    if (!make_room_for_originals() || !head_lock_briefly(head))
+        return false;
+    race_checker_observe(table);
+    const uint32_t before = latest.originals->count;
+    const bool moved_all = move_records(table, array, index, latest.originals);
+    head_unlock_written(head, latest.originals->count != before ? TALLY_VERSION : 0);
+    return moved_all;
+}
+
+/* Compacts the table's next few chains. Returns whether this round is done with the table.
+ *
+ * It does not follow a resize into the new array. An entry there can still be found through the old
+ * heads of its group until all of those are marked moved, so a reader could come upon the original
+ * record after its grace period had begun. */
+static bool compact_some(const tally_table *table)
+{
+    const enum form form = table_format(table)->form;
+    const struct array *array = table_array(table);
+    const uint64_t first = table == latest.table ? array_index_of(array, latest.hash) : 0;
+    const uint64_t end = min_u64(first + CHAINS_AT_A_TIME, array->size);
+    latest.table = table;
+    latest.hash = 0;
+    for (uint64_t i = first; i < end; i++) {
+        if (head_is_moved(array_head(array, i))) {
+            latest.missed = true;
+            return true;
+        }
+        if (i + LEAD < array->size)
+            fetch_records(form, array, i + LEAD);
+        if (fetch_records(form, array, i) && !compact_chain(table, array, i))
+            latest.missed = true;
+    }
+    latest.hash = hash_part_start(end, array->size);
+    return end == array->size;
+}
+
+/* ---- Rounds ---- */
+
+/* Whether the slabs were sparse when the job last looked. */
+static _Atomic bool was_sparse;
+
+/* When the next round is due. Under tally_background_lock(), and valid while `was_sparse`. */
+static struct schedule {
+    uint64_t used; /* the records' bytes as the first wait began */
     uint64_t wait, due;
-    bool has_tried;
-} watch;
+    bool has_tried; /* a round has ended since then */
+} schedule;
 
-static _Atomic bool is_watching;
 static uint64_t rest_ends;
 
-static void end_round(void)
-{
-    const uint64_t now = tally_now();
-    watch.has_tried = true;
-    watch.wait = min_u64(2 * watch.wait, LONGEST_WAIT);
-    watch.due = now + watch.wait;
-    rest_ends = now + REST_FACTOR * latest.work;
-}
-
-/* In nanoseconds, or JOB_DONE if none is called for. */
+/* Nanoseconds until the next round, or JOB_DONE if none is needed. */
 static uint64_t time_to_round(bool for_barrier)
 {
     const bool is_sparse = tally_slabs_are_sparse();
-    const bool was_watching = atomic_exchange(&is_watching, is_sparse);
+    const bool is_scheduled = atomic_exchange(&was_sparse, is_sparse);
     if (!is_sparse)
         return JOB_DONE;
     const uint64_t now = tally_now();
     const uint64_t taken = relaxed_load(&tally_slab_totals.taken);
     const uint64_t used = slab_used_bytes(&tally_slab_totals);
-    if (!was_watching || used + taken / FALL_DIVISOR < watch.used)
-        watch = (struct watch){.used = used, .wait = FIRST_WAIT, .due = now + FIRST_WAIT};
+    if (!is_scheduled || used + taken / FALL_DIVISOR < schedule.used)
+        schedule = (struct schedule){.used = used, .wait = FIRST_WAIT, .due = now + FIRST_WAIT};
 
     const bool is_promising =
-        !watch.has_tried || (latest.relocation.missed && watch.wait < LONGEST_WAIT);
+        !schedule.has_tried || (latest.missed && schedule.wait < LONGEST_WAIT);
     if (!is_promising && taken == latest.taken && used == latest.used)
         return JOB_DONE;
-    const uint64_t due = max_u64(watch.due, rest_ends);
+    const uint64_t due = max_u64(schedule.due, rest_ends);
     return now >= due || (for_barrier && is_promising) ? 0 : due - now;
 }
 
-/* One slice of the job. Sets *began if it began a round, which it does only if that is false. */
-static uint64_t work(bool for_barrier, bool *began)
+/* Works on the round for one slice of time. A table goes to the back of the list when it is done,
+ * so as many visits as there were tables reach them all. */
+static void advance_round(void)
 {
-    if (!latest.is_running) {
-        const uint64_t delay = *began ? JOB_DONE : time_to_round(for_barrier);
-        if (delay > 0)
-            return delay;
-        begin_round();
-        *began = true;
+    const uint64_t began = tally_now();
+    while (latest.tables_left > 0 && time_since(began) < JOB_SLICE) {
+        struct listing *listing = tally_background_enter(&tables);
+        const bool is_done = !listing || compact_some(listing->table);
+        if (listing)
+            tally_background_leave(listing, is_done);
+        latest.tables_left -= is_done;
     }
-    advance_round();
-    if (!latest.is_running)
-        end_round();
-    return 0;
+    retire_originals();
+    const uint64_t now = tally_now();
+    /* Any more than a slice was spent waiting for the processor. */
+    latest.work += min_u64(now - began, JOB_SLICE);
+    if (latest.tables_left == 0) {
+        schedule.has_tried = true;
+        schedule.wait = min_u64(2 * schedule.wait, LONGEST_WAIT);
+        schedule.due = now + schedule.wait;
+        rest_ends = now + REST_FACTOR * latest.work;
+    }
 }
 
-/* A barrier finishes the round that is running, and then makes one of its own if that is due. */
+/* The job. A barrier finishes the round that is running, and then makes at most one of its own. */
 static uint64_t compact(enum job_occasion occasion)
 {
-    if (!atomic_load(&is_watching) && !tally_slabs_are_sparse())
+    if (!atomic_load(&was_sparse) && !tally_slabs_are_sparse())
         return JOB_DONE;
     const bool for_barrier = occasion == FOR_BARRIER;
-    bool began = false;
-    uint64_t delay;
+    bool has_begun_one = false;
+    uint64_t delay = 0;
     do {
-        if (!lock_with(&round_lock, for_barrier ? MAY_WAIT : MUST_NOT_WAIT))
+        if (!tally_background_lock(for_barrier ? MAY_WAIT : MUST_NOT_WAIT))
             return JOB_SLICE;
-        tally_fork_exemption_begin();
-        delay = work(for_barrier, &began);
-        tally_fork_exemption_end();
-        lock_release(&round_lock);
+        if (latest.tables_left == 0)
+            delay = has_begun_one ? JOB_DONE : time_to_round(for_barrier);
+        if (latest.tables_left == 0 && delay == 0) {
+            latest = (struct round){.tables_left = atomic_load(&tables.count),
+                                    .taken = relaxed_load(&tally_slab_totals.taken),
+                                    .used = slab_used_bytes(&tally_slab_totals)};
+            has_begun_one = true;
+        }
+        if (delay == 0)
+            advance_round();
+        tally_background_unlock();
     } while (for_barrier && delay == 0);
     return delay;
+}
+
+/* ---- Listing tables ---- */
+
+void tally_compaction_open(tally_table *table)
+{
+    static struct job job = {.run = compact};
+    struct listing *listing = calloc(1, sizeof *listing), *none = NULL;
+    if (listing && atomic_compare_exchange_strong(&table->compaction, &none, listing))
+        tally_background_add(&tables, listing, table);
+    else
+        free(listing);
+    tally_job_add(&job);
+}
+
+bool tally_compaction_suspend(tally_table *table)
+{
+    struct listing *listing = atomic_exchange(&table->compaction, NULL);
+    if (!listing)
+        return false;
+    tally_background_remove(listing);
+    tally_background_await(table);
+    free(listing);
+    return true;
 }

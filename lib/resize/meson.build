@@ -1,12 +1,8 @@
 lib_sources += files(
+  'background.c',
   'compaction.c',
-  'forecast.c',
   'migration.c',
-  'pending.c',
   'plan.c',
   'rehash.c',
-  'relocate.c',
   'resize.c',
-  'room.c',
-  'survey.c',
 )

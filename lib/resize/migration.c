@@ -2,21 +2,24 @@
 
 #include "base/pages.h"
 #include "resize/plan.h"
-#include "resize/survey.h"
 #include "storage/sizing.h"
 #include "table/profile.h"
 
 #include <stdlib.h>
 
-/* A writer's share of a resize, some twenty microseconds, is heads whose slots have so many words
- * between them: 256 heads of integer pairs. */
+/* A chunk is as many heads as have this many words of slots, which is 256 heads of integer pairs.
+ * Moving one takes some twenty microseconds. */
 enum { CHUNK_WORDS = 256 * TALLY_HEAD_SLOTS * 2, SURVEY_CHUNK_HEADS = 1024 };
 
 /* A small table keeps the arrays that it grows out of, up to this many bytes, and frees them with
  * the first array that it does retire. So it needs no grace period, and starts no helper. */
 enum { MOST_OUTGROWN_BYTES = 32 << 10 };
 
+/* Chunks start as CHUNK_CLAIMED, so that claiming one for the first time only advances `claims`. */
 enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
+
+struct worklist tally_unfinished_resizes = {
+    .listings = CDS_LIST_HEAD_INIT(tally_unfinished_resizes.listings)};
 
 static bool is_survey(const struct resize *resize)
 {
@@ -25,7 +28,7 @@ static bool is_survey(const struct resize *resize)
 
 /* ---- Ending ---- */
 
-/* With those that it outgrew, each of which still has the resize that ended it. */
+/* Also frees the arrays that it outgrew, each with the resize that replaced it. */
 static void free_array(struct array *array)
 {
     for (struct array *older = array->outgrown, *next; older; older = next) {
@@ -34,6 +37,18 @@ static void free_array(struct array *array)
         tally_array_free(older);
     }
     tally_array_free(array);
+}
+
+void tally_migration_free_arrays(struct array *array)
+{
+    struct resize *resize = array_resize(array);
+    if (resize) {
+        if (!is_survey(resize))
+            tally_array_free(resize->rehash.to);
+        tally_resize_log_release(resize->notes.log);
+        free(resize);
+    }
+    free_array(array);
 }
 
 static void release_old_array(void *finished, void *unused)
@@ -48,18 +63,17 @@ static void release_old_array(void *finished, void *unused)
 static void finish_move(struct resize *resize)
 {
     tally_table *table = resize->table;
-    struct array *to = resize->rehash.to;
-    ASSERT(atomic_load(&table->resizing) && table_array(table) == resize->rehash.from);
-    const uint64_t old_bytes = tally_array_bytes(resize->rehash.from);
-    const uint64_t paid =
-        old_bytes + resize->deposit + atomic_load(&resize->rehash.from->overflow.tolls);
-    const uint64_t owed =
+    struct array *from = resize->rehash.from, *to = resize->rehash.to;
+    ASSERT(atomic_load(&table->resizing) && table_array(table) == from);
+    /* Refund what was charged for the old array and in advance, less the new array's real cost. */
+    const uint64_t old_bytes = tally_array_bytes(from);
+    const uint64_t cost =
         tally_array_fixed_bytes(to->size, to->shape) + atomic_load(&to->overflow.movers_bytes);
-    budget_return_bytes(table_budget(table), paid - owed);
-    const bool is_kept = old_bytes <= MOST_OUTGROWN_BYTES && to->size > resize->rehash.from->size &&
-                         !table_budget(table);
+    budget_return_bytes(table_budget(table), old_bytes + atomic_load(&from->prepaid_bytes) - cost);
+    const bool is_kept =
+        old_bytes <= MOST_OUTGROWN_BYTES && to->size > from->size && !table_budget(table);
     if (is_kept) {
-        to->outgrown = resize->rehash.from;
+        to->outgrown = from;
         relaxed_store(&to->outgrown_bytes, old_bytes);
     }
     atomic_store(&table->array, to);
@@ -76,14 +90,15 @@ static void finish_move(struct resize *resize)
     }
 }
 
-/* Dated as the survey ends, or busy writers could make each one stale before it was acted on. */
-static void give_verdict(tally_table *table, uint32_t factor)
+/* Also releases the resize lock. The counts are those at the survey's end, or busy writers could
+ * make every result out of date before it was used. */
+static void record_survey(tally_table *table, uint32_t factor)
 {
-    struct verdict *verdict = &table_array(table)->verdict;
+    struct survey_result *result = &table_array(table)->survey;
     const struct census census = tally_counters_census(&table->counters);
-    atomic_store(&verdict->entries, census_most(census));
-    atomic_store(&verdict->removes, census.removes);
-    atomic_store(&verdict->factor, factor);
+    atomic_store(&result->entries, census_most(census));
+    atomic_store(&result->removes, census.removes);
+    atomic_store(&result->factor, factor);
     atomic_store(&table->resizing, false);
 }
 
@@ -92,17 +107,17 @@ static void release_nothing(void *survey, void *unused)
     (void)survey, (void)unused;
 }
 
-/* Other threads may still be looking for a chunk in it. */
+/* It is retired rather than freed, since other threads may still be looking for a chunk in it. */
 static void finish_survey(struct resize *survey)
 {
     atomic_store(&survey->rehash.from->resize, NULL);
-    give_verdict(survey->table, atomic_load(&survey->factor));
+    record_survey(survey->table, atomic_load(&survey->factor));
     survey->retirement.item = (struct retired){.release = release_nothing, .object = survey};
     tally_retire_block(&survey->retirement, 0);
 }
 
-/* Of a part of the old array that has so many bytes for each head, releases the whole huge pages
- * that end within a chunk. */
+/* `part` is the old array's heads or its slots, with `bytes` for each head. Releases the whole huge
+ * pages of it that end within this chunk. They then read as zeros, which is STATE_MOVED. */
 static void release_pages(struct resize *resize, uint32_t chunk, const void *part, size_t bytes)
 {
     const struct rehash *rehash = &resize->rehash;
@@ -121,19 +136,20 @@ static void release_pages(struct resize *resize, uint32_t chunk, const void *par
 
 /* Raises the watermark past the chunks that are done and releases the old pages below it, so that
  * the two arrays are never both resident in full. True for the one thread that raises it to the
- * end. All accesses are sequentially consistent, so of two movers one sees the other's chunk. */
+ * end. A mover stores CHUNK_DONE and then loads the other states, all with sequential consistency,
+ * so of two movers at least one sees the other's chunk. */
 static bool raise_watermark(struct resize *resize)
 {
-    for (uint32_t mark = atomic_load(&resize->watermark);
-         mark < resize->chunks && atomic_load(&resize->states[mark]) == CHUNK_DONE;) {
-        if (!atomic_compare_exchange_strong(&resize->watermark, &mark, mark + 1))
+    for (uint32_t chunk = atomic_load(&resize->watermark);
+         chunk < resize->chunks && atomic_load(&resize->states[chunk]) == CHUNK_DONE;) {
+        if (!atomic_compare_exchange_strong(&resize->watermark, &chunk, chunk + 1))
             continue;
         const struct array *from = resize->rehash.from;
         if (!is_survey(resize)) {
-            release_pages(resize, mark, array_head(from, 0), sizeof(struct tally_head));
-            release_pages(resize, mark, from->slots, TALLY_HEAD_SLOTS * slot_bytes(from->shape));
+            release_pages(resize, chunk, array_head(from, 0), sizeof(struct tally_head));
+            release_pages(resize, chunk, from->slots, TALLY_HEAD_SLOTS * slot_bytes(from->shape));
         }
-        if (++mark == resize->chunks)
+        if (++chunk == resize->chunks)
             return true;
     }
     return false;
@@ -165,13 +181,13 @@ static bool claim_given_back(struct resize *resize, uint32_t *chunk)
 static void survey_heads(struct resize *survey, uint64_t first, uint64_t end)
 {
     uint32_t least = atomic_load(&survey->factor);
-    const uint32_t factor = tally_survey(survey->rehash.from, first, end, least);
+    const uint32_t factor = tally_plan_survey(survey->rehash.from, first, end, least);
     while (factor < least && !atomic_compare_exchange_weak(&survey->factor, &least, factor)) {
     }
 }
 
 /* The thread that starts a resize holds its first chunk, so the resize cannot end before that
- * thread has listed it. One that is over in a single chunk never touches the list. */
+ * thread has listed it. One that is over in a single chunk is never listed. */
 static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starting)
 {
     ASSERT(section_is_open() && atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED);
@@ -180,26 +196,26 @@ static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starti
     const uint64_t end = min_u64(first + resize->chunk_groups, resize->rehash.groups);
     uint64_t moved = 0;
     const uint64_t began = tally_pause_clock(resize->table);
-    tally_status status = TALLY_OK;
+    enum progress progress = ADVANCED;
     if (is_survey(resize))
         survey_heads(resize, first, end);
     else
-        status = tally_rehash_groups(&resize->rehash, first, end, &moved);
-    tally_note_moved(&resize->notes, moved, status == TALLY_OK, began);
-    const bool over_at_once = starting && status == TALLY_OK && resize->chunks == 1;
+        progress = tally_rehash_groups(&resize->rehash, first, end, &moved);
+    tally_note_moved(&resize->notes, moved, progress == ADVANCED, began);
+    const bool over_at_once = starting && progress == ADVANCED && resize->chunks == 1;
     if (starting && !over_at_once)
-        tally_pending_add(&resize->pending);
+        tally_background_add(&tally_unfinished_resizes, &resize->listing, resize->table);
 
-    if (status != TALLY_OK) {
+    if (progress != ADVANCED) {
         atomic_store(&resize->states[chunk], CHUNK_WAITING);
         atomic_fetch_add(&resize->given_back, 1);
-        return status == TALLY_BUSY ? STUCK : STARVED;
+        return progress;
     }
     atomic_store(&resize->states[chunk], CHUNK_DONE);
     if (!raise_watermark(resize))
         return ADVANCED;
     if (!over_at_once)
-        tally_pending_remove(&resize->pending);
+        tally_background_remove(&resize->listing);
     if (is_survey(resize))
         finish_survey(resize);
     else
@@ -211,11 +227,11 @@ static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starti
 enum progress tally_migration_help(const tally_table *table)
 {
     struct resize *resize = array_resize(table_array(table));
-    enum progress progress = STUCK;
+    enum progress progress = BLOCKED;
     uint32_t chunk;
     if (resize && claim_given_back(resize, &chunk))
         progress = do_chunk(resize, chunk, false);
-    if (resize && progress == STUCK && claim_fresh(resize, &chunk))
+    if (resize && progress == BLOCKED && claim_fresh(resize, &chunk))
         progress = do_chunk(resize, chunk, false);
     return progress;
 }
@@ -226,30 +242,6 @@ enum progress tally_migration_begin(struct resize *resize)
 }
 
 /* ---- Starting ---- */
-
-static bool is_unattended(const struct pending *pending)
-{
-    const struct resize *resize = CONTAINER_OF(pending, struct resize, pending);
-    const struct rehash *rehash = &resize->rehash;
-    const uint32_t mark = atomic_load(&resize->watermark);
-    if (mark == resize->chunks || atomic_load(&resize->states[mark]) == CHUNK_DONE)
-        return false;
-    int32_t waiting = 0;
-    for (uint32_t chunk = mark; chunk < min_u64(atomic_load(&resize->claims), resize->chunks);
-         chunk++) {
-        if (atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED)
-            return false;
-        waiting += atomic_load(&resize->states[chunk]) == CHUNK_WAITING;
-    }
-    if (waiting != atomic_load(&resize->given_back))
-        return false;
-    const uint64_t unmoved = mark * resize->chunk_groups * rehash->from_heads;
-    for (uint64_t i = unmoved; i < rehash->from->size; i++) {
-        if (head_state(array_head(rehash->from, i)) & TALLY_LOCKED)
-            return false;
-    }
-    return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
-}
 
 /* Its first chunk is the caller's. */
 static struct resize *resize_new(tally_table *table, struct rehash rehash, uint64_t chunk_heads)
@@ -265,18 +257,10 @@ static struct resize *resize_new(tally_table *table, struct rehash rehash, uint6
                               .chunks = chunks,
                               .claims = 1,
                               .factor = LARGEST_FACTOR};
-    resize->pending =
-        (struct pending){.table = table, .claims = &resize->claims, .is_unattended = is_unattended};
+    resize->began = resize->last_check = chunks > 1 ? tally_now() : 0;
     for (uint32_t chunk = 0; chunk < chunks; chunk++)
         atomic_init(&resize->states[chunk], CHUNK_CLAIMED);
     return resize;
-}
-
-static tally_status give_up(struct array *from, uint64_t deposit, tally_status status)
-{
-    atomic_store(&from->is_shrinking, false);
-    budget_return_bytes(from->overflow.budget, deposit + atomic_exchange(&from->overflow.tolls, 0));
-    return status;
 }
 
 tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_cause cause,
@@ -287,10 +271,8 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     struct array *from = table_array(table);
     ASSERT(atomic_load(&table->resizing) && !array_resize(from) && size == size_round_up(size));
     atomic_store(&from->is_shrinking, size < from->size);
-    const uint64_t deposit = tally_plan_deposit(from, size);
-    if (deposit > 0 && !budget_take_bytes(budget, deposit))
-        return give_up(from, 0, TALLY_FULL);
-    struct array *to = tally_array_allocate(size, from->shape, budget);
+    const bool is_paid = array_prepay(from, tally_plan_prepayment(from, size));
+    struct array *to = is_paid ? tally_array_allocate(size, from->shape, budget) : NULL;
     struct resize *resize =
         to ? resize_new(table, tally_rehash_plan(from, to, table->seed),
                         CHUNK_WORDS / TALLY_HEAD_SLOTS / max_u64(from->shape.words, 2))
@@ -298,10 +280,12 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
     if (!resize) {
         if (to)
             tally_array_free(to);
-        return give_up(from, deposit, TALLY_NO_MEMORY);
+        atomic_store(&from->is_shrinking, false);
+        budget_return_bytes(budget, atomic_exchange(&from->prepaid_bytes, 0));
+        return is_paid ? TALLY_NO_MEMORY : TALLY_FULL;
     }
-    resize->deposit = deposit;
-    /* Only a reservation jumps further. Its groups are too large to reset in a writer's call. */
+    /* Only tally_reserve() grows by more than LARGEST_FACTOR. Its groups have too many new heads
+     * for a writer that helps to reset them, so it resets them all here. */
     resize->rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
     if (resize->rehash.to_is_reset)
         tally_array_reset(to, 0, size);
@@ -320,13 +304,13 @@ enum progress tally_migration_survey(tally_table *table)
 {
     struct array *array = table_array(table);
     if (array->size <= SURVEY_CHUNK_HEADS) {
-        give_verdict(table, tally_survey(array, 0, array->size, LARGEST_FACTOR));
+        record_survey(table, tally_plan_survey(array, 0, array->size, LARGEST_FACTOR));
         return FINISHED;
     }
     const struct rehash heads = {.from = array, .groups = array->size, .from_heads = 1};
     struct resize *survey = resize_new(table, heads, SURVEY_CHUNK_HEADS);
     if (!survey) {
-        give_verdict(table, 0);
+        record_survey(table, 0);
         return NOTHING_DUE;
     }
     race_checker_publish(table);
@@ -334,30 +318,41 @@ enum progress tally_migration_survey(tally_table *table)
     return tally_migration_begin(survey);
 }
 
-/* ---- Tables that are being freed ---- */
+/* ---- fork ---- */
 
-void tally_migration_free_arrays(struct array *array)
+/* In a child: whether no thread vanished with a chunk or a lock that the resize needs. */
+static bool can_be_finished(const struct resize *resize)
 {
-    struct resize *resize = array_resize(array);
-    if (resize) {
-        if (!is_survey(resize))
-            tally_array_free(resize->rehash.to);
-        tally_resize_log_release(resize->notes.log);
-        free(resize);
-    }
-    free_array(array);
-}
-
-/* The helper marks a table before it does anything that could clear `resizing`. */
-bool tally_migration_close(tally_table *table)
-{
-    if (!atomic_load(&table->resizing) && !(atomic_load(&table->flags) & TOUCHED_BY_HELPER))
+    const struct rehash *rehash = &resize->rehash;
+    const uint32_t first = atomic_load(&resize->watermark);
+    if (first == resize->chunks || atomic_load(&resize->states[first]) == CHUNK_DONE)
         return false;
-    const bool helper_inside = tally_pending_close(table);
-    section_enter();
-    struct resize *resize = array_resize(table_array(table));
-    if (resize)
-        tally_pending_remove(&resize->pending);
-    section_leave();
-    return helper_inside;
+    int32_t waiting = 0;
+    for (uint32_t i = first; i < min_u64(atomic_load(&resize->claims), resize->chunks); i++) {
+        if (atomic_load(&resize->states[i]) == CHUNK_CLAIMED)
+            return false;
+        waiting += atomic_load(&resize->states[i]) == CHUNK_WAITING;
+    }
+    if (waiting != atomic_load(&resize->given_back))
+        return false;
+    const uint64_t unmoved = first * resize->chunk_groups * rehash->from_heads;
+    for (uint64_t i = unmoved; i < rehash->from->size; i++) {
+        if (head_state(array_head(rehash->from, i)) & TALLY_LOCKED)
+            return false;
+    }
+    return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
 }
+
+/* Otherwise the child's helper would try them for ever. */
+static void unlist_broken_resizes(void)
+{
+    const struct cds_list_head *list = &tally_unfinished_resizes.listings;
+    for (struct cds_list_head *node = list->next, *next; node != list; node = next) {
+        next = node->next;
+        struct resize *resize = CONTAINER_OF(node, struct resize, listing.node);
+        if (!can_be_finished(resize))
+            tally_background_remove(&resize->listing);
+    }
+}
+
+FORK_GUARD(guard, .in_child = unlist_broken_resizes);

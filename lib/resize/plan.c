@@ -1,20 +1,29 @@
 #include "resize/plan.h"
 
-#include "resize/forecast.h"
+#include "storage/chain.h"
 #include "storage/sizing.h"
 
 enum {
-    /* A rebuild must give back one part in this many of the array's bytes. Overflow buckets come to
-     * be spare one remove at a time, so those removes pay for it. */
+    /* A rebuild must free one part in this many of the array's bytes. Each remove makes at most one
+     * overflow bucket spare, so this bounds the cost of rebuilds for each remove. */
     WORTHWHILE_SHARE = 16,
-    /* Likewise a survey is repeated only after a remove for every this many heads. */
+    /* For the same reason, a survey is repeated only after a remove for every this many heads. */
     HEADS_PER_REMOVE = 4,
 };
 
-/* ---- Costs ---- */
+THREAD_LOCAL uint64_t tally_keys_to_come;
 
-/* The overflow buckets that movers may need. Splitting a chain needs no more than it had; the one
- * segment more is for chains whose bounds shift, and for what writers take meanwhile. */
+/* The size of a new table's array, once it has one. */
+static uint64_t first_size(const tally_table *table)
+{
+    return max_u64(atomic_load(&table->floor), 1);
+}
+
+/* ---- Costs under max_bytes ---- */
+
+/* The bytes of overflow buckets that movers may need. After a shrink every entry could be in one.
+ * Growth splits chains, which needs no more than they had; the one further segment is for chains
+ * whose bounds shift, and for what writers add meanwhile. */
 static uint64_t overflow_bytes_to_move(const struct array *from, uint64_t size)
 {
     const uint64_t entries = allowance_used(&from->overflow.budget->entries);
@@ -26,7 +35,7 @@ static uint64_t overflow_bytes_to_move(const struct array *from, uint64_t size)
            tally_overflow_bytes_for(size, from->shape, 1);
 }
 
-uint64_t tally_plan_deposit(const struct array *from, uint64_t size)
+uint64_t tally_plan_prepayment(const struct array *from, uint64_t size)
 {
     if (!budget_limits_bytes(from->overflow.budget))
         return 0;
@@ -37,13 +46,62 @@ uint64_t tally_plan_deposit(const struct array *from, uint64_t size)
 
 static bool is_affordable(const struct array *from, uint64_t size)
 {
-    const uint64_t deposit = tally_plan_deposit(from, size);
-    return deposit == 0 || deposit <= allowance_left(&from->overflow.budget->bytes);
+    const uint64_t bytes = tally_plan_prepayment(from, size);
+    return bytes == 0 || bytes <= allowance_left(&from->overflow.budget->bytes);
 }
 
-bool tally_plan_can_grow(const struct array *array)
+bool tally_plan_is_cramped(const tally_table *table, const struct array *array, uint64_t index)
 {
-    return is_affordable(array, size_grown_by_half(array->size));
+    const uint64_t entries = allowance_used(&table_budget(table)->entries);
+    const bool must_grow =
+        entries > DENSEST_LOAD * array->size ||
+        ((head_state(array_head(array, index)) & TALLY_FILTER) &&
+         chain_length(array, index) >= LONGEST_CHAIN &&
+         tally_chain_words(array, index) >= LONGEST_CHAIN && size_may_spread(array->size, entries));
+    return must_grow && !atomic_load(&table->resizing) &&
+           !is_affordable(array, size_grown_by_half(array->size));
+}
+
+bool tally_plan_never_fits(const tally_table *table, uint64_t bytes)
+{
+    if (!budget_limits_bytes(table_budget(table)))
+        return false;
+    const uint64_t limit = allowance_most(&table_budget(table)->bytes);
+    const uint64_t bare = table_charged_bytes(table) +
+                          tally_array_fixed_bytes(first_size(table), table_format(table)->shape);
+    return bare > limit || bytes > limit - bare;
+}
+
+/* ---- Surveys ---- */
+
+/* A power of two above the most heads that one new chain can draw on. */
+enum { REMEMBERED = 2 * LARGEST_FACTOR };
+
+/* A new chain is as wide as `factor` old ones, but need not begin where one does, so it draws on up
+ * to factor + 1. A window of that many slides along, and narrows whenever it holds too much. */
+uint32_t tally_plan_survey(const struct array *array, uint64_t first, uint64_t end, uint32_t factor)
+{
+    size_t words[REMEMBERED];
+    size_t in_window = 0;
+    uint64_t oldest = first;
+    for (uint64_t i = first; factor > 1 && i < min_u64(end + factor, array->size); i++) {
+        words[i % REMEMBERED] = tally_chain_words(array, i);
+        in_window += words[i % REMEMBERED];
+        if (i - oldest > factor)
+            in_window -= words[oldest++ % REMEMBERED];
+        while (in_window > MERGED_CHAIN) {
+            factor = (uint32_t)max_u64(i - oldest, 2) - 1;
+            in_window -= words[oldest++ % REMEMBERED];
+        }
+    }
+    return factor;
+}
+
+static bool survey_is_current(const struct array *array, struct census census)
+{
+    const struct survey_result *survey = &array->survey;
+    return 2 * census_most(census) > atomic_load(&survey->entries) &&
+           census.removes < atomic_load(&survey->removes) + array->size / HEADS_PER_REMOVE;
 }
 
 /* ---- Plans ---- */
@@ -53,6 +111,7 @@ static struct plan move_if(bool worthwhile, uint64_t size)
     return (struct plan){worthwhile ? PLAN_MOVE : PLAN_NOTHING, size};
 }
 
+/* The wanted size, or the largest smaller step that max_bytes allows. */
 static struct plan plan_growth(const struct array *array, uint64_t wanted)
 {
     const uint64_t sizes[] = {wanted, size_doubled(array->size), size_grown_by_half(array->size)};
@@ -63,54 +122,47 @@ static struct plan plan_growth(const struct array *array, uint64_t wanted)
     return (struct plan){PLAN_NOTHING, 0};
 }
 
-/* A limit on bytes is not spent on haste. */
-static uint64_t size_ahead(const struct array *array, uint64_t due, uint64_t entries)
+/* Small tables grow fourfold, and so do those that a put_many is loading, except under max_bytes.
+ * That leaves a load of 2.6, at which no shrink is due even if no further key comes. */
+static uint64_t size_to_grow_to(const struct array *array, uint64_t due, uint64_t entries)
 {
-    if (array->size < QUADRUPLE_BELOW && !budget_limits_bytes(array->overflow.budget))
-        due = max_u64(due, size_round_up(4 * array->size));
-    while (size_is_crowded(due, entries) && due < LARGEST_SIZE &&
-           size_doubled(due) <= LARGEST_FACTOR * array->size)
-        due = size_doubled(due);
-    return due;
-}
-
-static bool verdict_stands(const struct array *array, struct census census)
-{
-    const struct verdict *verdict = &array->verdict;
-    return 2 * census_most(census) > atomic_load(&verdict->entries) &&
-           census.removes < atomic_load(&verdict->removes) + array->size / HEADS_PER_REMOVE;
+    const bool quadruples =
+        array->size < QUADRUPLE_BELOW || size_is_crowded(due, entries + tally_keys_to_come);
+    return quadruples && !budget_limits_bytes(array->overflow.budget)
+               ? max_u64(due, size_round_up(4 * array->size))
+               : due;
 }
 
 static struct plan plan_shrink(const struct array *array, uint64_t wanted, struct census census)
 {
     if (census_most(census) >= LONG_CHAIN) {
-        const uint32_t factor = atomic_load(&array->verdict.factor);
-        if (factor == 0 || !verdict_stands(array, census))
+        const uint32_t factor = atomic_load(&array->survey.factor);
+        if (factor == 0 || !survey_is_current(array, census))
             return (struct plan){PLAN_SURVEY, 0};
         wanted = max_u64(wanted, size_divided(array->size, factor));
     }
     return move_if(wanted < array->size && is_affordable(array, wanted), wanted);
 }
 
-static bool rebuild_pays(const struct array *array, uint64_t overflow_used)
+static bool rebuild_is_worthwhile(const struct array *array, uint64_t overflow_used)
 {
     return tally_overflow_bytes_for(array->size, array->shape, overflow_used) +
                tally_array_bytes(array) / WORTHWHILE_SHARE <
            atomic_load(&array->overflow.bytes);
 }
 
-/* An empty table goes all the way back to what it was when new, however little that saves. */
+/* An empty table goes back to its first size, however little that saves, so that any entry which
+ * would fit in a new table fits in it. */
 static struct plan plan_saving(const tally_table *table, const struct array *array, bool empty)
 {
     if (empty) {
-        const uint64_t size =
-            max_u64(size_divided(array->size, LARGEST_FACTOR), plan_first_size(table));
+        const uint64_t size = max_u64(size_divided(array->size, LARGEST_FACTOR), first_size(table));
         return move_if(tally_array_fixed_bytes(size, array->shape) < tally_array_bytes(array),
                        size);
     }
-    /* A full cache asks at every add, so one shard is consulted before all are. */
-    return move_if(rebuild_pays(array, overflow_estimate(&array->overflow, 0)) &&
-                       rebuild_pays(array, tally_overflow_used(&array->overflow)),
+    /* A full cache comes here at every add, so try the cheap estimate before summing all shards. */
+    return move_if(rebuild_is_worthwhile(array, overflow_estimate(&array->overflow, 0)) &&
+                       rebuild_is_worthwhile(array, tally_overflow_used(&array->overflow)),
                    array->size);
 }
 
@@ -125,13 +177,11 @@ struct plan tally_plan(const tally_table *table, enum aim aim)
     struct plan plan = {PLAN_NOTHING, 0};
     if (array == NO_ARRAY)
         return plan;
-    uint64_t coming = 0;
-    const bool is_loading = due != array->size && tally_forecast_sum(table, &coming);
     if (due > array->size)
-        plan = plan_growth(array, size_ahead(array, due, least + coming));
+        plan = plan_growth(array, size_to_grow_to(array, due, least));
     else if (atomic_load(&array->has_long_chain) && size_may_spread(array->size, least))
         plan = plan_growth(array, size_doubled(array->size));
-    if (plan.action == PLAN_NOTHING && due < array->size && !is_loading)
+    if (plan.action == PLAN_NOTHING && due < array->size)
         plan = plan_shrink(array, due, census);
     if (plan.action == PLAN_NOTHING && aim == SAVE_BYTES &&
         budget_limits_bytes(table_budget(table)))

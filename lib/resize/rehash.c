@@ -25,7 +25,8 @@ static void unlock_heads(const struct array *array, uint64_t first, uint64_t end
         head_unlock(array_head(array, i));
 }
 
-/* A mover holds several locks, so it only spins, and failing that leaves the group for later. */
+/* A mover holds several locks, so it must not sleep for one. It spins briefly, and then gives up.
+ */
 static ALWAYS_INLINE bool lock_heads(const struct array *array, uint64_t first, uint64_t end)
 {
     for (uint64_t i = first; i < end; i++) {
@@ -37,7 +38,8 @@ static ALWAYS_INLINE bool lock_heads(const struct array *array, uint64_t first, 
     return true;
 }
 
-/* Release: whoever sees the mark sees the whole of the new group. */
+/* This also unlocks the head. The release pairs with any load of the state: a thread that sees
+ * STATE_MOVED sees the whole of the new group. */
 static ALWAYS_INLINE void mark_moved(struct tally_head *head)
 {
     const bool is_awaited = head_state(head) & TALLY_AWAITED;
@@ -58,7 +60,7 @@ static OUT_OF_LINE bool copy_to_overflow(struct array *to, uint64_t index, uint6
     return true;
 }
 
-/* What the copying needs of a rehash, in registers. */
+/* The new array's fields, passed by value so that they stay in registers across atomic stores. */
 struct target {
     struct array *array;
     uint64_t *slots;
@@ -66,9 +68,9 @@ struct target {
     struct tally_shape shape;
 };
 
-/* A new head keeps the set of its slots that are in use where its version goes. That is quicker to
- * read than tags which have just been stored, and any number will do as a first version. False for
- * want of an overflow bucket. */
+/* While a new head is being filled, its version field is a bitmap of the slots in use. That is
+ * quicker to read back than tags which have just been stored, and any number will do as a first
+ * version. False for lack of an overflow bucket. */
 static ALWAYS_INLINE bool copy_entry(struct target to, const uint64_t *slot, unsigned tag)
 {
     const uint64_t hash = tally_mix(TALLY_LOAD(slot), to.seed);
@@ -100,22 +102,22 @@ static ALWAYS_INLINE bool copy_chain(const struct array *from, uint64_t index, s
     return true;
 }
 
-static ALWAYS_INLINE tally_status rehash_group(const struct rehash *rehash, struct target to,
-                                               uint64_t group, uint64_t *moved)
+static ALWAYS_INLINE enum progress rehash_group(const struct rehash *rehash, struct target to,
+                                                uint64_t group, uint64_t *moved)
 {
     const struct array *from = rehash->from;
     const uint64_t first = group * rehash->from_heads, end = first + rehash->from_heads;
     const uint64_t first_target = group * rehash->to_heads;
     const uint64_t end_target = first_target + rehash->to_heads;
     if (head_is_moved(array_head(from, first)))
-        return TALLY_OK;
-    /* Before locking, since the first touch of a huge page is slow. */
+        return ADVANCED;
+    /* Touch the new heads and slots before locking, since a fault on a huge page is slow. */
     for (uint64_t i = first_target; !rehash->to_is_reset && i < end_target; i++) {
         bucket_reset(array_bucket(to.array, i));
         TALLY_PUBLISH(array_bucket(to.array, i).slots, 0);
     }
     if (!lock_heads(from, first, end))
-        return TALLY_BUSY;
+        return BLOCKED;
     TALLY_SYNC_POINT(AFTER_GROUP_LOCKED);
 
     uint64_t copied = 0;
@@ -125,29 +127,30 @@ static ALWAYS_INLINE tally_status rehash_group(const struct rehash *rehash, stru
             unlock_heads(from, first, end);
             for (uint64_t target = first_target; target < end_target; target++)
                 tally_chain_discard(to.array, target);
-            return TALLY_NO_MEMORY;
+            return OUT_OF_MEMORY;
         }
     }
     TALLY_SYNC_POINT(AFTER_GROUP_COPIED);
     for (uint64_t i = first; i < end; i++)
         mark_moved(array_head(from, i));
     *moved += copied;
-    return TALLY_OK;
+    return ADVANCED;
 }
 
-static ALWAYS_INLINE tally_status rehash_groups(const struct rehash *rehash,
-                                                struct tally_shape shape, uint64_t first,
-                                                uint64_t end, uint64_t *moved)
+static ALWAYS_INLINE enum progress rehash_groups(const struct rehash *rehash,
+                                                 struct tally_shape shape, uint64_t first,
+                                                 uint64_t end, uint64_t *moved)
 {
     const struct target to = {rehash->to, rehash->to->slots, rehash->to->size, rehash->seed, shape};
-    tally_status status = TALLY_OK;
-    for (uint64_t group = first; group < end && status == TALLY_OK; group++)
-        status = rehash_group(rehash, to, group, moved);
-    return status;
+    enum progress progress = ADVANCED;
+    for (uint64_t group = first; group < end && progress == ADVANCED; group++)
+        progress = rehash_group(rehash, to, group, moved);
+    return progress;
 }
 
-tally_status tally_rehash_groups(const struct rehash *rehash, uint64_t first, uint64_t end,
-                                 uint64_t *moved)
+/* The copying is compiled apart for the commonest sizes of slot. */
+enum progress tally_rehash_groups(const struct rehash *rehash, uint64_t first, uint64_t end,
+                                  uint64_t *moved)
 {
     const struct tally_shape shape = rehash->from->shape;
     return shape.words == 1   ? rehash_groups(rehash, WORD_SHAPE, first, end, moved)

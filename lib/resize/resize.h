@@ -1,39 +1,44 @@
-/* When a table resizes, and who does the work.
+/* When a table resizes, and which thread does the work.
  *
- * No hot path asks whether a resize is due or running. A writer that takes an overflow bucket or
- * empties a chain, as many do just when the size is wrong, stops by here, and so does one whose
- * chain has moved. It starts a resize if one
- * is due, and moves one chunk of a running one. The helper thread finishes whatever the writers
- * leave. */
+ * No hot path asks whether a resize is due or running. A writer comes here only if it takes an
+ * overflow bucket or empties a chain, as many do when the size is wrong, or if its chain has moved.
+ * It starts a resize if one is due, and moves one chunk. The helper finishes what writers leave. */
 #ifndef TALLY_LIB_RESIZE_RESIZE_H
 #define TALLY_LIB_RESIZE_RESIZE_H
 
-#include "resize/forecast.h"
-#include "resize/migration.h"
 #include "resize/plan.h"
 
 /* ---- For writers, in their read section and with no chain locked ---- */
 
-void tally_resize_after_spill(tally_table *table, struct array *array, uint64_t index,
-                              unsigned depth);
-void tally_resize_after_drain(tally_table *table, const struct array *array, uint64_t index);
+/* After an add has given a chain its overflow bucket number `depth`, counted from 1. */
+void tally_resize_after_overflow(tally_table *table, struct array *array, uint64_t index,
+                                 unsigned depth);
 
-/* For a writer that has met a resize in any other way. */
+/* After a remove for which tally_chain_remove() returned true. */
+void tally_resize_after_remove(tally_table *table, const struct array *array, uint64_t index);
+
+/* Moves one chunk of the resize that is running or due. */
 void tally_resize_help(tally_table *table);
 
-/* Moves one chunk of the resize that is running or due, and goes on if that ends it. */
-enum progress tally_resize_review_for(tally_table *table, enum aim aim);
+/* After a limit has refused an entry that owns `bytes`. Tries to free some by resizing, and returns
+ * whether the write should be tried again. */
+bool tally_resize_make_room(tally_table *table, uint64_t bytes);
 
-static inline enum progress tally_resize_review(tally_table *table)
-{
-    return tally_resize_review_for(table, KEEP_FAST);
-}
+/* ---- For a writer under max_bytes, with the chain locked ---- */
 
-/* Closes it, and starts a shrink if the keys were fewer than it said. Needs no read section. */
-void tally_resize_after_forecast(tally_table *table, struct forecast *forecast);
+/* Whether the chain may take a new key, which the caller has already charged to the budget. */
+bool tally_resize_admits(const tally_table *table, struct array *array, uint64_t index);
 
-/* Resizes for as long as that is due and waits for nobody. For calls on the whole table, which take
- * as long as a survey or a rebuild anyway. */
-void tally_resize_settle(tally_table *table);
+/* ---- For calls on the whole table ---- */
+
+/* Does all the resizing that is due, unless that would mean waiting for another thread. */
+void tally_resize_catch_up(tally_table *table);
+
+/* For tally_free(): keeps resizing and compaction in the background out of the table from now on.
+ * True if either is still in it, so that it must be kept for a grace period. */
+bool tally_resize_close(tally_table *table);
+
+/* Frees the arrays of a table that nobody can reach, and all else that this layer gave it. */
+void tally_resize_free(tally_table *table);
 
 #endif

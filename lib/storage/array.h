@@ -11,10 +11,10 @@
 #include "storage/hash.h"
 #include "storage/overflow.h"
 
-/* What the last survey of an array found: see resize/survey.h. */
-struct verdict {
+/* What the last survey of an array found: see tally_plan_survey(). */
+struct survey_result {
     _Atomic uint64_t entries, removes; /* the table's counts as the survey ended */
-    _Atomic uint32_t factor;           /* the most that the array may shrink by; 0 for no verdict */
+    _Atomic uint32_t factor;           /* the most that the array may shrink by; 0 if unknown */
 };
 
 /* The first three fields, and the size of the whole, are those of struct tally_array. */
@@ -28,12 +28,14 @@ struct array {
     _Atomic(struct array *) successor;
     _Atomic(struct resize *) resize;
     struct overflow_pool overflow;
-    struct verdict verdict;
+    struct survey_result survey;
+    /* Charged to the budget in advance, for the array that will replace this one. */
+    _Atomic uint64_t prepaid_bytes;
     /* Small arrays that the table grew out of, which are freed with this one: see migration.c. */
     struct array *outgrown;
     _Atomic uint64_t outgrown_bytes;
     _Atomic bool has_long_chain; /* an add has made one of LONG_CHAIN different words */
-    _Atomic bool is_shrinking;   /* so that adds pay tolls: see resize/room.c */
+    _Atomic bool is_shrinking;   /* see tally_resize_admits() */
     char padding[30];
 };
 
@@ -74,6 +76,17 @@ uint64_t tally_array_fixed_bytes(uint64_t size, struct tally_shape shape);
 
 /* The block, the overflow buckets and the outgrown arrays together. */
 uint64_t tally_array_bytes(const struct array *array);
+
+/* Adds to prepaid_bytes. False if the budget refuses. */
+static inline bool array_prepay(struct array *array, uint64_t bytes)
+{
+    if (bytes == 0)
+        return true;
+    if (!budget_take_bytes(array->overflow.budget, bytes))
+        return false;
+    atomic_fetch_add(&array->prepaid_bytes, bytes);
+    return true;
+}
 
 static inline struct tally_head *array_head(const struct array *array, uint64_t index)
 {

@@ -41,7 +41,6 @@ struct overflow_pool {
     _Atomic uint32_t segments;
     _Atomic uint64_t bytes;
     _Atomic uint64_t movers_bytes; /* those of `bytes` that were allocated for movers */
-    _Atomic uint64_t tolls;        /* paid by writers towards the pool that will replace this one */
 };
 
 /* Who wants an overflow bucket. If the pool must grow for it, a writer pays the budget and may be

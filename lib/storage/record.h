@@ -1,5 +1,5 @@
 /* Memory that an entry owns outside its slot: a long string key, or a map's large entry. A record
- * is aligned to 8, and may be moved: see resize/relocate.h. */
+ * is aligned to 8, and may be moved: see resize/compaction.h. */
 #ifndef TALLY_LIB_STORAGE_RECORD_H
 #define TALLY_LIB_STORAGE_RECORD_H
 
@@ -36,18 +36,6 @@ static inline struct retired record_retirement(struct record *record)
     return record->is_cell ? (struct retired){tally_record_release_cell, record,
                                               as_pointer(RELEASE_DOES_NOT_TOUCH | record->bytes)}
                            : (struct retired){tally_release_with_free, record, NULL};
-}
-
-static inline bool record_should_move(const struct record *record)
-{
-    return record->is_cell && tally_cell_should_move(record, record->bytes);
-}
-
-/* For one that should move. NULL for lack of memory. */
-static inline struct record *record_copy_packed(const struct record *record)
-{
-    struct record *copy = tally_cell_new_packed(record->bytes);
-    return copy ? memcpy(copy, record, record->bytes) : NULL;
 }
 
 #endif

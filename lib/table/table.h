@@ -47,7 +47,7 @@ struct tally_table {
     const char *file;
     int line;
     _Atomic uint32_t floor;            /* the size that `capacity` asks for, in heads */
-    _Atomic(struct stop *) compaction; /* or NULL: see resize/compaction.c */
+    _Atomic(struct listing *) compaction; /* or NULL: see resize/compaction.c */
 };
 
 _Static_assert(offsetof(tally_table, array) == offsetof(struct tally_front, array) &&
@@ -56,8 +56,8 @@ _Static_assert(offsetof(tally_table, array) == offsetof(struct tally_front, arra
                    offsetof(tally_table, counters) == offsetof(struct tally_front, directory),
                "inlined calls read it");
 
-/* Bits of `flags`, besides ADDING_A_LINE: see resize/pending.c and profile.h. */
-enum { TOUCHED_BY_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
+/* Bits of `flags`, besides ADDING_A_LINE: see resize/background.h and profile.h. */
+enum { KNOWN_TO_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
 
 _Static_assert(sizeof(struct tally_table) <= 248, "with malloc's header, an empty table takes 256");
 

@@ -170,7 +170,7 @@ static void refill_behind_a_shrinker(enum sync_point point)
     /* The first decision is only to survey. */
     do
         ck_assert_uint_eq(actor_run(MOVER, AT(point), 1), point);
-    while (table_array(table)->verdict.factor == 0);
+    while (table_array(table)->survey.factor == 0);
     mover_must_stop = true;
     while (tally_count(table) < SEVERAL_CHUNKS * 3 / 4)
         add_next();

@@ -191,7 +191,8 @@ START_TEST(a_long_batch_grows_to_a_usual_size_in_fewer_steps)
     /* The size that single puts end at varies with the seed, over the loads from 3.75 up. */
     ck_assert_uint_le(batched.statistics.buckets, 4 * LOAD / 15);
     ck_assert_uint_ge(batched.statistics.buckets, LOAD / 10);
-    ck_assert_uint_lt(2 * batched.growths, singly.growths);
+    /* Three of its steps are fourfold, where single puts double. */
+    ck_assert_uint_le(batched.growths + 2, singly.growths);
 }
 END_TEST
 
