@@ -12,6 +12,8 @@ void tally_wait_log_add(struct wait_log *log, uint32_t thread_number, enum wait_
     if (held < period_at(now) &&
         atomic_compare_exchange_strong(&current->period, &held, period_at(now))) {
         relaxed_store(&current->writers, 0);
+        relaxed_store(&current->pieces, 0);
+        relaxed_store(&current->first_began, now - nanoseconds);
         for (enum wait_kind each = 0; each < WAIT_KINDS; each++)
             relaxed_store(&current->waited[each], 0);
     }
@@ -19,6 +21,8 @@ void tally_wait_log_add(struct wait_log *log, uint32_t thread_number, enum wait_
     if (!(relaxed_load(&current->writers) & writer))
         atomic_fetch_or(&current->writers, writer);
     atomic_fetch_add(&current->waited[kind], nanoseconds);
+    atomic_fetch_add(&current->pieces, 1);
+    relaxed_store(&current->last_ended, now);
     atomic_fetch_add(&log->total, nanoseconds);
 }
 
@@ -33,15 +37,25 @@ static uint64_t add_period(struct wait_sums *sums, const struct wait_log *log, u
     return relaxed_load(&found->writers);
 }
 
-struct wait_sums tally_wait_logs_read(const struct wait_log *one, const struct wait_log *other,
+/* Writers that keep meeting show by their waits when they were active, so a brief storm is not lost
+ * in the rest of its period. A few waits show nothing of the kind. Nor does throttling, which
+ * begins only once a backlog has filled. */
+struct wait_sums tally_wait_logs_read(const struct wait_log *chains, const struct wait_log *freeing,
                                       uint64_t start, uint64_t now)
 {
+    enum { MANY_PIECES = 100 };
     struct wait_sums sums = {0};
     for (uint64_t period = period_at(start); period <= period_at(now); period++) {
-        const uint64_t writers = add_period(&sums, one, period) | add_period(&sums, other, period);
-        sums.active +=
-            (uint64_t)__builtin_popcountll(writers) *
-            time_from(max_u64(start, (period - 1) * PERIOD), min_u64(now, period * PERIOD));
+        const uint64_t throttled = add_period(&sums, freeing, period);
+        const uint64_t writers = throttled | add_period(&sums, chains, period);
+        uint64_t from = max_u64(start, (period - 1) * PERIOD),
+                 until = min_u64(now, period * PERIOD);
+        const struct wait_period *met = &chains->periods[period % RECENT_PERIODS];
+        if (!throttled && relaxed_load(&met->pieces) >= MANY_PIECES) {
+            from = max_u64(from, relaxed_load(&met->first_began));
+            until = min_u64(until, relaxed_load(&met->last_ended));
+        }
+        sums.active += (uint64_t)__builtin_popcountll(writers) * time_from(from, until);
     }
     return sums;
 }

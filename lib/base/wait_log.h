@@ -31,6 +31,7 @@ struct wait_log {
         _Atomic uint64_t period;
         _Atomic uint64_t writers; /* a bit for each that waited: its thread's number modulo 64 */
         _Atomic uint64_t waited[WAIT_KINDS];
+        _Atomic uint64_t pieces, first_began, last_ended;
     } periods[RECENT_PERIODS];
 };
 
@@ -46,11 +47,11 @@ void tally_wait_log_add(struct wait_log *log, uint32_t thread_number, enum wait_
 
 struct wait_sums {
     uint64_t waited[WAIT_KINDS];
-    uint64_t active; /* the length of each period, times the writers that waited in it */
+    uint64_t active; /* the busy part of each period, times the writers that waited in it */
 };
 
 /* Of the periods from the time `start` until `now`, in a table's two logs. */
-struct wait_sums tally_wait_logs_read(const struct wait_log *one, const struct wait_log *other,
+struct wait_sums tally_wait_logs_read(const struct wait_log *chains, const struct wait_log *freeing,
                                       uint64_t start, uint64_t now);
 
 #endif

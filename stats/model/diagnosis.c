@@ -15,13 +15,14 @@ enum {
     FEWEST_REVERSALS = 4,           /* two rounds of growing and shrinking */
     FEWEST_MOVED = 100000,          /* entries: a few milliseconds of work */
     FEWEST_REFUSALS = 20,
+    FEWEST_COLLISIONS = 50,
     FEWEST_HOT_COLLISIONS = 5000,
     FULL_SPEED = 500000, /* writes a second */
 };
 
 /* Waiting is a finding once it takes this share of the writers' time, and this long in all. */
 #define LEAST_SHARE_LOST 0.2
-#define LEAST_SECONDS_LOST 0.25
+#define LEAST_SECONDS_LOST 0.1
 
 static tally_finding *find(tally_diagnosis *diagnosis, tally_fault fault)
 {
@@ -217,7 +218,8 @@ static bool cache_line_is_contended(const tally_snapshot *table)
 static void check_contention(tally_snapshot *table)
 {
     const tally_recent *recent = &table->recent;
-    const bool often_meet = recent->collisions >= recent->writes / 20;
+    const bool often_meet =
+        recent->collisions >= FEWEST_COLLISIONS && recent->collisions >= recent->writes / 20;
     const double blocked = recent->long_lock_wait, hot = recent->hot_lock_wait;
     const double lost = often_meet ? recent->lock_wait : blocked + hot;
     if (!is_costly(recent, lost) && !cache_line_is_contended(table))

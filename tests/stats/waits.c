@@ -107,6 +107,21 @@ START_TEST(waits_for_chains_are_judged_by_the_time_lost)
 }
 END_TEST
 
+/* Again if the test was kept from the processor, or the storm fell across two periods. */
+START_TEST(a_brief_storm_is_not_lost_in_a_calm_period)
+{
+    const struct subject subject = table_of_keys();
+    do {
+        skip_seconds(11);
+        for (int round = 0; round < 60; round++)
+            wait_for_key(subject, 0, 3);
+        skip_seconds(3);
+    } while (snapshot_of(subject.table, 0)->diagnosis.count == 0);
+    only_finding(subject.table, TALLY_CONTENDED_KEY);
+    tally_free(subject.table);
+}
+END_TEST
+
 /* ---- Freeing ---- */
 
 static size_t over_the_bound(const void *object, void *context)
@@ -214,6 +229,7 @@ void add_wait_tests(TCase *tests)
     tcase_add_test(tests, spins_and_yields_are_waiting_too);
     tcase_add_loop_test(tests, waits_for_chains_are_judged_by_the_time_lost, 0,
                         sizeof patterns / sizeof *patterns);
+    tcase_add_test(tests, a_brief_storm_is_not_lost_in_a_calm_period);
     tcase_add_loop_test(tests, a_slow_release_function_is_found, 0, 2);
     tcase_add_test(tests, a_small_table_is_tracked_for_being_throttled);
     tcase_add_test(tests, readers_that_hold_up_a_writer_are_found);
