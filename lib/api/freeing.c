@@ -1,12 +1,12 @@
 /* The public calls on read sections and deferred freeing. */
 #include <tally/table.h>
 
-#include "base/loans.h"
 #include "base/misuse.h"
+#include "base/scratch.h"
 #include "base/spawn.h"
 #include "rcu/helper.h"
 #include "rcu/retire.h"
-#include "rcu/section.h"
+#include "rcu/thread.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static OUT_OF_LINE void lock_slowly(void)
 
 void tally_read_lock(void)
 {
-    loans_hold();
+    scratch_pin();
     if (thread_is_fast())
         section_enter();
     else
@@ -29,18 +29,18 @@ void tally_read_lock(void)
 
 static OUT_OF_LINE void unlock_slowly(void)
 {
-    if (!loans_are_held())
+    if (!scratch_is_pinned())
         tally_misuse("tally_read_unlock", "no read section is open");
     section_leave();
-    loans_release();
-    settle_if_due();
+    scratch_unpin();
+    throttle_if_due();
 }
 
 void tally_read_unlock(void)
 {
-    if (thread_is_fast() && LIKELY(!tally_thread.must_settle && loans_are_held())) {
+    if (thread_is_fast() && LIKELY(!tally_thread.must_settle && scratch_is_pinned())) {
         section_leave();
-        loans_release();
+        scratch_unpin();
     } else {
         unlock_slowly();
     }
@@ -64,8 +64,8 @@ tally_status tally_defer(void (*function)(void *pointer), void *pointer)
     tally_thread.writes++; /* so that a loop around the call stops to settle */
     struct retired item = {.release = call_deferred, .object = pointer};
     memcpy(&item.context, &function, sizeof function);
-    const bool retired = tally_retire_for_thread(&item, (struct weight){.items = 1});
-    settle_if_due();
+    const bool retired = tally_retire_for_thread(&item, (struct amount){.items = 1});
+    throttle_if_due();
     return retired ? TALLY_OK : TALLY_NO_MEMORY;
 }
 

@@ -49,7 +49,7 @@ void tally_inline_finish(const tally_table *table, struct tally_head *head, uint
         tally_note_insert(table, line, word, tally_mix(word, table->seed));
     if (follow_ups & TALLY_NOTE_REMOVE)
         tally_note_erase(table, line, tally_mix(word, table->seed));
-    settle_if_due();
+    throttle_if_due();
     /* Without a helper thread, writers do all the freeing. This brings the thread's next add or
      * remove here too. */
     if (UNLIKELY(tally_thread.must_settle) && line)

@@ -97,7 +97,7 @@ static tally_status transfer_all(const struct transfer *transfer)
         status = transfer_step(transfer, &step);
         section_leave();
         tally_walk_step_end(&step);
-        settle_if_due();
+        throttle_if_due();
     } while (walked == TALLY_MORE && status == TALLY_OK);
     return status == TALLY_OK ? walked : status;
 }

@@ -232,7 +232,7 @@ static const char *lend_key(struct tally_string key, bool in_section)
 {
     if (in_section && !key_is_short(key.length))
         return key.bytes;
-    char *loan = tally_loan(key.length + 1);
+    char *loan = tally_scratch_alloc(key.length + 1);
     return loan ? memcpy(loan, key.bytes, key.length + 1) : NULL;
 }
 

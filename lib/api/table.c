@@ -263,21 +263,21 @@ tally_table *(tally_obj_new)(const tally_options *options)
 
 /* ---- Freeing ---- */
 
-static struct weight waiting_in(const tally_table *table)
+static struct amount waiting_in(const tally_table *table)
 {
     const struct backlog *backlog = atomic_load(&table->backlog);
-    return backlog ? backlog_weight(backlog) : (struct weight){0};
+    return backlog ? backlog_amount(backlog) : (struct amount){0};
 }
 
-static struct weight weight_of(const tally_table *table)
+static struct amount weight_of(const tally_table *table)
 {
-    const struct weight waiting = waiting_in(table);
+    const struct amount waiting = waiting_in(table);
     section_enter();
     const uint64_t bytes = sizeof *table + tally_array_bytes(table_array(table));
     section_leave();
-    return (struct weight){
+    return (struct amount){
         1 + tally_count(table) + waiting.items,
-        min_u64(bytes + tally_table_literal_bytes(table) + waiting.bytes, HEAVIEST_ITEM)};
+        min_u64(bytes + tally_table_literal_bytes(table) + waiting.bytes, MOST_ITEM_BYTES)};
 }
 
 static void destroy(tally_table *table)
@@ -308,7 +308,7 @@ static void release_rest(void *backlog, void *unused)
 {
     (void)unused;
     tally_release_rest(backlog);
-    tally_backlog_drop(backlog);
+    tally_backlog_unref(backlog);
 }
 
 void tally_free(tally_table *table)
@@ -328,15 +328,15 @@ void tally_free(tally_table *table)
     if (helper_inside || table->policy->release) {
         tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, weight_of(table));
     } else {
-        const struct weight waiting = waiting_in(table);
+        const struct amount waiting = waiting_in(table);
         if (waiting.items > 0) {
             struct backlog *backlog = atomic_load(&table->backlog);
-            tally_backlog_hold(backlog);
+            tally_backlog_ref(backlog);
             tally_retire_for_thread(&(struct retired){release_rest, backlog, NULL}, waiting);
         }
         destroy(table);
     }
-    settle_if_due();
+    throttle_if_due();
 }
 
 /* ---- Calls ---- */

@@ -2,6 +2,8 @@
 #ifndef TALLY_LIB_BASE_COMPILER_H
 #define TALLY_LIB_BASE_COMPILER_H
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <tally/inline/attempt.h>
@@ -65,6 +67,29 @@ static inline unsigned lowest_bit(uint64_t number)
 static inline uint64_t divide_up(uint64_t number, uint64_t divisor)
 {
     return (number + divisor - 1) / divisor;
+}
+
+static inline uint64_t relaxed_load(const _Atomic uint64_t *word)
+{
+    return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+static inline void relaxed_store(_Atomic uint64_t *word, uint64_t value)
+{
+    atomic_store_explicit(word, value, memory_order_relaxed);
+}
+
+static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
+{
+    uint64_t seen = relaxed_load(highest);
+    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value)) {
+    }
+}
+
+/* For a word that only this thread writes. The store is a release. */
+static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
+{
+    tally_add_own(as_pointer(as_bits(own)), amount);
 }
 
 #endif

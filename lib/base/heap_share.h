@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_BASE_HEAP_SHARE_H
 #define TALLY_LIB_BASE_HEAP_SHARE_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 struct heap_share {
     _Atomic int64_t bytes; /* short of what threads have yet to report, so it can be negative */

@@ -1,9 +1,9 @@
 lib_sources += files(
-  'loans.c',
   'heap_share.c',
   'lock.c',
   'misuse.c',
   'pages.c',
+  'scratch.c',
   'spawn.c',
   'wait.c',
   'wait_log.c',

@@ -1,6 +1,6 @@
 #include "base/wait.h"
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "base/wait_log.h"
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 /* A piece that another thread adds just as this one clears the period is lost, which is too rare to
  * be worth a lock. */

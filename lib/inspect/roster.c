@@ -1,6 +1,6 @@
 #include "inspect/roster.h"
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 #include "storage/hash.h"
 
 struct roster tally_roster;

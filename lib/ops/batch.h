@@ -237,7 +237,7 @@ static ALWAYS_INLINE size_t write_run(tally_table *table, struct key_batch batch
     while (run.finished < count && *status == TALLY_OK)
         *status = write_up_to(&run, batch, advance(&run, batch));
     call_end();
-    settle_if_due();
+    throttle_if_due();
     return run.finished;
 }
 

@@ -43,7 +43,7 @@ void tally_dispose_of_table(tally_table *table)
     tally_resize_free(table);
     tally_counters_free(&table->counters);
     if (atomic_load(&table->backlog))
-        tally_backlog_drop(atomic_load(&table->backlog));
+        tally_backlog_unref(atomic_load(&table->backlog));
     if (table_profile(table)) {
         for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
             tally_resize_log_release(table_profile(table)->logs[i]);

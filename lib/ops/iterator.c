@@ -185,7 +185,7 @@ struct entry tally_iterator_check_next(struct iterator *iterator)
             entry = look_up_twin(iterator, copies_at(copies, iterator->next_twin++));
         } else {
             section_leave();
-            settle_if_due();
+            throttle_if_due();
             section_enter();
             entry = look_up(iterator, iterator->next++);
         }
@@ -240,5 +240,5 @@ void tally_iterator_end(struct iterator *iterator)
     unpacker_end(&iterator->unpacker);
     section_leave();
     tally_walk_step_end(&iterator->step);
-    settle_if_due();
+    throttle_if_due();
 }

@@ -25,15 +25,15 @@ bool tally_unpacker_begin(struct unpacker *unpacker, const tally_table *table,
                           const struct copies *copies)
 {
     *unpacker = (struct unpacker){table->seed, NULL};
-    if (table_format(table)->form != FORM_STRING || !loans_are_held())
+    if (table_format(table)->form != FORM_STRING || !scratch_is_pinned())
         return true;
     size_t bytes = 0;
     for (size_t i = 0; i < copies->count; i++) {
         const struct entry entry = copies_at(copies, i);
         bytes += entry_record(FORM_STRING, entry) ? 0 : short_key_length(entry) + 1;
     }
-    unpacker->loan = tally_loan(bytes);
+    unpacker->loan = tally_scratch_alloc(bytes);
     if (unpacker->loan)
-        loans_hold(); /* in case a visit ends the program's section */
+        scratch_pin(); /* in case a visit ends the program's section */
     return unpacker->loan != NULL;
 }

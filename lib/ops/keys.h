@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_OPS_KEYS_H
 #define TALLY_LIB_OPS_KEYS_H
 
-#include "base/loans.h"
+#include "base/scratch.h"
 #include "storage/string_key.h"
 #include "table/table.h"
 
@@ -216,7 +216,7 @@ static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task ta
 
 /* A short string is stored packed, so a walk unpacks a copy for each visit. If the program has a
  * read section open around the walk, the copies must last until that ends. They then go in memory
- * from tally_loan(). */
+ * from tally_scratch_alloc(). */
 struct unpacker {
     uint64_t seed;
     char *loan; /* room for the keys to come, or NULL if they need not outlast their visits */
@@ -267,7 +267,7 @@ static ALWAYS_INLINE const void *map_key_of(const struct slot_format *format,
 static inline void unpacker_end(const struct unpacker *unpacker)
 {
     if (unpacker->loan)
-        loans_release();
+        scratch_unpin();
 }
 
 #endif

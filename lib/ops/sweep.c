@@ -74,7 +74,7 @@ static bool sweep_entry(struct iterator *iterator, struct entry entry, void *con
     /* We are in the walk's read section. If there were no memory to retire what the entry owns, we
      * could not wait for a grace period instead, and would leak it. */
     sweep->lacks_memory = (entry_record(format->form, entry) || table->policy->release) &&
-                          !tally_batch_reserve_is_ample();
+                          !tally_bundle_reserve_is_ample();
     if (sweep->lacks_memory)
         return false;
     if (table->kind != TALLY_MAP_KIND)

@@ -433,6 +433,6 @@ tally_status tally_write(tally_table *table, const struct request *request)
             tally_resize_help(table);
     }
     retire_parts(table, &write.parts, request->owner);
-    settle_if_due();
+    throttle_if_due();
     return write.status;
 }

@@ -5,8 +5,8 @@
 #include "base/misuse.h"
 #include "rcu/grace.h"
 #include "rcu/heap_trim.h"
-#include "rcu/section.h"
 #include "rcu/stalls.h"
+#include "rcu/thread.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -26,7 +26,7 @@ static CDS_LIST_HEAD(releasing_backlogs);
 static uint64_t queued_count, turns_taken;
 struct releases tally_releases;
 static struct {
-    struct batch_of_one batches[RESERVE_BATCHES];
+    struct bundle_of_one batches[RESERVE_BATCHES];
     struct batch *returned;
     uint32_t ever_used;
     _Atomic uint32_t in_use;
@@ -56,12 +56,12 @@ struct backlog *tally_backlog_new(bool any_thread_may_release)
     return backlog;
 }
 
-void tally_backlog_hold(struct backlog *backlog)
+void tally_backlog_ref(struct backlog *backlog)
 {
     atomic_fetch_add(&backlog->references, 1);
 }
 
-void tally_backlog_drop(struct backlog *backlog)
+void tally_backlog_unref(struct backlog *backlog)
 {
     race_checker_publish(backlog);
     if (atomic_fetch_sub(&backlog->references, 1) == 0) {
@@ -71,9 +71,9 @@ void tally_backlog_drop(struct backlog *backlog)
     }
 }
 
-static struct weight weight_add(struct shared_weight *total, struct weight more)
+static struct amount weight_add(struct atomic_amount *total, struct amount more)
 {
-    return (struct weight){atomic_fetch_add(&total->items, more.items) + more.items,
+    return (struct amount){atomic_fetch_add(&total->items, more.items) + more.items,
                            atomic_fetch_add(&total->bytes, more.bytes) + more.bytes};
 }
 
@@ -141,7 +141,7 @@ struct batch *tally_batch_new(uint16_t room)
     return batch;
 }
 
-bool tally_batch_reserve_is_ample(void)
+bool tally_bundle_reserve_is_ample(void)
 {
     return atomic_load(&reserve.in_use) < RESERVE_BATCHES / 2;
 }
@@ -163,14 +163,14 @@ static void batch_free(struct batch *batch)
     lock_release(&lock);
 }
 
-struct weight tally_batch_open(struct batch *batch, struct backlog *backlog, struct weight charge)
+struct amount tally_batch_open(struct batch *batch, struct backlog *backlog, struct amount charge)
 {
     *batch = (struct batch){.backlog = backlog,
                             .charge = charge,
                             .unspent = charge,
                             .generation = own_generation(),
                             .room = batch->room};
-    tally_backlog_hold(backlog);
+    tally_backlog_ref(backlog);
     atomic_fetch_add(&unreleased[batch->generation % GENERATIONS], 1);
     return weight_add(&backlog->charged, charge);
 }
@@ -348,7 +348,7 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
 static void finish_batch(struct batch *batch)
 {
     struct backlog *backlog = batch->backlog;
-    ASSERT(backlog->releasing == batch && !weight_exceeds(batch->charge, backlog_weight(backlog)));
+    ASSERT(backlog->releasing == batch && !weight_exceeds(batch->charge, backlog_amount(backlog)));
     lock_acquire(&lock);
     weight_add(&backlog->released, batch->charge);
     tally_releases.ever.items += batch->count;
@@ -364,7 +364,7 @@ static void finish_batch(struct batch *batch)
     if (dry && atomic_load(&backlog->waiters) > 0)
         tally_futex_wake(&backlog->wakeups, INT_MAX);
     batch_free(batch);
-    tally_backlog_drop(backlog);
+    tally_backlog_unref(backlog);
     atomic_fetch_sub(&batches_being_freed, 1);
 }
 
@@ -413,7 +413,7 @@ bool tally_release_rest(struct backlog *backlog)
         progress = relaxed_load(&backlog->progress);
     }
     race_checker_observe(unreleased);
-    return backlog_weight(backlog).items == 0;
+    return backlog_amount(backlog).items == 0;
 }
 
 void tally_release_progress(void)

@@ -18,47 +18,47 @@
 #include <urcu/list.h>
 
 /* The two measures in which a backlog is bounded. */
-struct weight {
+struct amount {
     uint64_t items, bytes;
 };
 
 /* What an item weighs at most, so that sums over the life of a process hardly ever wrap. */
-#define HEAVIEST_ITEM (UINT64_C(1) << 36)
+#define MOST_ITEM_BYTES (UINT64_C(1) << 36)
 
-struct shared_weight {
+struct atomic_amount {
     _Atomic uint64_t items, bytes;
 };
 
-static inline struct weight weight_read(const struct shared_weight *total)
+static inline struct amount weight_read(const struct atomic_amount *total)
 {
-    return (struct weight){atomic_load(&total->items), atomic_load(&total->bytes)};
+    return (struct amount){atomic_load(&total->items), atomic_load(&total->bytes)};
 }
 
-static inline bool weight_exceeds(struct weight total, struct weight limit)
+static inline bool weight_exceeds(struct amount total, struct amount limit)
 {
     return total.items > limit.items || total.bytes > limit.bytes;
 }
 
 /* Stops at 0. */
-static inline struct weight weight_less(struct weight total, struct weight taken)
+static inline struct amount weight_less(struct amount total, struct amount taken)
 {
-    return (struct weight){total.items - min_u64(total.items, taken.items),
+    return (struct amount){total.items - min_u64(total.items, taken.items),
                            total.bytes - min_u64(total.bytes, taken.bytes)};
 }
 
-static inline struct weight weight_sum(struct weight one, struct weight other)
+static inline struct amount weight_sum(struct amount one, struct amount other)
 {
-    return (struct weight){one.items + other.items, one.bytes + other.bytes};
+    return (struct amount){one.items + other.items, one.bytes + other.bytes};
 }
 
-static inline struct weight weight_scaled(struct weight weight, uint64_t times, uint64_t over)
+static inline struct amount weight_scaled(struct amount weight, uint64_t times, uint64_t over)
 {
-    return (struct weight){weight.items * times / over, weight.bytes * times / over};
+    return (struct amount){weight.items * times / over, weight.bytes * times / over};
 }
 
 /* What a backlog was charged for one batch, and for all that it has ever had, up to that one. */
 struct ticket {
-    struct weight own, total;
+    struct amount own, total;
 };
 
 struct retired {
@@ -75,13 +75,13 @@ struct retired {
 struct batch {
     struct batch *next;
     struct backlog *backlog; /* with a reference */
-    struct weight charge, unspent;
+    struct amount charge, unspent;
     uint64_t generation; /* see below */
     uint16_t room, count, done;
     uint8_t age_class;
 };
 
-struct batch_of_one {
+struct bundle_of_one {
     struct batch batch;
     struct retired item;
 };
@@ -101,7 +101,7 @@ struct opening {
 
 /* All zeros is an empty one. */
 struct backlog {
-    struct shared_weight charged, released;  /* ever */
+    struct atomic_amount charged, released;  /* ever */
     _Atomic uint64_t lanes;                  /* a bit for each lane that has retired to it */
     _Atomic uint64_t progress;               /* advances as its items are released */
     _Atomic uint64_t last_stall, rest_until; /* see throttle.c, like the next four */
@@ -125,12 +125,12 @@ struct backlog {
 
 /* NULL for lack of memory. Its owner drops it like any other holder, and the last frees it. */
 struct backlog *tally_backlog_new(bool any_thread_may_release);
-void tally_backlog_hold(struct backlog *backlog);
-void tally_backlog_drop(struct backlog *backlog);
+void tally_backlog_ref(struct backlog *backlog);
+void tally_backlog_unref(struct backlog *backlog);
 
-static inline struct weight backlog_weight(const struct backlog *backlog)
+static inline struct amount backlog_amount(const struct backlog *backlog)
 {
-    const struct weight released = weight_read(&backlog->released);
+    const struct amount released = weight_read(&backlog->released);
     return weight_less(weight_read(&backlog->charged), released);
 }
 
@@ -147,10 +147,10 @@ static inline struct wait_log *backlog_waits(const struct backlog *backlog)
 struct batch *tally_batch_new(uint16_t room);
 
 /* Whether the reserve is still half full. */
-bool tally_batch_reserve_is_ample(void);
+bool tally_bundle_reserve_is_ample(void);
 
 /* Charges an empty batch to a backlog. Returns all that the backlog has ever been charged. */
-struct weight tally_batch_open(struct batch *batch, struct backlog *backlog, struct weight charge);
+struct amount tally_batch_open(struct batch *batch, struct backlog *backlog, struct amount charge);
 
 /* Queues a list of batches whose grace period has ended. None was opened before `oldest`. */
 void tally_batches_ripen(struct batch *list, uint64_t oldest);
@@ -203,7 +203,7 @@ uint64_t tally_backlog_standstill(struct backlog *backlog);
 
 /* Under the lock in backlog.c. */
 extern INTERNAL struct releases {
-    struct weight ever;
+    struct amount ever;
     /* For the age of the oldest ripe batch, without a search. Batches join the newer of two
      * classes, and the classes change places whenever the older is empty. */
     struct age_class {
@@ -212,7 +212,7 @@ extern INTERNAL struct releases {
 } tally_releases;
 
 struct release_totals {
-    struct weight released; /* items and their bytes, ever, without what was charged in advance */
+    struct amount released; /* items and their bytes, ever, without what was charged in advance */
     uint64_t oldest; /* no ripe batch was opened before this time; UINT64_MAX if there is none */
 };
 

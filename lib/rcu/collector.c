@@ -86,7 +86,7 @@ struct backlog_totals tally_backlog_totals(const struct backlog_state *state, ui
     const struct release_totals ripe = tally_release_totals(state->releases);
     const uint64_t in_grace_period = atomic_load(state->oldest_waiting);
     const struct lane_totals lanes = tally_lane_totals(state->lanes, threads);
-    const struct weight total = weight_less(lanes.retired, ripe.released);
+    const struct amount total = weight_less(lanes.retired, ripe.released);
     const uint64_t oldest = min_u64(min_u64(ripe.oldest, in_grace_period), lanes.oldest);
     return (struct backlog_totals){total.items, total.bytes,
                                    total.items > 0 ? max_u64(time_from(oldest, now), 1) : 0};

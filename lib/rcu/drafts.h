@@ -14,7 +14,7 @@
 #ifndef TALLY_LIB_RCU_DRAFTS_H
 #define TALLY_LIB_RCU_DRAFTS_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 struct tally_draft *tally_draft_of(uint32_t thread_number);
 

@@ -1,8 +1,8 @@
 #include "rcu/grace.h"
 
 #include "base/wait.h"
-#include "rcu/section.h"
 #include "rcu/stalls.h"
+#include "rcu/thread.h"
 
 #include <urcu/arch.h>
 

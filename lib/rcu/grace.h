@@ -9,7 +9,7 @@
 #ifndef TALLY_LIB_RCU_GRACE_H
 #define TALLY_LIB_RCU_GRACE_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 #include <stdbool.h>
 

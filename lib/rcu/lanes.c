@@ -31,7 +31,7 @@ static struct batch *open_batch_of(const struct lane *lane, const struct opening
 }
 
 static void append(struct lane *lane, struct batch *batch, const struct retired *item,
-                   struct weight weight)
+                   struct amount weight)
 {
     ASSERT(batch->count < batch->room && !weight_exceeds(weight, batch->unspent));
     batch_items(batch)[batch->count++] = *item;
@@ -41,7 +41,7 @@ static void append(struct lane *lane, struct batch *batch, const struct retired 
     lane->retired.bytes += weight.bytes;
 }
 
-bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight)
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct amount weight)
 {
     struct lane *lane = &tally_lanes[own_lane()];
     const struct opening *opening = opening_for(own_lane(), backlog);
@@ -69,8 +69,8 @@ static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t
     return room;
 }
 
-bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
-                     struct weight share, struct batch *batch, struct ticket *ticket)
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct amount weight,
+                     struct amount share, struct batch *batch, struct ticket *ticket)
 {
     struct lane *lane = &tally_lanes[own_lane()];
     uint8_t homeless = 0;
@@ -85,7 +85,7 @@ bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct
             return false;
     }
     const uint64_t bytes_to_come = (batch->room - 1U) * max_u64(2 * weight.bytes, USUAL_BYTES);
-    const struct weight charge = {
+    const struct amount charge = {
         batch->room * weight.items,
         max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
 

@@ -11,7 +11,7 @@ enum { LANES = 64 };
 
 extern INTERNAL struct lane {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct weight retired;
+    struct amount retired;
     struct batch *first, *last;
     uint64_t first_opened;
     uint64_t round;
@@ -29,12 +29,12 @@ static inline uint32_t lanes_used(void)
 }
 
 /* Adds an item to the lane's open batch for this backlog. False if there is none with room. */
-bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct weight weight);
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct amount weight);
 
 /* Opens a batch with the item in it, and charges `share` at most for the room that is left. Takes
  * `batch` if it is not NULL. False for lack of memory. */
-bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct weight weight,
-                     struct weight share, struct batch *batch, struct ticket *ticket);
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct amount weight,
+                     struct amount share, struct batch *batch, struct ticket *ticket);
 
 struct gathering {
     struct batch *list;
@@ -45,7 +45,7 @@ struct gathering {
 struct gathering tally_lanes_gather(void);
 
 struct lane_totals {
-    struct weight retired; /* ever */
+    struct amount retired; /* ever */
     uint64_t oldest;       /* when the oldest batch in a lane was opened, or UINT64_MAX */
 };
 

@@ -18,7 +18,7 @@
 #ifndef TALLY_LIB_RCU_LIBURCU_H
 #define TALLY_LIB_RCU_LIBURCU_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 
 /* Stops the program if the liburcu that it has loaded is visibly unlike that. The calling thread
  * must be in the register. */

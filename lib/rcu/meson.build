@@ -10,7 +10,6 @@ lib_sources += files(
   'pauses.c',
   'readers.c',
   'retire.c',
-  'section.c',
   'stalls.c',
   'thread.c',
   'throttle.c',

@@ -3,7 +3,7 @@
 #include "rcu/collector.h"
 #include "rcu/grace.h"
 #include "rcu/helper.h"
-#include "rcu/section.h"
+#include "rcu/thread.h"
 
 #include <errno.h>
 
@@ -25,7 +25,7 @@ static uint64_t release_in_background(enum job_occasion occasion)
                                                                              : ONLY_LOOK);
     while (tally_release_batch(NULL, ANY_GENERATION, tally_helper_stop_flag())) {
         if (occasion == ON_HELPER)
-            tally_settle_on_helper();
+            tally_throttle_on_helper();
         if (time_since(began) >= JOB_SLICE)
             return 0;
     }
@@ -39,8 +39,8 @@ static struct job release_job = {.run = release_in_background};
 /* ---- Retiring ---- */
 
 /* The read section holds the item back until it is settled which helper will release it. */
-static bool open_batch(struct backlog *backlog, struct weight bound, const struct retired *item,
-                       struct weight weight, struct batch *batch)
+static bool open_batch(struct backlog *backlog, struct amount bound, const struct retired *item,
+                       struct amount weight, struct batch *batch)
 {
     const struct limits limits = tally_throttle_limits(backlog, bound, weight);
     const int saved = errno;
@@ -56,8 +56,8 @@ static bool open_batch(struct backlog *backlog, struct weight bound, const struc
     return opened;
 }
 
-bool tally_retire(struct backlog *backlog, struct weight bound, const struct retired *item,
-                  struct weight weight)
+bool tally_retire(struct backlog *backlog, struct amount bound, const struct retired *item,
+                  struct amount weight)
 {
     if (LIKELY(open_batch(backlog, bound, item, weight, NULL)))
         return true;
@@ -72,15 +72,15 @@ bool tally_retire(struct backlog *backlog, struct weight bound, const struct ret
 }
 
 /* The calling thread's part of the floor, which is divided among those with anything waiting. */
-static struct weight own_share(const struct backlog backlogs[LANES])
+static struct amount own_share(const struct backlog backlogs[LANES])
 {
     uint64_t threads = 1;
     for (uint32_t lane = 0; lane < lanes_used(); lane++)
-        threads += lane != own_lane() && backlog_weight(&backlogs[lane]).items > 0;
-    return (struct weight){BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
+        threads += lane != own_lane() && backlog_amount(&backlogs[lane]).items > 0;
+    return (struct amount){BACKLOG_FLOOR.items / threads, BACKLOG_FLOOR.bytes / threads};
 }
 
-bool tally_retire_for_thread(const struct retired *item, struct weight weight)
+bool tally_retire_for_thread(const struct retired *item, struct amount weight)
 {
     static struct backlog backlogs[LANES];
     struct backlog *own = &backlogs[own_lane()];
@@ -90,16 +90,16 @@ bool tally_retire_for_thread(const struct retired *item, struct weight weight)
 
 /* Old arrays are charged to the thread too, but apart, so that no slow release holds them up. One
  * array, however large, is within the bound, so ending a resize waits for no reader. */
-void tally_retire_block(struct batch_of_one *block, uint64_t bytes)
+void tally_retire_block(struct bundle_of_one *block, uint64_t bytes)
 {
     enum { BYTES_AN_ITEM = 1024 };
     __extension__ static struct backlog backlogs[LANES] = {
         [0 ... LANES - 1] = {.any_thread_may_release = true}};
     const struct retired item = block->item;
-    const struct weight weight = {
+    const struct amount weight = {
         min_u64(1 + bytes / BYTES_AN_ITEM, BACKLOG_FLOOR.items / LANES / 2), bytes};
     block->batch.room = 1;
-    open_batch(&backlogs[own_lane()], (struct weight){own_share(backlogs).items, UINT64_MAX}, &item,
+    open_batch(&backlogs[own_lane()], (struct amount){own_share(backlogs).items, UINT64_MAX}, &item,
                weight, &block->batch);
 }
 

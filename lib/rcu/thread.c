@@ -3,11 +3,13 @@
 #include "rcu/thread.h"
 
 #include "base/heap_share.h"
-#include "base/loans.h"
 #include "base/lock.h"
 #include "base/misuse.h"
+#include "base/scratch.h"
 #include "base/spawn.h"
 #include "rcu/drafts.h"
+
+#include <urcu/urcu-bp.h>
 
 THREAD_LOCAL struct tally_thread tally_thread = {.id = SLOW_PATH_ONLY};
 THREAD_LOCAL struct thread tally_self = {.number = NO_NUMBER};
@@ -129,4 +131,22 @@ void tally_thread_admit(enum access access, const char *call)
     else if (tally_self.number != NO_NUMBER && tally_liburcu_has_membarrier() &&
              !race_checker_is_blind())
         tally_thread.id = tally_self.number * ID_STEP;
+}
+
+void tally_section_enter(void)
+{
+    urcu_bp_read_lock();
+}
+
+void tally_section_leave(void)
+{
+    if (UNLIKELY(__tsan_release))
+        __tsan_release(GRACE_TOKEN);
+    urcu_bp_read_unlock();
+}
+
+uint32_t tally_section_depth(void)
+{
+    const _Atomic uint64_t *counter = tally_liburcu_own_counter();
+    return counter ? nesting_of(relaxed_load(counter)) : 0;
 }

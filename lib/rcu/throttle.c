@@ -4,7 +4,7 @@
 #include "rcu/grace.h"
 #include "rcu/helper.h"
 #include "rcu/lanes.h"
-#include "rcu/section.h"
+#include "rcu/thread.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,9 +20,9 @@ struct pause_histogram tally_throttling = {.buckets = throttling_buckets};
 struct debt {
     struct debt *next;
     struct backlog *backlog; /* with a reference */
-    struct weight due;       /* what the backlog must have released, ever */
-    struct weight most;      /* the most that the thread has to see released while it waits */
-    struct weight leeway;
+    struct amount due;       /* what the backlog must have released, ever */
+    struct amount most;      /* the most that the thread has to see released while it waits */
+    struct amount leeway;
 };
 
 static THREAD_LOCAL struct debt *debts;
@@ -32,8 +32,8 @@ static THREAD_LOCAL struct debt *debts;
 /* The threshold is three quarters of the bound, and the leeway ends at fifteen sixteenths. The rest
  * is for the item that each writer adds before it waits. Open batches take up an eighth of the
  * threshold at most, which is half of the leeway, and less after each wait in vain. */
-struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound,
-                                    struct weight weight)
+struct limits tally_throttle_limits(struct backlog *backlog, struct amount bound,
+                                    struct amount weight)
 {
     const uint64_t lane = UINT64_C(1) << own_lane();
     if (!(atomic_load(&backlog->lanes) & lane))
@@ -42,13 +42,13 @@ struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound
     const uint64_t threads = max_u64(tally_thread_numbers(), 1);
     const uint64_t writers = min_u64(lanes * ((threads + LANES - 1) / LANES), threads);
 
-    const struct weight threshold = weight_less(
-        bound, (struct weight){bound.items / 4, max_u64(bound.bytes / 4, writers * weight.bytes)});
-    const struct weight top =
-        weight_less(bound, (struct weight){max_u64(bound.items / 16, writers),
+    const struct amount threshold = weight_less(
+        bound, (struct amount){bound.items / 4, max_u64(bound.bytes / 4, writers * weight.bytes)});
+    const struct amount top =
+        weight_less(bound, (struct amount){max_u64(bound.items / 16, writers),
                                            max_u64(bound.bytes / 16, writers * weight.bytes)});
     const uint64_t parts = (8 * lanes) << (2 * atomic_load(&backlog->vain_waits));
-    const struct weight share = weight_scaled(threshold, 1, parts);
+    const struct amount share = weight_scaled(threshold, 1, parts);
     return (struct limits){threshold, weight_less(top, threshold), share, writers};
 }
 
@@ -59,14 +59,14 @@ struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound
  * Without memory for the debt the thread goes free, but then it can hardly be allocating either. */
 void tally_throttle_note(struct backlog *backlog, struct ticket ticket, struct limits limits)
 {
-    const struct weight waiting = weight_less(ticket.total, weight_read(&backlog->released));
+    const struct amount waiting = weight_less(ticket.total, weight_read(&backlog->released));
     if (!weight_exceeds(waiting, weight_scaled(limits.threshold, 1, 2)))
         return;
     if (!debts || debts->backlog != backlog) {
         struct debt *debt = malloc(sizeof *debt);
         if (!debt)
             return;
-        tally_backlog_hold(backlog);
+        tally_backlog_ref(backlog);
         *debt = (struct debt){.next = debts, .backlog = backlog};
         debts = debt;
     }
@@ -114,7 +114,7 @@ static void note_stall(struct backlog *backlog, uint64_t standstill, uint64_t no
     atomic_store(&backlog->vain_waits, 0);
 }
 
-static bool is_within_stretch(const struct debt *debt, struct weight excess, uint64_t now)
+static bool is_within_stretch(const struct debt *debt, struct amount excess, uint64_t now)
 {
     const uint32_t stretch = atomic_load(&debt->backlog->stretch);
     return stretch > 0 &&
@@ -137,7 +137,7 @@ static bool must_give_up(const struct debt *debt, uint64_t waited)
         return true;
     }
     const uint64_t in_vain = min_u64(waited, standstill);
-    const struct weight excess = weight_less(debt->due, weight_read(&backlog->released));
+    const struct amount excess = weight_less(debt->due, weight_read(&backlog->released));
     if (is_within_stretch(debt, excess, now)) {
         if (in_vain >= MILLISECOND)
             atomic_store(&backlog->rest_until, now + REST);
@@ -155,7 +155,7 @@ static bool must_give_up(const struct debt *debt, uint64_t waited)
 
 /* ---- Paying ---- */
 
-static bool is_released(const struct backlog *backlog, struct weight due)
+static bool is_released(const struct backlog *backlog, struct amount due)
 {
     return !weight_exceeds(due, weight_read(&backlog->released));
 }
@@ -172,7 +172,7 @@ static bool help(struct backlog *backlog, bool may_release)
     return false;
 }
 
-static void sleep_until_released(struct backlog *backlog, struct weight due, uint64_t nanoseconds)
+static void sleep_until_released(struct backlog *backlog, struct amount due, uint64_t nanoseconds)
 {
     atomic_fetch_add(&backlog->waiters, 1);
     const uint32_t seen = atomic_load(&backlog->wakeups);
@@ -187,7 +187,7 @@ static bool may_release(const struct backlog *backlog, bool on_helper)
 }
 
 /* Sleeps once. If no helper has come to the backlog by then, it calls for one. */
-static void await_releases(struct backlog *backlog, struct weight due, bool on_helper, bool first)
+static void await_releases(struct backlog *backlog, struct amount due, bool on_helper, bool first)
 {
     const uint64_t progress = relaxed_load(&backlog->progress);
     sleep_until_released(backlog, due, first ? HELPER_PATIENCE : LONGEST_SLEEP);
@@ -238,8 +238,8 @@ static bool lend_a_hand(struct backlog *backlog, bool on_helper, uint64_t *since
 static bool pay(const struct debt *debt, bool on_helper, uint64_t *waited)
 {
     struct backlog *backlog = debt->backlog;
-    const struct weight enough = weight_sum(weight_read(&backlog->released), debt->most);
-    const struct weight due = {min_u64(debt->due.items, enough.items),
+    const struct amount enough = weight_sum(weight_read(&backlog->released), debt->most);
+    const struct amount due = {min_u64(debt->due.items, enough.items),
                                min_u64(debt->due.bytes, enough.bytes)};
     /* Twice, so that a writer that can release does so faster than it retires. */
     uint64_t since = tally_now();
@@ -279,7 +279,7 @@ static uint64_t clear_debts(enum payer payer)
     debts = NULL;
     while (debt && (payer == NOBODY || pay(debt, payer == HELPER, &waited))) {
         struct debt *next = debt->next;
-        tally_backlog_drop(debt->backlog);
+        tally_backlog_unref(debt->backlog);
         free(debt);
         debt = next;
     }
@@ -290,7 +290,7 @@ static uint64_t clear_debts(enum payer payer)
     return waited;
 }
 
-void tally_settle(void)
+void tally_throttle(void)
 {
     if (tally_self.releasing || own_section_is_open())
         return;
@@ -302,7 +302,7 @@ void tally_settle(void)
     errno = saved;
 }
 
-void tally_settle_on_helper(void)
+void tally_throttle_on_helper(void)
 {
     clear_debts(HELPER);
 }

@@ -14,31 +14,31 @@
 
 /* What keeps a backlog within its bound. */
 struct limits {
-    struct weight threshold; /* past which writers wait */
-    struct weight leeway;    /* how much further they may go while nothing moves */
-    struct weight share;     /* the most to charge for the empty room in a new batch */
+    struct amount threshold; /* past which writers wait */
+    struct amount leeway;    /* how much further they may go while nothing moves */
+    struct amount share;     /* the most to charge for the empty room in a new batch */
     uint64_t writers;        /* at most */
 };
 
 /* For the calling thread, which is about to open a batch with an item of this weight. */
-struct limits tally_throttle_limits(struct backlog *backlog, struct weight bound,
-                                    struct weight weight);
+struct limits tally_throttle_limits(struct backlog *backlog, struct amount bound,
+                                    struct amount weight);
 
 /* After opening it. The thread will have to settle if the backlog is past half its threshold. */
 void tally_throttle_note(struct backlog *backlog, struct ticket ticket, struct limits limits);
 
 /* Does nothing inside a read section of tally's or a release function. */
-void tally_settle(void);
+void tally_throttle(void);
 
 /* At the end of each write and each outermost unlock. */
-static inline void settle_if_due(void)
+static inline void throttle_if_due(void)
 {
     if (UNLIKELY(tally_thread.must_settle))
-        tally_settle();
+        tally_throttle();
 }
 
 /* For what release functions have retired on the helper, which must keep to the thresholds too. */
-void tally_settle_on_helper(void);
+void tally_throttle_on_helper(void);
 
 /* For a thread that has no need to settle, because it is ending or has just waited for it all. */
 void tally_throttle_forgive(void);

@@ -25,7 +25,7 @@ enum {
 
 /* Records that have been copied. They are retired as one item, which belongs to no table. */
 struct originals {
-    struct batch_of_one retirement;
+    struct bundle_of_one retirement;
     uint64_t bytes;
     uint32_t count;
     struct record *records[MOST_ORIGINALS];

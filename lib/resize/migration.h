@@ -19,8 +19,8 @@
 #include "table/table.h"
 
 struct resize {
-    struct batch_of_one retirement; /* first, as tally_retire_block() needs */
-    struct rehash rehash;           /* of a survey: no `to`, and a group for each head */
+    struct bundle_of_one retirement; /* first, as tally_retire_block() needs */
+    struct rehash rehash;            /* of a survey: no `to`, and a group for each head */
     tally_table *table;
     uint64_t chunk_groups;
     uint32_t chunks;

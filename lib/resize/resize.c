@@ -240,7 +240,7 @@ void tally_resize_catch_up(tally_table *table)
         section_leave();
     }
     tally_note_resizing(table);
-    settle_if_due();
+    throttle_if_due();
 }
 
 /* With the resize lock held, which a resize that this starts then keeps. */

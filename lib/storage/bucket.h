@@ -10,7 +10,7 @@
 #ifndef TALLY_LIB_STORAGE_BUCKET_H
 #define TALLY_LIB_STORAGE_BUCKET_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 #include "base/wait.h"
 
 enum { OVERFLOW_SLOTS = 3, NO_OVERFLOW = 0, STATE_MOVED = 0 };

@@ -1,7 +1,7 @@
 #include "storage/hash.h"
 
-#include "base/atomics.h"
 #include "base/misuse.h"
+#include "base/sanitizers.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef TALLY_LIB_STORAGE_RECORD_H
 #define TALLY_LIB_STORAGE_RECORD_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 #include "rcu/backlog.h"
 #include "storage/slabs.h"
 

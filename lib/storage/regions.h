@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_STORAGE_REGIONS_H
 #define TALLY_LIB_STORAGE_REGIONS_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 #include "base/lock.h"
 #include "base/pages.h"
 

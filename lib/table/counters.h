@@ -8,7 +8,7 @@
 #ifndef TALLY_LIB_TABLE_COUNTERS_H
 #define TALLY_LIB_TABLE_COUNTERS_H
 
-#include "base/atomics.h"
+#include "base/compiler.h"
 #include "base/pace.h"
 #include "rcu/thread.h"
 

@@ -14,11 +14,11 @@ void tally_release_with_free(void *object, void *unused)
 /* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
  * it only when the floor is near. max_entries matters for values, which may hold what no count of
  * bytes shows, such as descriptors, and not for the table's own records. */
-static struct weight backlog_bound(const tally_table *table, const struct backlog *backlog)
+static struct amount backlog_bound(const tally_table *table, const struct backlog *backlog)
 {
     enum { LEAST_UNDER_MAX_ENTRIES = 512 };
-    struct weight bound = BACKLOG_FLOOR;
-    const struct weight waiting = backlog_weight(backlog);
+    struct amount bound = BACKLOG_FLOOR;
+    const struct amount waiting = backlog_amount(backlog);
     if (waiting.items > bound.items / 4)
         bound.items =
             max_u64(bound.items, census_least(tally_counters_census(&table->counters)) / 2);
@@ -43,12 +43,12 @@ static struct backlog *add_backlog(tally_table *table)
     race_checker_publish(table);
     if (!backlog || atomic_compare_exchange_strong(&table->backlog, &existing, backlog))
         return backlog;
-    tally_backlog_drop(backlog);
+    tally_backlog_unref(backlog);
     return existing;
 }
 
 static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *item,
-                                      struct weight weight)
+                                      struct amount weight)
 {
     struct backlog *backlog = atomic_load(&table->backlog);
     if (!backlog)
@@ -64,9 +64,9 @@ static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *
 
 void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes)
 {
-    const struct weight weight = {1, min_u64(bytes, HEAVIEST_ITEM)};
+    const struct amount weight = {1, min_u64(bytes, MOST_ITEM_BYTES)};
     struct backlog *backlog = atomic_load_explicit(&table->backlog, memory_order_acquire);
     if (!backlog || !retire_if_room(backlog, &item, weight))
         retire_slowly(table, &item, weight);
-    settle_if_due();
+    throttle_if_due();
 }

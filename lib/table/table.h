@@ -4,7 +4,7 @@
 
 #include "base/misuse.h"
 #include "rcu/backlog.h"
-#include "rcu/section.h"
+#include "rcu/thread.h"
 #include "storage/array.h"
 #include "storage/entry.h"
 #include "table/counters.h"
@@ -46,7 +46,7 @@ struct tally_table {
     _Atomic(const void *) function_or_profile;
     const char *file;
     int line;
-    _Atomic uint32_t floor;            /* the size that `capacity` asks for, in heads */
+    _Atomic uint32_t floor;               /* the size that `capacity` asks for, in heads */
     _Atomic(struct listing *) compaction; /* or NULL: see resize/compaction.c */
 };
 

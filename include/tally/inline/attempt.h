@@ -49,7 +49,7 @@ struct tally_task {
 /* Work that an attempt leaves to tally_inline_finish(), once the chain is unlocked: waking a writer
  * that sleeps for the lock, sampling an add or a remove for the statistics, and helping to free
  * what the thread has retired. */
-enum { TALLY_WAKE = 1, TALLY_NOTE_ADD = 2, TALLY_NOTE_REMOVE = 4, TALLY_SETTLE = 8 };
+enum { TALLY_WAKE = 1, TALLY_NOTE_ADD = 2, TALLY_NOTE_REMOVE = 4, TALLY_THROTTLE = 8 };
 
 enum tally_result { TALLY_WAS_ABSENT, TALLY_WAS_PRESENT, TALLY_GAVE_UP };
 
@@ -407,7 +407,7 @@ TALLY_INLINE void tally_attempt_after_update(const tally_table *table,
 {
     tally_thread.id = attempt->id;
     if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
-        attempt->follow_ups |= TALLY_SETTLE;
+        attempt->follow_ups |= TALLY_THROTTLE;
     if (task->old) /* as if replaced by itself, unless it is replaced below */
         *task->old = *(const uint64_t *)task->value;
     if (TALLY_LIKELY(action == TALLY_STORE)) {
@@ -418,7 +418,7 @@ TALLY_INLINE void tally_attempt_after_update(const tally_table *table,
         tally_attempt_unlock(attempt, 0);
     } else {
         tally_inline_remove(table, attempt->head, attempt->index, action);
-        attempt->follow_ups |= TALLY_SETTLE;
+        attempt->follow_ups |= TALLY_THROTTLE;
         attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
     }
 }

@@ -22,24 +22,24 @@ struct loans {
 extern INTERNAL THREAD_LOCAL struct loans tally_loans;
 
 /* NULL for lack of memory. Without a hold, a loan lasts until the next. */
-char *tally_loan(size_t bytes);
+char *tally_scratch_alloc(size_t bytes);
 
 void tally_loans_end(void);
 
 /* For a thread that is ending. */
 void tally_loans_end_all(void);
 
-static inline bool loans_are_held(void)
+static inline bool scratch_is_pinned(void)
 {
     return tally_loans.holds != 0;
 }
 
-static inline void loans_hold(void)
+static inline void scratch_pin(void)
 {
     tally_loans.holds++;
 }
 
-static inline void loans_release(void)
+static inline void scratch_unpin(void)
 {
     if (--tally_loans.holds == 0 && UNLIKELY(tally_loans.used != 0))
         tally_loans_end();

@@ -1,4 +1,4 @@
-#include "base/loans.h"
+#include "base/scratch.h"
 
 #include <stdlib.h>
 
@@ -36,9 +36,9 @@ static void end_unheld(void)
     tally_loans.unheld = NULL;
 }
 
-char *tally_loan(size_t bytes)
+char *tally_scratch_alloc(size_t bytes)
 {
-    if (!loans_are_held()) {
+    if (!scratch_is_pinned()) {
         end_unheld();
         tally_loans.unheld = bytes > FIRST_LOAN_BYTES ? malloc(bytes) : NULL;
         return bytes > FIRST_LOAN_BYTES ? tally_loans.unheld : tally_loans.first;
