@@ -30,7 +30,16 @@
 #define TALLY_CALLS_ARE_INLINED 1
 #endif
 
-#define TALLY_INLINE static inline __attribute__((unused, always_inline))
+/* The checks that sanitizers add keep a task in memory, and the compiler then cannot drop the code
+ * for other cases. A copy of it all at each call would take seconds to compile. So AddressSanitizer
+ * gets ordinary functions. gcc does not say when UBSan is on, so without AddressSanitizer it is
+ * told to leave this code alone. */
+#ifdef __SANITIZE_ADDRESS__
+#define TALLY_INLINE static inline __attribute__((unused))
+#else
+#define TALLY_INLINE static inline __attribute__((unused, always_inline, no_sanitize("undefined")))
+#endif
+
 #define TALLY_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define TALLY_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TALLY_LOAD(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
