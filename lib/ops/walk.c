@@ -2,7 +2,6 @@
 
 #include "ops/walk_order.h"
 #include "rcu/retire.h"
-#include "storage/gather.h"
 
 #include <string.h>
 
@@ -93,7 +92,7 @@ static bool take_rows(struct walk_step *step, const struct array *array, struct 
         /* Many walks are stopped within their first row, which therefore fetches nothing ahead. */
         const bool fetches = array->size >= PREFETCH_FROM && position->row > 0;
         const size_t wanted = min_u64(columns - position->column, left);
-        const size_t taken = tally_gather(
+        const size_t taken = tally_chain_gather(
             array, parts + position->column, wanted, fetches ? row_flips(position, ROWS_AHEAD) : 0,
             fetches ? row_flips(position, 2 * ROWS_AHEAD) : 0, &step->copies);
         position_advance(position, taken);
@@ -245,7 +244,7 @@ static bool take_whole_chains(struct walk_step *step, const struct array *array,
         indexes[i] = (uint32_t)(first + i);
         array_prefetch_overflow(array, first + SCANNED_CHAINS + i);
     }
-    const size_t taken = tally_gather(array, indexes, count, 0, 0, &step->copies);
+    const size_t taken = tally_chain_gather(array, indexes, count, 0, 0, &step->copies);
     if (taken > 0)
         share->next = hash_part_start(first + taken, array->size);
     return taken > 0;

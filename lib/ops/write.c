@@ -147,8 +147,8 @@ static ALWAYS_INLINE tally_status secure_room(const struct write *write,
             compaction_note_cell(table);
     }
     if (status == TALLY_OK)
-        status = tally_chain_secure(place->array, place->index, place->hash, FOR_WRITER,
-                                    &insertion->vacancy);
+        status = tally_chain_reserve(place->array, place->index, place->hash, FOR_WRITER,
+                                     &insertion->vacancy);
     if (UNLIKELY(status != TALLY_OK))
         return_room(write, insertion);
     return status;

@@ -53,7 +53,7 @@ static OUT_OF_LINE bool copy_to_overflow(struct array *to, uint64_t index, uint6
                                          const uint64_t *slot, unsigned tag)
 {
     struct vacancy vacancy;
-    if (tally_chain_secure(to, index, hash, FOR_MOVER, &vacancy) != TALLY_OK)
+    if (tally_chain_reserve(to, index, hash, FOR_MOVER, &vacancy) != TALLY_OK)
         return false;
     slot_copy(array_slot(to, vacancy.bucket, vacancy.index), slot, to->shape.words);
     tally_chain_occupy(array_head(to, index), &vacancy, hash, tag);

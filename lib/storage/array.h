@@ -19,22 +19,23 @@ struct survey_result {
 
 /* The first three fields, and the size of the whole, are those of struct tally_array. */
 struct array {
-    uint64_t size;
+    uint64_t size; /* in heads */
     uint64_t *slots;
     uint32_t *next;
     struct tally_shape shape;
-    /* Both are set before the first head is marked moved, and never change after. Until then
-     * `resize` may be a survey. */
+    /* A resize sets both before it marks any head moved, and they never change after that. A survey
+     * sets only `resize`, and clears it again. */
     _Atomic(struct array *) successor;
     _Atomic(struct resize *) resize;
     struct overflow_pool overflow;
     struct survey_result survey;
     /* Charged to the budget in advance, for the array that will replace this one. */
     _Atomic uint64_t prepaid_bytes;
-    /* Small arrays that the table grew out of, which are freed with this one: see migration.c. */
+    /* Small arrays that the table grew out of, which are freed with this one: see
+     * resize/migration.c. */
     struct array *outgrown;
     _Atomic uint64_t outgrown_bytes;
-    _Atomic bool has_long_chain; /* an add has made one of LONG_CHAIN different words */
+    _Atomic bool has_long_chain; /* an add has made a chain of LONG_CHAIN different words */
     _Atomic bool is_shrinking;   /* see tally_resize_admits() */
     char padding[30];
 };
@@ -55,26 +56,27 @@ extern INTERNAL struct empty_array {
 
 #define NO_ARRAY (&tally_no_array.array)
 
-/* An array whose heads are yet to be reset, or NULL. Only its overflow buckets will be charged. */
+/* An array whose heads are yet to be reset, or NULL. The budget is not charged for it, but will be
+ * for overflow buckets that writers take later. */
 struct array *tally_array_allocate(uint64_t size, struct tally_shape shape, struct budget *budget);
 
-/* The same, charged to the budget in full. */
+/* The same, and charges the budget for it. */
 tally_status tally_array_new(uint64_t size, struct tally_shape shape, struct budget *budget,
                              struct array **out);
 
 /* Makes these heads live and empty. */
 void tally_array_reset(struct array *array, uint64_t first, uint64_t end);
 
-/* Leaves the budget alone, which may be gone by now, and so too the arrays that it outgrew. */
+/* Does not refund the budget, which may be gone by now, or free the arrays that this outgrew. */
 void tally_array_free(struct array *array);
 
 /* Frees an array that was never published, and refunds it. */
 void tally_array_discard(struct array *array);
 
-/* The block of an array of this size. */
+/* The bytes of an array of this size that has no overflow buckets. */
 uint64_t tally_array_fixed_bytes(uint64_t size, struct tally_shape shape);
 
-/* The block, the overflow buckets and the outgrown arrays together. */
+/* Its bytes, with those of its overflow buckets and of the arrays that it outgrew. */
 uint64_t tally_array_bytes(const struct array *array);
 
 /* Adds to prepaid_bytes. False if the budget refuses. */
@@ -106,7 +108,8 @@ static inline struct bucket array_bucket(const struct array *array, uint64_t ind
                            array->next + index};
 }
 
-/* The bucket after this one. Without the chain's lock it may belong to another chain. */
+/* The bucket after this one. Without the chain's lock it may by now be in another chain, so check
+ * the head's state before trusting what it holds. */
 static inline struct bucket array_follow(const struct array *array, struct bucket bucket)
 {
     const uint32_t next = TALLY_LOAD(bucket.next);
@@ -123,7 +126,7 @@ static inline struct array *array_successor(const struct array *array)
     return atomic_load_explicit(&array->successor, memory_order_acquire);
 }
 
-/* The array in which the chain for a hash is live, at the moment. */
+/* The array that has the chain for a hash at the moment: this one, or a successor. */
 static inline struct array *array_holding(struct array *array, uint64_t hash)
 {
     while (head_is_moved(array_head(array, array_index_of(array, hash))))

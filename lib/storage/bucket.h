@@ -1,11 +1,12 @@
-/* Buckets, and what the library does with a head's state beyond <tally/inline/head.h>.
+/* The steps from which reads and writes of a chain are built: on slots, on tags, and on the head's
+ * state. Those that programs inline as well are in <tally/inline/head.h>.
  *
  *   slot       the words of one entry: see entry.h
  *   head       12 tags, and the state of its whole chain. Its 12 slots lie elsewhere in the array
  *   overflow   a bucket that extends a full chain, named by a 32-bit number. It begins like a head,
  *              with the next one's number in place of the state, and its 3 slots follow
  *   chain      a head and its overflow buckets. Whenever it is unlocked, only its last bucket has
- *              a free slot, no overflow bucket is empty, and the filter is 0 just if there is none
+ *              a free slot, no overflow bucket is empty, and the filter is 0 only if it has none
  */
 #ifndef TALLY_LIB_STORAGE_BUCKET_H
 #define TALLY_LIB_STORAGE_BUCKET_H
@@ -15,8 +16,7 @@
 
 enum { OVERFLOW_SLOTS = 3, NO_OVERFLOW = 0, STATE_MOVED = 0 };
 
-/* Where the parts of a head or an overflow bucket are. Past the end of a chain, `header` is NULL.
- */
+/* A handle on a head or an overflow bucket. Past the end of a chain, `header` is NULL. */
 struct bucket {
     struct tally_head *header;
     uint64_t *slots;
@@ -60,7 +60,8 @@ static ALWAYS_INLINE void slot_copy(uint64_t *to, const uint64_t *from, size_t w
     TALLY_SYNC_POINT(AFTER_WORD_WRITE);
 }
 
-/* For a key in a head that has yet to come: all the slots if they are small, or the likeliest. */
+/* Fetches a head's slots before its tags are known: all of them if they are small, or else the one
+ * that the hash prefers. */
 static ALWAYS_INLINE void slots_prefetch(const uint64_t *slots, uint64_t hash,
                                          struct tally_shape shape)
 {
@@ -76,6 +77,7 @@ static ALWAYS_INLINE void slots_prefetch(const uint64_t *slots, uint64_t hash,
 
 /* ---- Tags ---- */
 
+/* A bit for each slot that has an entry. */
 static inline unsigned slots_in_use(const struct tally_head *header)
 {
     return tally_free_slots(header) ^ TALLY_ALL_SLOTS;
@@ -108,7 +110,8 @@ static inline bool head_is_moved(const struct tally_head *head)
     return head_state(head) == STATE_MOVED;
 }
 
-/* Sequentially consistent: pairs with the fence in tally_unlock(). */
+/* A reader's first load of the state. It is sequentially consistent, and pairs with the fence in
+ * tally_unlock(), so that it sees every write whose call has returned. */
 static inline uint32_t head_begin_reading(const struct tally_head *head)
 {
     const uint32_t state = __atomic_load_n(&head->state, __ATOMIC_SEQ_CST);
@@ -116,8 +119,8 @@ static inline uint32_t head_begin_reading(const struct tally_head *head)
     return state;
 }
 
-/* Whether what was read since the state was `seen` can be believed. It ignores the lock, so a
- * reader never waits for that. A moved head always fails. */
+/* Whether what was read since the state was `seen` is valid. It ignores the lock bits, so a reader
+ * never waits for a writer. A moved head always fails. */
 static inline bool state_is_unchanged(uint32_t now, uint32_t seen)
 {
     return ((now ^ seen) & ~(uint32_t)(TALLY_LOCKED | TALLY_AWAITED)) == 0 && now != STATE_MOVED;
@@ -130,7 +133,8 @@ static inline bool head_is_unchanged(const struct tally_head *head, uint32_t see
 
 /* ---- The lock and the version ---- */
 
-/* As tally_try_lock(), but even if a sleeper is next in line. It clears the bits in `cleared`. */
+/* Like tally_try_lock(), but it takes the lock even if TALLY_AWAITED reserves that for a sleeping
+ * writer. It also clears the bits in `cleared`. */
 static inline bool head_try_lock_first(struct tally_head *head, uint32_t seen, uint32_t cleared)
 {
     uint32_t idle = ((seen | TALLY_LIVE) & ~(uint32_t)(TALLY_LOCKED | TALLY_AWAITED)) |
@@ -142,8 +146,8 @@ static inline bool head_try_lock_first(struct tally_head *head, uint32_t seen, u
     return true;
 }
 
-/* For work in the background. False if the holder is not running or is in a slow update function,
- * or if the chain has moved. */
+/* Spins for the lock for a short while, for resizing and compaction. False if the chain has moved
+ * or stays locked, as when the holder is preempted or is in a slow update function. */
 static inline bool head_lock_briefly(struct tally_head *head)
 {
     for (unsigned round = 0; !head_try_lock_first(head, head_begin_reading(head), 0); round++) {
@@ -159,7 +163,7 @@ static inline void head_wake(const struct tally_head *head)
     tally_futex_wake_all(&head->state);
 }
 
-/* For a holder that wrote. `change` is TALLY_VERSION after an add or a remove. */
+/* Unlocks, and adds `change` to the state: TALLY_VERSION after an add or a remove. */
 static inline void head_unlock_written(struct tally_head *head, uint32_t change)
 {
     ASSERT(head_state(head) & TALLY_LOCKED);
@@ -182,7 +186,8 @@ static inline void head_advance_version(struct tally_head *head)
 
 /* ---- Writing, under the lock ---- */
 
-/* For a bucket that no reader can reach, or will believe. */
+/* Empties a bucket. Either no reader can reach it, or any that does will fail its check of the
+ * state. An overflow bucket has no state of its own: that word is its `next`. */
 static inline void bucket_reset(struct bucket bucket)
 {
     TALLY_PUBLISH(&bucket.header->low_tags, 0);
@@ -192,7 +197,7 @@ static inline void bucket_reset(struct bucket bucket)
     TALLY_PUBLISH(bucket.next, NO_OVERFLOW);
 }
 
-/* After the slot's words: a reader that sees the tag also sees those. */
+/* Write the slot first. This is a release, so a reader that sees the tag also sees the slot. */
 static inline void bucket_occupy(struct bucket bucket, size_t index, unsigned tag)
 {
     ASSERT(tag != 0 && tag_at(bucket.header, index) == 0);

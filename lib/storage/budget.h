@@ -1,5 +1,6 @@
-/* The shared counts behind max_entries and max_bytes. A table that was made with neither has a NULL
- * budget, for which every call here succeeds and does nothing. */
+/* The counts that max_entries and max_bytes are checked against, which all of a table's writers
+ * share. A table that was made with neither limit has a NULL budget, for which every budget_
+ * function succeeds and does nothing. */
 #ifndef TALLY_LIB_STORAGE_BUDGET_H
 #define TALLY_LIB_STORAGE_BUDGET_H
 
@@ -8,9 +9,11 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* One limit, and how much of it is used. */
 struct allowance {
-    _Atomic uint64_t limit; /* 0 for none. Even then it counts, since tally_limit() may set one. */
-    /* It can dip below 0: what an update stores may be removed before it has been weighed. */
+    _Atomic uint64_t limit; /* 0 for none. `used` is still kept, for tally_limit(). */
+    /* It can dip below 0. The bytes of what an update stores are charged after the chain is
+     * unlocked, and another thread may remove the entry and refund them first. */
     _Atomic int64_t used;
 };
 
@@ -46,6 +49,7 @@ static inline void allowance_adjust(struct allowance *allowance, uint64_t amount
         atomic_fetch_add(&allowance->used, (int64_t)amount);
 }
 
+/* Adds, unless that would pass the limit. */
 static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
 {
     if (atomic_load(&allowance->limit) == 0) {
@@ -73,7 +77,7 @@ static inline bool budget_take_bytes(struct budget *budget, uint64_t bytes)
     return !budget || allowance_take(&budget->bytes, bytes);
 }
 
-/* For memory that it is too late to refuse. */
+/* Charges even past the limit, for memory that it is too late to refuse. */
 static inline void budget_force_bytes(struct budget *budget, uint64_t bytes)
 {
     if (budget)
@@ -85,7 +89,7 @@ static inline void budget_return_bytes(struct budget *budget, uint64_t bytes)
     budget_force_bytes(budget, -bytes);
 }
 
-/* One entry, which owns `bytes`. */
+/* Charges for one entry and the `bytes` that it owns, or for neither. */
 static inline bool budget_take_entry(struct budget *budget, uint64_t bytes)
 {
     if (!budget)

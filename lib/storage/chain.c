@@ -4,8 +4,8 @@
 
 /* ---- Adding ---- */
 
-tally_status tally_chain_secure(struct array *array, uint64_t index, uint64_t hash,
-                                enum taker taker, struct vacancy *vacancy)
+tally_status tally_chain_reserve(struct array *array, uint64_t index, uint64_t hash,
+                                 enum taker taker, struct vacancy *vacancy)
 {
     struct bucket last = array_bucket(array, index);
     const unsigned free_slots = tally_free_slots(last.header);
@@ -30,7 +30,8 @@ tally_status tally_chain_secure(struct array *array, uint64_t index, uint64_t ha
     return status;
 }
 
-/* The filter comes first, so that every search can reach the entry from the moment any can. */
+/* The filter bit is set first. Otherwise a walk could meet the entry while lookups still stopped at
+ * the head. */
 void tally_chain_occupy(struct tally_head *head, const struct vacancy *vacancy, uint64_t hash,
                         unsigned tag)
 {
@@ -55,6 +56,7 @@ struct bucket tally_chain_last(const struct array *array, uint64_t index)
     return last;
 }
 
+/* The filter bits that the entries of the overflow buckets need. */
 static uint32_t filter_of(const struct array *array, uint64_t index, uint64_t seed)
 {
     uint32_t filter = 0;
@@ -68,7 +70,7 @@ static uint32_t filter_of(const struct array *array, uint64_t index, uint64_t se
     return filter;
 }
 
-/* Fills a hole with an entry of the last bucket, so that churn cannot leave chains strung out.
+/* Fills a hole with an entry of the last bucket, so that only that bucket has free slots.
  *
  *   remover                     a reader looking for the entry that is pulled
  *   advance the version         (one that had matched the hole's old tag starts again)
@@ -158,8 +160,8 @@ static bool is_selected(struct selection selection, uint64_t word)
     return hash >= selection.range->first && hash <= selection.range->last;
 }
 
-/* Returns `seen` with the bucket's entries added. A slot's tag is read again for its copy, and may
- * have been cleared by then, before any change of version: that entry has just been removed. */
+/* Copies a bucket's selected entries, and returns `seen` plus their number. A tag that is 0 when it
+ * is read again belongs to an entry whose remove has yet to advance the version, and is skipped. */
 static size_t copy_selected(const struct array *array, struct bucket bucket, size_t seen,
                             struct selection selection, const struct copies *copies)
 {
@@ -192,12 +194,12 @@ static bool try_read(const struct array *array, uint64_t index, struct selection
         seen = copy_selected(array, bucket, seen, selection, copies);
         const uint32_t next = state & TALLY_FILTER ? TALLY_LOAD(bucket.next) : NO_OVERFLOW;
         TALLY_SYNC_POINT(AFTER_NEXT_READ);
-        /* Whoever began a pull at this version still holds the lock, or the version has gone. */
         const uint32_t now = head_state(head);
         if (!state_is_unchanged(now, state))
             return false;
         if (next == NO_OVERFLOW) {
             const bool whole = selection.skip == 0 && copies->count + seen <= copies->room;
+            /* A writer that began to pull an entry forward at this version still has the lock. */
             const bool may_repeat = (now & TALLY_LOCKED) && bucket.header != head;
             *length = whole && may_repeat && seen > 1 ? drop_duplicate(copies, seen) : seen;
             return true;
@@ -240,4 +242,139 @@ size_t tally_chain_words(const struct array *array, uint64_t index)
         different += first == i;
     }
     return different;
+}
+
+/* ---- Gathering: the fast way to read chains, for walks ----
+ *
+ * A branch on whether a slot is in use is unpredictable, and a misprediction costs as much as
+ * copying a whole head. So small slots are all copied, each to the place that the next entry should
+ * have. The copy of an unused slot is then overwritten by the following one. */
+
+/* On x86-64 two words take one load, which reads each whole and is ordered like any other. */
+static ALWAYS_INLINE void copy_slot(uint64_t *to, const uint64_t *slot, size_t words)
+{
+#if TALLY_X86
+    if (words == 1) {
+        slot_copy_out(to, slot, 1);
+        return;
+    }
+    const tally_tags pair = tally_tags_of((const void *)slot);
+    memcpy(to, &pair, sizeof pair);
+    slot_copy_out(to + 2, slot + 2, words - 2);
+#else
+    slot_copy_out(to, slot, words);
+#endif
+}
+
+/* A head is copied in halves. Only slots of STRING_WORDS may be strings, which need their tags. */
+enum { HALF_SLOTS = 6, STRING_WORDS = 3 };
+
+/* For a set of up to 7 slots: byte i of the result is how many of the first i are in it.
+ * The first multiplication gives each bit a byte of its own, and the second sums them. */
+static ALWAYS_INLINE uint64_t running_totals(unsigned set)
+{
+    const uint64_t bytes = UINT64_C(0x0101010101010101);
+    return (set * UINT64_C(0x0002040810204081) & bytes) * (bytes << 8);
+}
+
+/* Appends the slots that are in use, and returns the new count. There must be room for all the
+ * slots. Wide ones, of over three words, are worth a branch each. */
+static ALWAYS_INLINE size_t copy_bucket(struct bucket bucket, size_t slots, size_t words,
+                                        struct copies to, bool is_wide)
+{
+    const bool with_tags = words == STRING_WORDS;
+    const unsigned used = slots_in_use(bucket.header);
+    TALLY_SYNC_POINT(AFTER_TAGS_READ);
+    if (is_wide) {
+        for (unsigned left = used; left; left &= left - 1, to.count++) {
+            const size_t slot = tally_first_slot(left);
+            slot_copy_out(to.words + to.count * to.width, bucket.slots + slot * words, to.width);
+            to.tags[to.count] = (uint8_t)tag_at(bucket.header, slot);
+        }
+        return to.count;
+    }
+    const size_t run = min_u64(slots, HALF_SLOTS);
+#pragma GCC unroll 2
+    for (size_t first = 0; first < slots; first += run) {
+        uint64_t *out = to.words + to.count * words;
+        uint64_t before = running_totals(used >> first & ((1U << run) - 1));
+        uint64_t offsets = before * words;
+#pragma GCC unroll 6
+        for (size_t i = first; i < first + run; i++, offsets >>= 8) {
+            copy_slot(out + (uint8_t)offsets, bucket.slots + i * words, words);
+            if (with_tags)
+                to.tags[to.count + (uint8_t)(before >> 8 * (i - first))] =
+                    (uint8_t)tag_at(bucket.header, i);
+        }
+        to.count += (uint8_t)(before >> 8 * run);
+    }
+    return to.count;
+}
+
+/* An overflow bucket that has left its chain by the time it is read still holds the number of an
+ * overflow bucket or of none, so following it is harmless. */
+static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index, size_t words,
+                                       struct copies *copies, bool is_wide)
+{
+    struct copies to = *copies;
+    const struct bucket head = {array_head(array, index),
+                                array->slots + index * TALLY_HEAD_SLOTS * words,
+                                array->next + index};
+    const uint32_t state = head_begin_reading(head.header);
+    /* The head of a table with no array is always locked, and has no slots to copy. */
+    if (UNLIKELY((state & TALLY_LOCKED) || to.count + TALLY_HEAD_SLOTS > to.room))
+        return false;
+    to.count = copy_bucket(head, TALLY_HEAD_SLOTS, words, to, is_wide);
+    for (struct bucket bucket = head;
+         (state & TALLY_FILTER) && (bucket = array_follow(array, bucket)).header;) {
+        TALLY_SYNC_POINT(AFTER_NEXT_READ);
+        if (UNLIKELY(to.count + OVERFLOW_SLOTS > to.room))
+            return false;
+        to.count = copy_bucket(bucket, OVERFLOW_SLOTS, words, to, is_wide);
+    }
+    /* Unlocked both before and after, so no entry was being pulled forward or rewritten. */
+    if (UNLIKELY(head_state(head.header) != (state | TALLY_LIVE)))
+        return false;
+    copies->count = to.count;
+    return true;
+}
+
+static ALWAYS_INLINE void fetch_chain(const struct array *array, uint64_t index, size_t words)
+{
+    const uint64_t *slots = array->slots + index * TALLY_HEAD_SLOTS * words;
+    tally_fetch(array_head(array, index), false);
+    tally_fetch(array->next + index, false);
+    tally_fetch_all(slots, (unsigned)words);
+}
+
+static ALWAYS_INLINE size_t gather(const struct array *array, const uint32_t *indexes, size_t count,
+                                   uint32_t near_flips, uint32_t far_flips, struct copies *copies,
+                                   size_t words, bool is_wide)
+{
+    struct copies to = {copies->words, copies->tags, is_wide ? copies->width : words, copies->count,
+                        copies->room};
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        if (far_flips != 0) {
+            fetch_chain(array, indexes[taken] ^ far_flips, words);
+            array_prefetch_overflow(array, indexes[taken] ^ near_flips);
+        }
+        if (!gather_chain(array, indexes[taken], words, &to, is_wide))
+            break;
+    }
+    copies->count = to.count;
+    return taken;
+}
+
+size_t tally_chain_gather(const struct array *array, const uint32_t *indexes, size_t count,
+                          uint32_t near_flips, uint32_t far_flips, struct copies *copies)
+{
+    const size_t words = array->shape.words;
+    if (words == 1)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 1, false);
+    if (words == 2)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 2, false);
+    if (words == 3)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 3, false);
+    return gather(array, indexes, count, near_flips, far_flips, copies, words, true);
 }

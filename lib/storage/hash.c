@@ -42,7 +42,7 @@ static OUT_OF_LINE uint64_t hash_long(const struct secret *secret, const void *b
     return XXH3_64bits_withSecret(bytes, length, secret, sizeof *secret);
 }
 
-/* The same call, compiled apart for lengths at which it needs no stack frame. */
+/* With long keys out of line, the code for short ones needs no stack frame. */
 uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length)
 {
     if (length > 128)
@@ -61,7 +61,8 @@ static OUT_OF_LINE uint64_t prepare_and_hash(const void *bytes, size_t length)
     return tally_hash_with(&tally_random_secret, bytes, length);
 }
 
-/* A program may hash every key through here. A race checker must still see pthread_once(). */
+/* A program may hash every key through here, so it skips pthread_once() when it can. But a race
+ * checker that cannot see the library's atomics needs that call, to order the secrets' filling. */
 uint64_t tally_hash_bytes(const void *bytes, size_t length)
 {
     if (UNLIKELY(!atomic_load(&secrets_are_filled) || race_checker_is_blind()))

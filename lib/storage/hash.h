@@ -13,9 +13,10 @@ struct secret {
     _Alignas(CACHE_LINE) uint64_t words[24];
 };
 
+/* For every table that has no fixed seed. */
 extern struct secret tally_random_secret;
 
-/* It serves only to disguise the checksums in snapshots. */
+/* Used only to disguise the checksums of keys in snapshots. */
 extern struct secret tally_checksum_secret;
 
 /* Fills the secrets, once. */
@@ -27,10 +28,10 @@ void tally_secret_from_seed(struct secret *secret, uint64_t seed);
 /* XXH3. */
 uint64_t tally_hash_with(const struct secret *secret, const void *bytes, size_t length);
 
-/* A keyed hash under a secret that serves nothing else, so its results may be seeds. */
+/* A keyed hash whose secret is used for nothing else, so that its results can be tables' seeds. */
 uint64_t tally_hash_privately(uint64_t number);
 
-/* The lowest hash in a part. One past the last part wraps to 0. */
+/* The lowest hash that tally_part() puts in `part`. For one past the last part it wraps to 0. */
 static inline uint64_t hash_part_start(uint64_t part, uint64_t parts)
 {
     return (uint64_t)((((uint128)part << 64) + parts - 1) / parts);

@@ -1,7 +1,6 @@
 lib_sources += files(
   'array.c',
   'chain.c',
-  'gather.c',
   'hash.c',
   'overflow.c',
   'record.c',

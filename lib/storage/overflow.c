@@ -11,7 +11,7 @@ enum {
     MOST_SHARDS = 256,
     /* A segment has a bucket for every 16 to 32 heads, so a full table needs a handful. */
     HEADS_PER_SEGMENT_BUCKET = 16,
-    BUCKETS_PER_CARVING = 16,
+    BUCKETS_PER_CARVING = 16, /* how many a shard takes from the segments at a time */
     FIRST_DIRECTORY = 6,
 };
 
@@ -42,7 +42,7 @@ uint64_t tally_overflow_bytes_for(uint64_t heads, struct tally_shape shape, uint
     if (buckets == 0)
         return 0;
     const uint32_t shift = segment_shift_for(heads);
-    /* Each shard but the one that carves last may be left with nearly a whole carving. */
+    /* Each shard but one may be holding nearly a whole carving that it does not need. */
     const uint64_t stranded = (uint64_t)(tally_overflow_shards_for(heads) - 1) * carving_of(shift);
     const uint64_t segments = divide_up(buckets + stranded, UINT64_C(1) << shift);
     uint64_t bytes = segments * tally_block_bytes(overflow_bytes(shape) << shift);
@@ -98,15 +98,17 @@ static struct overflow_directory *directory_new(struct overflow_directory *old, 
     return directory;
 }
 
-/* False if another thread has added one since the pool had `segments`. */
+/* Adds a segment, unless another thread has done so since the pool had `segments`. The count is
+ * stored last, so a thread that loads it sees a directory with that many. */
 static bool install(struct overflow_pool *pool, uint32_t segments,
                     struct overflow_directory *directory, char *segment)
 {
     spin_lock(&pool->lock);
     const bool first = pool->segments == segments;
     if (first) {
-        directory->segments[pool->segments++] = segment;
+        directory->segments[segments] = segment;
         atomic_store_explicit(&pool->directory, directory, memory_order_release);
+        atomic_store(&pool->segments, segments + 1);
     }
     spin_unlock(&pool->lock);
     return first;
@@ -116,13 +118,10 @@ static bool install(struct overflow_pool *pool, uint32_t segments,
  */
 static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
 {
-    spin_lock(&pool->lock);
-    const bool exhausted = pool->carved == overflow_capacity(pool);
-    const uint32_t segments = pool->segments;
-    struct overflow_directory *old = atomic_load_explicit(&pool->directory, memory_order_relaxed);
-    spin_unlock(&pool->lock);
-    if (!exhausted)
-        return TALLY_OK;
+    const uint32_t segments = atomic_load(&pool->segments);
+    struct overflow_directory *old = atomic_load(&pool->directory);
+    if (atomic_load(&pool->carved) != (uint64_t)segments << pool->segment_shift)
+        return TALLY_OK; /* another thread has just added one */
     if (((uint64_t)segments + 1) << pool->segment_shift > UINT32_MAX)
         return TALLY_NO_MEMORY;
 
@@ -149,18 +148,18 @@ static tally_status add_segment(struct overflow_pool *pool, enum taker taker)
     return segment ? TALLY_OK : TALLY_NO_MEMORY;
 }
 
-/* Under the shard's lock. False if the segments are used up. */
+/* Under the shard's lock. Gives it a run of new buckets, unless the segments are used up. */
 static bool carve(struct overflow_pool *pool, struct overflow_shard *shard)
 {
-    spin_lock(&pool->lock);
-    const bool has_room = pool->carved < overflow_capacity(pool);
-    if (has_room) {
-        shard->fresh = pool->carved + 1;
-        shard->fresh_count = carving_of(pool->segment_shift);
-        pool->carved += shard->fresh_count;
-    }
-    spin_unlock(&pool->lock);
-    return has_room;
+    const uint32_t count = carving_of(pool->segment_shift);
+    uint32_t carved = atomic_load(&pool->carved);
+    do {
+        if (carved == overflow_capacity(pool))
+            return false;
+    } while (!atomic_compare_exchange_weak(&pool->carved, &carved, carved + count));
+    shard->fresh = carved + 1;
+    shard->fresh_count = count;
+    return true;
 }
 
 /* ---- Shards ---- */

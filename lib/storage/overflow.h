@@ -1,10 +1,12 @@
 /* An array's pool of overflow buckets.
  *
- * The pool's memory holds nothing but buckets until the whole array is freed, so one that
- * leaves a chain can be reused at once: a reader still on it is turned back by the version of the
- * chain that it left. Overflow buckets are carved from equal segments, which a directory finds by
- * number. Runs of heads share a shard, with its own lock and free list, so that writers to a large
- * table seldom meet here. */
+ * The pool's memory holds nothing but buckets until the whole array is freed, so one that leaves a
+ * chain can be reused at once. A reader that is still on it reads a valid bucket, then finds that
+ * the version of its chain has changed, and starts again.
+ *
+ * Buckets are numbered from 1, and lie in equal segments, which a directory lists. So that writers
+ * to a large table seldom meet here, each run of heads uses one of several shards. A shard has its
+ * own lock and free list, and takes new buckets from the segments a few at a time. */
 #ifndef TALLY_LIB_STORAGE_OVERFLOW_H
 #define TALLY_LIB_STORAGE_OVERFLOW_H
 
@@ -36,15 +38,15 @@ struct overflow_pool {
     uint32_t shard_count;
     uint32_t segment_shift; /* log2 of the overflow buckets in a segment */
 
-    struct spinlock lock; /* for carving */
-    uint32_t carved;
+    struct spinlock lock;    /* for adding a segment */
+    _Atomic uint32_t carved; /* buckets that shards have taken from the segments */
     _Atomic uint32_t segments;
     _Atomic uint64_t bytes;
     _Atomic uint64_t movers_bytes; /* those of `bytes` that were allocated for movers */
 };
 
-/* Who wants an overflow bucket. If the pool must grow for it, a writer pays the budget and may be
- * refused. A mover never is, because its resize paid in advance and settles when it ends. */
+/* Who wants an overflow bucket. If the pool must grow for it, a writer is charged to the budget and
+ * may be refused. A mover is not, because its resize was charged in advance. */
 enum taker { FOR_WRITER, FOR_MOVER };
 
 uint32_t tally_overflow_shards_for(uint64_t heads);
@@ -53,7 +55,7 @@ void tally_overflow_init(struct overflow_pool *pool, uint64_t heads, struct tall
                          struct overflow_shard *shards, struct budget *budget);
 void tally_overflow_free(struct overflow_pool *pool);
 
-/* The most that the pool of an array of `heads` takes to hand out this many overflow buckets. */
+/* The most bytes that the pool of an array of `heads` needs to hand out this many buckets. */
 uint64_t tally_overflow_bytes_for(uint64_t heads, struct tally_shape shape, uint64_t buckets);
 
 struct overflow_shard *tally_overflow_shard(const struct overflow_pool *pool, uint64_t head_index);
@@ -76,14 +78,15 @@ static inline uint64_t overflow_capacity(const struct overflow_pool *pool)
     return (uint64_t)atomic_load(&pool->segments) << pool->segment_shift;
 }
 
-/* Overflow buckets in use, as judged from the shard of one head. */
+/* Overflow buckets in use, estimated from the shard of one head. */
 static inline uint64_t overflow_estimate(const struct overflow_pool *pool, uint64_t head_index)
 {
     const struct overflow_shard *shard = tally_overflow_shard(pool, head_index);
     return (uint64_t)atomic_load_explicit(&shard->used, memory_order_relaxed) * pool->shard_count;
 }
 
-/* Whoever published the number had already published a directory that covers it. */
+/* The acquire pairs with the store in install(), which came before any store of this number. So the
+ * directory covers it. */
 static inline struct bucket overflow_at(const struct overflow_pool *pool, uint32_t overflow)
 {
     const struct overflow_directory *directory =

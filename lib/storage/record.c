@@ -1,6 +1,6 @@
 #include "storage/record.h"
 
-/* Slabs cost address space in megabytes, so a process's first records, up to this many bytes in
+/* Slabs are mapped 2 MiB at a time, so a process's first records, up to this many bytes in
  * all, come from malloc. So does any that the slabs have no memory for. */
 enum { FIRST_RECORDS_BYTES = 256 << 10 };
 

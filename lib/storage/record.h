@@ -11,8 +11,8 @@
 #include <string.h>
 
 struct record {
-    unsigned bytes : 31;  /* of the whole */
-    unsigned is_cell : 1; /* from slabs.h, not malloc */
+    unsigned bytes : 31;  /* including this header */
+    unsigned is_cell : 1; /* it is from slabs.h, not from malloc */
     char key[];
 };
 
@@ -27,7 +27,7 @@ static inline void record_free(struct record *record)
         free(record);
 }
 
-/* The context holds the record's bytes, so that freeing a cell need not touch it. */
+/* A release function. The context holds the record's size, so that it need not read the record. */
 void tally_record_release_cell(void *record, void *context);
 
 /* What to retire in order to free it later. */

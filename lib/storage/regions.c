@@ -8,7 +8,7 @@
 
 /* Slabs must stay idle for this long to be released, so that a table which empties and fills again
  * does not pay for page faults each time. */
-#define IDLE_SPELL (200 * MILLISECOND)
+#define IDLE_PERIOD (200 * MILLISECOND)
 
 /* A bit for each slab of a region. */
 typedef uint32_t slab_set;
@@ -32,13 +32,13 @@ struct slab_totals tally_slab_totals;
 static struct lock lock;
 FORK_GUARD(guard, .lock = &lock);
 
-/* Set under the lock, like the regions themselves. */
+/* The lock covers these, and the regions' headers. */
 static struct cds_hlist_head with_room[REGION_SLABS + 1]; /* by their longest vacant run */
 static CDS_LIST_HEAD(with_idle_slabs);                    /* the longest unchanged first */
 static _Atomic uint64_t region_count;
-static uint64_t spell_ends;
-static uint64_t least_idle; /* bytes, at any moment of this spell */
-static uint64_t unneeded;   /* bytes that were idle throughout the last one, and still are */
+static uint64_t period_ends;
+static uint64_t least_idle; /* the fewest idle bytes at any moment of this IDLE_PERIOD */
+static uint64_t unneeded;   /* those of the last period, less what has been released since */
 
 /* ---- Sets of slabs ---- */
 
@@ -75,6 +75,7 @@ static char *slab_at(struct region *region, unsigned index)
 
 /* ---- Under the lock ---- */
 
+/* Changes a region's sets, and keeps the lists and the totals in step. */
 static void set_slabs(struct region *region, slab_set vacant, slab_set idle)
 {
     ASSERT((idle & ~vacant) == 0);
@@ -92,7 +93,7 @@ static void set_slabs(struct region *region, slab_set vacant, slab_set idle)
     region->idle = idle;
 }
 
-/* The one with the least room that will do, so that the others have a chance to empty. */
+/* The region with the least room that will do, so that the others have a chance to empty. */
 static struct region *region_with_run(uint32_t count)
 {
     for (; count <= REGION_SLABS; count++) {
@@ -119,7 +120,7 @@ static bool add_region(enum patience patience)
     struct region *region = tally_block_new(HUGE_PAGE);
     if (!region)
         return false;
-    /* A program with a few cells should not pay for a huge page. */
+    /* The first region has small pages, so that a few cells do not make 2 MiB resident. */
     const bool small = atomic_load(&region_count) == 0;
     if (small)
         tally_pages_keep_small(region, HUGE_PAGE);
@@ -144,6 +145,7 @@ void *tally_slabs_take(uint32_t count, enum patience patience)
         struct region *region = region_with_run(count);
         if (region)
             first = take_run(region, count);
+        /* A region with small pages can have a huge one again once all of it is in use. */
         const bool earns_huge_page = region && region->vacant == 0 && region->has_small_pages;
         if (earns_huge_page)
             region->has_small_pages = false;
@@ -223,17 +225,17 @@ uint64_t tally_regions_trim(bool thorough)
         return JOB_DONE;
     const uint64_t began = tally_now();
     lock_acquire(&lock);
-    if (began >= spell_ends) {
-        spell_ends = began + IDLE_SPELL;
+    if (began >= period_ends) {
+        period_ends = began + IDLE_PERIOD;
         unneeded = least_idle;
         least_idle = relaxed_load(&tally_slab_totals.idle);
     }
     lock_release(&lock);
 
-    /* Counted, so that threads which keep returning slabs cannot hold this one here. */
+    /* The loop is bounded, since other threads may keep returning slabs. */
     for (uint64_t left = atomic_load(&region_count); left > 0 && trim_a_region(thorough); left--) {
         if (!thorough && time_since(began) >= JOB_SLICE)
             return 0;
     }
-    return too_many_slabs_are_idle() ? IDLE_SPELL : JOB_DONE;
+    return too_many_slabs_are_idle() ? IDLE_PERIOD : JOB_DONE;
 }

@@ -1,10 +1,11 @@
-/* How many heads a table should have. Load is entries for each head.
+/* The arithmetic of how many heads a table should have. An array's "size" is its number of heads,
+ * and its "load" is the mean number of entries for each head.
  *
  * A table is sized for a load of 7, where 3% of chains have an overflow bucket, and doubles
  * at 10.5, where a quarter do. From one doubling to the next, a pair of integers takes from 40
  * bytes down to 22. Doubling at 11 would save 4% of that, and slow a fill by over a tenth. A table
- * shrinks below 2, far enough from both loads that no workload bounces between sizes. The smallest
- * quadruple instead, and so start at a load of 2.6. */
+ * shrinks below 2, far enough from both loads that no workload bounces between sizes. One that
+ * quadruples starts again at a load of 2.6. */
 #ifndef TALLY_LIB_STORAGE_SIZING_H
 #define TALLY_LIB_STORAGE_SIZING_H
 
@@ -13,7 +14,7 @@
 #include <stdbool.h>
 
 enum {
-    /* Loads, doubled. */
+    /* Loads, in halves of an entry. */
     TARGET_HALVES = 14,
     GROW_HALVES = 21,
     SHRINK_HALVES = 4,
@@ -28,10 +29,10 @@ enum {
 };
 
 /* The load says how long chains are only while entries are spread evenly, and removing what a walk
- * meets can leave them in clumps. These bound the different words in a chain whatever the load.
+ * meets can leave them in clumps. These bound a chain's different first words, whatever the load.
  * Evenly spread entries reach LONG_CHAIN in two chains of 10^10 at the highest load. */
 enum {
-    MERGED_CHAIN = 29,  /* no shrink of LONG_CHAIN entries or more makes a chain longer */
+    MERGED_CHAIN = 29,  /* the longest that a surveyed shrink may make */
     LONG_CHAIN = 37,    /* an add that makes one this long doubles the table */
     LONGEST_CHAIN = 42, /* if max_bytes forbids that, one this long takes no new key */
     /* Whoever knows the seed can make a chain that no doubling splits, so doubling stops here. */
@@ -80,7 +81,7 @@ static inline uint64_t size_divided(uint64_t size, uint64_t factor)
     return size_round_up(divide_up(size, factor));
 }
 
-/* Whether a long chain is reason enough to double. */
+/* Whether the table may still double in order to split a long chain. */
 static inline bool size_may_spread(uint64_t size, uint64_t entries)
 {
     return size_doubled(size) <= MOST_HEADS_PER_ENTRY * entries;
@@ -91,7 +92,8 @@ static inline bool size_may_shrink(uint64_t size, uint64_t floor)
     return size > SHRINK_ABOVE && size > floor;
 }
 
-/* The size to resize to, or `size` itself, given bounds on the number of entries. */
+/* The size to resize to, or `size` itself. The table has from `least` to `most` entries, and may
+ * not shrink below `floor`. */
 static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, uint64_t most)
 {
     if (size_is_crowded(size, least)) {
@@ -105,7 +107,7 @@ static inline uint64_t size_due(uint64_t size, uint64_t floor, uint64_t least, u
 }
 
 /* Whether `overflow` buckets in use among `heads` suggest a crowded table. At a load of 10.5 there
- * are 0.34 for each head. The test is free, and spares writers a sum of the counters until then. */
+ * are 0.34 for each head. Until this holds, writers do not sum the counters. */
 static inline bool overflow_suggests_growth(uint64_t overflow, uint64_t heads)
 {
     return 3 * overflow > heads;

@@ -11,13 +11,13 @@ enum { CELL_GRAIN = 8, SMALLEST_CELL = 16 };
 
 struct slab {
     char reserved[SLAB_RESERVED_BYTES];
-    struct cds_list_head open;
+    struct cds_list_head open; /* in its heap's list, if `is_open` */
     _Atomic(struct heap *) heap;
-    _Atomic uint64_t free_count; /* which anyone may read, as a hint */
+    _Atomic uint64_t free_count; /* may be read without the lock, as a hint */
     uint32_t cell_bytes, cell_count, size_class;
     uint32_t first_word; /* no earlier word of `vacant` has a bit set */
-    bool is_open;
-    uint64_t vacant[SLAB_BYTES / SMALLEST_CELL / 64];
+    bool is_open;        /* cells may be taken from it */
+    uint64_t vacant[SLAB_BYTES / SMALLEST_CELL / 64]; /* a bit for each free cell */
     _Alignas(2 * CACHE_LINE) char cells[];
 };
 
@@ -34,8 +34,9 @@ struct cell_size {
     uint32_t size_class, bytes;
 };
 
-/* Up to LARGEST_FITTED_CELL, sizes go by the grain. Above it they divide a slab with nothing left
- * over, into a number of cells that has three significant bits. */
+/* Up to LARGEST_FITTED_CELL, a size is rounded up to a multiple of CELL_GRAIN. Above that, the
+ * number of cells in a slab is rounded down to three significant bits, and they share its room
+ * equally. */
 static ALWAYS_INLINE struct cell_size cell_size_for(size_t bytes)
 {
     ASSERT(bytes <= LARGEST_SHARING_CELL);

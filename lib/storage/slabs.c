@@ -10,20 +10,22 @@ enum {
     REOPEN_DIVISOR = 8,
     /* A heap adds to the process's total in steps of this many bytes. */
     REPORT_STEP = 32 << 10,
-    /* Room for the slabs that are being filled, one for each size in each heap. */
+    /* Slabs are not sparse for this much waste, since each heap is part way through some. */
     TOLERATED_BYTES = 2 << 20,
     LARGEST_RUN_CELL = HUGE_PAGE - SLAB_RESERVED_BYTES,
 };
 
-/* The heaps that threads choose among, and two for special purposes. */
+/* A heap is a set of slabs under one lock. Threads choose among the common ones. FIXED_HEAP has the
+ * cells that never move, and PACKED_HEAP the slabs that compaction is filling. */
 enum { COMMON_HEAPS = 64, FIXED_HEAP = COMMON_HEAPS, PACKED_HEAP, HEAPS };
 
-/* A heap's lock covers its slabs. A slab changes heap only under the lock of the one it leaves. */
+/* A slab changes heap only under the lock of the one it leaves. */
 static struct heap {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    _Atomic(const struct choice *) last_taker;
-    int64_t unreported; /* bytes handed out less bytes freed */
-    /* Slabs with room. Cells come from the first. Only the last can be empty. */
+    _Atomic(const struct choice *) last_taker; /* the thread that last took a cell, by its `own` */
+    int64_t unreported; /* the change that tally_slab_totals.used does not yet show */
+    /* For each size, the "open" slabs, which have room. Cells come from the first. Only the last
+     * can be empty. */
     struct cds_list_head open[SIZE_CLASSES];
 } heaps[HEAPS];
 
@@ -34,29 +36,31 @@ static _Atomic uint64_t lenders[SIZE_CLASSES];
  *
  * Each heap in use costs a partly filled slab of each size, so there should be no more of them than
  * threads that really run at once. All threads start with the first. One that finds another taking
- * cells from its heap tries the next, and opens a new one if that keeps happening. While slabs are
- * sparse, each trim closes half the heaps, and those that are needed soon open again. */
+ * cells from its heap tries the next, and brings a new one into use if that keeps happening. While
+ * slabs are sparse, each trim halves the heaps in use, and any that are needed soon come back. */
 
-enum { UNREST_OF_A_COLLISION = 64, MOST_UNREST = 2 * UNREST_OF_A_COLLISION };
+/* A thread's `contention` rises by COLLISION at each collision, and falls by 1 with each cell. */
+enum { COLLISION = 64, MOST_CONTENTION = 2 * COLLISION };
 
 static _Atomic uint64_t last_heap_in_use, last_heap_ever;
 
 static THREAD_LOCAL struct choice {
     uint8_t heap;
-    uint8_t unrest; /* rises with each collision, and falls with each cell */
+    uint8_t contention;
 } own;
 
 static OUT_OF_LINE struct heap *lock_after_collision(struct heap *heap)
 {
     do {
-        /* Then the holder is only freeing, or there is a fork. */
-        if (atomic_load(&heap->last_taker) == &own || own.unrest > MOST_UNREST) {
+        /* If we allocated here last, a free or a fork is in the way, so wait instead of changing
+         * heap. Wait too if we have changed often and could not have a new heap. */
+        if (atomic_load(&heap->last_taker) == &own || own.contention > MOST_CONTENTION) {
             lock_acquire(&heap->lock);
             break;
         }
         const uint64_t last = relaxed_load(&last_heap_in_use);
-        own.unrest += UNREST_OF_A_COLLISION;
-        if (own.unrest > MOST_UNREST && last + 1 < COMMON_HEAPS && !fork_is_in_the_way()) {
+        own.contention += COLLISION;
+        if (own.contention > MOST_CONTENTION && last + 1 < COMMON_HEAPS && !fork_is_in_the_way()) {
             raise_to(&last_heap_ever, last + 1);
             raise_to(&last_heap_in_use, last + 1);
             own = (struct choice){.heap = (uint8_t)(last + 1)};
@@ -75,8 +79,8 @@ static ALWAYS_INLINE struct heap *lock_own_heap(void)
     struct heap *heap = &heaps[own.heap];
     if (UNLIKELY(!lock_try(&heap->lock)))
         heap = lock_after_collision(heap);
-    if (UNLIKELY(own.unrest > 0))
-        own.unrest--;
+    if (UNLIKELY(own.contention > 0))
+        own.contention--;
     atomic_store_explicit(&heap->last_taker, &own, memory_order_relaxed);
     return heap;
 }
@@ -165,7 +169,7 @@ static void report_use(struct heap *heap)
     heap->unreported = 0;
 }
 
-/* Returns whether it reported. */
+/* Returns whether it updated the process's total. */
 static ALWAYS_INLINE bool count_use(struct heap *heap, int64_t bytes)
 {
     heap->unreported += bytes;
@@ -201,6 +205,7 @@ static void trim_heap(struct heap *heap)
         return_slab(empty[--count]);
 }
 
+/* The job. It returns the empty slabs that heaps have kept, and then trims the regions. */
 static uint64_t trim(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_trim;
@@ -220,8 +225,8 @@ static uint64_t trim(enum job_occasion occasion)
 
 static struct job trim_job = {.run = trim};
 
-/* Asking for one job has all of them run, and so compaction too. */
-static void review_after_freeing(void)
+/* A request for any job runs them all, so this starts compaction too. */
+static void request_trim_if_due(void)
 {
     if (too_many_slabs_are_idle() || tally_slabs_are_sparse())
         tally_job_request(&trim_job);
@@ -229,8 +234,8 @@ static void review_after_freeing(void)
 
 /* ---- Cells that share a slab ---- */
 
-/* Returns the first cell of a new slab. If the heap's lock is not to be had, the slab stays closed
- * and goes back when that cell is freed. */
+/* Returns the first cell of a new slab. If it may not wait for the heap's lock, the slab stays
+ * closed until that cell is freed. */
 static OUT_OF_LINE char *start_slab(struct heap *heap, struct cell_size size,
                                     enum patience patience)
 {
@@ -294,10 +299,10 @@ static void free_shared(void *cell, size_t bytes)
     if (UNLIKELY(is_spare))
         return_slab(slab);
     if (UNLIKELY(is_spare || reported))
-        review_after_freeing();
+        request_trim_if_due();
 }
 
-/* ---- Cells that do not ---- */
+/* ---- Cells too large to share a slab ---- */
 
 static uint32_t run_length(size_t bytes)
 {
@@ -324,7 +329,7 @@ static OUT_OF_LINE void free_large(void *cell, size_t bytes)
     }
     tally_slabs_return(slab_of(cell), run_length(bytes));
     atomic_fetch_sub(&tally_slab_totals.used, (int64_t)bytes);
-    review_after_freeing();
+    request_trim_if_due();
 }
 
 /* ---- Calls ---- */
@@ -337,7 +342,7 @@ void *tally_cell_new(size_t bytes)
     return take_and_unlock(lock_own_heap(), size, bytes, MAY_WAIT);
 }
 
-/* This heap has sizes of its own, which are the powers of two. */
+/* FIXED_HEAP has its own size classes, the powers of two, which is what aligns its cells. */
 void *tally_cell_try_fixed(size_t bytes)
 {
     ASSERT(bytes <= LARGEST_FIXED_CELL);
@@ -357,15 +362,16 @@ void tally_cell_free(void *cell, size_t bytes)
         free_shared(cell, bytes);
 }
 
-/* Moving cells leaves each slab two thirds full, and rounding takes up to a fifth of most cells. So
- * it brings the slabs back within this bound. */
+/* Compaction leaves each slab at least two thirds full, and rounding wastes at most a fifth of most
+ * cells. So it can bring the slabs back under twice the bytes in use. */
 bool tally_slabs_are_sparse(void)
 {
     return relaxed_load(&tally_slab_totals.taken) >
            2 * slab_used_bytes(&tally_slab_totals) + TOLERATED_BYTES;
 }
 
-/* The packed heap has only the slabs that it is still filling. */
+/* A slab of PACKED_HEAP has room only because compaction is still filling it. Once full, it passes
+ * to the first common heap. */
 bool tally_cell_should_move(const void *cell, size_t bytes)
 {
     const struct slab *slab = slab_of(cell);
