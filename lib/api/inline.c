@@ -5,11 +5,11 @@
 #include <tally/inline/batch.h>
 #include <tally/inline/map_type.h>
 
-static struct counter_line *own_line(const tally_table *table)
+static struct stripe *own_stripe(const tally_table *table)
 {
-    struct counter_line *line = NULL;
-    counters_find(&table->counters, tally_thread.id, &line);
-    return line;
+    struct stripe *stripe = NULL;
+    counters_find(&table->counters, tally_thread.id, &stripe);
+    return stripe;
 }
 
 void tally_inline_tell_sweeps(const tally_table *table, const uint64_t *slot, unsigned tag_bit)
@@ -33,8 +33,9 @@ void tally_inline_remove(const tally_table *table, struct tally_head *head, size
     place.bucket = array_bucket(place.array, place.index);
     place.slot = slot;
     section_enter(); /* without this, a write here could pause as if in the program's own section */
-    const struct removed_parts parts = tally_remove_at(
-        (struct call){table_to_count(table), own_line(table)}, &place, TALLY_COUNT_UPDATE_REMOVED);
+    const struct removed_parts parts =
+        tally_remove_at((struct call){table_to_count(table), own_stripe(table)}, &place,
+                        TALLY_COUNT_UPDATE_REMOVED);
     retire_parts(table_to_count(table), &parts, NOBODY_OWNS);
     section_leave();
 }
@@ -42,18 +43,18 @@ void tally_inline_remove(const tally_table *table, struct tally_head *head, size
 void tally_inline_finish(const tally_table *table, struct tally_head *head, uint64_t word,
                          unsigned follow_ups)
 {
-    struct counter_line *line = own_line(table);
+    struct stripe *stripe = own_stripe(table);
     if (follow_ups & TALLY_WAKE)
         head_wake(head);
     if (follow_ups & TALLY_NOTE_ADD)
-        tally_note_insert(table, line, word, tally_mix(word, table->seed));
+        tally_note_insert(table, stripe, word, tally_mix(word, table->seed));
     if (follow_ups & TALLY_NOTE_REMOVE)
-        tally_note_erase(table, line, tally_mix(word, table->seed));
+        tally_note_erase(table, stripe, tally_mix(word, table->seed));
     throttle_if_due();
     /* Without a helper thread, writers do all the freeing. This brings the thread's next add or
      * remove here too. */
-    if (UNLIKELY(tally_thread.must_settle) && line)
-        line_write_statistics(line)->skips = 0;
+    if (UNLIKELY(tally_thread.must_settle) && stripe)
+        stripe_write_statistics(stripe)->skips = 0;
 }
 
 void tally_inline_fetch_further(const struct tally_array *view, uint64_t hash)

@@ -206,7 +206,7 @@ static tally_table *make(tally_kind kind, const tally_map_type *type, const tall
         .policy = policy,
         .kind = (uint8_t)kind,
         .floor = (uint32_t)floor,
-        .counters.directory = &tally_no_lines.directory,
+        .counters.directory = &tally_no_stripes.directory,
         .created = created,
         .function_or_profile = origin.function,
         .file = origin.file,

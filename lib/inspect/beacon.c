@@ -27,7 +27,7 @@ __attribute__((used)) struct beacon tally_beacon = {
     .roster = &tally_roster,
     .freed = &tally_freed,
     .no_array = NO_ARRAY,
-    .no_lines = &tally_no_lines.directory,
+    .no_stripes = &tally_no_stripes.directory,
     .checksum_secret = &tally_checksum_secret,
     .clock = &tally_clock_notes,
 };

@@ -45,7 +45,7 @@ struct beacon {
     const struct freed_tables *freed;
 
     const struct array *no_array;
-    const struct line_directory *no_lines;
+    const struct stripe_directory *no_stripes;
     const struct secret *checksum_secret;
     const struct clock_notes *clock;
 };

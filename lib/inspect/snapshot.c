@@ -163,7 +163,7 @@ static void read_peak(const struct profile *profile, const struct write_totals *
         max_u64(relaxed_load(&profile->most_buckets), out->statistics.buckets);
     uint64_t peak = out->peak_entries;
     if (WRITE_STATISTICS_ARE_KEPT)
-        peak = min_u64(peak, tally_peak_bound(profile, stats->lines));
+        peak = min_u64(peak, tally_peak_bound(profile, stats->stripes));
     if (WRITE_STATISTICS_ARE_KEPT && profile->sees_every_write)
         peak = min_u64(peak, entries + stats->headroom);
     if (!table_budget(profile->table))

@@ -187,7 +187,7 @@ static ALWAYS_INLINE struct run run_begin(const tally_table *table, struct key_b
                                             1, NULL, NULL, NULL),
                       .first = first,
                       .kept = kept};
-    run.stages.line = tally_run_gate(table, &run.task);
+    run.stages.stripe = tally_run_gate(table, &run.task);
     tally_run_begin(&run.stages);
     return run;
 }
@@ -226,7 +226,7 @@ static ALWAYS_INLINE size_t write_run(tally_table *table, struct key_batch batch
     struct run run = run_begin(table, batch, first, count, &kept);
     /* Without attempts, writes may retire things, and so are made outside the section, where they
      * can settle. Their memory is fetched first. */
-    if (UNLIKELY(!run.stages.line)) {
+    if (UNLIKELY(!run.stages.stripe)) {
         count = min_u64(count, 2 * TALLY_WRITE_BLOCK);
         send_up_to(&run, batch, count);
         tally_run_look(&run.stages, &run.task, count);

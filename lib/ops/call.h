@@ -7,7 +7,7 @@
 
 struct call {
     tally_table *table;
-    struct counter_line *line; /* NULL for the shared one */
+    struct stripe *stripe; /* NULL for the shared one */
 };
 
 /* Checks the caller and opens a read section, which call_end() closes. */
@@ -15,8 +15,8 @@ static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum acces
                                             const char *name)
 {
     struct call call = {.table = table_to_count(table)};
-    if (!counters_find(&table->counters, tally_thread.id, &call.line))
-        call.line = tally_table_admit(table, access, name);
+    if (!counters_find(&table->counters, tally_thread.id, &call.stripe))
+        call.stripe = tally_table_admit(table, access, name);
     tally_thread.writes += access == WRITES;
     section_enter();
     return call;
@@ -29,7 +29,7 @@ static ALWAYS_INLINE void call_end(void)
 
 static ALWAYS_INLINE void call_count(struct call call, enum tally_counter counter, uint64_t amount)
 {
-    counters_add(&call.table->counters, call.line, counter, amount);
+    counters_add(&call.table->counters, call.stripe, counter, amount);
 }
 
 #endif

@@ -19,8 +19,8 @@ struct removed_parts tally_entry_left(struct call call, struct entry entry)
     const tally_table *table = call.table;
     const struct slot_format *format = table_format(table);
     budget_return_entry(table_budget(table), 0);
-    if (note_is_due(table, call.line))
-        tally_note_erase(table, call.line, tally_mix(entry.words[0], table->seed));
+    if (note_is_due(table, call.stripe))
+        tally_note_erase(table, call.stripe, tally_mix(entry.words[0], table->seed));
     struct removed_parts parts = {.record = entry_record(format->form, entry)};
     if (table->kind != TALLY_MAP_KIND) {
         parts.has_value = true;

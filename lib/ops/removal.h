@@ -35,7 +35,7 @@ static inline void count_literals(struct call call, uint64_t change)
 {
     if (change != 0) {
         call_count(call, TALLY_COUNT_LITERAL_BYTES, change);
-        tally_note_literals(call.table, call.line, change);
+        tally_note_literals(call.table, call.stripe, change);
     }
 }
 

@@ -121,7 +121,7 @@ static bool back_off(struct waiter *waiter, const struct tally_head *head, unsig
 static void spin(struct waiter *waiter, struct call call, const struct tally_head *head)
 {
     const unsigned weight =
-        tally_note_collision(call.table, call.line, head, waiter->rounds == 0, &waiter->wait);
+        tally_note_collision(call.table, call.stripe, head, waiter->rounds == 0, &waiter->wait);
     const uint64_t spin_began = weight ? tally_now() : 0;
     const bool must_yield = back_off(waiter, head, SPIN_ROUNDS);
     if (weight)

@@ -46,7 +46,7 @@ static OUT_OF_LINE enum next fail(struct write *write, tally_status status, size
     if (status == TALLY_FULL && tally_resize_make_room(write->call.table, bytes))
         return START_AGAIN;
     if (status == TALLY_FULL)
-        tally_note_refusal(write->call.table, write->call.line, write->place.hash);
+        tally_note_refusal(write->call.table, write->call.stripe, write->place.hash);
     if (status == TALLY_NO_MEMORY)
         tally_retire_hurry();
     return count_and_finish(write,
@@ -192,12 +192,12 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
     if (tally_store_may_be_watched(call.table, write->task))
         tally_watch_store(call.table, (struct entry){slot, write->place.tag});
     head_unlock_written(place->head, TALLY_VERSION);
-    if (note_is_due(call.table, call.line))
-        tally_note_insert(call.table, call.line, write->task->key[0], place->hash);
+    if (note_is_due(call.table, call.stripe))
+        tally_note_insert(call.table, call.stripe, write->task->key[0], place->hash);
     if (table_budget(call.table))
-        tally_note_admission(call.table, call.line, place->hash);
+        tally_note_admission(call.table, call.stripe, place->hash);
     if (UNLIKELY(vacancy->new_overflow != NO_OVERFLOW)) {
-        tally_note_overflow(call.table, call.line, place->hash, vacancy->depth);
+        tally_note_overflow(call.table, call.stripe, place->hash, vacancy->depth);
         tally_resize_after_overflow(call.table, place->array, place->index, vacancy->depth);
     }
 }
@@ -218,8 +218,8 @@ static ALWAYS_INLINE enum next insert(struct write *write)
     const bool is_update = task->verb == TALLY_DO_UPDATE;
     if (UNLIKELY(!key_is_sound(table, task)))
         return fail(write, TALLY_INVALID, 0);
-    if (UNLIKELY(!write->call.line))
-        write->call.line = tally_table_first_line(table);
+    if (UNLIKELY(!write->call.stripe))
+        write->call.stripe = tally_table_first_stripe(table);
     struct insertion insertion;
     insertion.record = NULL;
     insertion.bytes = add_bytes(record_bytes(write), is_update ? 0 : new_value_bytes(write));

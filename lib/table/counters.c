@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    /* A thread asks for a line once in so many calls that it makes without one, on whichever table
-     * that is, and gets it if the table has seen enough calls. A lookup's line may have to
+    /* A thread asks for a stripe once in so many calls that it makes without one, on whichever
+     * table that is, and gets it if the table has seen enough calls. A lookup's stripe may have to
      * bring a region of slabs with it, and takes more to earn. */
     WRITES_BETWEEN_ASKING = 64,
     READS_BETWEEN_ASKING = 256,
@@ -18,7 +18,7 @@ enum {
     MEMO_ABOVE_SEATS = 8,
 };
 
-union empty_directory tally_no_lines = {.with_seat.seat.owner = NO_OWNER};
+union empty_directory tally_no_stripes = {.with_seat.seat.owner = NO_OWNER};
 
 /* ---- Memory ----
  *
@@ -27,9 +27,9 @@ union empty_directory tally_no_lines = {.with_seat.seat.owner = NO_OWNER};
 
 enum source { FROM_MALLOC, FROM_SLABS, FROM_KERNEL, WITH_DIRECTORY };
 
-/* A table's first directory and its first line come as one block, in which the line can be given
- * cache lines of its own wherever malloc puts that. */
-enum { FIRST_BLOCK_BYTES = 2 * CACHE_LINE + COUNTER_LINE_BYTES };
+/* A table's first directory and its first stripe come as one block, in which the stripe can be
+ * given cache lines of its own wherever malloc puts that. */
+enum { FIRST_BLOCK_BYTES = 2 * CACHE_LINE + STRIPE_BYTES };
 
 static void *allocate(size_t bytes, size_t alignment, enum access access, uint8_t *source)
 {
@@ -54,105 +54,107 @@ static void deallocate(void *memory, size_t bytes, enum source source)
 
 static size_t directory_bytes(uint64_t seats)
 {
-    return divide_up(sizeof(struct line_directory) + seats * sizeof(struct seat), CACHE_LINE) *
+    return divide_up(sizeof(struct stripe_directory) + seats * sizeof(struct seat), CACHE_LINE) *
            CACHE_LINE;
 }
 
-static uint8_t *source_of(struct counter_line *line)
+static uint8_t *source_of(struct stripe *stripe)
 {
-    return &line_write_statistics(line)->source;
+    return &stripe_write_statistics(stripe)->source;
 }
 
-/* ---- Adding a line ---- */
+/* ---- Adding a stripe ---- */
 
-static void fill_seat(struct line_directory *directory, uint32_t owner, struct counter_line *line)
+static void fill_seat(struct stripe_directory *directory, uint32_t owner, struct stripe *stripe)
 {
     struct seat *seat = seat_for(directory, owner);
-    seat->line = line;
+    seat->stripe = stripe;
     atomic_store(&seat->owner, owner);
-    atomic_fetch_add(&directory->lines, 1);
+    atomic_fetch_add(&directory->stripes, 1);
 }
 
-static struct counter_line *line_reset(void *memory, enum source source)
+static struct stripe *stripe_reset(void *memory, enum source source)
 {
-    struct counter_line *line = memset(memory, 0, COUNTER_LINE_BYTES);
-    *source_of(line) = (uint8_t)source;
-    return line;
+    struct stripe *stripe = memset(memory, 0, STRIPE_BYTES);
+    *source_of(stripe) = (uint8_t)source;
+    return stripe;
 }
 
 /* If two threads race, one does without for now. */
-static void add_first_line(struct counters *counters, uint32_t owner, enum access access)
+static void add_first_stripe(struct counters *counters, uint32_t owner, enum access access)
 {
     uint8_t source;
-    struct line_directory *directory =
+    struct stripe_directory *directory =
         allocate(FIRST_BLOCK_BYTES, BLOCK_ALIGNMENT, access, &source);
     if (!directory)
         return;
     char *const past = (char *)directory + directory_bytes(1);
-    *directory = (struct line_directory){.lines = 1, .source = source};
+    *directory = (struct stripe_directory){.stripes = 1, .source = source};
     *seat_at(directory, 0) = (struct seat){
-        owner, .line = line_reset(past + -as_bits(past) % CACHE_LINE, WITH_DIRECTORY)};
-    struct line_directory *none = &tally_no_lines.directory;
+        owner, .stripe = stripe_reset(past + -as_bits(past) % CACHE_LINE, WITH_DIRECTORY)};
+    struct stripe_directory *none = &tally_no_stripes.directory;
     if (!atomic_compare_exchange_strong(&counters->directory, &none, directory))
         deallocate(directory, FIRST_BLOCK_BYTES, source);
 }
 
 /* A copy in which `owner` has a seat to itself: it goes by the lowest bit in which its id differs
  * from that of the thread that has its seat now. */
-static struct line_directory *directory_for(struct line_directory *old, uint32_t owner,
-                                            enum access access)
+static struct stripe_directory *directory_for(struct stripe_directory *old, uint32_t owner,
+                                              enum access access)
 {
     const uint32_t rival = atomic_load(&seat_for(old, owner)->owner);
     const uint32_t seats = (UINT32_C(2) << lowest_bit(owner ^ rival)) / ID_STEP;
     uint8_t source;
-    struct line_directory *directory =
+    struct stripe_directory *directory =
         allocate(directory_bytes(seats), CACHE_LINE, access, &source);
     if (!directory)
         return NULL;
-    *directory = (struct line_directory){(seats - 1) * ID_STEP, .outgrown = old, .source = source};
+    *directory =
+        (struct stripe_directory){(seats - 1) * ID_STEP, .outgrown = old, .source = source};
     for (uint32_t i = 0; i < seats; i++)
         *seat_at(directory, i) = (struct seat){.owner = NO_OWNER};
     for (uint32_t i = 0; i < seat_count(old); i++) {
         const struct seat *seat = seat_at(old, i);
-        if (line_in(seat))
-            fill_seat(directory, atomic_load(&seat->owner), seat->line);
+        if (stripe_in(seat))
+            fill_seat(directory, atomic_load(&seat->owner), seat->stripe);
     }
     return directory;
 }
 
-static void add_line(struct counters *counters, uint32_t owner, enum access access)
+static void add_stripe(struct counters *counters, uint32_t owner, enum access access)
 {
-    struct line_directory *directory = counters_directory(counters);
+    struct stripe_directory *directory = counters_directory(counters);
     if (atomic_load(&seat_for(directory, owner)->owner) == owner)
         return;
-    if (line_in(seat_for(directory, owner))) {
+    if (stripe_in(seat_for(directory, owner))) {
         directory = directory_for(directory, owner, access);
         if (!directory)
             return;
         atomic_store(&counters->directory, directory);
     }
     uint8_t source;
-    void *memory = allocate(COUNTER_LINE_BYTES, 2 * CACHE_LINE, access, &source);
+    void *memory = allocate(STRIPE_BYTES, 2 * CACHE_LINE, access, &source);
     if (memory)
-        fill_seat(directory, owner, line_reset(memory, source));
+        fill_seat(directory, owner, stripe_reset(memory, source));
 }
 
 /* One thread adds at a time, and any other does without for now. A race checker that sees only the
- * program would take its inlined look at a new directory for a race, so then there are no lines. */
-void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
-                             enum access access)
+ * program would take its inlined look at a new directory for a race, so then there are no stripes.
+ */
+void tally_counters_add_stripe(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
+                               enum access access)
 {
     if (race_checker_is_blind())
         return;
-    if (counters_directory(counters) == &tally_no_lines.directory) {
-        add_first_line(counters, owner, access);
-    } else if (!(atomic_fetch_or(flags, ADDING_A_LINE) & ADDING_A_LINE)) {
-        add_line(counters, owner, access);
-        atomic_fetch_and(flags, (uint8_t)~ADDING_A_LINE);
+    if (counters_directory(counters) == &tally_no_stripes.directory) {
+        add_first_stripe(counters, owner, access);
+    } else if (!(atomic_fetch_or(flags, ADDING_A_STRIPE) & ADDING_A_STRIPE)) {
+        add_stripe(counters, owner, access);
+        atomic_fetch_and(flags, (uint8_t)~ADDING_A_STRIPE);
     }
 }
 
-bool tally_counters_line_is_earned(const struct counters *counters, enum access access)
+bool tally_counters_stripe_is_earned(const struct counters *counters, enum access access)
 {
     const unsigned period = access == WRITES ? WRITES_BETWEEN_ASKING : READS_BETWEEN_ASKING;
     if (++tally_self.shared_calls[access] % period != 0)
@@ -169,32 +171,31 @@ bool tally_counters_line_is_earned(const struct counters *counters, enum access 
 uint64_t tally_counters_sum(const struct counters *counters, enum tally_counter first,
                             enum tally_counter last)
 {
-    uint64_t sum = line_sum(&counters->shared, first, last);
-    const struct line_directory *directory = counters_directory(counters);
+    uint64_t sum = stripe_sum(&counters->shared, first, last);
+    const struct stripe_directory *directory = counters_directory(counters);
     for (uint32_t i = 0; i < seat_count(directory); i++) {
-        const struct counter_line *line = line_in(seat_at(directory, i));
-        sum += line ? line_sum(line, first, last) : 0;
+        const struct stripe *stripe = stripe_in(seat_at(directory, i));
+        sum += stripe ? stripe_sum(stripe, first, last) : 0;
     }
     return sum;
 }
 
-void tally_counters_each_line(const struct counters *counters,
-                              void (*visit)(struct counter_line *line, void *context),
-                              void *context)
+void tally_counters_each_stripe(const struct counters *counters,
+                                void (*visit)(struct stripe *stripe, void *context), void *context)
 {
-    const struct line_directory *directory = counters_directory(counters);
+    const struct stripe_directory *directory = counters_directory(counters);
     for (uint32_t i = 0; i < seat_count(directory); i++) {
-        struct counter_line *line = line_in(seat_at(directory, i));
-        if (line)
-            visit(line, context);
+        struct stripe *stripe = stripe_in(seat_at(directory, i));
+        if (stripe)
+            visit(stripe, context);
     }
 }
 
 /* ---- The census ----
  *
- * Lines whose threads have ended stand still, so a directory keeps a memo of their sums and a list
- * of the others. It is good until any thread starts or ends, or a line is added. A thread that
- * finds it stale or being rewritten sums every line, and so never waits. */
+ * Stripes whose threads have ended stand still, so a directory keeps a memo of their sums and a
+ * list of the others. It is good until any thread starts or ends, or a stripe is added. A thread
+ * that finds it stale or being rewritten sums every stripe, and so never waits. */
 
 enum direction { ADDS, REMOVES };
 
@@ -204,12 +205,12 @@ static const enum tally_counter last_of[] = {
     [ADDS] = TALLY_COUNT_UPDATE_ADDED, [REMOVES] = TALLY_COUNT_BULK_REMOVED};
 
 /* Both parts only rise, so no two states have one stamp. */
-static uint64_t stamp_now(const struct line_directory *directory)
+static uint64_t stamp_now(const struct stripe_directory *directory)
 {
-    return tally_thread_turnover() + atomic_load(&directory->lines);
+    return tally_thread_turnover() + atomic_load(&directory->stripes);
 }
 
-static void refresh_memo(struct line_directory *directory)
+static void refresh_memo(struct stripe_directory *directory)
 {
     const uint64_t stamp = stamp_now(directory);
     uint64_t old = atomic_load(&directory->memo_stamp);
@@ -220,14 +221,14 @@ static void refresh_memo(struct line_directory *directory)
     uint32_t live = seat_count(directory);
     for (uint32_t i = seat_count(directory); i-- > 0;) {
         struct seat *seat = seat_at(directory, i);
-        const struct counter_line *line = line_in(seat);
+        const struct stripe *stripe = stripe_in(seat);
         const uint32_t number = (atomic_load(&seat->owner) & OWNER_ID) / ID_STEP;
-        if (line && atomic_load(&tally_reader(number)->taken)) {
+        if (stripe && atomic_load(&tally_reader(number)->taken)) {
             atomic_store(&seat->next_live, live);
             live = i;
-        } else if (line) {
+        } else if (stripe) {
             for (enum direction direction = ADDS; direction <= REMOVES; direction++)
-                sums[direction] += line_sum(line, first_of[direction], last_of[direction]);
+                sums[direction] += stripe_sum(stripe, first_of[direction], last_of[direction]);
         }
     }
     atomic_store(&directory->first_live, live);
@@ -240,16 +241,16 @@ static void refresh_memo(struct line_directory *directory)
 static ALWAYS_INLINE uint64_t census_sum(const struct counters *counters, enum direction direction)
 {
     const enum tally_counter first = first_of[direction], last = last_of[direction];
-    struct line_directory *directory = counters_directory(counters);
+    struct stripe_directory *directory = counters_directory(counters);
     if (seat_count(directory) > MEMO_ABOVE_SEATS) {
         refresh_memo(directory);
         const uint64_t stamp = atomic_load(&directory->memo_stamp);
-        uint64_t sum = line_sum(&counters->shared, first, last) +
+        uint64_t sum = stripe_sum(&counters->shared, first, last) +
                        atomic_load(&directory->ended_sums[direction]);
         for (uint32_t i = stamp == MEMO_BEING_WRITTEN ? UINT32_MAX
                                                       : atomic_load(&directory->first_live);
              i < seat_count(directory); i = atomic_load(&seat_at(directory, i)->next_live))
-            sum += line_sum(seat_at(directory, i)->line, first, last);
+            sum += stripe_sum(seat_at(directory, i)->stripe, first, last);
         if (stamp == stamp_now(directory))
             return sum;
     }
@@ -275,25 +276,25 @@ struct census tally_counters_census(const struct counters *counters)
 
 uint64_t tally_counters_bytes(const struct counters *counters)
 {
-    const struct line_directory *directory = counters_directory(counters);
-    uint64_t bytes = (uint64_t)atomic_load(&directory->lines) * COUNTER_LINE_BYTES;
-    for (; directory && directory != &tally_no_lines.directory; directory = directory->outgrown)
+    const struct stripe_directory *directory = counters_directory(counters);
+    uint64_t bytes = (uint64_t)atomic_load(&directory->stripes) * STRIPE_BYTES;
+    for (; directory && directory != &tally_no_stripes.directory; directory = directory->outgrown)
         bytes += directory->outgrown ? directory_bytes(seat_count(directory))
-                                     : FIRST_BLOCK_BYTES - COUNTER_LINE_BYTES;
+                                     : FIRST_BLOCK_BYTES - STRIPE_BYTES;
     return bytes;
 }
 
-static void free_line(struct counter_line *line, void *unused)
+static void free_stripe(struct stripe *stripe, void *unused)
 {
     (void)unused;
-    deallocate(line, COUNTER_LINE_BYTES, *source_of(line));
+    deallocate(stripe, STRIPE_BYTES, *source_of(stripe));
 }
 
 void tally_counters_free(struct counters *counters)
 {
-    tally_counters_each_line(counters, free_line, NULL);
-    for (struct line_directory *directory = counters_directory(counters), *outgrown;
-         directory && directory != &tally_no_lines.directory; directory = outgrown) {
+    tally_counters_each_stripe(counters, free_stripe, NULL);
+    for (struct stripe_directory *directory = counters_directory(counters), *outgrown;
+         directory && directory != &tally_no_stripes.directory; directory = outgrown) {
         outgrown = directory->outgrown;
         deallocate(directory, outgrown ? directory_bytes(seat_count(directory)) : FIRST_BLOCK_BYTES,
                    directory->source);

@@ -1,10 +1,10 @@
 /* Exact counts without a shared write.
  *
- * Each thread that keeps using a table gets a line of counters of its own, which that thread alone
- * writes, with a plain load and store. The thread that adds the first entry gets one at once, and
- * others when the table turns out to be busy. Until then they add atomically to one shared line. A
- * directory finds the line by the low bits of the thread's number, and grows until no two threads
- * share a seat. A total is the sum over every line. */
+ * Each thread that keeps using a table gets a stripe of counters of its own, which that thread
+ * alone writes, with a plain load and store. The thread that adds the first entry gets one at once,
+ * and others when the table turns out to be busy. Until then they add atomically to one shared
+ * stripe. A directory finds the stripe by the low bits of the thread's number, and grows until no
+ * two threads share a seat. A total is the sum over every stripe. */
 #ifndef TALLY_LIB_TABLE_COUNTERS_H
 #define TALLY_LIB_TABLE_COUNTERS_H
 
@@ -14,13 +14,14 @@
 
 #include <stddef.h>
 
-struct counter_line {
+struct stripe {
     _Atomic uint64_t counts[TALLY_COUNTERS];
 };
 
-/* What writers note beside their counts: see write_statistics.h. It follows a thread's own line. */
+/* What writers note beside their counts: see write_statistics.h. It follows a thread's own stripe.
+ */
 struct write_statistics {
-    int16_t skips;                       /* as in struct tally_line; only in a thread's own line */
+    int16_t skips; /* as in struct tally_stripe; only in a thread's own stripe */
     _Atomic uint32_t removes_at_refusal; /* see troubles.c */
 
     /* Named and sampled tables only. */
@@ -32,7 +33,7 @@ struct write_statistics {
     _Atomic uint64_t collisions, refusals;
     _Atomic uint32_t refused_hash; /* see troubles.c */
 
-    /* The rest is used only in a thread's own line, and only by that thread. */
+    /* The rest is used only in a thread's own stripe, and only by that thread. */
     int32_t credit, allowance; /* see peak.h */
     uint16_t writes_unlooked;  /* since it last asked whether the table is large */
     struct pace pace;
@@ -40,7 +41,7 @@ struct write_statistics {
     uint8_t troubles_period, log_size_seen;
     bool saw_shrinking;
     bool notes_every_write; /* as in the profile, once the thread has seen that */
-    uint8_t source;         /* where the line's memory is from: see counters.c */
+    uint8_t source;         /* where the stripe's memory is from: see counters.c */
 };
 
 #ifdef TALLY_NO_COUNTERS
@@ -49,31 +50,30 @@ struct write_statistics {
 #define WRITE_STATISTICS_ARE_KEPT true
 #endif
 
-static inline struct write_statistics *line_write_statistics(struct counter_line *own)
+static inline struct write_statistics *stripe_write_statistics(struct stripe *own)
 {
     return (void *)(own + 1);
 }
 
-/* A thread's line is aligned to 128, since processors fetch cache lines in pairs. */
-enum { COUNTER_LINE_BYTES = 256 };
-_Static_assert(sizeof(struct counter_line) + sizeof(struct write_statistics) <= COUNTER_LINE_BYTES,
-               "layout");
+/* A thread's stripe is aligned to 128, since processors fetch cache lines in pairs. */
+enum { STRIPE_BYTES = 256 };
+_Static_assert(sizeof(struct stripe) + sizeof(struct write_statistics) <= STRIPE_BYTES, "layout");
 
 /* As struct tally_seat. */
 struct seat {
-    _Atomic uint32_t owner; /* set after `line` */
+    _Atomic uint32_t owner; /* set after `stripe` */
     _Atomic uint32_t next_live;
-    struct counter_line *line;
+    struct stripe *stripe;
 };
 
 /* The bits of an owner that are a thread's id, and one more that no id has. */
 enum { NO_OWNER = 1 << 23, OWNER_ID = NO_OWNER | (MOST_THREADS * ID_STEP - ID_STEP) };
 
 /* Its seats follow it in memory. */
-struct line_directory {
+struct stripe_directory {
     uint32_t mask;
-    _Atomic uint32_t lines;
-    struct line_directory *outgrown; /* kept, since other threads may still be using it */
+    _Atomic uint32_t stripes;
+    struct stripe_directory *outgrown; /* kept, since other threads may still be using it */
     uint8_t source;
 
     /* The memo for a census: see counters.c. */
@@ -81,104 +81,104 @@ struct line_directory {
     _Atomic uint64_t memo_stamp, ended_sums[2];
 };
 
-_Static_assert(sizeof(struct line_directory) == sizeof(struct tally_directory) &&
-                   offsetof(struct line_directory, mask) ==
+_Static_assert(sizeof(struct stripe_directory) == sizeof(struct tally_directory) &&
+                   offsetof(struct stripe_directory, mask) ==
                        offsetof(struct tally_directory, mask) &&
                    sizeof(struct seat) == sizeof(struct tally_seat) &&
-                   offsetof(struct seat, line) == offsetof(struct tally_seat, line) &&
-                   sizeof(struct counter_line) == offsetof(struct tally_line, skips),
+                   offsetof(struct seat, stripe) == offsetof(struct tally_seat, stripe) &&
+                   sizeof(struct stripe) == offsetof(struct tally_stripe, skips),
                "inlined calls read them");
 
 #define MEMO_BEING_WRITTEN UINT64_MAX
 
-/* Stands in until a table's first line, so that no call needs a test for a table without one. */
+/* Stands in until a table's first stripe, so that no call needs a test for a table without one. */
 extern union empty_directory {
-    struct line_directory directory;
+    struct stripe_directory directory;
     struct {
-        struct line_directory header;
+        struct stripe_directory header;
         struct seat seat;
     } with_seat;
-} tally_no_lines;
+} tally_no_stripes;
 
 struct counters {
-    _Atomic(struct line_directory *) directory;
-    struct counter_line shared;
+    _Atomic(struct stripe_directory *) directory;
+    struct stripe shared;
 };
 
-static inline struct line_directory *counters_directory(const struct counters *counters)
+static inline struct stripe_directory *counters_directory(const struct counters *counters)
 {
     return atomic_load_explicit(&counters->directory, memory_order_acquire);
 }
 
-/* How many threads have a line. */
-static inline uint32_t counters_lines(const struct counters *counters)
+/* How many threads have a stripe. */
+static inline uint32_t counters_stripes(const struct counters *counters)
 {
-    return atomic_load(&counters_directory(counters)->lines);
+    return atomic_load(&counters_directory(counters)->stripes);
 }
 
-static inline struct seat *seat_for(const struct line_directory *directory, uint32_t owner)
+static inline struct seat *seat_for(const struct stripe_directory *directory, uint32_t owner)
 {
     return as_pointer(as_bits(directory + 1) + (owner & directory->mask));
 }
 
-static inline uint32_t seat_count(const struct line_directory *directory)
+static inline uint32_t seat_count(const struct stripe_directory *directory)
 {
     return directory->mask / ID_STEP + 1;
 }
 
-static inline struct seat *seat_at(const struct line_directory *directory, uint32_t index)
+static inline struct seat *seat_at(const struct stripe_directory *directory, uint32_t index)
 {
     return seat_for(directory, index * ID_STEP);
 }
 
 /* NULL if the seat is free. */
-static inline struct counter_line *line_in(const struct seat *seat)
+static inline struct stripe *stripe_in(const struct seat *seat)
 {
-    return atomic_load(&seat->owner) == NO_OWNER ? NULL : seat->line;
+    return atomic_load(&seat->owner) == NO_OWNER ? NULL : seat->stripe;
 }
 
-static inline uint64_t line_sum(const struct counter_line *line, enum tally_counter first,
-                                enum tally_counter last)
+static inline uint64_t stripe_sum(const struct stripe *stripe, enum tally_counter first,
+                                  enum tally_counter last)
 {
     uint64_t sum = 0;
     for (unsigned counter = first; counter <= last; counter++)
-        sum += atomic_load_explicit(&line->counts[counter], memory_order_acquire);
+        sum += atomic_load_explicit(&stripe->counts[counter], memory_order_acquire);
     return sum;
 }
 
-/* Sets *line if the thread with this id has one. */
+/* Sets *stripe if the thread with this id has one. */
 static ALWAYS_INLINE bool counters_find(const struct counters *counters, uint32_t id,
-                                        struct counter_line **line)
+                                        struct stripe **stripe)
 {
     const struct seat *seat = seat_for(counters_directory(counters), id);
     if (UNLIKELY((atomic_load_explicit(&seat->owner, memory_order_acquire) & OWNER_ID) != id))
         return false;
-    *line = seat->line;
+    *stripe = seat->stripe;
     return true;
 }
 
-/* Counts a call that the thread makes without a line, and says if it should have one now. */
-bool tally_counters_line_is_earned(const struct counters *counters, enum access access);
+/* Counts a call that the thread makes without a stripe, and says if it should have one now. */
+bool tally_counters_stripe_is_earned(const struct counters *counters, enum access access);
 
 /* The bit of a table's `flags` that the next call uses. */
-enum { ADDING_A_LINE = 1 };
+enum { ADDING_A_STRIPE = 1 };
 
-/* Gives a seat's `owner` a line, unless that would take memory that is not there, or waiting. */
-void tally_counters_add_line(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
-                             enum access access);
+/* Gives a seat's `owner` a stripe, unless that would take memory that is not there, or waiting. */
+void tally_counters_add_stripe(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
+                               enum access access);
 
 /* Release, so that whoever sees a remove counted also sees the add that came before it. */
-static inline void line_add(struct counter_line *own, enum tally_counter counter, uint64_t amount)
+static inline void stripe_add(struct stripe *own, enum tally_counter counter, uint64_t amount)
 {
     if (tally_counter_is_kept(counter))
         release_add(&own->counts[counter], amount);
 }
 
-static inline void counters_add(struct counters *counters, struct counter_line *own,
+static inline void counters_add(struct counters *counters, struct stripe *own,
                                 enum tally_counter counter, uint64_t amount)
 {
     if (LIKELY(own))
-        line_add(own, counter, amount);
+        stripe_add(own, counter, amount);
     else if (tally_counter_is_kept(counter))
         atomic_fetch_add_explicit(&counters->shared.counts[counter], amount, memory_order_release);
 }
@@ -187,12 +187,11 @@ static inline void counters_add(struct counters *counters, struct counter_line *
 uint64_t tally_counters_sum(const struct counters *counters, enum tally_counter first,
                             enum tally_counter last);
 
-/* Visits the lines that belong to threads, so not the shared one. */
-void tally_counters_each_line(const struct counters *counters,
-                              void (*visit)(struct counter_line *line, void *context),
-                              void *context);
+/* Visits the stripes that belong to threads, so not the shared one. */
+void tally_counters_each_stripe(const struct counters *counters,
+                                void (*visit)(struct stripe *stripe, void *context), void *context);
 
-/* Writers go on while the lines are summed, so the number of entries is known only within bounds:
+/* Writers go on while the stripes are summed, so the number of entries is known only within bounds:
  * at some moment it was at least `adds - later_removes` and at most `adds - removes`. */
 struct census {
     uint64_t removes, adds, later_removes;

@@ -11,7 +11,7 @@
 /* Takes that census, and returns the allowance, which never falls. */
 int32_t tally_peak_measure(struct profile *profile);
 
-/* `lines` is how many threads have counters of their own. */
-uint64_t tally_peak_bound(const struct profile *profile, uint64_t lines);
+/* `stripes` is how many threads have counters of their own. */
+uint64_t tally_peak_bound(const struct profile *profile, uint64_t stripes);
 
 #endif

@@ -86,14 +86,14 @@ static inline uint64_t profile_weight(const struct profile *profile, tally_reaso
     return reason == TALLY_SAMPLED ? profile->sample_rate : 1;
 }
 
-/* The calling thread's: in its own line, or without one in the profile, or else NULL. */
+/* The calling thread's: in its own stripe, or without one in the profile, or else NULL. */
 static inline struct write_statistics *own_write_statistics(const tally_table *table,
-                                                            struct counter_line *line)
+                                                            struct stripe *stripe)
 {
     if (!WRITE_STATISTICS_ARE_KEPT)
         return NULL;
-    if (line)
-        return line_write_statistics(line);
+    if (stripe)
+        return stripe_write_statistics(stripe);
     struct profile *profile = table_profile(table);
     return profile ? &profile->shared : NULL;
 }

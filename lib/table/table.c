@@ -1,7 +1,7 @@
 #include "table/table.h"
 
 /* A library whose read sections are liburcu's calls names no layout, and so closes every gate. */
-void tally_table_add_line(tally_table *table, uint32_t number, enum access access)
+void tally_table_add_stripe(tally_table *table, uint32_t number, enum access access)
 {
     const struct policy *policy = table->policy;
     const uint32_t owner = number * ID_STEP | (uint32_t)table->kind << TALLY_SEAT_KIND_SHIFT |
@@ -10,18 +10,18 @@ void tally_table_add_line(tally_table *table, uint32_t number, enum access acces
                            (policy->size ? TALLY_SEAT_WEIGHING : 0U) |
                            (policy->budget ? TALLY_SEAT_LIMITED : 0U);
     if (number != NO_NUMBER)
-        tally_counters_add_line(&table->counters, &table->flags, owner, access);
+        tally_counters_add_stripe(&table->counters, &table->flags, owner, access);
 }
 
 /* A table under a limit is one whose size matters, and no attempt adds to it anyway. */
-struct counter_line *tally_table_first_line(tally_table *table)
+struct stripe *tally_table_first_stripe(tally_table *table)
 {
-    struct counter_line *line = NULL;
-    if (counters_lines(&table->counters) == 0 && !table_budget(table)) {
-        tally_table_add_line(table, tally_self.number, WRITES);
-        counters_find(&table->counters, tally_self.number * ID_STEP, &line);
+    struct stripe *stripe = NULL;
+    if (counters_stripes(&table->counters) == 0 && !table_budget(table)) {
+        tally_table_add_stripe(table, tally_self.number, WRITES);
+        counters_find(&table->counters, tally_self.number * ID_STEP, &stripe);
     }
-    return line;
+    return stripe;
 }
 
 tally_status tally_table_first_array(tally_table *table, uint64_t size)
@@ -39,18 +39,17 @@ tally_status tally_table_first_array(tally_table *table, uint64_t size)
     return TALLY_OK;
 }
 
-struct counter_line *tally_table_admit(const tally_table *table, enum access access,
-                                       const char *name)
+struct stripe *tally_table_admit(const tally_table *table, enum access access, const char *name)
 {
     thread_admit(access, name);
-    struct counter_line *line = NULL;
+    struct stripe *stripe = NULL;
     const uint32_t id = tally_self.number * ID_STEP;
-    if (!counters_find(&table->counters, id, &line) &&
-        tally_counters_line_is_earned(&table->counters, access)) {
-        tally_table_add_line(table_to_count(table), tally_self.number, access);
-        counters_find(&table->counters, id, &line);
+    if (!counters_find(&table->counters, id, &stripe) &&
+        tally_counters_stripe_is_earned(&table->counters, access)) {
+        tally_table_add_stripe(table_to_count(table), tally_self.number, access);
+        counters_find(&table->counters, id, &stripe);
     }
-    return line;
+    return stripe;
 }
 
 /* Summed while entries come and go, such a total can dip below zero. */

@@ -56,7 +56,7 @@ _Static_assert(offsetof(tally_table, array) == offsetof(struct tally_front, arra
                    offsetof(tally_table, counters) == offsetof(struct tally_front, directory),
                "inlined calls read it");
 
-/* Bits of `flags`, besides ADDING_A_LINE: see resize/background.h and profile.h. */
+/* Bits of `flags`, besides ADDING_A_STRIPE: see resize/background.h and profile.h. */
 enum { KNOWN_TO_HELPER = 2, CLOSED_TO_HELPER = 4, GETTING_A_PROFILE = 8, HAS_A_PROFILE = 16 };
 
 _Static_assert(sizeof(struct tally_table) <= 248, "with malloc's header, an empty table takes 256");
@@ -112,9 +112,8 @@ static inline uint64_t table_charged_bytes(const tally_table *table)
     return sizeof *table + table->policy->bytes;
 }
 
-/* The line that a thread counts in, given its own or NULL. */
-static inline const struct counter_line *table_line(const tally_table *table,
-                                                    const struct counter_line *own)
+/* The stripe that a thread counts in, given its own or NULL. */
+static inline const struct stripe *table_stripe(const tally_table *table, const struct stripe *own)
 {
     return own ? own : &table->counters.shared;
 }
@@ -139,17 +138,16 @@ static inline void table_check_kind(const tally_table *table, tally_kind kind, c
         tally_misuse_of_kind(name, (tally_kind)table->kind);
 }
 
-/* Gives the thread with this number its own line of counters, unless that would take memory that is
- * not there, or waiting. */
-void tally_table_add_line(tally_table *table, uint32_t number, enum access access);
+/* Gives the thread with this number its own stripe of counters, unless that would take memory that
+ * is not there, or waiting. */
+void tally_table_add_stripe(tally_table *table, uint32_t number, enum access access);
 
-/* For a thread with no line that is about to add an entry. If no thread has one yet, it gets one at
- * once, so that even a small table's calls are inlined. Returns that line, or NULL. */
-struct counter_line *tally_table_first_line(tally_table *table);
+/* For a thread with no stripe that is about to add an entry. If no thread has one yet, it gets one
+ * at once, so that even a small table's calls are inlined. Returns that stripe, or NULL. */
+struct stripe *tally_table_first_stripe(tally_table *table);
 
 /* For a call whose thread was not found in the table's directory. Checks the thread, and returns
- * its own line if it has one by now. */
-struct counter_line *tally_table_admit(const tally_table *table, enum access access,
-                                       const char *name);
+ * its own stripe if it has one by now. */
+struct stripe *tally_table_admit(const tally_table *table, enum access access, const char *name);
 
 #endif

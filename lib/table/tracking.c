@@ -30,7 +30,7 @@ bool tally_tracking_begin(tally_table *table, tally_reason reason, uint32_t samp
     /* Threads that use the table already may go on adding for a while before they notice. */
     if (caller == 0)
         profile->most_entries = census_most(tally_counters_census(&table->counters)) +
-                                (uint64_t)counters_lines(&table->counters) * WRITES_BETWEEN_LOOKS;
+                                (uint64_t)counters_stripes(&table->counters) * WRITES_BETWEEN_LOOKS;
     tally_recent_touch(profile, profile->tracked_since);
 
     race_checker_publish(table);

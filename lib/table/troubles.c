@@ -23,12 +23,12 @@ enum {
 #define LONG_WAIT (250 * MILLISECOND)
 
 /* Returns the table's profile, if it has one by now, ready for an event to be counted. */
-static struct profile *note_troubles(const tally_table *table, struct counter_line *line,
+static struct profile *note_troubles(const tally_table *table, struct stripe *stripe,
                                      uint32_t count)
 {
     const uint64_t now = tally_coarse_now();
-    if (line) {
-        struct write_statistics *own = line_write_statistics(line);
+    if (stripe) {
+        struct write_statistics *own = stripe_write_statistics(stripe);
         const uint8_t period = (uint8_t)period_at(now);
         own->troubles = (uint16_t)(count + (own->troubles_period == period ? own->troubles : 0));
         own->troubles_period = period;
@@ -41,9 +41,9 @@ static struct profile *note_troubles(const tally_table *table, struct counter_li
     return profile;
 }
 
-static void count_one(_Atomic uint64_t *count, const struct counter_line *line)
+static void count_one(_Atomic uint64_t *count, const struct stripe *stripe)
 {
-    if (line)
+    if (stripe)
         release_add(count, 1);
     else
         atomic_fetch_add(count, 1);
@@ -68,17 +68,17 @@ static bool meet_chain(const struct tally_head *head)
     return false;
 }
 
-unsigned tally_note_collision(const tally_table *table, struct counter_line *line,
+unsigned tally_note_collision(const tally_table *table, struct stripe *stripe,
                               const struct tally_head *head, bool first_in_call,
                               struct chain_wait *wait)
 {
-    struct write_statistics *stats = own_write_statistics(table, line);
+    struct write_statistics *stats = own_write_statistics(table, stripe);
     if (first_in_call)
         wait->is_hot = meet_chain(head);
     if (!stats)
         return 0;
-    struct profile *profile = note_troubles(table, line, 1);
-    count_one(&stats->collisions, line);
+    struct profile *profile = note_troubles(table, stripe, 1);
+    count_one(&stats->collisions, stripe);
     if (!profile || (stats->troubles > ALL_TIMED && stats->troubles % THEN_ONE_IN != 0))
         return 0;
     const unsigned weight = stats->troubles > ALL_TIMED ? THEN_ONE_IN : 1;
@@ -137,35 +137,35 @@ static uint32_t short_hash(uint64_t hash)
 
 /* A refusal does no harm if the thread then evicts an entry, or gets the key in at a later try. So
  * each is counted only when the thread is next refused another key, having done neither. */
-void tally_note_refusal(const tally_table *table, struct counter_line *line, uint64_t hash)
+void tally_note_refusal(const tally_table *table, struct stripe *stripe, uint64_t hash)
 {
-    struct write_statistics *stats = own_write_statistics(table, line);
+    struct write_statistics *stats = own_write_statistics(table, stripe);
     if (!stats)
         return;
-    const uint32_t removes = (uint32_t)line_sum(table_line(table, line), TALLY_COUNT_REMOVE_REMOVED,
-                                                TALLY_COUNT_BULK_REMOVED);
+    const uint32_t removes = (uint32_t)stripe_sum(
+        table_stripe(table, stripe), TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
     const uint32_t previous = atomic_load(&stats->refused_hash);
     const bool evicted = removes != atomic_load(&stats->removes_at_refusal);
     atomic_store_explicit(&stats->refused_hash, short_hash(hash), memory_order_relaxed);
     atomic_store_explicit(&stats->removes_at_refusal, removes, memory_order_relaxed);
     if (evicted || previous == 0 || previous == short_hash(hash))
         return;
-    note_troubles(table, line, 1);
-    count_one(&stats->refusals, line);
+    note_troubles(table, stripe, 1);
+    count_one(&stats->refusals, stripe);
 }
 
-void tally_note_admission(const tally_table *table, struct counter_line *line, uint64_t hash)
+void tally_note_admission(const tally_table *table, struct stripe *stripe, uint64_t hash)
 {
-    struct write_statistics *stats = own_write_statistics(table, line);
+    struct write_statistics *stats = own_write_statistics(table, stripe);
     if (stats && atomic_load(&stats->refused_hash) == short_hash(hash))
         atomic_store_explicit(&stats->refused_hash, 0, memory_order_relaxed);
 }
 
 /* ---- Resizes ---- */
 
-static void watch_size(const tally_table *table, struct counter_line *line)
+static void watch_size(const tally_table *table, struct stripe *stripe)
 {
-    struct write_statistics *own = line_write_statistics(line);
+    struct write_statistics *own = stripe_write_statistics(stripe);
     section_enter();
     const uint8_t log_size =
         (uint8_t)floor_log2(max_u64(table_newest_array(table)->size, SMALLEST_WATCHED));
@@ -174,7 +174,7 @@ static void watch_size(const tally_table *table, struct counter_line *line)
         return;
     const bool shrank = log_size < own->log_size_seen;
     if (shrank != own->saw_shrinking)
-        note_troubles(table, line, TROUBLES_IN_A_REVERSAL);
+        note_troubles(table, stripe, TROUBLES_IN_A_REVERSAL);
     own->saw_shrinking = shrank;
     own->log_size_seen = log_size;
 }
@@ -182,9 +182,9 @@ static void watch_size(const tally_table *table, struct counter_line *line)
 void tally_note_resizing(const tally_table *table)
 {
     tally_track_if_large(table);
-    struct counter_line *line;
+    struct stripe *stripe;
     if (WRITE_STATISTICS_ARE_KEPT && table_may_stand_out(table) &&
-        counters_find(&table->counters, tally_self.number * ID_STEP, &line))
-        watch_size(table, line);
+        counters_find(&table->counters, tally_self.number * ID_STEP, &stripe))
+        watch_size(table, stripe);
     tally_pause_end_share(table);
 }

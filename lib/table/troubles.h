@@ -1,7 +1,7 @@
 /* What slow paths note when things go badly for a writer. Enough of it in a short time gets a table
  * tracked, and from then on it is dated, so that a finding can end when its cause does.
  *
- * `line` is the thread's own, or NULL. No lock may be held. */
+ * `stripe` is the thread's own, or NULL. No lock may be held. */
 #ifndef TALLY_LIB_TABLE_TROUBLES_H
 #define TALLY_LIB_TABLE_TROUBLES_H
 
@@ -15,7 +15,7 @@ struct chain_wait {
 
 /* The chain was locked, or had changed, when the writer came to lock it. Returns how many spins the
  * one that follows stands for, or 0 if it is not to be timed. */
-unsigned tally_note_collision(const tally_table *table, struct counter_line *line,
+unsigned tally_note_collision(const tally_table *table, struct stripe *stripe,
                               const struct tally_head *head, bool first_in_call,
                               struct chain_wait *wait);
 
@@ -30,10 +30,10 @@ void tally_note_wait(const tally_table *table, struct chain_wait *wait, uint64_t
 void tally_note_retiring(const tally_table *table, const struct backlog *backlog);
 
 /* A write of the key with this hash has failed for a limit. */
-void tally_note_refusal(const tally_table *table, struct counter_line *line, uint64_t hash);
+void tally_note_refusal(const tally_table *table, struct stripe *stripe, uint64_t hash);
 
 /* A limited table has taken the new key with this hash. */
-void tally_note_admission(const tally_table *table, struct counter_line *line, uint64_t hash);
+void tally_note_admission(const tally_table *table, struct stripe *stripe, uint64_t hash);
 
 /* Ends whatever a call has done towards resizing the table. It may call the program. */
 void tally_note_resizing(const tally_table *table);

@@ -10,7 +10,7 @@ enum {
     BYTES_BETWEEN_LOOKS = 64 << 10,
 };
 
-/* ---- Threads without a line, in any tracked table ---- */
+/* ---- Threads without a stripe, in any tracked table ---- */
 
 static OUT_OF_LINE void shared_note_insert(const tally_table *table, uint64_t bits, uint64_t hash)
 {
@@ -41,7 +41,7 @@ static OUT_OF_LINE void shared_note_erase(const tally_table *table, uint64_t has
     tally_recent_touch_after(profile, tally_coarse_now(), REMOVES_MADE);
 }
 
-/* ---- Threads with a line: now and then ---- */
+/* ---- Threads with a stripe: now and then ---- */
 
 static void renew_credit(struct profile *profile, struct write_statistics *own)
 {
@@ -84,11 +84,11 @@ static bool note_one_of_many(const tally_table *table, struct write_statistics *
     return !own->notes_every_write;
 }
 
-/* ---- Threads with a line: every write ---- */
+/* ---- Threads with a stripe: every write ---- */
 
 /* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
-static ALWAYS_INLINE void line_note_insert(const tally_table *table, struct write_statistics *own,
-                                           uint64_t bits, uint64_t hash)
+static ALWAYS_INLINE void stripe_note_insert(const tally_table *table, struct write_statistics *own,
+                                             uint64_t bits, uint64_t hash)
 {
     const uint64_t headroom = relaxed_load(&own->headroom);
     relaxed_store(&own->headroom, headroom - (headroom != 0));
@@ -101,8 +101,8 @@ static ALWAYS_INLINE void line_note_insert(const tally_table *table, struct writ
         catch_up(table, own, ADDS_MADE);
 }
 
-static ALWAYS_INLINE void line_note_erase(const tally_table *table, struct write_statistics *own,
-                                          uint64_t hash)
+static ALWAYS_INLINE void stripe_note_erase(const tally_table *table, struct write_statistics *own,
+                                            uint64_t hash)
 {
     release_add(&own->headroom, 1);
     relaxed_store(&own->checksum, relaxed_load(&own->checksum) ^ hash);
@@ -118,39 +118,39 @@ static OUT_OF_LINE void note_rare_insert(const tally_table *table, struct write_
                                          uint64_t bits, uint64_t hash)
 {
     if (!note_one_of_many(table, own, ADDS_MADE))
-        line_note_insert(table, own, bits, hash);
+        stripe_note_insert(table, own, bits, hash);
 }
 
 static OUT_OF_LINE void note_rare_erase(const tally_table *table, struct write_statistics *own,
                                         uint64_t hash)
 {
     if (!note_one_of_many(table, own, REMOVES_MADE))
-        line_note_erase(table, own, hash);
+        stripe_note_erase(table, own, hash);
 }
 
-void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
+void tally_note_insert(const tally_table *table, struct stripe *stripe, uint64_t word,
                        uint64_t hash)
 {
     const uint64_t bits = form_is_hashed_by_program(table_format(table)->form) ? word : hash;
-    if (UNLIKELY(!line))
+    if (UNLIKELY(!stripe))
         shared_note_insert(table, bits, hash);
-    else if (LIKELY(line_write_statistics(line)->notes_every_write))
-        line_note_insert(table, line_write_statistics(line), bits, hash);
+    else if (LIKELY(stripe_write_statistics(stripe)->notes_every_write))
+        stripe_note_insert(table, stripe_write_statistics(stripe), bits, hash);
     else
-        note_rare_insert(table, line_write_statistics(line), bits, hash);
+        note_rare_insert(table, stripe_write_statistics(stripe), bits, hash);
 }
 
-void tally_note_erase(const tally_table *table, struct counter_line *line, uint64_t hash)
+void tally_note_erase(const tally_table *table, struct stripe *stripe, uint64_t hash)
 {
-    if (UNLIKELY(!line))
+    if (UNLIKELY(!stripe))
         shared_note_erase(table, hash);
-    else if (LIKELY(line_write_statistics(line)->notes_every_write))
-        line_note_erase(table, line_write_statistics(line), hash);
+    else if (LIKELY(stripe_write_statistics(stripe)->notes_every_write))
+        stripe_note_erase(table, stripe_write_statistics(stripe), hash);
     else
-        note_rare_erase(table, line_write_statistics(line), hash);
+        note_rare_erase(table, stripe_write_statistics(stripe), hash);
 }
 
-void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
+void tally_note_overflow(const tally_table *table, struct stripe *stripe, uint64_t hash,
                          unsigned depth)
 {
     if (WRITE_STATISTICS_ARE_KEPT && depth >= SUSPICIOUS_DEPTH)
@@ -158,16 +158,16 @@ void tally_note_overflow(const tally_table *table, struct counter_line *line, ui
     if (WRITE_STATISTICS_ARE_KEPT && table_profile(table))
         raise_to(&table_profile(table)->deepest, depth);
     struct write_statistics *stats =
-        depth >= SUSPICIOUS_DEPTH ? own_write_statistics(table, line) : NULL;
+        depth >= SUSPICIOUS_DEPTH ? own_write_statistics(table, stripe) : NULL;
     if (stats)
         relaxed_store(&stats->deep_hash, hash);
 }
 
 /* A few heavy values can make a table large long before the next look would be due. */
-void tally_note_literals(const tally_table *table, const struct counter_line *line, uint64_t change)
+void tally_note_literals(const tally_table *table, const struct stripe *stripe, uint64_t change)
 {
     const uint64_t bytes =
-        relaxed_load(&table_line(table, line)->counts[TALLY_COUNT_LITERAL_BYTES]);
+        relaxed_load(&table_stripe(table, stripe)->counts[TALLY_COUNT_LITERAL_BYTES]);
     if ((int64_t)change > 0 && change > bytes % BYTES_BETWEEN_LOOKS)
         tally_track_if_large(table);
 }

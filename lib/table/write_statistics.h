@@ -1,7 +1,8 @@
 /* What writers note beside their counts. Each thread's write statistics follow its counters in its
- * line. A thread without a line shares those in the profile, or if there is none, notes nothing.
+ * stripe. A thread without a stripe shares those in the profile, or if there is none, notes
+ * nothing.
  *
- * In every call here, `line` is the thread's own, or NULL. */
+ * In every call here, `stripe` is the thread's own, or NULL. */
 #ifndef TALLY_LIB_TABLE_WRITE_STATISTICS_H
 #define TALLY_LIB_TABLE_WRITE_STATISTICS_H
 
@@ -11,23 +12,23 @@
 
 /* Whether one that has just been counted is to be noted. In a named or sampled table each is, and
  * in any other only a few, so that a table is no slower for being large. */
-static ALWAYS_INLINE bool note_is_due(const tally_table *table, struct counter_line *line)
+static ALWAYS_INLINE bool note_is_due(const tally_table *table, struct stripe *stripe)
 {
-    return WRITE_STATISTICS_ARE_KEPT && (line ? UNLIKELY(--line_write_statistics(line)->skips < 0)
-                                              : table_profile(table) != NULL);
+    return WRITE_STATISTICS_ARE_KEPT &&
+           (stripe ? UNLIKELY(--stripe_write_statistics(stripe)->skips < 0)
+                   : table_profile(table) != NULL);
 }
 
 /* Only if it is due. `word` is what the entry's slot holds. */
-void tally_note_insert(const tally_table *table, struct counter_line *line, uint64_t word,
+void tally_note_insert(const tally_table *table, struct stripe *stripe, uint64_t word,
                        uint64_t hash);
-void tally_note_erase(const tally_table *table, struct counter_line *line, uint64_t hash);
+void tally_note_erase(const tally_table *table, struct stripe *stripe, uint64_t hash);
 
 /* The entry took a new overflow bucket, at `depth` in its chain. */
-void tally_note_overflow(const tally_table *table, struct counter_line *line, uint64_t hash,
+void tally_note_overflow(const tally_table *table, struct stripe *stripe, uint64_t hash,
                          unsigned depth);
 
 /* For a slow path that has just added `change`, which wraps, to TALLY_COUNT_LITERAL_BYTES. */
-void tally_note_literals(const tally_table *table, const struct counter_line *line,
-                         uint64_t change);
+void tally_note_literals(const tally_table *table, const struct stripe *stripe, uint64_t change);
 
 #endif

@@ -15,17 +15,17 @@ static void add_to_totals(struct write_totals *totals, const struct write_statis
         totals->deep_hashes[totals->deep_count++] = deep_hash;
 }
 
-static void add_line(struct counter_line *line, void *context)
+static void add_stripe(struct stripe *stripe, void *context)
 {
     struct write_totals *totals = context;
-    totals->lines++;
-    add_to_totals(totals, line_write_statistics(line));
+    totals->stripes++;
+    add_to_totals(totals, stripe_write_statistics(stripe));
 }
 
 struct write_totals tally_write_totals(const tally_table *table)
 {
     struct write_totals totals = {0};
-    tally_counters_each_line(&table->counters, add_line, &totals);
+    tally_counters_each_stripe(&table->counters, add_stripe, &totals);
     const struct profile *profile = table_profile(table);
     if (profile)
         add_to_totals(&totals, &profile->shared);

@@ -11,7 +11,7 @@ struct write_totals {
     uint64_t collisions, refusals;
     uint64_t deep_hashes[DEEP_HASHES];
     unsigned deep_count;
-    uint64_t lines; /* that belong to threads */
+    uint64_t stripes; /* that belong to threads */
 };
 
 struct write_totals tally_write_totals(const tally_table *table);

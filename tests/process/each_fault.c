@@ -364,10 +364,10 @@ static void work_on_a_set(void)
  * to a later write. */
 static bool holds_just(uint64_t bytes)
 {
-    enum { REGION = 2 << 20, LINE = 256, DIRECTORY = 64, FIRST_LINE = 384 };
+    enum { REGION = 2 << 20, STRIPE = 256, DIRECTORY = 64, FIRST_STRIPE = 384 };
     const uint64_t spare = usage().bytes - bytes;
-    return spare == 0 || spare == REGION - LINE || spare == REGION - LINE - DIRECTORY ||
-           spare == REGION - DIRECTORY || spare == REGION - FIRST_LINE;
+    return spare == 0 || spare == REGION - STRIPE || spare == REGION - STRIPE - DIRECTORY ||
+           spare == REGION - DIRECTORY || spare == REGION - FIRST_STRIPE;
 }
 
 /* A failure that kept any of a limit's allowance would show in the last add, or in the bytes. */

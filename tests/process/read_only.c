@@ -74,7 +74,7 @@ static void read_everything(void)
 
 static struct block *blocks;
 static size_t block_count;
-static struct block counters; /* the region from which lookups took their lines */
+static struct block counters; /* the region from which lookups took their stripes */
 static unsigned *writers;     /* for each pair of its cache lines, how many threads wrote it */
 
 static void note_write(struct block block, size_t offset)

@@ -1,5 +1,5 @@
-/* What an attempt must leave to the general path, or do as that would. Every thread here has a line
- * of counters, since only then does it make attempts. */
+/* What an attempt must leave to the general path, or do as that would. Every thread here has a
+ * stripe of counters, since only then does it make attempts. */
 #include "base/pages.h"
 #include "ops/keys.h"
 #include "stage.h"
@@ -9,17 +9,17 @@
 
 #include <tally/tally.h>
 
-static void take_a_line(tally_table *table)
+static void take_a_stripe(tally_table *table)
 {
     thread_admit(WRITES, __func__);
-    tally_table_add_line(table, tally_self.number, WRITES);
+    tally_table_add_stripe(table, tally_self.number, WRITES);
 }
 
 static struct subject busy(int kind, tally_options options, uint64_t keys)
 {
     stage_open(WITHOUT_HELPER);
     const struct subject subject = subject_new((unsigned)kind, options);
-    take_a_line(subject.table);
+    take_a_stripe(subject.table);
     for (uint64_t key = 0; key < keys; key++)
         require(subject_add(subject, key, key, NULL) == TALLY_OK);
     return subject;
@@ -50,7 +50,7 @@ static void be_turned_away(unsigned actor, void *table)
 }
 
 /* There are more actors than seats, so one of them is sent to the seat that is taken. */
-START_TEST(the_gate_is_closed_to_a_thread_with_no_line)
+START_TEST(the_gate_is_closed_to_a_thread_with_no_stripe)
 {
     tally_table *table = busy(INTEGERS, (tally_options){0}, 1).table;
     ck_assert_uint_le(seat_count(counters_directory(&table->counters)), ACTORS);
@@ -204,7 +204,7 @@ static void push(unsigned actor, void *context)
 {
     (void)actor;
     struct node *node = context;
-    take_a_line(node->list);
+    take_a_stripe(node->list);
     require(tally_u64_put(node->list, 1, as_bits(node), &node->next) == TALLY_EXISTS);
 }
 
@@ -231,7 +231,7 @@ static void find_key(unsigned actor, void *context)
 {
     (void)actor;
     const struct search *search = context;
-    take_a_line(search->subject.table);
+    take_a_stripe(search->subject.table);
     uint64_t value;
     bool found;
     if (search->way == BY_BATCH)
@@ -263,7 +263,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_gate_is_closed_to_another_layout);
-    tcase_add_test(tests, the_gate_is_closed_to_a_thread_with_no_line);
+    tcase_add_test(tests, the_gate_is_closed_to_a_thread_with_no_stripe);
     tcase_add_test(tests, the_gate_is_closed_to_an_update_function);
     tcase_add_test(tests, a_string_of_16_bytes_cannot_pass_for_another);
     tcase_add_test(tests, a_put_gives_the_previous_value_before_the_new_one_shows);

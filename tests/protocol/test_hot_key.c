@@ -20,7 +20,7 @@ static tally_action add_one(bool found, uint64_t *value, void *context)
 static void update_without_pause(unsigned actor, void *unused)
 {
     (void)actor, (void)unused;
-    tally_table_add_line(subject.table, tally_self.number, WRITES);
+    tally_table_add_stripe(subject.table, tally_self.number, WRITES);
     while (!stopping)
         require((hog_increments ? subject_increment(subject, 0, 1, NULL)
                                 : subject_update(subject, 0, add_one, NULL)) == TALLY_EXISTS);
@@ -110,7 +110,7 @@ END_TEST
 static void increment_in_a_batch(unsigned actor, void *unused)
 {
     (void)actor, (void)unused;
-    tally_table_add_line(subject.table, tally_self.number, WRITES);
+    tally_table_add_stripe(subject.table, tally_self.number, WRITES);
     require(subject_increment_many(subject, &(uint64_t){0}, NULL, 1, NULL) == TALLY_OK);
 }
 

@@ -59,7 +59,7 @@ static void run_round(uint64_t number, uint64_t seed, const char *label)
     run_threads(THREADS, work, &round);
     growths += round.growths;
     shrinks += round.shrinks;
-    fresh_tables += counters_lines(&trial_table()->counters) <= 1;
+    fresh_tables += counters_stripes(&trial_table()->counters) <= 1;
     trial_end();
 }
 

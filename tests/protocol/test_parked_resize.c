@@ -273,7 +273,7 @@ static void look_up_key_0(unsigned actor, void *unused)
 {
     (void)actor;
     (void)unused;
-    while (!counters_find(&table->counters, tally_thread.id, &(struct counter_line *){0}))
+    while (!counters_find(&table->counters, tally_thread.id, &(struct stripe *){0}))
         require(!tally_u64_remove(table, LATE_KEYS, NULL));
     stage_sync_point();
     require(holds(0));
@@ -317,7 +317,7 @@ START_TEST(an_object_lookup_outside_a_read_section_opens_its_own)
     stage_open(WITHOUT_HELPER);
     table = tally_obj_new(&(tally_options){.match = is_itself_in_a_section});
     ck_assert_int_eq(tally_obj_add_hashed(table, 1, &table, &table, NULL), TALLY_OK);
-    while (!counters_find(&table->counters, tally_thread.id, &(struct counter_line *){0}))
+    while (!counters_find(&table->counters, tally_thread.id, &(struct stripe *){0}))
         require(!tally_obj_remove_hashed(table, 0, NULL));
     ck_assert_ptr_eq(tally_obj_get_hashed(table, 1, &table), &table);
     ck_assert(!section_is_open());

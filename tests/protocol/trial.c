@@ -504,9 +504,9 @@ void trial_warm_up(unsigned thread, void *unused)
         return;
     tally_table *table = trial.subject.table;
     thread_admit(WRITES, __func__);
-    for (struct counter_line *line; !counters_find(&table->counters, tally_thread.id, &line);) {
+    for (struct stripe *stripe; !counters_find(&table->counters, tally_thread.id, &stripe);) {
         for (uint32_t number = 0; number <= tally_self.number; number++)
-            tally_table_add_line(table, number, WRITES);
+            tally_table_add_stripe(table, number, WRITES);
     }
 }
 

@@ -236,7 +236,7 @@ static void *stall(void *inside)
 enum { MOST_WRITERS = 16 };
 static pthread_barrier_t all_written;
 
-/* It stays until all have finished, so that each has a number and a line of counters. */
+/* It stays until all have finished, so that each has a number and a stripe of counters. */
 static void *write_keys(void *first)
 {
     for (uint64_t i = 0; i < 2000; i++)

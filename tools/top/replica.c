@@ -19,53 +19,53 @@ static void copy_buckets(struct pause_histogram *histogram, bool wanted)
 
 /* ---- Counters ---- */
 
-/* Where the shared line is, and two copies of the directory: one still points into the target. */
-struct lines {
+/* Where the shared stripe is, and two copies of the directory: one still points into the target. */
+struct stripes {
     uint64_t shared;
-    const struct line_directory *originals;
-    struct line_directory *copies;
+    const struct stripe_directory *originals;
+    struct stripe_directory *copies;
 };
 
 static uint64_t removes_in(uint64_t address)
 {
-    struct counter_line line;
-    remote_read(address, &line, sizeof line);
-    return line_sum(&line, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
+    struct stripe stripe;
+    remote_read(address, &stripe, sizeof stripe);
+    return stripe_sum(&stripe, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
 }
 
-static uint64_t fetch_removes(const struct lines *lines)
+static uint64_t fetch_removes(const struct stripes *stripes)
 {
     remote_renew();
-    uint64_t sum = removes_in(lines->shared);
-    for (uint32_t i = 0; i < seat_count(lines->originals); i++) {
-        const struct counter_line *line = line_in(seat_at(lines->originals, i));
-        sum += line ? removes_in(as_bits(line)) : 0;
+    uint64_t sum = removes_in(stripes->shared);
+    for (uint32_t i = 0; i < seat_count(stripes->originals); i++) {
+        const struct stripe *stripe = stripe_in(seat_at(stripes->originals, i));
+        sum += stripe ? removes_in(as_bits(stripe)) : 0;
     }
     return sum;
 }
 
-static void fetch_lines(const struct lines *lines, struct counters *counters)
+static void fetch_stripes(const struct stripes *stripes, struct counters *counters)
 {
     remote_renew();
-    remote_read(lines->shared, &counters->shared, sizeof counters->shared);
-    for (uint32_t i = 0; i < seat_count(lines->originals); i++) {
-        const struct counter_line *line = line_in(seat_at(lines->originals, i));
-        if (line)
-            remote_read(as_bits(line), seat_at(lines->copies, i)->line, COUNTER_LINE_BYTES);
+    remote_read(stripes->shared, &counters->shared, sizeof counters->shared);
+    for (uint32_t i = 0; i < seat_count(stripes->originals); i++) {
+        const struct stripe *stripe = stripe_in(seat_at(stripes->originals, i));
+        if (stripe)
+            remote_read(as_bits(stripe), seat_at(stripes->copies, i)->stripe, STRIPE_BYTES);
     }
 }
 
-/* Writers go on while their lines are fetched, so the copies alone could show more removes than
+/* Writers go on while their stripes are fetched, so the copies alone could show more removes than
  * adds. The removes are therefore summed before and after, as in a census, and the replica is made
  * to show the bound that table_census() would choose. */
-static void copy_lines(const struct lines *lines, tally_table *table)
+static void copy_stripes(const struct stripes *stripes, tally_table *table)
 {
     struct counters *counters = &table->counters;
-    uint64_t before = 0, after = fetch_removes(lines);
+    uint64_t before = 0, after = fetch_removes(stripes);
     for (unsigned tries = 0; tries < CENSUS_TRIES; tries++) {
         before = after;
-        fetch_lines(lines, counters);
-        after = fetch_removes(lines);
+        fetch_stripes(stripes, counters);
+        after = fetch_removes(stripes);
         if (after - before <= CENSUS_TOLERANCE)
             break;
     }
@@ -79,36 +79,36 @@ static void copy_lines(const struct lines *lines, tally_table *table)
 static void copy_counters(const struct beacon *beacon, const tally_table *address,
                           tally_table *table)
 {
-    const struct line_directory *original = counters_directory(&table->counters);
-    atomic_store(&table->counters.directory, &tally_no_lines.directory);
-    if (original == beacon->no_lines)
+    const struct stripe_directory *original = counters_directory(&table->counters);
+    atomic_store(&table->counters.directory, &tally_no_stripes.directory);
+    if (original == beacon->no_stripes)
         return;
     const uint64_t seats = seat_count(COPY(original));
     if (!remote_expect(seats <= 2 * MOST_THREADS && (seats & (seats - 1)) == 0))
         return;
     const size_t bytes = sizeof *original + seats * sizeof(struct seat);
-    const struct lines lines = {
+    const struct stripes stripes = {
         .shared = as_bits(address) + offsetof(tally_table, counters.shared),
         .originals = remote_copy(original, bytes),
         .copies = remote_copy(original, bytes),
     };
-    memcpy(lines.copies, lines.originals, bytes);
-    if (!remote_expect(lines.copies->mask == (seats - 1) * ID_STEP))
+    memcpy(stripes.copies, stripes.originals, bytes);
+    if (!remote_expect(stripes.copies->mask == (seats - 1) * ID_STEP))
         return;
     for (uint32_t i = 0; i < seats && remote_is_sound(); i++) {
-        struct seat *seat = seat_at(lines.copies, i);
-        if (line_in(seat))
-            seat->line = remote_copy(seat->line, COUNTER_LINE_BYTES);
+        struct seat *seat = seat_at(stripes.copies, i);
+        if (stripe_in(seat))
+            seat->stripe = remote_copy(seat->stripe, STRIPE_BYTES);
     }
     /* The memo is about the target's threads, and a census would hold it against ours. */
-    atomic_store(&lines.copies->memo_stamp, MEMO_BEING_WRITTEN);
-    struct line_directory *directory = lines.copies;
+    atomic_store(&stripes.copies->memo_stamp, MEMO_BEING_WRITTEN);
+    struct stripe_directory *directory = stripes.copies;
     for (unsigned count = 0; directory->outgrown && remote_expect(count < 32); count++)
         directory = directory->outgrown = COPY(directory->outgrown);
 
-    atomic_store(&table->counters.directory, lines.copies);
+    atomic_store(&table->counters.directory, stripes.copies);
     if (remote_is_sound())
-        copy_lines(&lines, table);
+        copy_stripes(&stripes, table);
 }
 
 /* ---- Arrays ---- */

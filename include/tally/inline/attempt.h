@@ -62,7 +62,7 @@ struct tally_attempt_state {
 
     bool has_begun; /* it passed the gate, and opened a read section */
     bool is_limited;
-    struct tally_line *line;
+    struct tally_stripe *stripe;
     uint64_t *section, section_before;
 
     /* What tally_attempt_look() read. */
@@ -123,7 +123,7 @@ TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *
                        ((uint32_t)task->kind << TALLY_SEAT_KIND_SHIFT |
                         (uint32_t)TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT)))
         return false;
-    attempt->line = seat->line;
+    attempt->stripe = seat->stripe;
     attempt->is_limited = owner & ignored & TALLY_SEAT_LIMITED;
     return true;
 }
@@ -187,13 +187,14 @@ TALLY_INLINE void tally_attempt_count(struct tally_attempt_state *attempt,
                                       enum tally_counter counter)
 {
     if (tally_counter_is_kept(counter))
-        tally_add_own(&attempt->line->counts[counter], 1);
+        tally_add_own(&attempt->stripe->counts[counter], 1);
     attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
 }
 
 TALLY_INLINE void tally_attempt_note(struct tally_attempt_state *attempt, unsigned follow_up)
 {
-    if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED) && TALLY_UNLIKELY(--attempt->line->skips < 0))
+    if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED) &&
+        TALLY_UNLIKELY(--attempt->stripe->skips < 0))
         attempt->follow_ups |= follow_up;
 }
 

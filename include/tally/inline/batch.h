@@ -32,7 +32,8 @@ struct tally_kept_keys {
 
 struct tally_run {
     const tally_table *table;
-    struct tally_line *line; /* NULL if the thread may make no attempts on this table, for now */
+    struct tally_stripe
+        *stripe; /* NULL if the thread may make no attempts on this table, for now */
     struct tally_array *array;
     uint64_t seed, size, *slots;
     size_t count, sent, looked;
@@ -44,16 +45,16 @@ struct tally_run {
 TALLY_API void tally_inline_fetch_further(const struct tally_array *array, uint64_t hash);
 
 /* The thread's counters if it may make the attempts of a batch, and otherwise NULL. */
-TALLY_INLINE struct tally_line *tally_run_gate(const tally_table *table,
-                                               const struct tally_task *task)
+TALLY_INLINE struct tally_stripe *tally_run_gate(const tally_table *table,
+                                                 const struct tally_task *task)
 {
     struct tally_attempt_state attempt;
     return tally_gate(table, task, &attempt) && (task->verb == TALLY_DO_GET || !attempt.is_limited)
-               ? attempt.line
+               ? attempt.stripe
                : NULL;
 }
 
-/* In a read section, with `table`, `line`, `count` and `kept` set. */
+/* In a read section, with `table`, `stripe`, `count` and `kept` set. */
 TALLY_INLINE void tally_run_begin(struct tally_run *run)
 {
     run->array = TALLY_LOAD(&tally_front_of(run->table)->array);
@@ -171,10 +172,10 @@ TALLY_INLINE void tally_run_resume(const struct tally_run *run, const struct tal
                                    size_t n, struct tally_attempt_state *attempt)
 {
     tally_attempt_reset(attempt);
-    if (TALLY_UNLIKELY(!run->line))
+    if (TALLY_UNLIKELY(!run->stripe))
         return;
     attempt->is_in_batch = true;
-    attempt->line = run->line;
+    attempt->stripe = run->stripe;
     attempt->hash = run->kept->hashes[n];
     attempt->head = tally_head_at(run->array, run->kept->indexes[n]);
     attempt->slots = tally_run_slots(run, task, n);

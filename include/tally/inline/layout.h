@@ -128,7 +128,7 @@ enum tally_counter {
     TALLY_COUNTERS
 };
 
-struct TALLY_VIEW tally_line {
+struct TALLY_VIEW tally_stripe {
     uint64_t counts[TALLY_COUNTERS];
     int16_t skips; /* adds and removes left until the library samples one */
 };
@@ -146,7 +146,7 @@ enum {
 
 struct TALLY_VIEW tally_seat {
     uint32_t owner, unused;
-    struct tally_line *line;
+    struct tally_stripe *stripe;
 };
 
 /* Its seats follow it in memory. */

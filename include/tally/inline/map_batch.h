@@ -58,11 +58,11 @@ TALLY_INLINE const void *tally_map_batch_key(const struct tally_map_batch *batch
 TALLY_INLINE void tally_map_run_begin(struct tally_map_batch *batch)
 {
     struct tally_run *run = &batch->run;
-    run->line = batch->is_inlined ? tally_run_gate(run->table, &batch->task) : NULL;
+    run->stripe = batch->is_inlined ? tally_run_gate(run->table, &batch->task) : NULL;
     const size_t left = batch->count - batch->first;
-    const size_t most = run->line ? (size_t)TALLY_RUN_KEYS : (size_t)TALLY_WRITE_BLOCK;
+    const size_t most = run->stripe ? (size_t)TALLY_RUN_KEYS : (size_t)TALLY_WRITE_BLOCK;
     run->count = left < most ? left : most;
-    if (run->line) {
+    if (run->stripe) {
         tally_read_lock();
         tally_thread.writes += batch->task.verb != TALLY_DO_GET;
         tally_run_begin(run);
@@ -79,11 +79,11 @@ TALLY_INLINE void tally_map_run_begin(struct tally_map_batch *batch)
 TALLY_INLINE void tally_map_run_end(struct tally_map_batch *batch)
 {
     struct tally_run *run = &batch->run;
-    if (run->line) {
+    if (run->stripe) {
         if (batch->task.verb != TALLY_DO_GET)
             tally_fence_batch();
         else if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED))
-            tally_add_own(&run->line->counts[TALLY_COUNT_GET_MISSED], run->count - run->ready);
+            tally_add_own(&run->stripe->counts[TALLY_COUNT_GET_MISSED], run->count - run->ready);
         tally_read_unlock();
     }
     batch->first += run->count;
@@ -102,7 +102,7 @@ TALLY_INLINE bool tally_map_batch_next(struct tally_map_batch *batch, size_t *i)
             tally_map_run_begin(batch);
         }
         batch->end = run->ready;
-        if (!batch->is_inlined || !run->line)
+        if (!batch->is_inlined || !run->stripe)
             continue;
         const size_t sent = run->sent, end = tally_run_block_end(run, &batch->task);
         for (size_t n = sent; n < end; n++) {
@@ -124,7 +124,7 @@ TALLY_INLINE bool tally_map_batch_next(struct tally_map_batch *batch, size_t *i)
 /* Whether that key gets an attempt. */
 TALLY_INLINE bool tally_map_batch_attempts(const struct tally_map_batch *batch)
 {
-    return batch->is_inlined && TALLY_LIKELY(batch->run.line);
+    return batch->is_inlined && TALLY_LIKELY(batch->run.stripe);
 }
 
 /* If so, its task. `words` is room for the key, which must last as long as the task. */
