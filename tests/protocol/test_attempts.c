@@ -139,6 +139,28 @@ START_TEST(short_keys_with_one_word_are_told_apart)
 }
 END_TEST
 
+/* No two strings are known to collide, so the stored key is changed under its hash. */
+START_TEST(long_keys_with_one_hash_are_told_apart)
+{
+    enum { KEY = 3 }; /* as a string, too long for a slot */
+    static const int kinds[] = {STRINGS, STRING_MAPS, LARGE_STRING_MAPS};
+    const struct subject subject = busy(kinds[_i], (tally_options){0}, 0);
+    ck_assert_int_eq(subject_add(subject, KEY, 1, NULL), TALLY_OK);
+    const struct array *array = table_array(subject.table);
+    const struct bucket head = array_bucket(array, 0);
+    struct record *record =
+        entry_record(table_format(subject.table)->form,
+                     array_entry(array, head, tally_first_slot(slots_in_use(head.header))));
+    ((char *)record)[record->bytes - 2]++;
+
+    uint64_t value;
+    ck_assert(!subject_get(subject, KEY, NULL) && !subject_remove(subject, KEY, NULL));
+    ck_assert_int_eq(subject_put(subject, KEY, 2, NULL), TALLY_OK);
+    ck_assert(subject_get(subject, KEY, &value) && value == 2 && tally_count(subject.table) == 2);
+    tally_free(subject.table);
+}
+END_TEST
+
 /* The first keys are those in the heads. */
 START_TEST(a_remove_from_a_full_head_pulls_an_entry_forward)
 {
@@ -268,6 +290,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_string_of_16_bytes_cannot_pass_for_another);
     tcase_add_test(tests, a_put_gives_the_previous_value_before_the_new_one_shows);
     tcase_add_loop_test(tests, short_keys_with_one_word_are_told_apart, 0, 2);
+    tcase_add_loop_test(tests, long_keys_with_one_hash_are_told_apart, 0, 3);
     tcase_add_loop_test(tests, a_remove_from_a_full_head_pulls_an_entry_forward, 0, OBJECTS);
     tcase_add_loop_test(tests, a_remove_that_empties_a_chain_can_shrink_the_table, 0, OBJECTS);
     tcase_add_loop_test(tests, a_put_releases_the_old_value_unless_it_stays, 0, OBJECTS);

@@ -44,10 +44,11 @@ static inline size_t map_record_bytes(size_t key_size, size_t value_size)
     return TALLY_MAP_FITS_SLOTS(key_size, value_size) ? 0 : 8 + 2 * value_size + key_size + 1;
 }
 
-/* Of just that length, so that AddressSanitizer sees a look past its end. NULL for none. */
+/* Of just that length, so that AddressSanitizer sees a look past its end. NULL for none. glibc's
+ * calloc() takes a lock, which would hide a missing fence from test_store_order.c. */
 static inline void *array_new(size_t count, size_t size)
 {
-    void *array = count > 0 ? calloc(count, size) : NULL;
+    void *array = count > 0 ? malloc(count * size) : NULL;
     require(array || count == 0);
     return array;
 }

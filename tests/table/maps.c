@@ -142,6 +142,7 @@ END_TEST
             keys[at].bytes[at] = 1;                                                            \
             require(P##_add(table, keys[at], (struct account){{[7] = at}}, NULL) == TALLY_OK); \
         }                                                                                      \
+        require(!P##_get(table, (P##_key){{0}}, NULL));                                        \
         require(P##_get_many(table, keys, size, NULL, NULL) == (size));                        \
         tally_map_for_each (P, table, key, value)                                              \
             require(HAVE_SAME_BYTES(key, keys[value.deposits[7]]) &&                           \
