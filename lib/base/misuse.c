@@ -16,8 +16,7 @@ void tally_misuse_of_kind(const char *call, tally_kind actual)
         [TALLY_U64] = "wrong kind of key: this table has integer keys, so use tally_u64_*",
         [TALLY_STR] = "wrong kind of key: this table has string keys, so use tally_str_*",
         [TALLY_OBJ] = "wrong kind of key: this table holds objects, so use tally_obj_*",
-        [TALLY_MAP_KIND] =
-            "wrong kind of key: this table is a map or a set, so use its own calls",
+        [TALLY_MAP_KIND] = "wrong kind of key: this table is a map or a set, so use its own calls",
     };
     tally_misuse(call, mistakes[actual]);
 }

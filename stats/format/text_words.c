@@ -73,24 +73,24 @@ void tally_text_diagnosis(FILE *out, const tally_diagnosis *diagnosis)
 }
 
 /* With three digits, in the first of the units that leaves no more. */
-static struct amount scaled(double number, double step, const char *const *units)
+static struct numeral scaled(double number, double step, const char *const *units)
 {
     const char *const *unit = units;
     for (; unit[1] && number >= 999.5; unit++)
         number /= step;
     const int decimals = unit == units || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
-    struct amount amount;
-    snprintf(amount.text, sizeof amount.text, "%.*f%s", decimals, number, *unit);
-    return amount;
+    struct numeral numeral;
+    snprintf(numeral.text, sizeof numeral.text, "%.*f%s", decimals, number, *unit);
+    return numeral;
 }
 
-struct amount tally_text_bytes(double bytes)
+struct numeral tally_text_bytes(double bytes)
 {
     static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", NULL};
     return scaled(bytes, 1024, units);
 }
 
-struct amount tally_text_count(double count)
+struct numeral tally_text_count(double count)
 {
     static const char *const units[] = {"", "k", "M", "G", "T", "P", "E", NULL};
     static const char *const no_units[] = {"", NULL};

@@ -13,14 +13,14 @@ void tally_text_words(FILE *out, const char *identifier);
 
 void tally_text_diagnosis(FILE *out, const tally_diagnosis *diagnosis);
 
-struct amount {
+struct numeral {
     char text[16];
 };
 
 /* Such as "512 B" or "28.0 MiB". */
-struct amount tally_text_bytes(double bytes);
+struct numeral tally_text_bytes(double bytes);
 
 /* Exact up to five digits, and then such as "250k" or "1.20M". */
-struct amount tally_text_count(double count);
+struct numeral tally_text_count(double count);
 
 #endif
