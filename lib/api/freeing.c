@@ -38,7 +38,7 @@ static OUT_OF_LINE void unlock_slowly(void)
 
 void tally_read_unlock(void)
 {
-    if (thread_is_fast() && LIKELY(!tally_thread.must_settle && scratch_is_pinned())) {
+    if (thread_is_fast() && LIKELY(!tally_thread.must_throttle && scratch_is_pinned())) {
         section_leave();
         scratch_unpin();
     } else {
@@ -61,7 +61,8 @@ tally_status tally_defer(void (*function)(void *pointer), void *pointer)
     thread_admit(READS, __func__);
     if (!function)
         return TALLY_INVALID;
-    tally_thread.writes++; /* so that a loop around the call stops to settle */
+    tally_thread
+        .writes++; /* so that a loop around the call reopens its section, and is throttled */
     struct retired item = {.release = call_deferred, .object = pointer};
     memcpy(&item.context, &function, sizeof function);
     const bool retired = tally_retire_for_thread(&item, (struct amount){.items = 1});
@@ -86,6 +87,6 @@ void tally_set_helper_thread(bool allowed)
     atomic_store(&tally_threads_are_forbidden, !allowed);
     if (!allowed)
         tally_helpers_stop();
-    tally_thread.must_settle = true;
+    tally_thread.must_throttle = true;
     tally_retire_hurry();
 }

@@ -53,7 +53,7 @@ void tally_inline_finish(const tally_table *table, struct tally_head *head, uint
     throttle_if_due();
     /* Without a helper thread, writers do all the freeing. This brings the thread's next add or
      * remove here too. */
-    if (UNLIKELY(tally_thread.must_settle) && stripe)
+    if (UNLIKELY(tally_thread.must_throttle) && stripe)
         stripe_write_statistics(stripe)->skips = 0;
 }
 

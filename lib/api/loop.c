@@ -124,8 +124,8 @@ static void take_back(struct loop *loop, const uint64_t *reached)
     const size_t words = span_words(loop);
     iterator->next -= (size_t)(loop->end - reached) / words;
     flip_masks(loop, (tally_loop_span){reached, loop->end});
-    for (; iterator->unpacker.loan && reached < loop->end; reached += words)
-        iterator->unpacker.loan -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
+    for (; iterator->unpacker.scratch && reached < loop->end; reached += words)
+        iterator->unpacker.scratch -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
 }
 
 tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)

@@ -232,8 +232,8 @@ static const char *lend_key(struct tally_string key, bool in_section)
 {
     if (in_section && !key_is_short(key.length))
         return key.bytes;
-    char *loan = tally_scratch_alloc(key.length + 1);
-    return loan ? memcpy(loan, key.bytes, key.length + 1) : NULL;
+    char *scratch = tally_scratch_alloc(key.length + 1);
+    return scratch ? memcpy(scratch, key.bytes, key.length + 1) : NULL;
 }
 
 bool tally_str_random(const tally_table *table, const void **key, size_t *length, uint64_t *value)

@@ -269,7 +269,7 @@ static struct amount waiting_in(const tally_table *table)
     return backlog ? backlog_amount(backlog) : (struct amount){0};
 }
 
-static struct amount weight_of(const tally_table *table)
+static struct amount amount_of(const tally_table *table)
 {
     const struct amount waiting = waiting_in(table);
     section_enter();
@@ -300,7 +300,7 @@ static void destroy_later(void *doomed, void *unused)
     if (!backlog || tally_release_rest(backlog))
         destroy(table);
     else
-        tally_retire_for_thread(&(struct retired){destroy_later, table, unused}, weight_of(table));
+        tally_retire_for_thread(&(struct retired){destroy_later, table, unused}, amount_of(table));
 }
 
 /* For a table that is destroyed at once, but has removed records that are still waiting. */
@@ -326,7 +326,7 @@ void tally_free(tally_table *table)
     }
     /* Readers may still be borrowing what the table owns, and the helper may be moving it. */
     if (helper_inside || table->policy->release) {
-        tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, weight_of(table));
+        tally_retire_for_thread(&(struct retired){destroy_later, table, NULL}, amount_of(table));
     } else {
         const struct amount waiting = waiting_in(table);
         if (waiting.items > 0) {

@@ -1,4 +1,4 @@
-/* Hints to the compiler, and the two facts about the machine that layouts depend on. */
+/* Hints to the compiler, the size of a cache line, and small steps on integers and atomics. */
 #ifndef TALLY_LIB_BASE_COMPILER_H
 #define TALLY_LIB_BASE_COMPILER_H
 
@@ -17,8 +17,9 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t), "tally needs a 64-bit machine
 #define LIKELY TALLY_LIKELY
 #define UNLIKELY TALLY_UNLIKELY
 
-/* With glibc, any model but the one that this names makes a call, and costs a lookup up to a fifth
- * of its speed. It is named variable by variable, since it must not apply to liburcu's. */
+/* With glibc this is the initial-exec model. Any other makes a function call, which costs a lookup
+ * up to a fifth of its speed. It is set on each variable rather than by a compiler flag, since it
+ * must not apply to liburcu's variables. */
 #define THREAD_LOCAL TALLY_THREAD_LOCAL
 
 /* For a variable that a fast path reads, which is then addressed directly. */
@@ -79,6 +80,7 @@ static inline void relaxed_store(_Atomic uint64_t *word, uint64_t value)
     atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
+/* An atomic maximum. */
 static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
 {
     uint64_t seen = relaxed_load(highest);
@@ -86,7 +88,8 @@ static inline void raise_to(_Atomic uint64_t *highest, uint64_t value)
     }
 }
 
-/* For a word that only this thread writes. The store is a release. */
+/* Adds to a word that only this thread writes, so with no locked instruction. The store is a
+ * release. */
 static ALWAYS_INLINE void release_add(_Atomic uint64_t *own, uint64_t amount)
 {
     tally_add_own(as_pointer(as_bits(own)), amount);

@@ -8,8 +8,9 @@
  * machine it can be kept from the processor for seconds. */
 #define FORK_PATIENCE (10 * SECOND)
 
-/* How long a thread holds back before it suspects that the fork is waiting for it. The thread then
- * goes on for a moment, and holds back again. */
+/* How long a thread holds back. The fork may be waiting for it, in a later hook that wants a lock
+ * of the program's. So after THREAD_PATIENCE the thread is exempt for a MOMENT, and then holds back
+ * again. */
 #define THREAD_PATIENCE (100 * MILLISECOND)
 #define MOMENT (2 * MILLISECOND)
 
@@ -17,9 +18,9 @@ _Atomic uint32_t tally_forks_running;
 static _Atomic uint32_t forks_ended; /* a futex */
 static _Atomic(struct fork_guard *) guards;
 
-/* A fork that has waited long for the locks has used up the patience of other threads, and one of
- * them could take a lock just as the process is copied. So the fork advances this before its last
- * look at the locks, which ends every thread's moment and makes its patience start again. */
+/* If a fork has waited long for the locks, other threads may be exempt just as the process is
+ * copied, and take one. So the fork advances this before its last look at the locks. That cancels
+ * those exemptions, and each thread holds back for another THREAD_PATIENCE. */
 static _Atomic uint32_t renewals;
 
 static THREAD_LOCAL uint32_t exemptions;

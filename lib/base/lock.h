@@ -22,7 +22,7 @@ extern INTERNAL _Atomic uint32_t tally_forks_running;
  * a fork announces itself before it looks: so one of the two sees the other. */
 __attribute__((cold)) bool tally_must_hold_back(void);
 
-/* Returns once the thread need not hold back, for the moment. */
+/* Sleeps while a fork is running, for a bounded time. */
 void tally_hold_back(void);
 
 /* Between these the thread is in the middle of something that a fork waits for, so it never holds
@@ -30,6 +30,7 @@ void tally_hold_back(void);
 void tally_fork_exemption_begin(void);
 void tally_fork_exemption_end(void);
 
+/* The same question, with the usual answer inlined. */
 static inline bool fork_is_in_the_way(void)
 {
     return UNLIKELY(atomic_load(&tally_forks_running) != 0) && tally_must_hold_back();
@@ -97,12 +98,15 @@ void tally_fork_guard_add(struct fork_guard *guard);
     }                                                         \
     static struct fork_guard name = {__VA_ARGS__}
 
+/* Has other threads hold back, and waits until no guard is busy. */
 void tally_guards_before_fork(void);
 
-/* False if the child is unusable. */
+/* Runs each guard's `in_child`, unless a guard is busy. It then returns false: the child is
+ * unusable. */
 bool tally_guards_in_child(void);
 
-/* Lets other threads go on. A child can have some too, if a hook of the program's ran first. */
+/* Lets other threads go on. Call it in the child too, where an earlier hook of the program's may
+ * have started some. */
 void tally_guards_after_fork(void);
 
 #endif

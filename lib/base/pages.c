@@ -18,7 +18,8 @@ static size_t whole_pages(size_t bytes)
 /* ---- Unmapping ---- */
 
 /* The kernel merges neighbouring mappings, and refuses to split one again once the process has as
- * many as it may. Such a range gives up its memory, and waits here for another try. */
+ * many as it may. If munmap() fails for that
+ * reason, we release the range's pages and list it here, to try again later. */
 struct stranded {
     struct stranded *next;
     size_t bytes;
@@ -61,8 +62,8 @@ static void unmap(void *pages, size_t bytes)
 
 /* ---- Mapping ---- */
 
-/* One call faults pages in for far less than it takes one by one, but is a pause of its own: for
- * this many, about 100 microseconds. */
+/* Blocks up to this size are mapped with MAP_POPULATE. That is far cheaper than a fault for each
+ * page, but is one pause: at this size, about 100 microseconds. */
 enum { LARGEST_POPULATED_BLOCK = 256 << 10 };
 
 static char *map(size_t bytes, int protection, int flags)
@@ -72,8 +73,8 @@ static char *map(size_t bytes, int protection, int flags)
 }
 
 /* Under mlockall() the kernel fills a mapping as soon as it can be accessed, in one long pause. So
- * this one starts inaccessible, and if it is locked, which is when the kernel refuses
- * MADV_DONTNEED, has each page locked on its first use instead. */
+ * this one starts inaccessible. If the kernel refuses MADV_DONTNEED the mapping must be locked, and
+ * we ask for each page to be locked on its first use instead. */
 static char *map_huge(size_t bytes)
 {
     char *const area = map(bytes + HUGE_PAGE, PROT_NONE, 0);

@@ -2,67 +2,67 @@
 
 #include <stdlib.h>
 
-THREAD_LOCAL struct loans tally_loans;
+THREAD_LOCAL struct scratch tally_scratch;
 
-struct loan_chunk {
-    struct loan_chunk *older;
+struct scratch_chunk {
+    struct scratch_chunk *older;
     size_t room;
     char bytes[];
 };
 
-/* Chunks double between these sizes, so a few loans take little and many waste little. */
+/* Chunks double between these sizes, so a few keys take little and many waste little. */
 enum { SMALLEST_CHUNK = 1000, LARGEST_CHUNK = 64000 };
 
 static bool add_chunk(size_t least)
 {
-    struct loan_chunk *older = tally_loans.chunks;
+    struct scratch_chunk *older = tally_scratch.chunks;
     const size_t room =
         max_u64(least, older ? min_u64(2 * older->room, LARGEST_CHUNK) : SMALLEST_CHUNK);
-    struct loan_chunk *chunk = room <= UINT32_MAX ? malloc(sizeof *chunk + room) : NULL;
+    struct scratch_chunk *chunk = room <= UINT32_MAX ? malloc(sizeof *chunk + room) : NULL;
     if (!chunk)
         return false;
     chunk->older = older;
     chunk->room = room;
-    tally_loans.chunks = chunk;
-    tally_loans.used = 0;
+    tally_scratch.chunks = chunk;
+    tally_scratch.used = 0;
     return true;
 }
 
 /* Even free(NULL) could take a lock in some allocator, and a thread that only reads takes none. */
-static void end_unheld(void)
+static void free_unpinned(void)
 {
-    if (tally_loans.unheld)
-        free(tally_loans.unheld);
-    tally_loans.unheld = NULL;
+    if (tally_scratch.unpinned)
+        free(tally_scratch.unpinned);
+    tally_scratch.unpinned = NULL;
 }
 
 char *tally_scratch_alloc(size_t bytes)
 {
     if (!scratch_is_pinned()) {
-        end_unheld();
-        tally_loans.unheld = bytes > FIRST_LOAN_BYTES ? malloc(bytes) : NULL;
-        return bytes > FIRST_LOAN_BYTES ? tally_loans.unheld : tally_loans.first;
+        free_unpinned();
+        tally_scratch.unpinned = bytes > FIRST_SCRATCH_BYTES ? malloc(bytes) : NULL;
+        return bytes > FIRST_SCRATCH_BYTES ? tally_scratch.unpinned : tally_scratch.first;
     }
-    const size_t room = tally_loans.chunks ? tally_loans.chunks->room : FIRST_LOAN_BYTES;
-    if (bytes > room - tally_loans.used && !add_chunk(bytes))
+    const size_t room = tally_scratch.chunks ? tally_scratch.chunks->room : FIRST_SCRATCH_BYTES;
+    if (bytes > room - tally_scratch.used && !add_chunk(bytes))
         return NULL;
-    char *loan =
-        (tally_loans.chunks ? tally_loans.chunks->bytes : tally_loans.first) + tally_loans.used;
-    tally_loans.used += (uint32_t)bytes;
-    return loan;
+    char *block = (tally_scratch.chunks ? tally_scratch.chunks->bytes : tally_scratch.first) +
+                  tally_scratch.used;
+    tally_scratch.used += (uint32_t)bytes;
+    return block;
 }
 
-void tally_loans_end(void)
+void tally_scratch_free(void)
 {
-    for (struct loan_chunk *older; tally_loans.chunks; tally_loans.chunks = older) {
-        older = tally_loans.chunks->older;
-        free(tally_loans.chunks);
+    for (struct scratch_chunk *older; tally_scratch.chunks; tally_scratch.chunks = older) {
+        older = tally_scratch.chunks->older;
+        free(tally_scratch.chunks);
     }
-    tally_loans.used = 0;
+    tally_scratch.used = 0;
 }
 
-void tally_loans_end_all(void)
+void tally_scratch_free_all(void)
 {
-    tally_loans_end();
-    end_unheld();
+    tally_scratch_free();
+    free_unpinned();
 }

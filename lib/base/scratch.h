@@ -1,48 +1,50 @@
-/* Memory that a thread lends to the program until the program's own read sections have all ended.
+/* Scratch memory, for the copies of keys that a thread hands to the program. A copy must last until
+ * the program's own read sections have all ended.
  *
- * Each of those sections is a hold. Loans are handed out in order, and the release of the last hold
- * takes them all back. The first few come from the thread's own variables, and cannot fail. */
-#ifndef TALLY_LIB_BASE_LOANS_H
-#define TALLY_LIB_BASE_LOANS_H
+ * Each tally_read_lock() pins the memory. It is allocated by advancing a pointer, and the last
+ * unpin frees all of it. The first few bytes are thread-local, so allocating those cannot fail. */
+#ifndef TALLY_LIB_BASE_SCRATCH_H
+#define TALLY_LIB_BASE_SCRATCH_H
 
 #include "base/compiler.h"
 
 #include <stdbool.h>
 
-enum { FIRST_LOAN_BYTES = 112 };
+enum { FIRST_SCRATCH_BYTES = 112 };
 
-struct loans {
-    uint32_t holds;
-    uint32_t used;             /* of the newest chunk, or without one, of `first` */
-    struct loan_chunk *chunks; /* newest first */
-    char *unheld; /* the latest loan without a hold, if that was too large for `first` */
-    char first[FIRST_LOAN_BYTES];
+struct scratch {
+    uint32_t pins;
+    uint32_t used;                /* of the newest chunk, or without one, of `first` */
+    struct scratch_chunk *chunks; /* newest first */
+    char *unpinned; /* the latest block that was not pinned, if too large for `first` */
+    char first[FIRST_SCRATCH_BYTES];
 };
 
-extern INTERNAL THREAD_LOCAL struct loans tally_loans;
+extern INTERNAL THREAD_LOCAL struct scratch tally_scratch;
 
-/* NULL for lack of memory. Without a hold, a loan lasts until the next. */
+/* NULL for lack of memory. While nothing pins it, a block lasts until the next is allocated. */
 char *tally_scratch_alloc(size_t bytes);
 
-void tally_loans_end(void);
+/* Frees what was pinned. */
+void tally_scratch_free(void);
 
 /* For a thread that is ending. */
-void tally_loans_end_all(void);
+void tally_scratch_free_all(void);
 
 static inline bool scratch_is_pinned(void)
 {
-    return tally_loans.holds != 0;
+    return tally_scratch.pins != 0;
 }
 
 static inline void scratch_pin(void)
 {
-    tally_loans.holds++;
+    tally_scratch.pins++;
 }
 
 static inline void scratch_unpin(void)
 {
-    if (--tally_loans.holds == 0 && UNLIKELY(tally_loans.used != 0))
-        tally_loans_end();
+    if (--tally_scratch.pins == 0 && UNLIKELY(tally_scratch.used != 0))
+        tally_scratch_free();
 }
 
 #endif

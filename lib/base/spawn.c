@@ -19,7 +19,7 @@ bool tally_signal_is_a_fault(int signal)
            signal == SIGTRAP || signal == SIGSYS || signal == SIGABRT;
 }
 
-/* A fault whose signal is blocked kills the process without a word from any handler. */
+/* Faults stay unblocked: a blocked one would kill the process without running any handler. */
 bool tally_spawn(pthread_t *thread, void *(*function)(void *), void *argument)
 {
     sigset_t blocked, before;

@@ -16,13 +16,13 @@
 /* Nanoseconds on the monotonic clock. For slow paths only. */
 uint64_t tally_now(void);
 
-/* The same clock as of the kernel's last tick, so up to 10 ms behind. It is much quicker to read.
- */
+/* The same clock as of the kernel's last tick: up to 10 ms behind, but much quicker to read. */
 uint64_t tally_coarse_now(void);
 
-/* A core file holds no clock, so those two leave these notes for whoever reads one. */
+/* A core file does not say what time it was, so those two calls record the time here for
+ * tally-top. */
 extern INTERNAL struct clock_notes {
-    _Atomic uint64_t latest;      /* a reading; none was later by NOTE_INTERVAL or more */
+    _Atomic uint64_t latest;      /* within NOTE_INTERVAL of the latest reading */
     _Atomic uint64_t run_began;   /* since when readings have been less than NOTE_GAP apart */
     _Atomic uint64_t wall_offset; /* what to add for the time of day, as it was then */
 } tally_clock_notes;
@@ -63,15 +63,16 @@ void tally_futex_wake(_Atomic uint32_t *word, int threads);
 /* Wakes all that sleep on `word`, and does not touch it, so its memory may have been freed. */
 void tally_futex_wake_all(const void *word);
 
-/* Rounds of tally_back_off() that keep the processor: some microseconds, enough for any holder that
- * is running. A longer wait means that it is not, and needs the processor more than we do. */
+/* This many rounds of tally_back_off() spin. That is some microseconds, enough for any lock holder
+ * that is running. A longer wait means that the holder is preempted, and needs the processor more
+ * than we do. */
 enum { SPIN_ROUNDS = 32 };
 
-/* One round, counted from 0, of waiting for another thread: a spin, later a yield, then a sleep.
- * For short or rare waits, which polling spares the other thread from having to end. */
+/* One round, counted from 0, of polling for another thread: a spin, later a yield, then a sleep. It
+ * suits short or rare waits, and the other thread need not wake this one. */
 void tally_back_off(unsigned round);
 
-/* For work that takes a flag to stop it, and must not be stopped. */
+/* Always false. For a function that takes a flag to stop it early, when it must run to the end. */
 extern INTERNAL const _Atomic bool tally_never_stop;
 
 /* For a few instructions' work inside one table. Zero is unlocked. State of the whole process needs

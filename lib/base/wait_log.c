@@ -37,8 +37,9 @@ static uint64_t add_period(struct wait_sums *sums, const struct wait_log *log, u
     return relaxed_load(&found->writers);
 }
 
-/* Writers that keep meeting show by their waits when they were active, so a brief storm is not lost
- * in the rest of its period. A few waits show nothing of the kind. Nor does throttling, which
+/* A writer that waited in a period counts as active for all of it. But if a period has many waits
+ * for chains, we take writers to be active only from the first of those to the last, so that a
+ * short burst of contention is not averaged away. Throttling gives no such evidence, since it
  * begins only once a backlog has filled. */
 struct wait_sums tally_wait_logs_read(const struct wait_log *chains, const struct wait_log *freeing,
                                       uint64_t start, uint64_t now)

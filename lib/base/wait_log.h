@@ -35,22 +35,23 @@ struct wait_log {
     } periods[RECENT_PERIODS];
 };
 
-/* Waiting threads wake every second. One that took two was stopped, by a debugger for instance. */
+/* A long wait is logged in pieces, since a waiting thread wakes at least once a second. A piece of
+ * two seconds means that the thread was stopped, by a debugger for instance, and is not counted. */
 static inline uint64_t piece_of_wait(uint64_t began, uint64_t now)
 {
     return time_from(began, now) < 2 * SECOND ? time_from(began, now) : 0;
 }
 
-/* A piece of a wait, which ended at the time `now`. A long wait is to be added as it goes on. */
+/* Logs a piece of a wait, which ended at the time `now`. */
 void tally_wait_log_add(struct wait_log *log, uint32_t thread_number, enum wait_kind kind,
                         uint64_t nanoseconds, uint64_t now);
 
 struct wait_sums {
     uint64_t waited[WAIT_KINDS];
-    uint64_t active; /* the busy part of each period, times the writers that waited in it */
+    uint64_t active; /* an estimate of how long the writers that waited were at work, in all */
 };
 
-/* Of the periods from the time `start` until `now`, in a table's two logs. */
+/* Sums a table's two logs over the periods from the time `start` until `now`. */
 struct wait_sums tally_wait_logs_read(const struct wait_log *chains, const struct wait_log *freeing,
                                       uint64_t start, uint64_t now);
 

@@ -32,8 +32,8 @@ bool tally_unpacker_begin(struct unpacker *unpacker, const tally_table *table,
         const struct entry entry = copies_at(copies, i);
         bytes += entry_record(FORM_STRING, entry) ? 0 : short_key_length(entry) + 1;
     }
-    unpacker->loan = tally_scratch_alloc(bytes);
-    if (unpacker->loan)
+    unpacker->scratch = tally_scratch_alloc(bytes);
+    if (unpacker->scratch)
         scratch_pin(); /* in case a visit ends the program's section */
-    return unpacker->loan != NULL;
+    return unpacker->scratch != NULL;
 }

@@ -219,7 +219,7 @@ static ALWAYS_INLINE void task_store(struct tally_task *to, struct tally_task ta
  * from tally_scratch_alloc(). */
 struct unpacker {
     uint64_t seed;
-    char *loan; /* room for the keys to come, or NULL if they need not outlast their visits */
+    char *scratch; /* room for the keys to come, or NULL if they need not outlast their visits */
 };
 
 /* Prepares to unpack these entries. Returns false for lack of memory. Otherwise unpacker_end() must
@@ -227,14 +227,14 @@ struct unpacker {
 bool tally_unpacker_begin(struct unpacker *unpacker, const tally_table *table,
                           const struct copies *copies);
 
-/* `room`, of SHORT_KEY_ROOM bytes, is for a key that needs no loan. */
+/* `room`, of SHORT_KEY_ROOM bytes, is for a key that needs no scratch memory. */
 static ALWAYS_INLINE struct tally_string unpacker_next(struct unpacker *unpacker,
                                                        struct entry entry, char *room)
 {
     const struct tally_string key =
-        string_unpack(entry, unpacker->seed, unpacker->loan ? unpacker->loan : room);
-    if (unpacker->loan && key_is_short(key.length))
-        unpacker->loan += key.length + 1;
+        string_unpack(entry, unpacker->seed, unpacker->scratch ? unpacker->scratch : room);
+    if (unpacker->scratch && key_is_short(key.length))
+        unpacker->scratch += key.length + 1;
     return key;
 }
 
@@ -266,7 +266,7 @@ static ALWAYS_INLINE const void *map_key_of(const struct slot_format *format,
 
 static inline void unpacker_end(const struct unpacker *unpacker)
 {
-    if (unpacker->loan)
+    if (unpacker->scratch)
         scratch_unpin();
 }
 

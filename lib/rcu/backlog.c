@@ -13,9 +13,9 @@
 #include <stdlib.h>
 
 enum {
-    RESERVE_BATCHES = 1024,
+    RESERVE_BUNDLEES = 1024,
     GENERATIONS = 64, /* that can be unreleased at once, and so the most barriers that overlap */
-    LEAD = 8,         /* items by which releasing fetches ahead */
+    LEAD = 8,         /* how many items ahead releasing prefetches */
 };
 
 static struct lock lock;
@@ -23,11 +23,11 @@ static struct lock lock;
 /* Under the lock. */
 static CDS_LIST_HEAD(queued_backlogs);
 static CDS_LIST_HEAD(releasing_backlogs);
-static uint64_t queued_count, turns_taken;
+static uint64_t queued_count, bundles_served;
 struct releases tally_releases;
 static struct {
-    struct bundle_of_one batches[RESERVE_BATCHES];
-    struct batch *returned;
+    struct bundle_of_one bundles[RESERVE_BUNDLEES];
+    struct bundle *returned;
     uint32_t ever_used;
     _Atomic uint32_t in_use;
 } reserve;
@@ -35,9 +35,9 @@ static struct {
 static uint8_t newer_class;
 
 _Atomic uint64_t tally_current_generation;
-static _Atomic uint64_t unreleased[GENERATIONS]; /* batches */
+static _Atomic uint64_t unreleased[GENERATIONS]; /* bundles */
 
-static _Atomic uint32_t batches_being_freed;
+static _Atomic uint32_t bundles_being_freed;
 
 THREAD_LOCAL uint64_t tally_adopted_generation = ANY_GENERATION;
 static THREAD_LOCAL struct backlog *being_released;
@@ -71,7 +71,7 @@ void tally_backlog_unref(struct backlog *backlog)
     }
 }
 
-static struct amount weight_add(struct atomic_amount *total, struct amount more)
+static struct amount amount_add(struct atomic_amount *total, struct amount more)
 {
     return (struct amount){atomic_fetch_add(&total->items, more.items) + more.items,
                            atomic_fetch_add(&total->bytes, more.bytes) + more.bytes};
@@ -97,7 +97,8 @@ uint64_t tally_generation_adopt(uint64_t generation)
     return previous;
 }
 
-/* A batch is counted out only after those that its releases opened have been counted in. */
+/* A bundle leaves `unreleased` only after any that its release functions opened have entered it, so
+ * the count does not touch 0 in between. */
 bool tally_generation_is_released(uint64_t generation)
 {
     const uint64_t current = atomic_load(&tally_current_generation);
@@ -109,189 +110,192 @@ bool tally_generation_is_released(uint64_t generation)
     return true;
 }
 
-/* ---- Batches ---- */
+/* ---- Bundles ---- */
 
-static struct batch *take_from_reserve(void)
+static struct bundle *take_from_reserve(void)
 {
     lock_acquire(&lock);
-    struct batch *batch = reserve.returned;
-    if (batch)
-        reserve.returned = batch->next;
-    else if (reserve.ever_used < RESERVE_BATCHES)
-        batch = &reserve.batches[reserve.ever_used++].batch;
-    atomic_fetch_add(&reserve.in_use, batch != NULL);
+    struct bundle *bundle = reserve.returned;
+    if (bundle)
+        reserve.returned = bundle->next;
+    else if (reserve.ever_used < RESERVE_BUNDLEES)
+        bundle = &reserve.bundles[reserve.ever_used++].bundle;
+    atomic_fetch_add(&reserve.in_use, bundle != NULL);
     lock_release(&lock);
-    return batch;
+    return bundle;
 }
 
-/* A batch of one may not have come from tally_batch_new(), and so is not counted. */
-static uint64_t share_of_heap(const struct batch *batch)
+/* The room for the first item is not counted, since a bundle of one may not have come from
+ * tally_bundle_new(). */
+static uint64_t counted_bytes(const struct bundle *bundle)
 {
-    return (batch->room - 1U) * sizeof(struct retired);
+    return (bundle->room - 1U) * sizeof(struct retired);
 }
 
-struct batch *tally_batch_new(uint16_t room)
+struct bundle *tally_bundle_new(uint16_t room)
 {
-    struct batch *allocated = malloc(sizeof *allocated + room * sizeof(struct retired));
-    struct batch *batch = allocated ? allocated : take_from_reserve();
-    if (batch) {
-        batch->room = allocated ? room : 1;
-        tally_heap_share_change((int64_t)share_of_heap(batch));
+    struct bundle *allocated = malloc(sizeof *allocated + room * sizeof(struct retired));
+    struct bundle *bundle = allocated ? allocated : take_from_reserve();
+    if (bundle) {
+        bundle->room = allocated ? room : 1;
+        tally_heap_share_change((int64_t)counted_bytes(bundle));
     }
-    return batch;
+    return bundle;
 }
 
 bool tally_bundle_reserve_is_ample(void)
 {
-    return atomic_load(&reserve.in_use) < RESERVE_BATCHES / 2;
+    return atomic_load(&reserve.in_use) < RESERVE_BUNDLEES / 2;
 }
 
-static void batch_free(struct batch *batch)
+static void bundle_free(struct bundle *bundle)
 {
-    if (as_bits(batch) - as_bits(reserve.batches) >= sizeof reserve.batches) {
-        tally_heap_share_change(-(int64_t)share_of_heap(batch));
-        free(batch);
+    if (as_bits(bundle) - as_bits(reserve.bundles) >= sizeof reserve.bundles) {
+        tally_heap_share_change(-(int64_t)counted_bytes(bundle));
+        free(bundle);
         tally_heap_trim_review();
         return;
     }
     /* A leak checker must not take the old item for a reference. */
-    *batch_items(batch) = (struct retired){0};
+    *bundle_items(bundle) = (struct retired){0};
     lock_acquire(&lock);
-    *batch = (struct batch){.next = reserve.returned};
-    reserve.returned = batch;
+    *bundle = (struct bundle){.next = reserve.returned};
+    reserve.returned = bundle;
     atomic_fetch_sub(&reserve.in_use, 1);
     lock_release(&lock);
 }
 
-struct amount tally_batch_open(struct batch *batch, struct backlog *backlog, struct amount charge)
+struct amount tally_bundle_open(struct bundle *bundle, struct backlog *backlog,
+                                struct amount charge)
 {
-    *batch = (struct batch){.backlog = backlog,
-                            .charge = charge,
-                            .unspent = charge,
-                            .generation = own_generation(),
-                            .room = batch->room};
+    *bundle = (struct bundle){.backlog = backlog,
+                              .charge = charge,
+                              .unspent = charge,
+                              .generation = own_generation(),
+                              .room = bundle->room};
     tally_backlog_ref(backlog);
-    atomic_fetch_add(&unreleased[batch->generation % GENERATIONS], 1);
-    return weight_add(&backlog->charged, charge);
+    atomic_fetch_add(&unreleased[bundle->generation % GENERATIONS], 1);
+    return amount_add(&backlog->charged, charge);
 }
 
 /* ---- The queues, under the lock ---- */
 
-static void queue_if_ripe(struct backlog *backlog)
+static void queue_if_ready(struct backlog *backlog)
 {
-    atomic_store(&backlog->state, backlog->first ? BACKLOG_QUEUED : BACKLOG_UNRIPE);
+    atomic_store(&backlog->state, backlog->first ? BACKLOG_QUEUED : BACKLOG_NONE_READY);
     if (backlog->first) {
-        cds_list_add_tail(&backlog->turn, &queued_backlogs);
+        cds_list_add_tail(&backlog->node, &queued_backlogs);
         queued_count++;
     }
 }
 
-/* After the batches of earlier generations, of which there are hardly ever any. */
-static void put_first(struct batch *batch)
+/* After the bundles of earlier generations, of which there are hardly ever any. */
+static void put_first(struct bundle *bundle)
 {
-    struct backlog *backlog = batch->backlog;
-    struct batch **place = &backlog->first;
-    while (*place && (*place)->generation < batch->generation)
+    struct backlog *backlog = bundle->backlog;
+    struct bundle **place = &backlog->first;
+    while (*place && (*place)->generation < bundle->generation)
         place = &(*place)->next;
-    batch->next = *place;
-    if (!batch->next)
-        backlog->last = batch;
-    *place = batch;
+    bundle->next = *place;
+    if (!bundle->next)
+        backlog->last = bundle;
+    *place = bundle;
 }
 
-/* A batch that a barrier is waiting for goes ahead of later ones. */
-static void ripen(struct batch *batch)
+/* A bundle that a barrier is waiting for goes ahead of later ones. */
+static void make_ready(struct bundle *bundle)
 {
-    struct backlog *backlog = batch->backlog;
-    if (!backlog->first || batch->generation < backlog->last->generation) {
-        put_first(batch);
+    struct backlog *backlog = bundle->backlog;
+    if (!backlog->first || bundle->generation < backlog->last->generation) {
+        put_first(bundle);
     } else {
-        batch->next = NULL;
-        backlog->last->next = batch;
-        backlog->last = batch;
+        bundle->next = NULL;
+        backlog->last->next = bundle;
+        backlog->last = bundle;
     }
-    if (atomic_load(&backlog->state) == BACKLOG_UNRIPE) {
+    if (atomic_load(&backlog->state) == BACKLOG_NONE_READY) {
         backlog->progress_seen_at = 0;
-        queue_if_ripe(backlog);
+        queue_if_ready(backlog);
     }
 }
 
-static void note_age(struct batch *batch, uint64_t oldest)
+static void note_age(struct bundle *bundle, uint64_t oldest)
 {
-    if (tally_releases.age_classes[!newer_class].batches == 0)
+    if (tally_releases.age_classes[!newer_class].bundles == 0)
         newer_class = !newer_class;
     struct age_class *ages = &tally_releases.age_classes[newer_class];
-    ages->oldest = ages->batches++ == 0 ? oldest : min_u64(ages->oldest, oldest);
-    batch->age_class = newer_class;
+    ages->oldest = ages->bundles++ == 0 ? oldest : min_u64(ages->oldest, oldest);
+    bundle->age_class = newer_class;
 }
 
-void tally_batches_ripen(struct batch *list, uint64_t oldest)
+void tally_bundles_make_ready(struct bundle *list, uint64_t oldest)
 {
-    for (struct batch *batch = list, *next; batch; batch = next) {
-        next = batch->next;
+    for (struct bundle *bundle = list, *next; bundle; bundle = next) {
+        next = bundle->next;
         lock_acquire(&lock);
-        note_age(batch, oldest);
-        ripen(batch);
+        note_age(bundle, oldest);
+        make_ready(bundle);
         lock_release(&lock);
     }
 }
 
-static struct batch *begin_turn(struct backlog *backlog)
+static struct bundle *begin_releasing(struct backlog *backlog)
 {
     ASSERT(atomic_load(&backlog->state) == BACKLOG_QUEUED && backlog->first);
     backlog->releasing = backlog->first;
     backlog->first = backlog->first->next;
-    cds_list_move(&backlog->turn, &releasing_backlogs);
+    cds_list_move(&backlog->node, &releasing_backlogs);
     queued_count--;
     atomic_store(&backlog->state, BACKLOG_RELEASING);
     backlog->progress_seen_at = 0;
     return backlog->releasing;
 }
 
-static void end_turn(struct backlog *backlog)
+static void end_releasing(struct backlog *backlog)
 {
-    cds_list_del(&backlog->turn);
-    queue_if_ripe(backlog);
+    cds_list_del(&backlog->node);
+    queue_if_ready(backlog);
     backlog->progress_seen_at = 0;
-    turns_taken++;
+    bundles_served++;
 }
 
 /* ---- Releasing ---- */
 
-static struct batch *take_from(struct backlog *backlog)
+static struct bundle *take_from(struct backlog *backlog)
 {
     if (atomic_load(&backlog->state) != BACKLOG_QUEUED)
         return NULL;
     lock_acquire(&lock);
-    struct batch *batch =
-        atomic_load(&backlog->state) == BACKLOG_QUEUED ? begin_turn(backlog) : NULL;
+    struct bundle *bundle =
+        atomic_load(&backlog->state) == BACKLOG_QUEUED ? begin_releasing(backlog) : NULL;
     lock_release(&lock);
-    return batch;
+    return bundle;
 }
 
-static struct batch *take_in_turn(uint64_t generation)
+static struct bundle *take_from_next(uint64_t generation)
 {
-    struct batch *batch = NULL;
-    for (uint64_t passed = 0, more = true; more && !batch; passed++) {
+    struct bundle *bundle = NULL;
+    for (uint64_t passed = 0, more = true; more && !bundle; passed++) {
         lock_acquire(&lock);
         more = passed < queued_count;
         if (more) {
-            struct backlog *backlog = CONTAINER_OF(queued_backlogs.next, struct backlog, turn);
+            struct backlog *backlog = CONTAINER_OF(queued_backlogs.next, struct backlog, node);
             if (backlog->first->generation <= generation) {
-                batch = begin_turn(backlog);
+                bundle = begin_releasing(backlog);
             } else {
-                cds_list_del(&backlog->turn);
-                cds_list_add_tail(&backlog->turn, &queued_backlogs);
+                cds_list_del(&backlog->node);
+                cds_list_add_tail(&backlog->node, &queued_backlogs);
             }
         }
         lock_release(&lock);
     }
-    return batch;
+    return bundle;
 }
 
-/* For stalls.h, which times the program's code and not a wait for another thread's: 0 stops the
- * clock. Other threads' records share the cache line, so it is written only once a tick. */
-static void date_release(uint64_t now)
+/* Records since when this thread has been in the program's release function, or with 0 that it is
+ * not in one. Other threads' `struct reader` share the cache line, so it is written only when the
+ * coarse clock has moved. */
+static void note_release_time(uint64_t now)
 {
     const uint64_t since = relaxed_load(&tally_self.reader->releasing_since);
     if (since == now)
@@ -308,36 +312,36 @@ static void note_progress(void)
         release_add(&being_released->progress, 1);
 }
 
-/* An item is done with before it runs, so that the child of a fork never runs it again. */
-static void run_items(struct batch *batch, const _Atomic bool *stop)
+/* An item is counted as done before it runs, so that the child of a fork never runs it again. */
+static void run_items(struct bundle *bundle, const _Atomic bool *stop)
 {
-    const struct retired *items = batch_items(batch);
-    while (batch->done < batch->count && !atomic_load_explicit(stop, memory_order_relaxed)) {
-        const struct retired *item = &items[batch->done++];
+    const struct retired *items = bundle_items(bundle);
+    while (bundle->done < bundle->count && !atomic_load_explicit(stop, memory_order_relaxed)) {
+        const struct retired *item = &items[bundle->done++];
         /* Most releases write to an object that no cache of this processor holds. */
-        if (batch->done + LEAD <= batch->count &&
+        if (bundle->done + LEAD <= bundle->count &&
             !(as_bits(item[LEAD].context) & RELEASE_DOES_NOT_TOUCH))
             tally_fetch(item[LEAD].object, true);
-        release_add(&batch->backlog->progress, 1);
-        if (UNLIKELY(being_released != batch->backlog))
+        release_add(&bundle->backlog->progress, 1);
+        if (UNLIKELY(being_released != bundle->backlog))
             note_progress();
-        if (batch->backlog->calls_program_directly)
-            date_release(tally_coarse_now());
+        if (bundle->backlog->calls_program_directly)
+            note_release_time(tally_coarse_now());
         item->release(item->object, item->context);
         TALLY_SYNC_POINT(AFTER_RELEASE);
     }
-    date_release(0);
+    note_release_time(0);
 }
 
-static void run_batch(struct batch *batch, const _Atomic bool *stop)
+static void run_bundle(struct bundle *bundle, const _Atomic bool *stop)
 {
     ASSERT(!own_section_is_open() && !tally_self.releasing);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const uint64_t generation = tally_generation_adopt(batch->generation);
-    being_released = batch->backlog;
+    const uint64_t generation = tally_generation_adopt(bundle->generation);
+    being_released = bundle->backlog;
     tally_self.releasing = true;
-    run_items(batch, stop);
+    run_items(bundle, stop);
     tally_self.releasing = false;
     being_released = NULL;
     tally_generation_adopt(generation);
@@ -345,52 +349,53 @@ static void run_batch(struct batch *batch, const _Atomic bool *stop)
 }
 
 /* The counts change under the lock, so that a fork comes before all of them or after. */
-static void finish_batch(struct batch *batch)
+static void finish_bundle(struct bundle *bundle)
 {
-    struct backlog *backlog = batch->backlog;
-    ASSERT(backlog->releasing == batch && !weight_exceeds(batch->charge, backlog_amount(backlog)));
+    struct backlog *backlog = bundle->backlog;
+    ASSERT(backlog->releasing == bundle &&
+           !amount_exceeds(bundle->charge, backlog_amount(backlog)));
     lock_acquire(&lock);
-    weight_add(&backlog->released, batch->charge);
-    tally_releases.ever.items += batch->count;
-    tally_releases.ever.bytes += batch->charge.bytes - batch->unspent.bytes;
-    tally_releases.age_classes[batch->age_class].batches--;
-    end_turn(backlog);
-    const bool dry = !backlog->first;
-    atomic_fetch_add(&batches_being_freed, 1);
+    amount_add(&backlog->released, bundle->charge);
+    tally_releases.ever.items += bundle->count;
+    tally_releases.ever.bytes += bundle->charge.bytes - bundle->unspent.bytes;
+    tally_releases.age_classes[bundle->age_class].bundles--;
+    end_releasing(backlog);
+    const bool none_is_ready = !backlog->first;
+    atomic_fetch_add(&bundles_being_freed, 1);
     race_checker_publish(unreleased);
-    atomic_fetch_sub(&unreleased[batch->generation % GENERATIONS], 1);
+    atomic_fetch_sub(&unreleased[bundle->generation % GENERATIONS], 1);
     lock_release(&lock);
 
-    if (dry && atomic_load(&backlog->waiters) > 0)
+    if (none_is_ready && atomic_load(&backlog->waiters) > 0)
         tally_futex_wake(&backlog->wakeups, INT_MAX);
-    batch_free(batch);
+    bundle_free(bundle);
     tally_backlog_unref(backlog);
-    atomic_fetch_sub(&batches_being_freed, 1);
+    atomic_fetch_sub(&bundles_being_freed, 1);
 }
 
-bool tally_batches_are_being_freed(void)
+bool tally_bundles_are_being_freed(void)
 {
-    return atomic_load(&batches_being_freed) != 0;
+    return atomic_load(&bundles_being_freed) != 0;
 }
 
 static void put_back(struct backlog *backlog)
 {
     put_first(backlog->releasing);
-    end_turn(backlog);
+    end_releasing(backlog);
 }
 
-bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _Atomic bool *stop)
+bool tally_release_bundle(struct backlog *backlog, uint64_t generation, const _Atomic bool *stop)
 {
-    struct batch *batch = backlog ? take_from(backlog) : take_in_turn(generation);
-    if (!batch)
+    struct bundle *bundle = backlog ? take_from(backlog) : take_from_next(generation);
+    if (!bundle)
         return false;
-    run_batch(batch, stop);
-    if (batch->done == batch->count) {
-        finish_batch(batch);
+    run_bundle(bundle, stop);
+    if (bundle->done == bundle->count) {
+        finish_bundle(bundle);
         return true;
     }
     lock_acquire(&lock);
-    put_back(batch->backlog);
+    put_back(bundle->backlog);
     lock_release(&lock);
     return false;
 }
@@ -398,13 +403,13 @@ bool tally_release_batch(struct backlog *backlog, uint64_t generation, const _At
 bool tally_release_rest(struct backlog *backlog)
 {
     ASSERT(tally_self.releasing && being_released != backlog);
-    date_release(0);
+    note_release_time(0);
     uint64_t progress = relaxed_load(&backlog->progress);
-    for (unsigned round = 0; atomic_load(&backlog->state) != BACKLOG_UNRIPE;) {
-        struct batch *batch = take_from(backlog);
-        if (batch) {
-            run_items(batch, &tally_never_stop);
-            finish_batch(batch);
+    for (unsigned round = 0; atomic_load(&backlog->state) != BACKLOG_NONE_READY;) {
+        struct bundle *bundle = take_from(backlog);
+        if (bundle) {
+            run_items(bundle, &tally_never_stop);
+            finish_bundle(bundle);
             continue;
         }
         tally_back_off(round++);
@@ -420,33 +425,33 @@ void tally_release_progress(void)
 {
     note_progress();
     if (being_released)
-        date_release(tally_coarse_now());
+        note_release_time(tally_coarse_now());
 }
 
 /* ---- Watching ---- */
 
-uint64_t tally_backlog_standstill(struct backlog *backlog)
+uint64_t tally_backlog_stalled_for(struct backlog *backlog)
 {
     const uint64_t now = tally_now();
     lock_acquire(&lock);
     uint64_t progress = relaxed_load(&backlog->progress);
     uint64_t known = 0; /* a reader may have stalled before this backlog needed it */
-    if (atomic_load(&backlog->state) == BACKLOG_UNRIPE) {
+    if (atomic_load(&backlog->state) == BACKLOG_NONE_READY) {
         progress = atomic_load(&tally_grace_times.progressed);
         known = progress ? time_from(progress, now) : 0;
     } else if (atomic_load(&backlog->state) == BACKLOG_QUEUED) {
-        progress = turns_taken << 32;
+        progress = bundles_served << 32;
         for (const struct cds_list_head *node = releasing_backlogs.next;
              node != &releasing_backlogs; node = node->next)
-            progress += relaxed_load(&CONTAINER_OF(node, struct backlog, turn)->progress);
+            progress += relaxed_load(&CONTAINER_OF(node, struct backlog, node)->progress);
     }
     if (progress != backlog->progress_seen || backlog->progress_seen_at == 0) {
         backlog->progress_seen = progress;
         backlog->progress_seen_at = now;
     }
-    const uint64_t standstill = max_u64(time_from(backlog->progress_seen_at, now), known);
+    const uint64_t stalled_for = max_u64(time_from(backlog->progress_seen_at, now), known);
     lock_release(&lock);
-    return standstill;
+    return stalled_for;
 }
 
 struct release_totals tally_release_totals(const struct releases *releases)
@@ -455,7 +460,7 @@ struct release_totals tally_release_totals(const struct releases *releases)
     struct release_totals totals = {releases->ever, UINT64_MAX};
     for (const struct age_class *ages = releases->age_classes; ages < releases->age_classes + 2;
          ages++) {
-        if (ages->batches > 0)
+        if (ages->bundles > 0)
             totals.oldest = min_u64(totals.oldest, ages->oldest);
     }
     lock_release(&lock);
@@ -466,9 +471,9 @@ struct release_totals tally_release_totals(const struct releases *releases)
  * One that was running then is never finished in the child. */
 static void forget_releasers(void)
 {
-    atomic_store(&batches_being_freed, 0);
+    atomic_store(&bundles_being_freed, 0);
     while (!cds_list_empty(&releasing_backlogs))
-        put_back(CONTAINER_OF(releasing_backlogs.next, struct backlog, turn));
+        put_back(CONTAINER_OF(releasing_backlogs.next, struct backlog, node));
 }
 
 FORK_GUARD(guard, .lock = &lock, .in_child = forget_releasers);

@@ -7,11 +7,12 @@
 static pause_buckets grace_period_buckets;
 struct pause_histogram tally_grace_periods = {.buckets = grace_period_buckets};
 
-/* An outer lock. Writers only ever try it. */
+/* An outer lock (see the lock order in docs/design.md). Writers only ever try it, so never wait for
+ * it. */
 static struct lock lock;
 
 /* Under the lock. */
-static struct batch *waiting; /* for the grace period that is running */
+static struct bundle *waiting; /* for the grace period that is running */
 static uint64_t grace_periods_begun;
 static bool liburcu_is_waiting;
 
@@ -34,8 +35,8 @@ static void unlock(void)
     lock_release(&lock);
 }
 
-/* Without the lock, so that other threads can go on watching, and may see the end first. Returns
- * with the lock, and whether the same grace period is still there to be ended. */
+/* Drops the lock while it waits, so that other threads can go on polling, and they may see the end
+ * first. Returns with the lock held: true if it was this thread that ended the grace period. */
 static bool wait_in_liburcu(void)
 {
     const uint64_t awaited = grace_periods_begun;
@@ -66,7 +67,7 @@ enum collecting tally_collect(enum collector_step step)
     const bool ended = tally_grace_poll() || (step == MAY_BLOCK && !liburcu_is_waiting &&
                                               tally_grace_needs_liburcu() && wait_in_liburcu());
     if (ended) {
-        tally_batches_ripen(waiting, atomic_load(&tally_oldest_waiting));
+        tally_bundles_make_ready(waiting, atomic_load(&tally_oldest_waiting));
         waiting = NULL;
         atomic_store(&tally_oldest_waiting, UINT64_MAX);
     }
@@ -79,15 +80,15 @@ enum collecting tally_collect(enum collector_step step)
     return COLLECTED;
 }
 
-/* Against the flow, so that no item is counted out before it is counted in. */
+/* Reads the released totals before the retired ones, so that the difference is never negative. */
 struct backlog_totals tally_backlog_totals(const struct backlog_state *state, uint64_t threads,
                                            uint64_t now)
 {
-    const struct release_totals ripe = tally_release_totals(state->releases);
+    const struct release_totals ready = tally_release_totals(state->releases);
     const uint64_t in_grace_period = atomic_load(state->oldest_waiting);
     const struct lane_totals lanes = tally_lane_totals(state->lanes, threads);
-    const struct amount total = weight_less(lanes.retired, ripe.released);
-    const uint64_t oldest = min_u64(min_u64(ripe.oldest, in_grace_period), lanes.oldest);
+    const struct amount total = amount_less(lanes.retired, ready.released);
+    const uint64_t oldest = min_u64(min_u64(ready.oldest, in_grace_period), lanes.oldest);
     return (struct backlog_totals){total.items, total.bytes,
                                    total.items > 0 ? max_u64(time_from(oldest, now), 1) : 0};
 }

@@ -1,5 +1,6 @@
-/* The collector takes batches from the lanes through a grace period. It is no thread: whoever wants
- * progress takes a step, and the next step may be another thread's. */
+/* The collector takes bundles from the lanes and sees them through a grace period. It is not a
+ * thread: any thread that wants progress calls tally_collect() for one step, and the next step may
+ * be another thread's. */
 #ifndef TALLY_LIB_RCU_COLLECTOR_H
 #define TALLY_LIB_RCU_COLLECTOR_H
 
@@ -9,10 +10,10 @@
 enum collecting {
     NOTHING_TO_COLLECT,
     COLLECTING, /* a reader, or another thread that is taking a step, is in the way */
-    COLLECTED,  /* batches have just become ripe */
+    COLLECTED,  /* bundles have just become ready */
 };
 
-/* What a step may do besides looking at the readers. */
+/* What a step may do besides checking whether the running grace period has ended. */
 enum collector_step {
     ONLY_LOOK,
     MAY_BEGIN, /* a grace period, if none is running */
@@ -24,7 +25,7 @@ enum collecting tally_collect(enum collector_step step);
 
 extern struct pause_histogram tally_grace_periods;
 
-/* When the oldest batch in the running grace period was opened, or UINT64_MAX. */
+/* When the oldest bundle in the running grace period was opened, or UINT64_MAX. */
 extern INTERNAL _Atomic uint64_t tally_oldest_waiting;
 
 /* The three stages of freeing: this process's variables, or copies of another's. */

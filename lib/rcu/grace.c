@@ -6,10 +6,11 @@
 
 #include <urcu/arch.h>
 
-/* A reader that is running leaves a call within this many looks. */
+/* A poll looks at each reader this many times, which is long enough for one that is running to
+ * finish its call. */
 enum { LOOKS = 8 };
 
-/* The readers that have not been seen to get past. */
+/* The readers that may still be in the section in which the grace period found them. */
 static struct holdout {
     const struct reader *reader;
     uint32_t epoch;
@@ -24,7 +25,8 @@ static void race_checker_end_grace(void)
         __tsan_acquire(GRACE_TOKEN);
 }
 
-/* The time goes first, so that an observer never dates this section by an earlier one. */
+/* The time is stored before the epoch, so an observer that sees this epoch never pairs it with the
+ * time of an earlier section. */
 static void await(struct reader *reader, uint32_t epoch, uint64_t now)
 {
     holdouts[holdout_count++] = (struct holdout){reader, epoch};
@@ -107,8 +109,9 @@ uint64_t tally_grace_age(void)
     return began == 0 ? 0 : max_u64(time_since(began), 1);
 }
 
-/* The caller moves the epoch on itself. Otherwise, if the collector were suspended before its first
- * poll, each of the caller's later sections would pass for the awaited one. */
+/* This advances the epoch as a poll would. Otherwise, if the collector were suspended before its
+ * first poll, the caller's later sections would have the same epoch, and be mistaken for the one
+ * that is awaited. */
 bool tally_grace_awaits_caller(void)
 {
     if (!section_is_open())

@@ -5,7 +5,7 @@
  * is past it once liburcu's counter shows it in no section, or in one of a later epoch. The wait is
  * left to liburcu only while there are threads with no number, which cannot be watched.
  *
- * One grace period runs at a time, and the caller keeps two threads from beginning or polling. */
+ * One grace period runs at a time, and only one thread at a time may begin, poll or end it. */
 #ifndef TALLY_LIB_RCU_GRACE_H
 #define TALLY_LIB_RCU_GRACE_H
 
@@ -37,7 +37,7 @@ bool tally_grace_awaits_caller(void);
 
 extern INTERNAL struct grace_times {
     _Atomic uint64_t began;      /* 0 if none is running, like the next */
-    _Atomic uint64_t progressed; /* when a reader last got past it */
+    _Atomic uint64_t progressed; /* when it began, or a reader last stopped holding it up */
 } tally_grace_times;
 
 #endif

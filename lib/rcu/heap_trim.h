@@ -1,6 +1,6 @@
 /* Having malloc return what the library has given back to it.
  *
- * Small arrays and batches of retired items come from malloc, and glibc's keeps freed memory for as
+ * Small arrays and bundles of retired items come from malloc, and glibc's keeps freed memory for as
  * long as anything above it is in use. So when the library's share of the heap has halved, by some
  * megabytes, and stays so, a job calls malloc_trim(). */
 #ifndef TALLY_LIB_RCU_HEAP_TRIM_H

@@ -13,13 +13,15 @@
 
 enum {
     MOST_HELPERS = 16,
-    /* A writer that stands in spends one part in this many on work that it is not waiting for. */
+    /* Writers that stand in for the helper spend at most one part in this many of the time on its
+     * jobs. */
     STAND_IN_DUTY = 10,
 };
 
 static struct lock lock;
 
-/* Under the lock. A place is free once its thread is neither starting nor alive. */
+/* Under the lock. An element is free for a new helper once its thread is neither starting nor
+ * alive. */
 static struct helper {
     pthread_t thread;
     bool starting, alive, joinable;
@@ -35,8 +37,9 @@ static _Atomic(struct job *) jobs;
 static _Atomic bool exiting;
 static _Atomic uint64_t failing_since; /* when the system began to refuse a thread, or 0 */
 
-/* A thread inherits its starter's priority, and without privilege cannot raise it. So a helper that
- * is below the priority at which the library was loaded gives way to one from a better starter. */
+/* A thread inherits the priority of the one that starts it, and without privilege cannot raise it.
+ * So a helper whose priority is below that at which the library was loaded is replaced, as soon as
+ * a thread of higher priority has work for it. */
 static int usual_priority;
 static _Atomic int lowest_priority = INT_MAX; /* among the helpers that are serving */
 
@@ -73,7 +76,8 @@ uint64_t tally_jobs_run(enum job_occasion occasion)
     return soonest;
 }
 
-/* Like tally_jobs_run(), but a request counts as work too. */
+/* Like tally_jobs_run(), but if a job was requested it never returns JOB_DONE, so the helper stays
+ * for a while. */
 static uint64_t run_requests(enum job_occasion occasion)
 {
     const bool requested = atomic_exchange(&wanted, false);
@@ -101,7 +105,7 @@ static void count_helpers(void)
 }
 
 /* Returns once this helper has not been needed for a while: there was no work, or another was free
- * to do it. It counts as asleep on the way in and on the way out. */
+ * to do it. It is counted in `asleep` both before and after the call. */
 static void serve(void)
 {
     for (uint64_t needed = tally_now();
@@ -267,7 +271,8 @@ static void start_helper(enum reason reason)
     lock_release(&lock);
 }
 
-/* Asking the system is slow, so after a no the thread waits a tick before asking again. */
+/* Whether the calling thread's priority is higher. Finding out takes system calls, so after a no it
+ * gives the same answer for a tick. */
 static bool outranks(int priority)
 {
     static THREAD_LOCAL uint64_t next_look;
@@ -280,7 +285,7 @@ static bool outranks(int priority)
     return false;
 }
 
-static void see_to_a_helper(void)
+static void ensure_helper(void)
 {
     const int lowest = atomic_load(&lowest_priority);
     if (LIKELY(atomic_load(&serving) > 0 && lowest >= usual_priority))
@@ -289,7 +294,7 @@ static void see_to_a_helper(void)
     if (may_start() && (atomic_load(&serving) == 0 || outranks(lowest)))
         start_helper(FOR_A_REQUEST);
     if (atomic_load(&serving) == 0)
-        tally_thread.must_settle = true;
+        tally_thread.must_throttle = true;
     errno = saved;
 }
 
@@ -298,7 +303,7 @@ void tally_job_request(struct job *job)
     tally_job_add(job);
     if (!atomic_load(&wanted))
         atomic_store(&wanted, true);
-    see_to_a_helper();
+    ensure_helper();
 }
 
 bool tally_helper_wake(void)
@@ -317,7 +322,8 @@ void tally_helper_start_another(void)
 
 /* ---- Doing without ---- */
 
-/* A release function may take a lock that the writer holds, so a passing refusal is waited out. */
+/* A release function may take a lock that the writer holds, so writers do not run
+ * them unless the system has refused a thread for some time. */
 bool tally_helper_is_unavailable(void)
 {
     if (atomic_load(&serving) > 0 || atomic_load(&exiting))
@@ -337,7 +343,7 @@ bool tally_helper_stand_in(void)
     uint64_t due = atomic_load(&next_stand_in);
     if (began < due || !atomic_compare_exchange_strong(&next_stand_in, &due, began + JOB_SLICE))
         return true;
-    see_to_a_helper();
+    ensure_helper();
     if (tally_helper_is_unavailable()) {
         run_requests(STANDING_IN);
         raise_to(&next_stand_in, began + min_u64(STAND_IN_DUTY * time_since(began), STALL));

@@ -19,9 +19,9 @@
 
 enum job_occasion {
     ON_HELPER,
-    HELPER_ENDING, /* nothing has happened for a while */
-    STANDING_IN,   /* at the end of a write, which must not wait for a reader */
-    FOR_BARRIER,   /* finish whatever needs no waiting */
+    HELPER_ENDING, /* the last helper is about to end, having been idle for a while */
+    STANDING_IN,   /* on a writer, with no helper: it must not wait for a reader */
+    FOR_BARRIER,   /* in tally_barrier(): finish whatever needs no waiting */
 };
 
 #define JOB_DONE UINT64_MAX
@@ -37,7 +37,8 @@ struct job {
 /* From now on the job runs whenever the others do. */
 void tally_job_add(struct job *job);
 
-/* That, and sees that it runs within a tick. Call it after leaving work for the job. */
+/* Adds the job, and has all jobs run within a tick, starting a helper if need be. Call it after
+ * leaving work for the job. */
 void tally_job_request(struct job *job);
 
 /* Runs every job on the calling thread. Returns the soonest that one should run again. */
@@ -46,6 +47,7 @@ uint64_t tally_jobs_run(enum job_occasion occasion);
 /* Has a helper that is asleep run the jobs now. False if each is in the middle of one. */
 bool tally_helper_wake(void);
 
+/* Unless one is asleep, or there are too many. */
 void tally_helper_start_another(void);
 
 /* Whether the writers have to do the helper's work. */

@@ -3,104 +3,108 @@
 #include "base/lock.h"
 
 enum {
-    /* A lane's openings for backlogs whose home is another lane. */
-    OPENINGS = 1024,
-    /* A lane's batches for a backlog start small and double, so a quiet table costs little. */
-    SMALLEST_BATCH = 2,
-    LARGEST_BATCH = 256,
-    /* What a batch is charged for each item to come, if the first is no guide. */
+    /* How many backlogs a lane can be filling bundles for, besides those of which it is the
+     * `home`. */
+    FILLINGS = 1024,
+    /* A lane's bundles for a backlog start small and double, so a quiet table costs little. */
+    SMALLEST_BUNDLE = 2,
+    LARGEST_BUNDLE = 256,
+    /* A new bundle is charged at least this many bytes for each item still to come. */
     USUAL_BYTES = 128,
 };
 
 struct lane tally_lanes[LANES];
 
-/* Under their lane's lock. Apart, so that the lanes lie on a few pages. */
-static struct opening openings[LANES][OPENINGS];
+/* Under their lane's lock. They are not in `struct lane`, so that all the lanes fit in a few
+ * pages. */
+static struct filling fillings[LANES][FILLINGS];
 
-/* A backlog's first lane uses the backlog's own opening, so one thread can write any number of
- * tables. Other lanes go by its serial, so tables that were made in a row do not collide. */
-static struct opening *opening_for(uint32_t lane, struct backlog *backlog)
+/* The first lane to use a backlog keeps its `filling` in the backlog, so one thread can write any
+ * number of tables. Other lanes look in their own array by the backlog's serial number, so tables
+ * that were made in a row do not collide. A collision only means that a new bundle is opened
+ * early. */
+static struct filling *filling_for(uint32_t lane, struct backlog *backlog)
 {
-    return atomic_load(&backlog->home) == lane + 1 ? &backlog->opening
-                                                   : &openings[lane][backlog->serial % OPENINGS];
+    return atomic_load(&backlog->home) == lane + 1 ? &backlog->filling
+                                                   : &fillings[lane][backlog->serial % FILLINGS];
 }
 
-static struct batch *open_batch_of(const struct lane *lane, const struct opening *opening)
+static struct bundle *open_bundle_of(const struct lane *lane, const struct filling *filling)
 {
-    return opening->round == lane->round ? opening->batch : NULL;
+    return filling->round == lane->round ? filling->bundle : NULL;
 }
 
-static void append(struct lane *lane, struct batch *batch, const struct retired *item,
-                   struct amount weight)
+static void append(struct lane *lane, struct bundle *bundle, const struct retired *item,
+                   struct amount amount)
 {
-    ASSERT(batch->count < batch->room && !weight_exceeds(weight, batch->unspent));
-    batch_items(batch)[batch->count++] = *item;
-    batch->unspent.items -= weight.items;
-    batch->unspent.bytes -= weight.bytes;
+    ASSERT(bundle->count < bundle->room && !amount_exceeds(amount, bundle->unspent));
+    bundle_items(bundle)[bundle->count++] = *item;
+    bundle->unspent.items -= amount.items;
+    bundle->unspent.bytes -= amount.bytes;
     lane->retired.items++;
-    lane->retired.bytes += weight.bytes;
+    lane->retired.bytes += amount.bytes;
 }
 
-bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct amount weight)
+bool tally_lane_add(struct backlog *backlog, const struct retired *item, struct amount amount)
 {
     struct lane *lane = &tally_lanes[own_lane()];
-    const struct opening *opening = opening_for(own_lane(), backlog);
+    const struct filling *filling = filling_for(own_lane(), backlog);
     lock_acquire(&lane->lock);
-    struct batch *batch = open_batch_of(lane, opening);
-    const bool fits = batch && batch->backlog == backlog && batch->count < batch->room &&
-                      !weight_exceeds(weight, batch->unspent) &&
-                      batch->generation == own_generation();
+    struct bundle *bundle = open_bundle_of(lane, filling);
+    const bool fits = bundle && bundle->backlog == backlog && bundle->count < bundle->room &&
+                      !amount_exceeds(amount, bundle->unspent) &&
+                      bundle->generation == own_generation();
     if (LIKELY(fits))
-        append(lane, batch, item, weight);
+        append(lane, bundle, item, amount);
     lock_release(&lane->lock);
     return fits;
 }
 
-static uint16_t room_wanted(struct lane *lane, struct opening *opening, uint32_t serial)
+static uint16_t room_wanted(struct lane *lane, struct filling *filling, uint32_t serial)
 {
     lock_acquire(&lane->lock);
-    const struct batch *batch = open_batch_of(lane, opening);
-    if (opening->serial != serial || opening->room == 0)
-        *opening = (struct opening){.serial = serial, .room = SMALLEST_BATCH};
-    else if (batch && batch->count == opening->room)
-        opening->room = (uint16_t)min_u64(2 * opening->room, LARGEST_BATCH);
-    const uint16_t room = opening->room;
+    const struct bundle *bundle = open_bundle_of(lane, filling);
+    if (filling->serial != serial || filling->room == 0)
+        *filling = (struct filling){.serial = serial, .room = SMALLEST_BUNDLE};
+    else if (bundle && bundle->count == filling->room)
+        filling->room = (uint16_t)min_u64(2 * filling->room, LARGEST_BUNDLE);
+    const uint16_t room = filling->room;
     lock_release(&lane->lock);
     return room;
 }
 
-bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct amount weight,
-                     struct amount share, struct batch *batch, struct ticket *ticket)
+bool tally_lane_open(struct backlog *backlog, const struct retired *item, struct amount amount,
+                     struct amount most_charge, struct bundle *bundle, struct charges *charges)
 {
     struct lane *lane = &tally_lanes[own_lane()];
     uint8_t homeless = 0;
     if (atomic_load(&backlog->home) == homeless)
         atomic_compare_exchange_strong(&backlog->home, &homeless, (uint8_t)(own_lane() + 1));
-    struct opening *opening = opening_for(own_lane(), backlog);
-    if (!batch) {
-        const uint64_t affordable = max_u64(share.items / weight.items, 1);
-        batch = tally_batch_new(
-            (uint16_t)min_u64(room_wanted(lane, opening, backlog->serial), affordable));
-        if (!batch)
+    struct filling *filling = filling_for(own_lane(), backlog);
+    if (!bundle) {
+        const uint64_t affordable = max_u64(most_charge.items / amount.items, 1);
+        bundle = tally_bundle_new(
+            (uint16_t)min_u64(room_wanted(lane, filling, backlog->serial), affordable));
+        if (!bundle)
             return false;
     }
-    const uint64_t bytes_to_come = (batch->room - 1U) * max_u64(2 * weight.bytes, USUAL_BYTES);
+    const uint64_t bytes_to_come = (bundle->room - 1U) * max_u64(2 * amount.bytes, USUAL_BYTES);
     const struct amount charge = {
-        batch->room * weight.items,
-        max_u64(weight.bytes, min_u64(weight.bytes + bytes_to_come, share.bytes))};
+        bundle->room * amount.items,
+        max_u64(amount.bytes, min_u64(amount.bytes + bytes_to_come, most_charge.bytes))};
 
     lock_acquire(&lane->lock);
-    *ticket = (struct ticket){charge, tally_batch_open(batch, backlog, charge)};
-    append(lane, batch, item, weight);
-    opening->batch = batch;
-    opening->round = lane->round;
+    *charges = (struct charges){charge, tally_bundle_open(bundle, backlog, charge)};
+    append(lane, bundle, item, amount);
+    filling->bundle = bundle;
+    filling->round = lane->round;
     if (lane->first) {
-        lane->last->next = batch;
+        lane->last->next = bundle;
     } else {
-        lane->first = batch;
+        lane->first = bundle;
         lane->first_opened = tally_now();
     }
-    lane->last = batch;
+    lane->last = bundle;
     lock_release(&lane->lock);
     return true;
 }
@@ -144,7 +148,8 @@ static bool any_is_locked(uint64_t waited)
     return locked;
 }
 
-/* The child has no helper, and only opening a batch asks for one. */
+/* The child has no helper, and only opening a bundle starts one. So make its first item open a new
+ * bundle. */
 static void close_all(void)
 {
     for (uint32_t i = 0; i < lanes_used(); i++)

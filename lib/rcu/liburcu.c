@@ -115,8 +115,9 @@ void tally_liburcu_synchronize(void)
 
 /* ---- Threads that end, and fork ---- */
 
-/* The key is found by its value. A second copy of tally finds none, since the first has emptied it,
- * and leaves the hook to that copy. */
+/* liburcu does not export its pthread key, so we search for the key whose value is this thread's
+ * record. A second copy of tally finds none, since the first has cleared the value, and leaves the
+ * hook to that copy. */
 void tally_liburcu_set_exit_hook(bool enabled)
 {
     static _Atomic pthread_key_t exit_key = PTHREAD_KEYS_MAX;
@@ -130,8 +131,9 @@ void tally_liburcu_set_exit_hook(bool enabled)
     pthread_setspecific(atomic_load(&exit_key), enabled ? record : NULL);
 }
 
-/* It goes in `alloc`, so it must be neither 0 nor 1. The record's own `tid` cannot serve: a child's
- * new threads get the stacks of the lost ones, and with them the same pthread_t. */
+/* A signature says which thread a record belongs to. It goes in `alloc`, so it must be neither 0
+ * nor 1. The record's own `tid` cannot serve: a child's new threads get the stacks of the lost
+ * ones, and with them the same pthread_t. */
 static uint32_t signature_of(uint32_t thread_id)
 {
     return thread_id + 2;

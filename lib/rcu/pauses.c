@@ -31,7 +31,8 @@ static void histogram_add(struct pause_histogram *live, uint64_t nanoseconds)
         atomic_fetch_add(&buckets[tally_histogram_bucket(nanoseconds)], 1);
 }
 
-/* In the opposite order, so that the buckets never hold more than the count. */
+/* Reads the buckets before the count, which is raised first, so that they never hold more than
+ * it. */
 void tally_pause_histogram_read(const struct pause_histogram *live, tally_histogram *out)
 {
     const _Atomic uint64_t *buckets = atomic_load(&live->buckets);
@@ -61,7 +62,8 @@ bool tally_pause_has_listener(void)
     return relaxed_load(&threshold) != NEVER;
 }
 
-/* It runs as a release function does, so its own calls wait for no backlog. */
+/* Calls the program's function. It is flagged like a release function, so that writes which it
+ * makes are not throttled. */
 static void tell(const tally_pause *pause)
 {
     lock_acquire(&lock);

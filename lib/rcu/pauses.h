@@ -1,4 +1,4 @@
-/* Recording pauses, in a histogram and with the program's function. */
+/* Recording a pause: in a histogram, and by calling the function given to tally_on_pause(). */
 #ifndef TALLY_LIB_RCU_PAUSES_H
 #define TALLY_LIB_RCU_PAUSES_H
 
@@ -9,7 +9,8 @@ typedef _Atomic uint64_t pause_buckets[TALLY_HISTOGRAM_BUCKETS];
 
 /* A tally_histogram that threads add to at once. All zeros is empty. */
 struct pause_histogram {
-    _Atomic uint64_t count, sum, max, inverted_min;
+    _Atomic uint64_t count, sum, max;
+    _Atomic uint64_t inverted_min;       /* ~min, so that it starts at 0 and only rises */
     _Atomic(_Atomic uint64_t *) buckets; /* a pause_buckets, or NULL to do without */
 };
 

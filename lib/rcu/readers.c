@@ -97,8 +97,9 @@ static void join(uint32_t number)
     atomic_store(&tally_readers[number].counter, tally_liburcu_own_counter());
 }
 
-/* liburcu's exit hook is older than ours, so it would run before we hear that the thread is ending,
- * with no way to hold it back for a fork or to stop using the counter. */
+/* liburcu's pthread key was made before ours, so its destructor would run first. We could then
+ * neither make it wait for a fork, nor stop other threads from reading the counter that it frees.
+ * So it is switched off until our own destructor has run. */
 void tally_reader_arrive(uint32_t number)
 {
     announce(number, JOINING_LIBURCU);
@@ -125,8 +126,10 @@ void tally_readers_synchronize(uint32_t number)
 
 /* ---- fork ---- */
 
-/* After these times a fork presumes that a thread inside liburcu is locked out by the program, and
- * that one which is still leaving is in some other exit hook, perhaps waiting for the forker. */
+/* A fork does not wait for ever. After LOCKED_OUT_AFTER, it presumes that a thread inside liburcu
+ * is blocked on a lock that the program's own fork hook has taken. After ELSEWHERE_AFTER, it
+ * presumes that an exiting thread is in some other destructor, which may be waiting for the thread
+ * that forks. */
 #define LOCKED_OUT_AFTER (30 * MILLISECOND)
 #define ELSEWHERE_AFTER (150 * MILLISECOND)
 

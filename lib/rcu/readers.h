@@ -12,6 +12,7 @@
 /* Threads past this many at once have no number, and use each table's shared counters. */
 enum { MOST_THREADS = 1 << 14, NO_NUMBER = MOST_THREADS };
 
+/* Whether a thread may be holding one of liburcu's locks, and why. */
 enum whereabouts {
     OUTSIDE_LIBURCU,
     JOINING_LIBURCU,
@@ -70,12 +71,11 @@ void tally_reader_leave(uint32_t number);
 /* liburcu's grace period. It has no deadline, so the caller must be able to wait for any reader. */
 void tally_readers_synchronize(uint32_t number);
 
-/* False in the child of a fork that may have cut one in two. */
+/* False in the child of a fork that may have interrupted one of liburcu's grace periods. */
 bool tally_readers_can_synchronize(void);
 
 /* In the child of a fork: closes the sections of the threads that are gone, and frees their
- * numbers. A fork hook of the program's may have run first, and the threads that it started stay.
- */
+ * numbers. Threads that an earlier fork hook of the program's has started are left alone. */
 void tally_readers_forget_others(uint32_t own_number);
 
 #endif

@@ -56,13 +56,14 @@ static void after_fork_in_child(void)
 
 /* ---- Ending ---- */
 
-/* Lets liburcu's exit hook run, and comes round again until it has. Other exit hooks may call the
- * library at any point, so from now on each call checks that the thread is still registered. */
+/* The destructor of `exit_key`. It lets liburcu's destructor run, and sets the key again, so as to
+ * be called again, until that has happened. Other destructors may call the library at any point, so
+ * from now on each call checks that the thread is still registered. */
 static void on_thread_exit(void *self)
 {
     if (tally_self.at_exit)
         tally_self.at_exit();
-    tally_loans_end_all();
+    tally_scratch_free_all();
     tally_heap_share_report();
     tally_thread.id = SLOW_PATH_ONLY;
     if (tally_self.stage != THREAD_ENDING) {
@@ -96,7 +97,7 @@ static void enrol(void)
     tally_self.number = tally_reader_take_number();
     tally_self.reader = tally_reader(tally_self.number);
     tally_thread.draft = tally_draft_of(tally_self.number);
-    tally_thread.must_settle = atomic_load(&tally_threads_are_forbidden);
+    tally_thread.must_throttle = atomic_load(&tally_threads_are_forbidden);
     if (tally_self.stage == THREAD_NEW) {
         tally_reader_arrive(tally_self.number);
         tally_thread.section = as_pointer(as_bits(tally_liburcu_own_counter()));
@@ -106,8 +107,9 @@ static void enrol(void)
     pthread_setspecific(exit_key, &tally_self);
 }
 
-/* As early as can be: the key is then among the first 32, which glibc sets without allocating, and
- * liburcu maps its register while there is room. Another constructor may still call first. */
+/* Done as the library loads, so that the key is among the first 32, which glibc sets without
+ * allocating, and liburcu maps its register before memory can be short. Another constructor may
+ * still call the library first. */
 __attribute__((constructor)) static void enrol_loading_thread(void)
 {
     if (!tally_self.reader)

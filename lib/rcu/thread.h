@@ -10,7 +10,9 @@
 /* What inlined calls need is in tally_thread. Its `id` is the thread's number times this. */
 enum { ID_STEP = sizeof(struct tally_seat) };
 
-/* The `id` of a thread that needs more care. Like TALLY_UPDATING, it matches no table's seat. */
+/* The `id` of a thread whose every call must go through tally_thread_admit(): one that is new or
+ * ending, has no number, or cannot use inlined read sections. Like TALLY_UPDATING, it matches no
+ * table's seat. */
 #define SLOW_PATH_ONLY (UINT32_MAX - 1)
 
 enum thread_stage { THREAD_NEW, THREAD_ENROLLED, THREAD_ENDING };
@@ -74,8 +76,9 @@ static ALWAYS_INLINE bool section_is_open(void)
     return section_depth() != 0;
 }
 
-/* The same without those that the program has opened through liburcu-bp itself. An attempt does not
- * count its section, but an update function is the only place where one can retire anything. */
+/* The same, not counting sections that the program has opened through liburcu-bp itself. Inlined
+ * calls do not count theirs in `sections`. But they can retire something only from an update
+ * function, which the id shows. */
 static inline bool own_section_is_open(void)
 {
     return tally_self.sections != 0 || tally_thread.id == TALLY_UPDATING;

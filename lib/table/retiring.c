@@ -17,7 +17,7 @@ void tally_release_with_free(void *object, void *unused)
 static struct amount backlog_bound(const tally_table *table, const struct backlog *backlog)
 {
     enum { LEAST_UNDER_MAX_ENTRIES = 512 };
-    struct amount bound = BACKLOG_FLOOR;
+    struct amount bound = LEAST_BOUND;
     const struct amount waiting = backlog_amount(backlog);
     if (waiting.items > bound.items / 4)
         bound.items =
@@ -48,25 +48,25 @@ static struct backlog *add_backlog(tally_table *table)
 }
 
 static OUT_OF_LINE void retire_slowly(tally_table *table, const struct retired *item,
-                                      struct amount weight)
+                                      struct amount amount)
 {
     struct backlog *backlog = atomic_load(&table->backlog);
     if (!backlog)
         backlog = add_backlog(table);
     race_checker_observe(table);
     if (!backlog) {
-        tally_retire_for_thread(item, weight);
+        tally_retire_for_thread(item, amount);
         return;
     }
     tally_note_retiring(table, backlog);
-    tally_retire(backlog, backlog_bound(table, backlog), item, weight);
+    tally_retire(backlog, backlog_bound(table, backlog), item, amount);
 }
 
 void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes)
 {
-    const struct amount weight = {1, min_u64(bytes, MOST_ITEM_BYTES)};
+    const struct amount amount = {1, min_u64(bytes, MOST_ITEM_BYTES)};
     struct backlog *backlog = atomic_load_explicit(&table->backlog, memory_order_acquire);
-    if (!backlog || !retire_if_room(backlog, &item, weight))
-        retire_slowly(table, &item, weight);
+    if (!backlog || !retire_if_room(backlog, &item, amount))
+        retire_slowly(table, &item, amount);
     throttle_if_due();
 }

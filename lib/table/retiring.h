@@ -4,8 +4,8 @@
 
 #include "table/table.h"
 
-/* Retires something of the table's, and then settles. Best called outside the library's own read
- * section, where it can. */
+/* Retires something of the table's. The thread may then be throttled, but only outside the
+ * library's read sections, so call it there if possible. */
 void tally_table_retire(tally_table *table, struct retired item, uint64_t bytes);
 
 #endif

@@ -407,7 +407,7 @@ TALLY_INLINE void tally_attempt_after_update(const tally_table *table,
                                              tally_action action)
 {
     tally_thread.id = attempt->id;
-    if (TALLY_UNLIKELY(tally_thread.must_settle)) /* the function may have called tally_defer() */
+    if (TALLY_UNLIKELY(tally_thread.must_throttle)) /* the function may have called tally_defer() */
         attempt->follow_ups |= TALLY_THROTTLE;
     if (task->old) /* as if replaced by itself, unless it is replaced below */
         *task->old = *(const uint64_t *)task->value;

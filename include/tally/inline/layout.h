@@ -78,7 +78,7 @@ struct tally_draft {
 
 struct tally_thread {
     uint32_t id; /* the offset of its seat in a large directory; see tally_gate() */
-    bool must_settle;
+    bool must_throttle;
     uint64_t *section;     /* liburcu's counter: the low half is how many are open */
     const uint64_t *epoch; /* what to store there to open the outermost */
     struct tally_draft *draft;
