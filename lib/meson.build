@@ -31,9 +31,6 @@ tally_dependencies = stats_dependencies + [
 ]
 option_args = system_args
 
-if get_option('inline_rcu')
-  option_args += '-DTALLY_INLINE_RCU'
-endif
 if get_option('portable_tags')
   option_args += '-DTALLY_PORTABLE_TAGS'
 endif

@@ -2,8 +2,6 @@
 plain_stats_sources = files(
   'math/histogram.c',
   'math/number_seq.c',
-  'math/outcomes.c',
-  'math/phases.c',
   'model/diagnosis.c',
   'model/figures.c',
   'model/labels.c',
@@ -14,7 +12,6 @@ plain_stats_sources = files(
   'format/text.c',
   'format/text_summary.c',
   'format/text_table.c',
-  'format/text_times.c',
   'format/text_words.c',
 )
 stats_sources = plain_stats_sources

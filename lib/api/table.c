@@ -1,8 +1,8 @@
 /* Making and freeing tables. */
 
 #include "base/sized.h"
+#include "inspect/beacon.h"
 #include "inspect/registry.h"
-#include "inspect/roster.h"
 #include "inspect/sampler.h"
 #include "ops/dispose.h"
 #include "rcu/retire.h"
@@ -20,7 +20,7 @@
     {                                                                               \
         .format = {form, {key_words, (key_words) + 1}, key_size, .value_words = 1}, \
         .secret = &tally_random_secret, .enlist = tally_registry_add,               \
-        .unweigh = tally_registry_unweigh                                           \
+        .drop_weight = tally_registry_drop_weight                                   \
     }
 
 static const struct policy plain_policies[] = {
@@ -106,7 +106,7 @@ static const struct policy *policy_new(const tally_options *options, struct slot
         .context = options->context,
         .format = format,
         .enlist = tally_registry_add,
-        .unweigh = tally_registry_unweigh,
+        .drop_weight = tally_registry_drop_weight,
         .bytes = bytes,
     };
     char *rest = (char *)policy + policy_bytes;

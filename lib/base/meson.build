@@ -1,5 +1,4 @@
 lib_sources += files(
-  'heap_share.c',
   'lock.c',
   'misuse.c',
   'pages.c',

@@ -1,7 +1,5 @@
 #include "base/pages.h"
 
-#include "base/compiler.h"
-#include "base/heap_share.h"
 #include "base/sanitizers.h"
 
 #include <stdatomic.h>
@@ -13,6 +11,29 @@ static size_t whole_pages(size_t bytes)
 {
     const size_t page = (size_t)getpagesize();
     return divide_up(bytes, page) * page;
+}
+
+/* ---- Counting what comes from malloc ---- */
+
+enum { LEAST_FLUSHED = 64 << 10 };
+
+struct malloc_total tally_malloc_total;
+
+static THREAD_LOCAL int64_t unflushed;
+
+void tally_malloc_total_flush(void)
+{
+    const int64_t before = atomic_fetch_add(&tally_malloc_total.bytes, unflushed);
+    if (unflushed < 0 && before > 0)
+        raise_to(&tally_malloc_total.peak, (uint64_t)before);
+    unflushed = 0;
+}
+
+void tally_malloc_total_add(int64_t bytes)
+{
+    unflushed += bytes;
+    if (unflushed >= LEAST_FLUSHED || unflushed <= -LEAST_FLUSHED)
+        tally_malloc_total_flush();
 }
 
 /* ---- Unmapping ---- */
@@ -123,7 +144,7 @@ void *tally_block_new(size_t bytes)
     if (bytes < SMALLEST_MAPPED_BLOCK) {
         void *small = malloc(bytes);
         if (small)
-            tally_heap_share_change((int64_t)bytes);
+            tally_malloc_total_add((int64_t)bytes);
         return small;
     }
     const size_t mapped = whole_pages(bytes);
@@ -139,7 +160,7 @@ void tally_block_free(void *block, size_t bytes)
 {
     if (bytes < SMALLEST_MAPPED_BLOCK) {
         free(block);
-        tally_heap_share_change(-(int64_t)bytes);
+        tally_malloc_total_add(-(int64_t)bytes);
     } else {
         leak_checker_forget(block, bytes);
         unmap(block, bytes);

@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_BASE_PAGES_H
 #define TALLY_LIB_BASE_PAGES_H
 
-#include <stddef.h>
+#include "base/compiler.h"
 
 enum {
     BLOCK_ALIGNMENT = 16, /* malloc's, since glibc is several times slower to give more */
@@ -24,5 +24,16 @@ void tally_block_free(void *block, size_t bytes);
 
 /* What a block of this size really takes. */
 size_t tally_block_bytes(size_t bytes);
+
+/* How much the library has from malloc, in small blocks and bundles: see rcu/heap_trim.h. */
+extern INTERNAL struct malloc_total {
+    _Atomic int64_t bytes; /* without what threads have yet to flush, so it can be negative */
+    _Atomic uint64_t peak; /* since malloc_trim() was last called */
+} tally_malloc_total;
+
+/* A thread flushes its changes to the total only in sums of 64 KiB, and when it ends. So threads
+ * that make and free small tables share no cache line here. */
+void tally_malloc_total_add(int64_t bytes);
+void tally_malloc_total_flush(void);
 
 #endif

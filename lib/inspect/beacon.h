@@ -6,19 +6,38 @@
 
 #include "inspect/freed.h"
 #include "inspect/registry.h"
-#include "inspect/roster.h"
 #include "rcu/collector.h"
 #include "rcu/grace.h"
-#include "rcu/stalls.h"
+#include "rcu/readers.h"
 #include "storage/regions.h"
 #include "table/profile.h"
+
+/* ---- The roster ----
+ *
+ * It lets tally-top find tables that are not tracked, such as those of a program that has a dozen
+ * small ones and named none. Nothing in the process reads it.
+ *
+ * It has a fixed size and no lock. A table may take a free place in the one row that its address
+ * chooses, and if there is none, goes unlisted. That is rare below a thousand tables. */
+
+enum { ROSTER_ROWS = 512, ROSTER_PLACES = CACHE_LINE / sizeof(uint64_t) };
+
+/* A place holds 0, or a table's address negated, so that a leak checker sees no reference. */
+extern INTERNAL struct roster {
+    _Alignas(CACHE_LINE) _Atomic uint64_t places[ROSTER_ROWS][ROSTER_PLACES];
+} tally_roster;
+
+void tally_roster_add(const tally_table *table);
+void tally_roster_remove(const tally_table *table);
+
+/* ---- The beacon ---- */
 
 #define BEACON_MAGIC "tally's beacon!"
 
 /* This part must never change, so that any tally-top can tell which version it has met. */
 struct beacon_sign {
     char magic[sizeof BEACON_MAGIC];
-    const struct beacon_sign *self; /* which a stray copy of these bytes gets wrong */
+    const struct beacon_sign *self; /* tells the real one from a copy of these bytes */
     uint64_t layout;                /* from tools/layout-stamp */
     char version[32];
 };

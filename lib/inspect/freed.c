@@ -1,9 +1,9 @@
 /* A family's counters must not start again when its last table goes, so its summary outlives its
  * tables. But a program may give every table a new name, so summaries cannot be kept for ever.
  *
- * The first families get permanent summaries from a stock, which takes no allocation. Past a limit,
- * the family that has gone longest without a table is forgotten, and its counters join "(other)".
- */
+ * The first families get permanent summaries from a static stock, which takes no allocation. Past a
+ * limit, the family that has gone longest without a table is forgotten, and its counters are added
+ * to "(other)". */
 #include "inspect/freed.h"
 
 #include "model/sums.h"

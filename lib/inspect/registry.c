@@ -62,12 +62,13 @@ void tally_registry_release(struct profile *profile)
     }
 }
 
-/* ---- Samples that give up their weight ----
+/* ---- Samples that are promoted ----
  *
- * If a sample's counters have been exported times its weight, its family's total would now fall,
- * and Prometheus would take that for a restart. So it carries what it had counted for others. */
+ * A sample's counters are exported times its weight. When it is promoted its weight drops to 1, so
+ * its family's total would fall, and Prometheus would take that for a restart. To prevent that, it
+ * keeps the difference in `carried`, which is exported beside it from then on. */
 
-void tally_registry_unweigh(struct profile *profile)
+void tally_registry_drop_weight(struct profile *profile)
 {
     if (!atomic_load(&profile->exported) || profile->sample_rate <= 1)
         return;
@@ -121,7 +122,7 @@ static void take_last_snapshot(const struct profile *profile, tally_snapshot *la
     tally_diagnose_table(last, IS_ENDING);
 }
 
-static void retire_from_list(struct profile *profile, const tally_snapshot *last)
+static void move_to_freed(struct profile *profile, const tally_snapshot *last)
 {
     struct freed_summary *spares = tally_freed_spare_new();
     lock_acquire(&lock);
@@ -141,7 +142,7 @@ static void retire_from_list(struct profile *profile, const tally_snapshot *last
 static void end_with(struct profile *profile, tally_snapshot *last)
 {
     take_last_snapshot(profile, last);
-    retire_from_list(profile, last);
+    move_to_freed(profile, last);
     atomic_fetch_sub(&tally_tracked_count, 1);
     lock_acquire(&lock);
     const struct end_listener told = end_listener;
@@ -150,7 +151,7 @@ static void end_with(struct profile *profile, tally_snapshot *last)
         told.function(last, told.context);
 }
 
-/* A snapshot is large for a small stack, so this is only for when there is no memory. */
+/* A snapshot is too large for a small stack, so this is used only when malloc fails. */
 static OUT_OF_LINE void end_on_stack(struct profile *profile)
 {
     tally_snapshot last;
@@ -183,7 +184,7 @@ struct listed_table {
 };
 
 /* The registry at one moment. */
-struct listing {
+struct registry_copy {
     struct listed_table *live;
     tally_snapshot *ended;
     size_t live_count, ended_count;
@@ -191,17 +192,17 @@ struct listing {
 };
 
 /* A table that joins meanwhile goes in front of `firsts`. */
-static void copy_lists(struct listing *listing, struct profile *const *firsts, bool with_ended)
+static void copy_lists(struct registry_copy *copy, struct profile *const *firsts, bool with_ended)
 {
     race_checker_observe(tally_registry_lists);
     for (size_t i = 0; i < REGISTRY_LISTS; i++) {
         for (struct profile *it = firsts[i]; it; it = atomic_load(&it->next)) {
             atomic_fetch_add(&it->references, 1);
-            listing->live[listing->live_count++] = (struct listed_table){it->table->created, it};
+            copy->live[copy->live_count++] = (struct listed_table){it->table->created, it};
         }
     }
     if (with_ended)
-        listing->ended_count = tally_freed_copy(listing->ended);
+        copy->ended_count = tally_freed_copy(copy->ended);
 }
 
 static void thaw(tally_snapshot *scratch)
@@ -214,16 +215,16 @@ static void thaw(tally_snapshot *scratch)
     for (struct profile *next; ended; ended = next) {
         next = ended->next_ended;
         take_last_snapshot(ended, scratch);
-        retire_from_list(ended, scratch);
+        move_to_freed(ended, scratch);
         tally_registry_release(ended);
     }
 }
 
-static bool listing_take(struct listing *listing, bool with_ended)
+static bool copy_registry(struct registry_copy *copy, bool with_ended)
 {
     static struct profile *firsts[REGISTRY_LISTS]; /* under `freezing` */
-    *listing = (struct listing){.scratch = malloc(sizeof *listing->scratch)};
-    if (!listing->scratch)
+    *copy = (struct registry_copy){.scratch = malloc(sizeof *copy->scratch)};
+    if (!copy->scratch)
         return false;
     spin_lock(&freezing);
     lock_acquire(&lock);
@@ -233,13 +234,13 @@ static bool listing_take(struct listing *listing, bool with_ended)
     const size_t live = listed_count, ended = with_ended ? tally_freed.count : 0;
     lock_release(&lock);
 
-    listing->live = malloc((live + 1) * sizeof *listing->live);
-    listing->ended = malloc((ended + 1) * sizeof *listing->ended);
-    if (listing->live && listing->ended)
-        copy_lists(listing, firsts, with_ended);
-    thaw(listing->scratch);
+    copy->live = malloc((live + 1) * sizeof *copy->live);
+    copy->ended = malloc((ended + 1) * sizeof *copy->ended);
+    if (copy->live && copy->ended)
+        copy_lists(copy, firsts, with_ended);
+    thaw(copy->scratch);
     spin_unlock(&freezing);
-    return listing->live && listing->ended;
+    return copy->live && copy->ended;
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -258,39 +259,39 @@ static int by_table_id(const void *a, const void *b)
                    ((const tally_snapshot *)b)->statistics.table_id);
 }
 
-static void visit_listing(const struct listing *listing, unsigned flags, bool exporting,
-                          tally_snapshot_visit_fn *visit, void *context)
+static void visit_copy(const struct registry_copy *copy, unsigned flags, bool exporting,
+                       tally_snapshot_visit_fn *visit, void *context)
 {
-    qsort(listing->live, listing->live_count, sizeof *listing->live, by_id);
-    qsort(listing->ended, listing->ended_count, sizeof *listing->ended, by_table_id);
+    qsort(copy->live, copy->live_count, sizeof *copy->live, by_id);
+    qsort(copy->ended, copy->ended_count, sizeof *copy->ended, by_table_id);
     bool going = true;
-    for (size_t i = 0; i < listing->live_count; i++) {
-        struct profile *profile = listing->live[i].profile;
+    for (size_t i = 0; i < copy->live_count; i++) {
+        struct profile *profile = copy->live[i].profile;
         if (exporting)
             atomic_store(&profile->exported, true);
         if (going)
-            tally_snapshot_get(profile->table, flags, listing->scratch);
+            tally_snapshot_get(profile->table, flags, copy->scratch);
         const tally_snapshot *carried =
-            going && exporting ? carried_by(profile, listing->scratch) : NULL;
+            going && exporting ? carried_by(profile, copy->scratch) : NULL;
         if (carried)
             going = visit(carried, context);
         tally_registry_release(profile);
-        going = going && visit(listing->scratch, context);
+        going = going && visit(copy->scratch, context);
     }
-    for (size_t i = 0; going && i < listing->ended_count; i++)
-        going = visit(&listing->ended[i], context);
+    for (size_t i = 0; going && i < copy->ended_count; i++)
+        going = visit(&copy->ended[i], context);
 }
 
 static tally_status visit_all(unsigned flags, bool exporting, tally_snapshot_visit_fn *visit,
                               void *context)
 {
-    struct listing listing;
-    const bool taken = listing_take(&listing, flags & TALLY_ENDED);
+    struct registry_copy copy;
+    const bool taken = copy_registry(&copy, flags & TALLY_ENDED);
     if (taken)
-        visit_listing(&listing, flags, exporting, visit, context);
-    free(listing.live);
-    free(listing.ended);
-    free(listing.scratch);
+        visit_copy(&copy, flags, exporting, visit, context);
+    free(copy.live);
+    free(copy.ended);
+    free(copy.scratch);
     return taken ? TALLY_OK : TALLY_NO_MEMORY;
 }
 
@@ -305,7 +306,8 @@ tally_status tally_registry_export(unsigned flags, tally_snapshot_visit_fn *visi
     return visit_all(flags | TALLY_ENDED, true, visit, context);
 }
 
-/* A report that vanished leaves the tables that ended meanwhile to the next one. */
+/* If a fork interrupted a report, the child's next report unlists the tables that ended
+ * meanwhile. */
 static void forget_reports(void)
 {
     frozen = false;

@@ -17,8 +17,8 @@ void tally_registry_end(struct profile *profile);
 /* Drops a reference. The last frees the profile and the table's own memory. */
 void tally_registry_release(struct profile *profile);
 
-/* For a sample that is about to stand for itself alone. */
-void tally_registry_unweigh(struct profile *profile);
+/* For a sample that is about to be promoted: see table/tracking.h. */
+void tally_registry_drop_weight(struct profile *profile);
 
 /* tally_each_tracked() with TALLY_ENDED, for a reader that keeps the counters and so must never see
  * a family's total fall. Some of the snapshots that are `ended` hold only counters. */

@@ -6,7 +6,8 @@
 #include <math.h>
 #include <tally/tracking.h>
 
-/* A gap is counted down in legs of at most this, so that a thread notices a new rate. */
+/* The gap is the number of tables until the next sample. It is counted down in legs of at most this
+ * many, after each of which the thread looks for a new rate. */
 enum { LONGEST_LEG = 64 };
 
 _Atomic uint32_t tally_sample_rate = 1024;
@@ -24,8 +25,8 @@ static THREAD_LOCAL struct {
     uint32_t rate; /* that it was drawn for; 0 before the first */
 } gap;
 
-/* The exponential distribution on whole numbers, with a mean of exactly `rate`. It has no memory,
- * so every table has the same chance whatever rhythm the program makes them in. */
+/* Gaps are geometric, with a mean of exactly `rate`. That distribution has no memory, so every
+ * table has the same chance, in whatever pattern the program makes them. */
 static void draw_gap(uint32_t rate)
 {
     gap.random = tally_mix(gap.random + tally_now(), as_bits(&gap));
@@ -34,8 +35,8 @@ static void draw_gap(uint32_t rate)
     gap.rate = rate;
 }
 
-/* A table is judged by the gap that it lies in, even if the rate has changed since that was drawn.
- * Otherwise the other tables of the leg would have had no chance at all. */
+/* If the rate has changed during a leg, the leg's last table is still chosen at the old rate.
+ * Otherwise the tables of that leg would have had no chance at all. */
 uint32_t tally_sample_draw(void)
 {
     if (LIKELY(--countdown > 0))

@@ -1,5 +1,5 @@
-/* Filling the snapshots. Nothing here follows a payload or calls the program, so a report may go on
- * reading a table whose entries tally_free() has already released. */
+/* Filling a table's snapshot. Nothing here follows a pointer in a slot or calls the program, so a
+ * report may go on reading a table whose entries tally_free() has already released. */
 #include "inspect/snapshot.h"
 
 #include "base/sized.h"
@@ -7,10 +7,9 @@
 #include "model/diagnosis.h"
 #include "model/figures.h"
 #include "storage/sizing.h"
-#include "table/peak.h"
 #include "table/recent.h"
 #include "table/resize_log.h"
-#include "table/write_totals.h"
+#include "table/write_statistics.h"
 
 #include <string.h>
 
@@ -18,11 +17,12 @@ _Static_assert(offsetof(tally_snapshot, name) == 552, "shrink statistics_room to
 
 enum {
     LARGEST_WALKED = 4096,
-    /* Looking for equal hashes: in so many chains. */
+    /* So many chains are searched for equal hashes. */
     COMPARED_CHAINS = 512,
     /* Among fewer entries bits stick by chance, and would say too much about the few hashes. */
     ENTRIES_FOR_STUCK_BITS = 32,
-    /* Growth may come half an entry a bucket late, and in a tiny table this much more. */
+    /* For the bound on the peak: growth may come half an entry a bucket late, and in a tiny table
+     * this many buckets' worth later still. */
     LATE_BUCKETS = 8,
 };
 
@@ -120,7 +120,7 @@ static void examine_chain(const struct observer *observer, const tally_table *ta
     count_repeats(hashes, min_u64(length, room), out);
 }
 
-/* A few huge chains in a large table slip through any sample, so writers say where they are. */
+/* A sample would miss a few huge chains in a large table, so writers record where those are. */
 static void read_chains(const struct observer *observer, const tally_table *table,
                         const struct write_totals *stats, tally_snapshot *out)
 {
@@ -145,16 +145,18 @@ static void read_chains(const struct observer *observer, const tally_table *tabl
 
 /* ---- What only a tracked table knows ---- */
 
-/* The bare XOR of one entry is its hash, from which a known key gives the seed and a known seed the
- * key. So it is hashed under a secret that serves nothing else, and half is thrown away. */
+/* With one entry, the XOR of the hashes is its hash. From that, a known key gives the seed, and a
+ * known seed the key. So the XOR is hashed under a secret that serves nothing else, and half of the
+ * result is thrown away. */
 static uint64_t disguise(const struct secret *secret, uint64_t checksum)
 {
     const uint64_t twice[] = {checksum, checksum};
     return checksum == 0 ? 0 : tally_hash_with(secret, twice, sizeof twice) >> 32;
 }
 
-/* Each bound is the best one somewhere. The sum of the threads' own peaks is closest for one
- * writer, and the largest size that the table has had is close for a small one with many. */
+/* There are three upper bounds on the peak, and we take the least. The sum of the threads' own
+ * peaks is closest for one writer, the censuses for a large table with many, and the largest size
+ * that the array has had for a small one with many. */
 static void read_peak(const struct profile *profile, const struct write_totals *stats,
                       tally_snapshot *out)
 {

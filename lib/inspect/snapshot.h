@@ -2,7 +2,7 @@
 #ifndef TALLY_LIB_INSPECT_SNAPSHOT_H
 #define TALLY_LIB_INSPECT_SNAPSHOT_H
 
-#include "inspect/observer.h"
+#include "inspect/statistics.h"
 
 #include <tally/snapshot.h>
 

@@ -7,12 +7,27 @@
 #include <string.h>
 
 enum {
-    /* Between batches a walk leaves its read section and looks at the resize lock again. */
-    BATCH_CHAINS = 1024,
+    /* After this many chains, a walk leaves its read section and looks at the resize lock again. */
+    RUN_CHAINS = 1024,
     /* The variance of chain length then has a standard error of 2.5%. */
     ESTIMATE_CHAINS = 4096,
     PREFETCH_LEAD = 16,
 };
+
+THREAD_LOCAL enum prospect tally_own_prospect;
+
+static void look_ahead(const struct array *array, uint64_t soon, uint64_t later)
+{
+    if (later < array->size)
+        tally_fetch(array_head(array, later), false);
+    array_prefetch_overflow(array, soon);
+}
+
+struct observer tally_own_observer(void)
+{
+    return (struct observer){tally_now(), &tally_checksum_secret, tally_chain_first_words,
+                             look_ahead, tally_own_prospect};
+}
 
 /* ---- Counters and memory ---- */
 
@@ -108,13 +123,13 @@ static void copy_summary(tally_statistics *to, const tally_statistics *from)
 
 /* The resize lock is only read: an observer that is preempted must hold nobody up. A walk
  * that finds the size it began with is as good as one that met no resize at all. */
-static bool walk_batch(const struct observer *observer, const tally_table *table,
-                       tally_statistics *out, uint64_t first)
+static bool walk_run(const struct observer *observer, const tally_table *table,
+                     tally_statistics *out, uint64_t first)
 {
     const struct array *array = table_array(table);
     if (atomic_load(&table->resizing) || array->size != out->buckets)
         return false;
-    for (uint64_t i = first; i < min_u64(first + BATCH_CHAINS, array->size); i++) {
+    for (uint64_t i = first; i < min_u64(first + RUN_CHAINS, array->size); i++) {
         observer->look_ahead(array, i + PREFETCH_LEAD, i + 2 * PREFETCH_LEAD);
         const size_t length = observer->read_chain(array, i, NULL, 0);
         if (length == CHAIN_MOVED)
@@ -128,9 +143,9 @@ static bool walk_all(const struct observer *observer, const tally_table *table,
                      tally_statistics *out)
 {
     bool going = true;
-    for (uint64_t first = 0; going && first < out->buckets; first += BATCH_CHAINS) {
+    for (uint64_t first = 0; going && first < out->buckets; first += RUN_CHAINS) {
         section_enter();
-        going = walk_batch(observer, table, out, first);
+        going = walk_run(observer, table, out, first);
         section_leave();
     }
     return going;

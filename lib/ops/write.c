@@ -302,13 +302,13 @@ static enum next put_present(struct write *write)
     struct budget *budget = table_budget(table);
     /* `size` is asked about the old value before the lock is taken, so that value must still be
      * there afterwards. */
-    const uint64_t weighed =
+    const uint64_t sized =
         table->policy->size ? write->place.copy[write->task->shape.key_words] : 0;
-    const size_t old_bytes = value_bytes(table, weighed), bytes = new_value_bytes(write);
+    const size_t old_bytes = value_bytes(table, sized), bytes = new_value_bytes(write);
     if (!lock(write))
         return START_AGAIN;
     const uint64_t old = locked_word(write);
-    if (table->policy->size && old != weighed) {
+    if (table->policy->size && old != sized) {
         head_unlock(write->place.head);
         return START_AGAIN;
     }
@@ -346,9 +346,9 @@ static enum next update_present(struct write *write)
     const tally_action action = run_update(write, true);
     if (action == TALLY_STORE) {
         overwrite_and_unlock(write, write->task->value);
-        const bool is_weighed = table->policy->size && old != *(const uint64_t *)write->task->value;
-        const size_t old_bytes = is_weighed ? value_bytes(table, old) : 0;
-        if (is_weighed)
+        const bool is_sized = table->policy->size && old != *(const uint64_t *)write->task->value;
+        const size_t old_bytes = is_sized ? value_bytes(table, old) : 0;
+        if (is_sized)
             count_late_bytes(write->call, new_value_bytes(write) - old_bytes);
         replaced(write, old, old_bytes);
     } else if (action == TALLY_REMOVE) {

@@ -1,11 +1,11 @@
 #include "rcu/backlog.h"
 
-#include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
+#include "base/pages.h"
 #include "rcu/grace.h"
 #include "rcu/heap_trim.h"
-#include "rcu/stalls.h"
+#include "rcu/readers.h"
 #include "rcu/thread.h"
 
 #include <limits.h>
@@ -138,7 +138,7 @@ struct bundle *tally_bundle_new(uint16_t room)
     struct bundle *bundle = allocated ? allocated : take_from_reserve();
     if (bundle) {
         bundle->room = allocated ? room : 1;
-        tally_heap_share_change((int64_t)counted_bytes(bundle));
+        tally_malloc_total_add((int64_t)counted_bytes(bundle));
     }
     return bundle;
 }
@@ -151,7 +151,7 @@ bool tally_bundle_reserve_is_ample(void)
 static void bundle_free(struct bundle *bundle)
 {
     if (as_bits(bundle) - as_bits(reserve.bundles) >= sizeof reserve.bundles) {
-        tally_heap_share_change(-(int64_t)counted_bytes(bundle));
+        tally_malloc_total_add(-(int64_t)counted_bytes(bundle));
         free(bundle);
         tally_heap_trim_review();
         return;

@@ -1,7 +1,7 @@
 #include "rcu/grace.h"
 
 #include "base/wait.h"
-#include "rcu/stalls.h"
+#include "rcu/readers.h"
 #include "rcu/thread.h"
 
 #include <urcu/arch.h>

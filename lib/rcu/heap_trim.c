@@ -1,6 +1,6 @@
 #include "rcu/heap_trim.h"
 
-#include "base/heap_share.h"
+#include "base/pages.h"
 #include "rcu/helper.h"
 
 #ifdef __GLIBC__
@@ -18,9 +18,9 @@ enum { WAIT_FACTOR = 20, LEAST_FALL = 4 << 20 };
 
 static bool has_fallen(void)
 {
-    const int64_t reported = atomic_load_explicit(&tally_heap_share.bytes, memory_order_relaxed);
+    const int64_t reported = atomic_load_explicit(&tally_malloc_total.bytes, memory_order_relaxed);
     const uint64_t bytes = reported > 0 ? (uint64_t)reported : 0;
-    return relaxed_load(&tally_heap_share.peak) > bytes + max_u64(bytes, LEAST_FALL);
+    return relaxed_load(&tally_malloc_total.peak) > bytes + max_u64(bytes, LEAST_FALL);
 }
 
 static uint64_t trim_if_fallen(enum job_occasion occasion)
@@ -39,7 +39,7 @@ static uint64_t trim_if_fallen(enum job_occasion occasion)
     }
     if (now < when && occasion != FOR_BARRIER)
         return when - now;
-    relaxed_store(&tally_heap_share.peak, 0);
+    relaxed_store(&tally_malloc_total.peak, 0);
     relaxed_store(&due, 0);
     malloc_trim(0);
     relaxed_store(&last_took, time_since(now));

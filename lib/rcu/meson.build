@@ -10,7 +10,6 @@ lib_sources += files(
   'pauses.c',
   'readers.c',
   'retire.c',
-  'stalls.c',
   'thread.c',
   'throttle.c',
 )

@@ -1,6 +1,7 @@
 #include "rcu/readers.h"
 
 #include "base/lock.h"
+#include "model/diagnosis.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -123,6 +124,29 @@ void tally_readers_synchronize(uint32_t number)
     tally_liburcu_synchronize();
     atomic_store(&tally_readers[number].whereabouts, before);
 }
+
+/* ---- Stalls ---- */
+
+struct past_stalls tally_past_stalls;
+
+/* Two threads that note stalls at once can leave a mixture of the two, which is still a stall. */
+void tally_stall_note(struct past_stall *past, const struct reader *reader, uint64_t since,
+                      uint64_t now)
+{
+    if (in_seconds(time_from(since, now)) < STALLED_SECONDS)
+        return;
+    atomic_store(&past->thread_id, atomic_load(&reader->thread_id));
+    atomic_store(&past->seen_at, now);
+    atomic_store(&past->since, since);
+}
+
+static void forget_stalls(void)
+{
+    atomic_store(&tally_past_stalls.reader.since, 0);
+    atomic_store(&tally_past_stalls.release.since, 0);
+}
+
+FORK_GUARD(stall_guard, .in_child = forget_stalls);
 
 /* ---- fork ---- */
 

@@ -29,7 +29,7 @@ struct reader {
      * happened, and otherwise UINT32_MAX. */
     _Atomic uint32_t taken;
 
-    /* For stalls.h. A time is 0 for never. */
+    /* For finding a thread that holds up freeing. A time is 0 for never. */
     _Atomic uint32_t thread_id;       /* the kernel's */
     _Atomic uint32_t awaited_epoch;   /* of the last section that a grace period found open */
     _Atomic uint64_t awaited_since;   /* when it did */
@@ -77,5 +77,19 @@ bool tally_readers_can_synchronize(void);
 /* In the child of a fork: closes the sections of the threads that are gone, and frees their
  * numbers. Threads that an earlier fork hook of the program's has started are left alone. */
 void tally_readers_forget_others(uint32_t own_number);
+
+/* ---- Stalls ---- */
+
+/* The latest stall of each kind that was long enough to be a finding, for after it has ended. */
+extern INTERNAL struct past_stalls {
+    struct past_stall {
+        _Atomic uint64_t since, seen_at; /* when it began, and was last known to be going on */
+        _Atomic uint32_t thread_id;
+    } reader, release;
+} tally_past_stalls;
+
+/* The thread has been holding up freeing from the time `since` until now. */
+void tally_stall_note(struct past_stall *past, const struct reader *reader, uint64_t since,
+                      uint64_t now);
 
 #endif

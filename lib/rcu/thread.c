@@ -2,9 +2,9 @@
  * register can wait. */
 #include "rcu/thread.h"
 
-#include "base/heap_share.h"
 #include "base/lock.h"
 #include "base/misuse.h"
+#include "base/pages.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "rcu/drafts.h"
@@ -64,7 +64,7 @@ static void on_thread_exit(void *self)
     if (tally_self.at_exit)
         tally_self.at_exit();
     tally_scratch_free_all();
-    tally_heap_share_report();
+    tally_malloc_total_flush();
     tally_thread.id = SLOW_PATH_ONLY;
     if (tally_self.stage != THREAD_ENDING) {
         tally_self.stage = THREAD_ENDING;

@@ -50,12 +50,6 @@ static inline void thread_admit(enum access access, const char *call)
 /* Whether this is the child of a fork that may make no call. */
 bool tally_process_is_unusable(void);
 
-#ifdef TALLY_INLINE_RCU
-#define SECTIONS_ARE_INLINE true
-#else
-#define SECTIONS_ARE_INLINE false
-#endif
-
 /* ThreadSanitizer cannot see liburcu's barriers, so it is told of them through this address. */
 #define GRACE_TOKEN tally_reader(NO_NUMBER)
 
@@ -87,7 +81,7 @@ static inline bool own_section_is_open(void)
 static inline void section_enter(void)
 {
     tally_self.sections++;
-    if (SECTIONS_ARE_INLINE && thread_is_fast())
+    if (thread_is_fast())
         tally_open_section(tally_thread.section);
     else
         tally_section_enter();
@@ -96,7 +90,7 @@ static inline void section_enter(void)
 static inline void section_leave(void)
 {
     tally_self.sections--;
-    if (SECTIONS_ARE_INLINE && thread_is_fast())
+    if (thread_is_fast())
         tally_add_own(tally_thread.section, UINT64_MAX);
     else
         tally_section_leave();

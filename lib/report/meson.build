@@ -1,6 +1,6 @@
 lib_sources += files(
+  'destination.c',
   'environment.c',
-  'pattern.c',
   'process.c',
   'report.c',
   'report_file.c',
@@ -8,5 +8,4 @@ lib_sources += files(
   'segments.c',
   'setting.c',
   'spelling.c',
-  'succession.c',
 )

@@ -34,7 +34,7 @@ static tally_status each_selected(const void *tables, tally_snapshot_visit_fn *v
     return TALLY_OK;
 }
 
-/* A thread that was cancelled in a write would keep its hold on every table for ever. */
+/* A thread that was cancelled in a write would never drop its references to the tables. */
 static tally_status write_uncancelled(tally_format format, const struct snapshot_source *source,
                                       FILE *stream)
 {

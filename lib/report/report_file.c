@@ -74,18 +74,20 @@ static tally_status append(int file, struct bytes bytes)
     return file >= 0 && write_and_close(file, bytes) ? TALLY_OK : TALLY_IO_ERROR;
 }
 
-/* The draft's name does not end as the file's does, so a collector of *.prom passes it over. */
+/* Writes a temporary file and renames it. Its name ends in .tmp, so a collector of *.prom ignores
+ * it. */
 static tally_status replace(const char *path, struct bytes bytes)
 {
-    static _Atomic unsigned drafts;
-    char *draft;
+    static _Atomic unsigned temporaries;
+    char *temporary;
     int file;
     do {
-        if (asprintf(&draft, "%s.%d-%u.tmp", path, getpid(), atomic_fetch_add(&drafts, 1)) < 0)
+        if (asprintf(&temporary, "%s.%d-%u.tmp", path, getpid(),
+                     atomic_fetch_add(&temporaries, 1)) < 0)
             return TALLY_NO_MEMORY;
-        file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file < 0)
-            free(draft);
+            free(temporary);
     } while (file < 0 && errno == EEXIST);
     if (file < 0)
         return TALLY_IO_ERROR;
@@ -93,11 +95,11 @@ static tally_status replace(const char *path, struct bytes bytes)
     struct stat old;
     if (stat(path, &old) == 0)
         fchmod(file, old.st_mode & 0777);
-    const bool replaced = write_and_close(file, bytes) && rename(draft, path) == 0;
+    const bool replaced = write_and_close(file, bytes) && rename(temporary, path) == 0;
     const int error = errno;
     if (!replaced)
-        unlink(draft);
-    free(draft);
+        unlink(temporary);
+    free(temporary);
     errno = error;
     return replaced ? TALLY_OK : TALLY_IO_ERROR;
 }

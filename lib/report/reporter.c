@@ -6,11 +6,10 @@
 #include "base/sized.h"
 #include "base/spawn.h"
 #include "format/formats.h"
-#include "inspect/observer.h"
+#include "inspect/statistics.h"
 #include "rcu/thread.h"
+#include "report/destination.h"
 #include "report/environment.h"
-#include "report/pattern.h"
-#include "report/succession.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +22,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A write may never end. */
+/* How long to wait for the thread to end, since a write to a file may block for ever. */
 #define LONGEST_JOIN (5 * SECOND)
 
 struct report_plan {
@@ -75,7 +74,7 @@ static void move_handler(int from, int to)
 
 /* ---- Writing ---- */
 
-/* Once, until a report succeeds. */
+/* Says so on stderr, but not again until a report has succeeded. */
 static void complain(const char *path, const char *reason)
 {
     if (!atomic_exchange(&failing, true))
@@ -96,8 +95,8 @@ static void write_report(const struct report_plan *plan, unsigned flags)
     }
 }
 
-/* So that nobody waits for the end of a long run to learn of a slip. The schedule stands, since the
- * program may yet make the folder. */
+/* Complains at start-up if the file cannot be written, so that nobody learns that only at the end
+ * of a long run. The schedule stays in force, since the program may yet make the folder. */
 static OUT_OF_LINE void check_destination(const struct pattern *pattern)
 {
     char path[PATH_MAX], copy[PATH_MAX];
@@ -122,8 +121,9 @@ static bool is_current(struct report_plan *plan)
     return current;
 }
 
-/* A process whose main thread has left by pthread_exit() ends with its last thread, so this one
- * must not stay on alone. Nothing signals that. The kernel counts the main thread as a zombie. */
+/* A process whose main thread has called pthread_exit() ends with its last thread, so this one must
+ * not stay on alone. There is no notice of that, so it polls. /proc still counts the main thread,
+ * as a zombie. */
 static bool is_last_thread(void)
 {
     char status[4096];
@@ -165,7 +165,7 @@ static bool takes_a_thread(const tally_schedule *when)
     return when->signal != 0 || when->interval > 0;
 }
 
-/* While `changing`, for which the new thread then waits. */
+/* Under `changing`, which the new thread takes before it does anything. */
 static tally_status put_in_force(const struct report_plan *plan)
 {
     pthread_t thread = reporter.thread;

@@ -79,8 +79,8 @@ static int add_object(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
-/* glibc holds a lock during the walk, and the child of a fork would find it held for ever. This
- * outer one makes a fork wait. */
+/* dl_iterate_phdr() holds a lock of glibc's, which the child of a fork would find held for ever.
+ * This outer lock makes a fork wait until it has returned. */
 static struct lock lock;
 
 FORK_GUARD(guard, .lock = &lock);

@@ -12,10 +12,10 @@
 
 #define PREFIX "TALLY_"
 
-enum { LONGEST_NAME = 48, MOST_SLIPS = 3, PREFIX_LENGTH = sizeof PREFIX - 1 };
+enum { LONGEST_NAME = 48, MOST_EDITS = 3, PREFIX_LENGTH = sizeof PREFIX - 1 };
 
 /* The Levenshtein distance, without regard to the case of `typed`. */
-static uint64_t slips_between(const char *typed, const char *name)
+static uint64_t edits_between(const char *typed, const char *name)
 {
     const size_t length = strlen(typed);
     uint64_t row[LONGEST_NAME + 1];
@@ -48,10 +48,10 @@ static const char *name_meant(const char *typed, const char *const *names, size_
     const char *meant = NULL;
     uint64_t fewest = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t slips = slips_between(typed, names[i]);
-        if (slips < fewest && (slips <= MOST_SLIPS || shares_a_word(typed, names[i]))) {
+        const uint64_t edits = edits_between(typed, names[i]);
+        if (edits < fewest && (edits <= MOST_EDITS || shares_a_word(typed, names[i]))) {
             meant = names[i];
-            fewest = slips;
+            fewest = edits;
         }
     }
     return meant;

@@ -15,31 +15,31 @@ static bool is_closed(const tally_table *table)
     return atomic_load(&table->flags) & CLOSED_TO_HELPER;
 }
 
-void tally_background_add(struct worklist *list, struct listing *listing, tally_table *table)
+void tally_background_add(struct worklist *list, struct work_item *item, tally_table *table)
 {
     lock_acquire(&lock);
     if (!is_closed(table)) {
         atomic_fetch_or(&table->flags, KNOWN_TO_HELPER);
-        listing->list = list;
-        listing->table = table;
-        cds_list_add_tail(&listing->node, &list->listings);
+        item->list = list;
+        item->table = table;
+        cds_list_add_tail(&item->node, &list->items);
         atomic_fetch_add(&list->count, 1);
     }
     lock_release(&lock);
 }
 
-static void unlist(struct listing *listing)
+static void unlist(struct work_item *item)
 {
-    cds_list_del(&listing->node);
-    atomic_fetch_sub(&listing->list->count, 1);
-    listing->list = NULL;
+    cds_list_del(&item->node);
+    atomic_fetch_sub(&item->list->count, 1);
+    item->list = NULL;
 }
 
-void tally_background_remove(struct listing *listing)
+void tally_background_remove(struct work_item *item)
 {
     lock_acquire(&lock);
-    if (listing->list)
-        unlist(listing);
+    if (item->list)
+        unlist(item);
     lock_release(&lock);
 }
 
@@ -57,32 +57,32 @@ void tally_background_unlock(void)
     lock_release(&job_lock);
 }
 
-struct listing *tally_background_enter(struct worklist *list)
+struct work_item *tally_background_enter(struct worklist *list)
 {
-    struct listing *listing = NULL;
+    struct work_item *item = NULL;
     section_enter();
     lock_acquire(&lock);
-    while (!listing && !cds_list_empty(&list->listings)) {
-        struct listing *first = CONTAINER_OF(list->listings.next, struct listing, node);
+    while (!item && !cds_list_empty(&list->items)) {
+        struct work_item *first = CONTAINER_OF(list->items.next, struct work_item, node);
         if (is_closed(first->table))
             unlist(first);
         else
-            listing = first;
+            item = first;
     }
-    atomic_store(&entered, listing ? listing->table : NULL);
+    atomic_store(&entered, item ? item->table : NULL);
     lock_release(&lock);
-    if (!listing)
+    if (!item)
         section_leave();
-    return listing;
+    return item;
 }
 
-void tally_background_leave(struct listing *listing, bool send_to_back)
+void tally_background_leave(struct work_item *item, bool send_to_back)
 {
-    race_checker_publish(listing->table);
+    race_checker_publish(item->table);
     lock_acquire(&lock);
-    if (send_to_back && listing->list) {
-        cds_list_del(&listing->node);
-        cds_list_add_tail(&listing->node, &listing->list->listings);
+    if (send_to_back && item->list) {
+        cds_list_del(&item->node);
+        cds_list_add_tail(&item->node, &item->list->items);
     }
     atomic_store(&entered, NULL);
     lock_release(&lock);

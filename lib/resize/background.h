@@ -13,34 +13,34 @@
 #include <urcu/list.h>
 
 struct worklist {
-    struct cds_list_head listings;
+    struct cds_list_head items;
     _Atomic uint64_t count;
 };
 
 /* A table's place in a worklist. */
-struct listing {
+struct work_item {
     struct cds_list_head node;
     struct worklist *list; /* NULL while it is in none */
     tally_table *table;
 };
 
 /* Adds to the back, unless the table is closed. A chain may be locked. */
-void tally_background_add(struct worklist *list, struct listing *listing, tally_table *table);
+void tally_background_add(struct worklist *list, struct work_item *item, tally_table *table);
 
 /* Does nothing if it is not listed. */
-void tally_background_remove(struct listing *listing);
+void tally_background_remove(struct work_item *item);
 
 /* ---- For jobs ---- */
 
-/* The outer lock under which a job works in tables. fork() waits for it, since otherwise the child
- * could have a chain that is locked for ever, in a table that the program was not writing. */
+/* A job holds this lock while it works in a table. fork() waits for it. Otherwise the child could
+ * have a chain that is locked for ever, in a table that the program was not writing. */
 bool tally_background_lock(enum patience patience);
 void tally_background_unlock(void);
 
-/* Under that lock. Returns the first listing, with a read section open, or NULL with none. The job
- * may use the listing and its table until it leaves. */
-struct listing *tally_background_enter(struct worklist *list);
-void tally_background_leave(struct listing *listing, bool send_to_back);
+/* Under that lock. Returns the first item, with a read section open, or NULL with none. The job
+ * may use the item and its table until it leaves. */
+struct work_item *tally_background_enter(struct worklist *list);
+void tally_background_leave(struct work_item *item, bool send_to_back);
 
 /* ---- For a thread that has a table to itself ---- */
 
@@ -51,7 +51,7 @@ static inline bool background_knows(const tally_table *table)
 }
 
 /* No job enters the table after this. Returns whether one is in it now. The caller must still
- * remove the table's listings before it frees them. */
+ * remove the table's work items before it frees them. */
 bool tally_background_close(tally_table *table);
 
 /* Waits until no job is in the table. */

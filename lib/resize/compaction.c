@@ -31,7 +31,7 @@ struct originals {
     struct record *records[MOST_ORIGINALS];
 };
 
-static struct worklist tables = {.listings = CDS_LIST_HEAD_INIT(tables.listings)};
+static struct worklist tables = {.items = CDS_LIST_HEAD_INIT(tables.items)};
 
 /* The round that is running, or else the last. Under tally_background_lock(). */
 static struct round {
@@ -174,7 +174,9 @@ static struct schedule {
 
 static uint64_t rest_ends;
 
-/* Nanoseconds until the next round, or JOB_DONE if none is needed. */
+/* Nanoseconds until the next round, or JOB_DONE if none is needed. Once a round has left the slabs
+ * sparse, another is worth trying only if that one missed some records, or the slabs' totals have
+ * changed since. */
 static uint64_t time_to_round(bool for_barrier)
 {
     const bool is_sparse = tally_slabs_are_sparse();
@@ -201,10 +203,10 @@ static void advance_round(void)
 {
     const uint64_t began = tally_now();
     while (latest.tables_left > 0 && time_since(began) < JOB_SLICE) {
-        struct listing *listing = tally_background_enter(&tables);
-        const bool is_done = !listing || compact_some(listing->table);
-        if (listing)
-            tally_background_leave(listing, is_done);
+        struct work_item *item = tally_background_enter(&tables);
+        const bool is_done = !item || compact_some(item->table);
+        if (item)
+            tally_background_leave(item, is_done);
         latest.tables_left -= is_done;
     }
     retire_originals();
@@ -250,21 +252,21 @@ static uint64_t compact(enum job_occasion occasion)
 void tally_compaction_open(tally_table *table)
 {
     static struct job job = {.run = compact};
-    struct listing *listing = calloc(1, sizeof *listing), *none = NULL;
-    if (listing && atomic_compare_exchange_strong(&table->compaction, &none, listing))
-        tally_background_add(&tables, listing, table);
+    struct work_item *item = calloc(1, sizeof *item), *none = NULL;
+    if (item && atomic_compare_exchange_strong(&table->compaction, &none, item))
+        tally_background_add(&tables, item, table);
     else
-        free(listing);
+        free(item);
     tally_job_add(&job);
 }
 
 bool tally_compaction_suspend(tally_table *table)
 {
-    struct listing *listing = atomic_exchange(&table->compaction, NULL);
-    if (!listing)
+    struct work_item *item = atomic_exchange(&table->compaction, NULL);
+    if (!item)
         return false;
-    tally_background_remove(listing);
+    tally_background_remove(item);
     tally_background_await(table);
-    free(listing);
+    free(item);
     return true;
 }

@@ -19,7 +19,7 @@
 
 static inline uint64_t compaction_bytes(const tally_table *table)
 {
-    return atomic_load(&table->compaction) ? sizeof(struct listing) : 0;
+    return atomic_load(&table->compaction) ? sizeof(struct work_item) : 0;
 }
 
 /* Lists the table for compaction, unless memory is lacking. A chain may be locked. */

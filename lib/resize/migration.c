@@ -18,8 +18,8 @@ enum { MOST_OUTGROWN_BYTES = 32 << 10 };
 /* Chunks start as CHUNK_CLAIMED, so that claiming one for the first time only advances `claims`. */
 enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
 
-struct worklist tally_unfinished_resizes = {
-    .listings = CDS_LIST_HEAD_INIT(tally_unfinished_resizes.listings)};
+struct worklist tally_unfinished_resizes = {.items =
+                                                CDS_LIST_HEAD_INIT(tally_unfinished_resizes.items)};
 
 static bool is_survey(const struct resize *resize)
 {
@@ -116,8 +116,9 @@ static void finish_survey(struct resize *survey)
     tally_retire_block(&survey->retirement, 0);
 }
 
-/* `part` is the old array's heads or its slots, with `bytes` for each head. Releases the whole huge
- * pages of it that end within this chunk. They then read as zeros, which is STATE_MOVED. */
+/* `part` is the old array's heads or its slots, of which each head has `bytes`. Gives the system
+ * those of its huge pages that end within this chunk. They then read as zeros, which is
+ * STATE_MOVED. */
 static void release_pages(struct resize *resize, uint32_t chunk, const void *part, size_t bytes)
 {
     const struct rehash *rehash = &resize->rehash;
@@ -204,7 +205,7 @@ static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starti
     tally_note_moved(&resize->notes, moved, progress == ADVANCED, began);
     const bool over_at_once = starting && progress == ADVANCED && resize->chunks == 1;
     if (starting && !over_at_once)
-        tally_background_add(&tally_unfinished_resizes, &resize->listing, resize->table);
+        tally_background_add(&tally_unfinished_resizes, &resize->work, resize->table);
 
     if (progress != ADVANCED) {
         atomic_store(&resize->states[chunk], CHUNK_WAITING);
@@ -215,7 +216,7 @@ static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starti
     if (!raise_watermark(resize))
         return ADVANCED;
     if (!over_at_once)
-        tally_background_remove(&resize->listing);
+        tally_background_remove(&resize->work);
     if (is_survey(resize))
         finish_survey(resize);
     else
@@ -343,15 +344,16 @@ static bool can_be_finished(const struct resize *resize)
     return is_survey(resize) || !tally_overflow_is_locked(&rehash->to->overflow);
 }
 
-/* Otherwise the child's helper would try them for ever. */
+/* A resize that cannot be finished is taken off the list, or the child's helper would try it for
+ * ever. */
 static void unlist_broken_resizes(void)
 {
-    const struct cds_list_head *list = &tally_unfinished_resizes.listings;
+    const struct cds_list_head *list = &tally_unfinished_resizes.items;
     for (struct cds_list_head *node = list->next, *next; node != list; node = next) {
         next = node->next;
-        struct resize *resize = CONTAINER_OF(node, struct resize, listing.node);
+        struct resize *resize = CONTAINER_OF(node, struct resize, work.node);
         if (!can_be_finished(resize))
-            tally_background_remove(&resize->listing);
+            tally_background_remove(&resize->work);
     }
 }
 

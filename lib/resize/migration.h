@@ -27,7 +27,7 @@ struct resize {
     struct resize_notes notes;
 
     /* For the helper: see resize.c. Once the resize is published, under tally_background_lock(). */
-    struct listing listing;
+    struct work_item work;
     uint64_t began;      /* 0 if it has one chunk, or if a job started it */
     uint64_t last_check; /* when the helper last compared `claims` with `claims_seen` */
     uint32_t claims_seen;

@@ -77,8 +77,10 @@ bool tally_plan_never_fits(const tally_table *table, uint64_t bytes)
 /* A power of two above the most heads that one new chain can draw on. */
 enum { REMEMBERED = 2 * LARGEST_FACTOR };
 
-/* A new chain is as wide as `factor` old ones, but need not begin where one does, so it draws on up
- * to factor + 1. A window of that many slides along, and narrows whenever it holds too much. */
+/* After a shrink by `factor`, a new chain covers the hashes of that many old ones. It need not
+ * begin where an old one does, so it can take entries from factor + 1. We slide a window of that
+ * many old chains along the array, and lower the factor whenever the window holds too many
+ * entries. */
 uint32_t tally_plan_survey(const struct array *array, uint64_t first, uint64_t end, uint32_t factor)
 {
     size_t words[REMEMBERED];

@@ -39,8 +39,8 @@ uint32_t tally_plan_survey(const struct array *array, uint64_t first, uint64_t e
 uint64_t tally_plan_prepayment(const struct array *from, uint64_t size);
 
 /* Whether a new key for this chain must be refused, because the table needs to grow and cannot
- * afford to. A cache that evicts on TALLY_FULL would otherwise spend on entries every byte that it
- * frees, and get ever denser as its values shrank. */
+ * afford to. Otherwise a cache that evicts on TALLY_FULL would spend every byte that it freed on
+ * new entries. If its values got smaller, its chains would then get ever longer. */
 bool tally_plan_is_cramped(const tally_table *table, const struct array *array, uint64_t index);
 
 /* Whether an entry that owns `bytes` would pass max_bytes even if the table were empty. */

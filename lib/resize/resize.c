@@ -94,7 +94,7 @@ static bool advance_in_background(struct resize *resize, uint64_t barrier_began)
         return false;
     resize->claims_seen++; /* so that this claim is not taken for a writer's */
     const enum progress progress = advance(resize->table, KEEP_FAST);
-    tally_resize_share = 0; /* the time was not a pause in any call */
+    tally_resize_time = 0; /* the time was not a pause in any call */
     /* If that ended one resize and started the next, the job carries straight on with it. */
     struct resize *next = array_resize(table_array(resize->table));
     if (next && next != resize) {
@@ -108,12 +108,11 @@ static bool advance_first_listed(uint64_t barrier_began)
 {
     if (!tally_background_lock(barrier_began != 0 ? MAY_WAIT : MUST_NOT_WAIT))
         return false;
-    struct listing *listing = tally_background_enter(&tally_unfinished_resizes);
+    struct work_item *item = tally_background_enter(&tally_unfinished_resizes);
     bool advanced = false;
-    if (listing) {
-        advanced =
-            advance_in_background(CONTAINER_OF(listing, struct resize, listing), barrier_began);
-        tally_background_leave(listing, true);
+    if (item) {
+        advanced = advance_in_background(CONTAINER_OF(item, struct resize, work), barrier_began);
+        tally_background_leave(item, true);
     }
     tally_background_unlock();
     return advanced;
@@ -317,7 +316,7 @@ bool tally_resize_close(tally_table *table)
     section_enter();
     struct resize *resize = array_resize(table_array(table));
     if (resize)
-        tally_background_remove(&resize->listing);
+        tally_background_remove(&resize->work);
     section_leave();
     return is_entered;
 }

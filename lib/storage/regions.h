@@ -19,7 +19,7 @@ enum {
 struct slab_totals {
     _Atomic uint64_t taken; /* slabs that are in use */
     _Atomic uint64_t idle;  /* slabs that are not, and are still resident */
-    /* The sizes asked for, of all cells in use. Each heap updates it in steps, so it can be a
+    /* The sizes asked for, of all cells in use. Each arena updates it in steps, so it can be a
      * little out, and even below zero. */
     _Atomic int64_t used;
 };

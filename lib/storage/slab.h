@@ -11,8 +11,8 @@ enum { CELL_GRAIN = 8, SMALLEST_CELL = 16 };
 
 struct slab {
     char reserved[SLAB_RESERVED_BYTES];
-    struct cds_list_head open; /* in its heap's list, if `is_open` */
-    _Atomic(struct heap *) heap;
+    struct cds_list_head open; /* in its arena's list, if `is_open` */
+    _Atomic(struct arena *) arena;
     _Atomic uint64_t free_count; /* may be read without the lock, as a hint */
     uint32_t cell_bytes, cell_count, size_class;
     uint32_t first_word; /* no earlier word of `vacant` has a bit set */
@@ -56,12 +56,12 @@ static inline struct slab *slab_of(const void *cell)
     return as_pointer(as_bits(cell) & -(uint64_t)SLAB_BYTES);
 }
 
-static inline void slab_init(struct slab *slab, struct heap *heap, struct cell_size size)
+static inline void slab_init(struct slab *slab, struct arena *arena, struct cell_size size)
 {
     ASSERT(size.size_class < SIZE_CLASSES);
     const uint32_t count = SLAB_ROOM / size.bytes;
     memset(&slab->open, 0, sizeof *slab - offsetof(struct slab, open));
-    atomic_init(&slab->heap, heap);
+    atomic_init(&slab->arena, arena);
     atomic_init(&slab->free_count, count);
     slab->cell_bytes = size.bytes;
     slab->cell_count = count;

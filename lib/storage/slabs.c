@@ -8,100 +8,101 @@
 enum {
     /* A full slab is used again once this part of it is free, so that allocations come in runs. */
     REOPEN_DIVISOR = 8,
-    /* A heap adds to the process's total in steps of this many bytes. */
+    /* An arena adds to the process's total in steps of this many bytes. */
     REPORT_STEP = 32 << 10,
-    /* Slabs are not sparse for this much waste, since each heap is part way through some. */
+    /* Slabs are not sparse for this much waste, since each arena is part way through some. */
     TOLERATED_BYTES = 2 << 20,
     LARGEST_RUN_CELL = HUGE_PAGE - SLAB_RESERVED_BYTES,
 };
 
-/* A heap is a set of slabs under one lock. Threads choose among the common ones. FIXED_HEAP has the
- * cells that never move, and PACKED_HEAP the slabs that compaction is filling. */
-enum { COMMON_HEAPS = 64, FIXED_HEAP = COMMON_HEAPS, PACKED_HEAP, HEAPS };
+/* An arena is a set of slabs under one lock. Threads choose among the common ones. FIXED_ARENA has
+ * the cells that never move, and PACKED_ARENA the slabs that compaction is filling. */
+enum { COMMON_ARENAS = 64, FIXED_ARENA = COMMON_ARENAS, PACKED_ARENA, ARENAS };
 
-/* A slab changes heap only under the lock of the one it leaves. */
-static struct heap {
+/* A slab changes arena only under the lock of the one it leaves. */
+static struct arena {
     _Alignas(2 * CACHE_LINE) struct lock lock;
     _Atomic(const struct choice *) last_taker; /* the thread that last took a cell, by its `own` */
     int64_t unreported; /* the change that tally_slab_totals.used does not yet show */
     /* For each size, the "open" slabs, which have room. Cells come from the first. Only the last
      * can be empty. */
     struct cds_list_head open[SIZE_CLASSES];
-} heaps[HEAPS];
+} arenas[ARENAS];
 
-/* For each size, a bit for each common heap that may have more than one open slab. */
+/* For each size, a bit for each common arena that may have more than one open slab. */
 static _Atomic uint64_t lenders[SIZE_CLASSES];
 
-/* ---- Choosing a heap ----
+/* ---- Choosing an arena ----
  *
- * Each heap in use costs a partly filled slab of each size, so there should be no more of them than
- * threads that really run at once. All threads start with the first. One that finds another taking
- * cells from its heap tries the next, and brings a new one into use if that keeps happening. While
- * slabs are sparse, each trim halves the heaps in use, and any that are needed soon come back. */
+ * Each arena in use costs a partly filled slab of each size, so there should be no more of them
+ * than threads that really run at once. All threads start with the first. One that finds another
+ * taking cells from its arena tries the next, and brings a new one into use if that keeps
+ * happening. While slabs are sparse, each trim halves the arenas in use, and any that are needed
+ * soon come back. */
 
 /* A thread's `contention` rises by COLLISION at each collision, and falls by 1 with each cell. */
 enum { COLLISION = 64, MOST_CONTENTION = 2 * COLLISION };
 
-static _Atomic uint64_t last_heap_in_use, last_heap_ever;
+static _Atomic uint64_t last_arena_in_use, last_arena_ever;
 
 static THREAD_LOCAL struct choice {
-    uint8_t heap;
+    uint8_t arena;
     uint8_t contention;
 } own;
 
-static OUT_OF_LINE struct heap *lock_after_collision(struct heap *heap)
+static OUT_OF_LINE struct arena *lock_after_collision(struct arena *arena)
 {
     do {
         /* If we allocated here last, a free or a fork is in the way, so wait instead of changing
-         * heap. Wait too if we have changed often and could not have a new heap. */
-        if (atomic_load(&heap->last_taker) == &own || own.contention > MOST_CONTENTION) {
-            lock_acquire(&heap->lock);
+         * arena. Wait too if we have changed often and could not have a new arena. */
+        if (atomic_load(&arena->last_taker) == &own || own.contention > MOST_CONTENTION) {
+            lock_acquire(&arena->lock);
             break;
         }
-        const uint64_t last = relaxed_load(&last_heap_in_use);
+        const uint64_t last = relaxed_load(&last_arena_in_use);
         own.contention += COLLISION;
-        if (own.contention > MOST_CONTENTION && last + 1 < COMMON_HEAPS && !fork_is_in_the_way()) {
-            raise_to(&last_heap_ever, last + 1);
-            raise_to(&last_heap_in_use, last + 1);
-            own = (struct choice){.heap = (uint8_t)(last + 1)};
+        if (own.contention > MOST_CONTENTION && last + 1 < COMMON_ARENAS && !fork_is_in_the_way()) {
+            raise_to(&last_arena_ever, last + 1);
+            raise_to(&last_arena_in_use, last + 1);
+            own = (struct choice){.arena = (uint8_t)(last + 1)};
         } else {
-            own.heap = own.heap < last ? own.heap + 1 : 0;
+            own.arena = own.arena < last ? own.arena + 1 : 0;
         }
-        heap = &heaps[own.heap];
-    } while (!lock_try(&heap->lock));
-    return heap;
+        arena = &arenas[own.arena];
+    } while (!lock_try(&arena->lock));
+    return arena;
 }
 
-static ALWAYS_INLINE struct heap *lock_own_heap(void)
+static ALWAYS_INLINE struct arena *lock_own_arena(void)
 {
-    if (UNLIKELY(own.heap > relaxed_load(&last_heap_in_use)))
-        own.heap = 0;
-    struct heap *heap = &heaps[own.heap];
-    if (UNLIKELY(!lock_try(&heap->lock)))
-        heap = lock_after_collision(heap);
+    if (UNLIKELY(own.arena > relaxed_load(&last_arena_in_use)))
+        own.arena = 0;
+    struct arena *arena = &arenas[own.arena];
+    if (UNLIKELY(!lock_try(&arena->lock)))
+        arena = lock_after_collision(arena);
     if (UNLIKELY(own.contention > 0))
         own.contention--;
-    atomic_store_explicit(&heap->last_taker, &own, memory_order_relaxed);
-    return heap;
+    atomic_store_explicit(&arena->last_taker, &own, memory_order_relaxed);
+    return arena;
 }
 
-/* Acquire: pairs with the release in hand_over(), so the slab is seen as its last heap left it. */
-static ALWAYS_INLINE struct heap *lock_heap_of(const struct slab *slab)
+/* Acquire: pairs with the release in hand_over(), so the slab is seen as its last arena left it. */
+static ALWAYS_INLINE struct arena *lock_arena_of(const struct slab *slab)
 {
     for (;;) {
-        struct heap *heap = atomic_load_explicit(&slab->heap, memory_order_relaxed);
-        lock_acquire(&heap->lock);
-        if (LIKELY(atomic_load_explicit(&slab->heap, memory_order_acquire) == heap))
-            return heap;
-        lock_release(&heap->lock);
+        struct arena *arena = atomic_load_explicit(&slab->arena, memory_order_relaxed);
+        lock_acquire(&arena->lock);
+        if (LIKELY(atomic_load_explicit(&slab->arena, memory_order_acquire) == arena))
+            return arena;
+        lock_release(&arena->lock);
     }
 }
 
-/* ---- Under a heap's lock ---- */
+/* ---- Under an arena's lock ---- */
 
-static struct cds_list_head *open_slabs(struct heap *heap, uint32_t size_class)
+static struct cds_list_head *open_slabs(struct arena *arena, uint32_t size_class)
 {
-    struct cds_list_head *list = &heap->open[size_class];
+    struct cds_list_head *list = &arena->open[size_class];
     if (UNLIKELY(!list->next))
         CDS_INIT_LIST_HEAD(list);
     return list;
@@ -117,12 +118,12 @@ static struct slab *slab_listed_at(const struct cds_list_head *node)
     return CONTAINER_OF(node, struct slab, open);
 }
 
-static void open_slab(struct heap *heap, struct slab *slab)
+static void open_slab(struct arena *arena, struct slab *slab)
 {
-    struct cds_list_head *list = open_slabs(heap, slab->size_class);
+    struct cds_list_head *list = open_slabs(arena, slab->size_class);
     cds_list_add(&slab->open, list);
     slab->is_open = true;
-    const uint64_t bit = heap < heaps + COMMON_HEAPS ? UINT64_C(1) << (heap - heaps) : 0;
+    const uint64_t bit = arena < arenas + COMMON_ARENAS ? UINT64_C(1) << (arena - arenas) : 0;
     if (has_several(list) && (bit & ~relaxed_load(&lenders[slab->size_class])))
         atomic_fetch_or(&lenders[slab->size_class], bit);
 }
@@ -133,26 +134,26 @@ static void close_slab(struct slab *slab)
     slab->is_open = false;
 }
 
-/* For a closed slab, which the caller may not touch again without the new heap's lock. */
-static void hand_over(struct slab *slab, struct heap *heap)
+/* For a closed slab, which the caller may not touch again without the new arena's lock. */
+static void hand_over(struct slab *slab, struct arena *arena)
 {
-    atomic_store_explicit(&slab->heap, heap, memory_order_release);
+    atomic_store_explicit(&slab->arena, arena, memory_order_release);
 }
 
-/* Takes an open slab that another heap can spare, so that what one thread frees another reuses. It
+/* Takes an open slab that another arena can spare, so that what one thread frees another reuses. It
  * only tries the second lock, and so cannot deadlock. */
-static OUT_OF_LINE bool borrow_slab(struct heap *heap, uint32_t size_class)
+static OUT_OF_LINE bool borrow_slab(struct arena *arena, uint32_t size_class)
 {
     for (uint64_t rest = relaxed_load(&lenders[size_class]); rest != 0; rest &= rest - 1) {
-        struct heap *lender = &heaps[lowest_bit(rest)];
-        if (lender == heap || !lock_try(&lender->lock))
+        struct arena *lender = &arenas[lowest_bit(rest)];
+        if (lender == arena || !lock_try(&lender->lock))
             continue;
         const struct cds_list_head *list = open_slabs(lender, size_class);
         struct slab *slab = has_several(list) ? slab_listed_at(list->prev) : NULL;
         if (slab) {
             close_slab(slab);
-            hand_over(slab, heap);
-            open_slab(heap, slab);
+            hand_over(slab, arena);
+            open_slab(arena, slab);
         } else {
             atomic_fetch_and(&lenders[size_class], ~(rest & -rest));
         }
@@ -163,19 +164,19 @@ static OUT_OF_LINE bool borrow_slab(struct heap *heap, uint32_t size_class)
     return false;
 }
 
-static void report_use(struct heap *heap)
+static void report_use(struct arena *arena)
 {
-    atomic_fetch_add(&tally_slab_totals.used, heap->unreported);
-    heap->unreported = 0;
+    atomic_fetch_add(&tally_slab_totals.used, arena->unreported);
+    arena->unreported = 0;
 }
 
 /* Returns whether it updated the process's total. */
-static ALWAYS_INLINE bool count_use(struct heap *heap, int64_t bytes)
+static ALWAYS_INLINE bool count_use(struct arena *arena, int64_t bytes)
 {
-    heap->unreported += bytes;
-    if (LIKELY(heap->unreported > -REPORT_STEP && heap->unreported < REPORT_STEP))
+    arena->unreported += bytes;
+    if (LIKELY(arena->unreported > -REPORT_STEP && arena->unreported < REPORT_STEP))
         return false;
-    report_use(heap);
+    report_use(arena);
     return true;
 }
 
@@ -187,25 +188,25 @@ static void return_slab(struct slab *slab)
     tally_slabs_return(slab, 1);
 }
 
-static void trim_heap(struct heap *heap)
+static void trim_arena(struct arena *arena)
 {
     struct slab *empty[SIZE_CLASSES];
     size_t count = 0;
-    lock_acquire(&heap->lock);
+    lock_acquire(&arena->lock);
     for (uint32_t size_class = 0; size_class < SIZE_CLASSES; size_class++) {
-        const struct cds_list_head *list = open_slabs(heap, size_class);
+        const struct cds_list_head *list = open_slabs(arena, size_class);
         if (list->prev != list && slab_is_empty(slab_listed_at(list->prev))) {
             empty[count] = slab_listed_at(list->prev);
             close_slab(empty[count++]);
         }
     }
-    report_use(heap);
-    lock_release(&heap->lock);
+    report_use(arena);
+    lock_release(&arena->lock);
     while (count > 0)
         return_slab(empty[--count]);
 }
 
-/* The job. It returns the empty slabs that heaps have kept, and then trims the regions. */
+/* The job. It returns the empty slabs that arenas have kept, and then trims the regions. */
 static uint64_t trim(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_trim;
@@ -213,12 +214,12 @@ static uint64_t trim(enum job_occasion occasion)
     const uint64_t now = tally_now();
     if (thorough || now >= atomic_load(&next_trim)) {
         atomic_store(&next_trim, now + TRIM_INTERVAL);
-        for (uint64_t i = 0; i <= relaxed_load(&last_heap_ever); i++)
-            trim_heap(&heaps[i]);
-        trim_heap(&heaps[FIXED_HEAP]);
-        trim_heap(&heaps[PACKED_HEAP]);
+        for (uint64_t i = 0; i <= relaxed_load(&last_arena_ever); i++)
+            trim_arena(&arenas[i]);
+        trim_arena(&arenas[FIXED_ARENA]);
+        trim_arena(&arenas[PACKED_ARENA]);
         if (tally_slabs_are_sparse())
-            relaxed_store(&last_heap_in_use, relaxed_load(&last_heap_in_use) / 2);
+            relaxed_store(&last_arena_in_use, relaxed_load(&last_arena_in_use) / 2);
     }
     return tally_regions_trim(thorough);
 }
@@ -234,44 +235,44 @@ static void request_trim_if_due(void)
 
 /* ---- Cells that share a slab ---- */
 
-/* Returns the first cell of a new slab. If it may not wait for the heap's lock, the slab stays
+/* Returns the first cell of a new slab. If it may not wait for the arena's lock, the slab stays
  * closed until that cell is freed. */
-static OUT_OF_LINE char *start_slab(struct heap *heap, struct cell_size size,
+static OUT_OF_LINE char *start_slab(struct arena *arena, struct cell_size size,
                                     enum patience patience)
 {
     struct slab *slab = tally_slabs_take(1, patience);
     if (!slab)
         return NULL;
-    slab_init(slab, heap, size);
+    slab_init(slab, arena, size);
     char *cell = slab_take_cell(slab);
-    if (lock_with(&heap->lock, patience)) {
-        open_slab(heap, slab);
-        lock_release(&heap->lock);
+    if (lock_with(&arena->lock, patience)) {
+        open_slab(arena, slab);
+        lock_release(&arena->lock);
     }
     tally_job_add(&trim_job);
     return cell;
 }
 
-/* Takes a cell from a locked heap, and unlocks it. */
-static ALWAYS_INLINE void *take_and_unlock(struct heap *heap, struct cell_size size, size_t bytes,
+/* Takes a cell from a locked arena, and unlocks it. */
+static ALWAYS_INLINE void *take_and_unlock(struct arena *arena, struct cell_size size, size_t bytes,
                                            enum patience patience)
 {
     char *cell = NULL;
-    const struct cds_list_head *list = open_slabs(heap, size.size_class);
+    const struct cds_list_head *list = open_slabs(arena, size.size_class);
     if (LIKELY(list->next != list) ||
-        (heap < heaps + COMMON_HEAPS && borrow_slab(heap, size.size_class))) {
+        (arena < arenas + COMMON_ARENAS && borrow_slab(arena, size.size_class))) {
         struct slab *slab = slab_listed_at(list->next);
         cell = slab_take_cell(slab);
         if (UNLIKELY(slab_free_cells(slab) == 0)) {
             close_slab(slab);
-            if (heap == &heaps[PACKED_HEAP])
-                hand_over(slab, &heaps[0]);
+            if (arena == &arenas[PACKED_ARENA])
+                hand_over(slab, &arenas[0]);
         }
-        count_use(heap, (int64_t)bytes);
+        count_use(arena, (int64_t)bytes);
     }
-    lock_release(&heap->lock);
+    lock_release(&arena->lock);
     if (UNLIKELY(!cell)) {
-        cell = start_slab(heap, size, patience);
+        cell = start_slab(arena, size, patience);
         if (!cell)
             return NULL;
         atomic_fetch_add(&tally_slab_totals.used, (int64_t)bytes);
@@ -285,16 +286,16 @@ static ALWAYS_INLINE void *take_and_unlock(struct heap *heap, struct cell_size s
 static void free_shared(void *cell, size_t bytes)
 {
     struct slab *slab = slab_of(cell);
-    struct heap *heap = lock_heap_of(slab);
+    struct arena *arena = lock_arena_of(slab);
     slab_put_cell(slab, cell);
     if (!slab->is_open && slab_free_cells(slab) >= slab->cell_count / REOPEN_DIVISOR)
-        open_slab(heap, slab);
+        open_slab(arena, slab);
     /* The only open slab of its size stays even when empty, until a trim. */
-    const bool is_spare = slab_is_empty(slab) && has_several(&heap->open[slab->size_class]);
+    const bool is_spare = slab_is_empty(slab) && has_several(&arena->open[slab->size_class]);
     if (is_spare)
         close_slab(slab);
-    const bool reported = count_use(heap, -(int64_t)bytes);
-    lock_release(&heap->lock);
+    const bool reported = count_use(arena, -(int64_t)bytes);
+    lock_release(&arena->lock);
 
     if (UNLIKELY(is_spare))
         return_slab(slab);
@@ -339,18 +340,18 @@ void *tally_cell_new(size_t bytes)
     if (UNLIKELY(bytes > LARGEST_SHARING_CELL))
         return new_large(bytes);
     const struct cell_size size = cell_size_for(bytes);
-    return take_and_unlock(lock_own_heap(), size, bytes, MAY_WAIT);
+    return take_and_unlock(lock_own_arena(), size, bytes, MAY_WAIT);
 }
 
-/* FIXED_HEAP has its own size classes, the powers of two, which is what aligns its cells. */
+/* FIXED_ARENA has its own size classes, the powers of two, which is what aligns its cells. */
 void *tally_cell_try_fixed(size_t bytes)
 {
     ASSERT(bytes <= LARGEST_FIXED_CELL);
     const uint32_t shift = floor_log2(max_u64(bytes, SMALLEST_CELL) - 1) + 1;
-    struct heap *heap = &heaps[FIXED_HEAP];
-    if (!lock_try(&heap->lock))
+    struct arena *arena = &arenas[FIXED_ARENA];
+    if (!lock_try(&arena->lock))
         return NULL;
-    return take_and_unlock(heap, (struct cell_size){shift, UINT32_C(1) << shift}, bytes,
+    return take_and_unlock(arena, (struct cell_size){shift, UINT32_C(1) << shift}, bytes,
                            MUST_NOT_WAIT);
 }
 
@@ -370,27 +371,27 @@ bool tally_slabs_are_sparse(void)
            2 * slab_used_bytes(&tally_slab_totals) + TOLERATED_BYTES;
 }
 
-/* A slab of PACKED_HEAP has room only because compaction is still filling it. Once full, it passes
- * to the first common heap. */
+/* A slab of PACKED_ARENA has room only because compaction is still filling it. Once full, it passes
+ * to the first common arena. */
 bool tally_cell_should_move(const void *cell, size_t bytes)
 {
     const struct slab *slab = slab_of(cell);
     return bytes <= LARGEST_SHARING_CELL && 3 * slab_free_cells(slab) > slab->cell_count &&
-           atomic_load_explicit(&slab->heap, memory_order_relaxed) != &heaps[PACKED_HEAP];
+           atomic_load_explicit(&slab->arena, memory_order_relaxed) != &arenas[PACKED_ARENA];
 }
 
 void *tally_cell_new_packed(size_t bytes)
 {
-    lock_acquire(&heaps[PACKED_HEAP].lock);
-    return take_and_unlock(&heaps[PACKED_HEAP], cell_size_for(bytes), bytes, MAY_WAIT);
+    lock_acquire(&arenas[PACKED_ARENA].lock);
+    return take_and_unlock(&arenas[PACKED_ARENA], cell_size_for(bytes), bytes, MAY_WAIT);
 }
 
 static bool any_is_locked(uint64_t waited)
 {
     (void)waited;
     bool locked = false;
-    for (const struct heap *heap = heaps; heap < heaps + HEAPS; heap++)
-        locked |= lock_is_held(&heap->lock);
+    for (const struct arena *arena = arenas; arena < arenas + ARENAS; arena++)
+        locked |= lock_is_held(&arena->lock);
     return locked;
 }
 

@@ -7,9 +7,9 @@
 #include <string.h>
 
 enum {
-    /* A thread asks for a stripe once in so many calls that it makes without one, on whichever
-     * table that is, and gets it if the table has seen enough calls. A lookup's stripe may have to
-     * bring a region of slabs with it, and takes more to earn. */
+    /* A thread that has no stripe checks, once in so many of its calls, whether the table has seen
+     * enough calls to be worth one. A reader's stripe may mean mapping a region of slabs, so
+     * readers need more calls than writers. */
     WRITES_BETWEEN_ASKING = 64,
     READS_BETWEEN_ASKING = 256,
     CALLS_FOR_A_WRITER = 512,
@@ -97,8 +97,8 @@ static void add_first_stripe(struct counters *counters, uint32_t owner, enum acc
         deallocate(directory, FIRST_BLOCK_BYTES, source);
 }
 
-/* A copy in which `owner` has a seat to itself: it goes by the lowest bit in which its id differs
- * from that of the thread that has its seat now. */
+/* A larger copy of the directory, in which `owner` has a seat to itself. The mask is extended to
+ * the lowest bit in which its id differs from that of the thread that has its seat now. */
 static struct stripe_directory *directory_for(struct stripe_directory *old, uint32_t owner,
                                               enum access access)
 {
@@ -138,9 +138,9 @@ static void add_stripe(struct counters *counters, uint32_t owner, enum access ac
         fill_seat(directory, owner, stripe_reset(memory, source));
 }
 
-/* One thread adds at a time, and any other does without for now. A race checker that sees only the
- * program would take its inlined look at a new directory for a race, so then there are no stripes.
- */
+/* One thread adds a stripe at a time, and any other does without for now. If the program has
+ * ThreadSanitizer and the library does not, no thread gets one: the program's inlined read of a new
+ * directory would be reported as a race. */
 void tally_counters_add_stripe(struct counters *counters, _Atomic uint8_t *flags, uint32_t owner,
                                enum access access)
 {
@@ -193,9 +193,10 @@ void tally_counters_each_stripe(const struct counters *counters,
 
 /* ---- The census ----
  *
- * Stripes whose threads have ended stand still, so a directory keeps a memo of their sums and a
- * list of the others. It is good until any thread starts or ends, or a stripe is added. A thread
- * that finds it stale or being rewritten sums every stripe, and so never waits. */
+ * A table that many threads once used has many stripes, but those of threads that have ended no
+ * longer change. So a large directory keeps a memo: the sums of those stripes, and a list of the
+ * others. The memo is valid until any thread starts or ends, or a stripe is added. A thread that
+ * finds it out of date or being rewritten sums every stripe, and so never waits. */
 
 enum direction { ADDS, REMOVES };
 
@@ -204,7 +205,7 @@ static const enum tally_counter first_of[] = {
 static const enum tally_counter last_of[] = {
     [ADDS] = TALLY_COUNT_UPDATE_ADDED, [REMOVES] = TALLY_COUNT_BULK_REMOVED};
 
-/* Both parts only rise, so no two states have one stamp. */
+/* The memo is valid while this is unchanged. Both parts only rise, so it never repeats. */
 static uint64_t stamp_now(const struct stripe_directory *directory)
 {
     return tally_thread_turnover() + atomic_load(&directory->stripes);
@@ -237,7 +238,8 @@ static void refresh_memo(struct stripe_directory *directory)
     atomic_store(&directory->memo_stamp, stamp);
 }
 
-/* The list only ever runs forwards, so following it ends even while it is being rewritten. */
+/* Each `next_live` is a higher index, so following the list ends even while it is being
+ * rewritten. */
 static ALWAYS_INLINE uint64_t census_sum(const struct counters *counters, enum direction direction)
 {
     const enum tally_counter first = first_of[direction], last = last_of[direction];

@@ -9,7 +9,7 @@
 #define TALLY_LIB_TABLE_COUNTERS_H
 
 #include "base/compiler.h"
-#include "base/pace.h"
+#include "base/wait.h"
 #include "rcu/thread.h"
 
 #include <stddef.h>
@@ -18,10 +18,19 @@ struct stripe {
     _Atomic uint64_t counts[TALLY_COUNTERS];
 };
 
-/* What writers note beside their counts: see write_statistics.h. It follows a thread's own stripe.
- */
+/* How often a writer reads the clock. While its writes are rare, it does for each. Whenever it
+ * finds that the coarse clock has not moved, it doubles the number of writes that it skips. All
+ * zeros to begin with. */
+struct pace {
+    uint32_t seen; /* the low half of the time at the last reading */
+    uint8_t skips; /* writes between that reading and the next */
+    int8_t left;   /* of those, still to come */
+};
+
+/* What writers note beside their counts: see write_statistics.h. It lies just after a thread's own
+ * stripe. */
 struct write_statistics {
-    int16_t skips; /* as in struct tally_stripe; only in a thread's own stripe */
+    int16_t skips; /* adds and removes to let pass before the next is noted; own stripe only */
     _Atomic uint32_t removes_at_refusal; /* see troubles.c */
 
     /* Named and sampled tables only. */
@@ -34,8 +43,8 @@ struct write_statistics {
     _Atomic uint32_t refused_hash; /* see troubles.c */
 
     /* The rest is used only in a thread's own stripe, and only by that thread. */
-    int32_t credit, allowance; /* see peak.h */
-    uint16_t writes_unlooked;  /* since it last asked whether the table is large */
+    int32_t credit, most_credit; /* see "The peak" in write_statistics.c */
+    uint16_t writes_unlooked;    /* since it last checked whether the table is large */
     struct pace pace;
     uint16_t troubles; /* this and the next three are for troubles.c */
     uint8_t troubles_period, log_size_seen;
@@ -59,10 +68,10 @@ static inline struct write_statistics *stripe_write_statistics(struct stripe *ow
 enum { STRIPE_BYTES = 256 };
 _Static_assert(sizeof(struct stripe) + sizeof(struct write_statistics) <= STRIPE_BYTES, "layout");
 
-/* As struct tally_seat. */
+/* One thread's place in a directory. Inlined calls know it as struct tally_seat. */
 struct seat {
-    _Atomic uint32_t owner; /* set after `stripe` */
-    _Atomic uint32_t next_live;
+    _Atomic uint32_t owner;     /* the thread's id and the TALLY_SEAT_ flags; set after `stripe` */
+    _Atomic uint32_t next_live; /* for the memo: the next seat whose thread is alive */
     struct stripe *stripe;
 };
 
@@ -160,7 +169,7 @@ static ALWAYS_INLINE bool counters_find(const struct counters *counters, uint32_
 /* Counts a call that the thread makes without a stripe, and says if it should have one now. */
 bool tally_counters_stripe_is_earned(const struct counters *counters, enum access access);
 
-/* The bit of a table's `flags` that the next call uses. */
+/* The bit of a table's `flags` that tally_counters_add_stripe() uses as its lock. */
 enum { ADDING_A_STRIPE = 1 };
 
 /* Gives a seat's `owner` a stripe, unless that would take memory that is not there, or waiting. */
@@ -191,14 +200,14 @@ uint64_t tally_counters_sum(const struct counters *counters, enum tally_counter 
 void tally_counters_each_stripe(const struct counters *counters,
                                 void (*visit)(struct stripe *stripe, void *context), void *context);
 
-/* Writers go on while the stripes are summed, so the number of entries is known only within bounds:
- * at some moment it was at least `adds - later_removes` and at most `adds - removes`. */
+/* A census is a count of the entries. Writers go on while the stripes are summed, so it gives only
+ * bounds: at some moment the table had at least `adds - later_removes` and at most `adds -
+ * removes`. */
 struct census {
     uint64_t removes, adds, later_removes;
 };
 
-/* A census is taken again, a few times, while more than this many removes fall between its bounds.
- */
+/* If more than CENSUS_TOLERANCE removes happen during a census, it is tried again. */
 enum { CENSUS_TOLERANCE = 16, CENSUS_TRIES = 3 };
 
 struct census tally_counters_census(const struct counters *counters);

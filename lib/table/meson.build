@@ -1,6 +1,5 @@
 lib_sources += files(
   'counters.c',
-  'peak.c',
   'profile.c',
   'recent.c',
   'resize_log.c',
@@ -9,5 +8,4 @@ lib_sources += files(
   'tracking.c',
   'troubles.c',
   'write_statistics.c',
-  'write_totals.c',
 )

@@ -74,9 +74,41 @@ void tally_profile_free(struct profile *profile)
     free(profile);
 }
 
+/* ---- Summing write statistics ---- */
+
+static void add_to_totals(struct write_totals *totals, const struct write_statistics *stats)
+{
+    totals->ones |= relaxed_load(&stats->ones);
+    totals->zeros |= relaxed_load(&stats->zeros);
+    totals->checksum ^= relaxed_load(&stats->checksum);
+    totals->headroom += relaxed_load(&stats->headroom);
+    totals->collisions += relaxed_load(&stats->collisions);
+    totals->refusals += relaxed_load(&stats->refusals);
+    const uint64_t deep_hash = relaxed_load(&stats->deep_hash);
+    if (deep_hash != 0 && totals->deep_count < DEEP_HASHES)
+        totals->deep_hashes[totals->deep_count++] = deep_hash;
+}
+
+static void add_stripe(struct stripe *stripe, void *context)
+{
+    struct write_totals *totals = context;
+    totals->stripes++;
+    add_to_totals(totals, stripe_write_statistics(stripe));
+}
+
+struct write_totals tally_write_totals(const tally_table *table)
+{
+    struct write_totals totals = {0};
+    tally_counters_each_stripe(&table->counters, add_stripe, &totals);
+    const struct profile *profile = table_profile(table);
+    if (profile)
+        add_to_totals(&totals, &profile->shared);
+    return totals;
+}
+
 /* ---- Pauses ---- */
 
-THREAD_LOCAL uint64_t tally_resize_share;
+THREAD_LOCAL uint64_t tally_resize_time;
 
 uint64_t tally_pause_clock(const tally_table *table)
 {
@@ -112,10 +144,10 @@ void tally_pause_end_lock_wait(const tally_table *table, uint64_t nanoseconds)
     record(TALLY_PAUSE_LOCK, table, nanoseconds);
 }
 
-void tally_pause_end_share(const tally_table *table)
+void tally_pause_end_resize(const tally_table *table)
 {
-    const uint64_t share = tally_resize_share;
-    tally_resize_share = 0;
-    if (share != 0)
-        record(TALLY_PAUSE_RESIZE, table, share);
+    const uint64_t spent = tally_resize_time;
+    tally_resize_time = 0;
+    if (spent != 0)
+        record(TALLY_PAUSE_RESIZE, table, spent);
 }

@@ -22,7 +22,8 @@ enum activity {
     ACTIVITIES
 };
 
-struct mark {
+/* The totals as they were when a period began. */
+struct checkpoint {
     _Atomic uint64_t period; /* 0 while the rest is being written */
     _Atomic uint64_t totals[ACTIVITIES];
 };
@@ -31,7 +32,7 @@ struct profile {
     tally_table *table;
     _Atomic tally_reason reason;
     uint32_t sample_rate;  /* 0 unless it began as a sample */
-    bool sees_every_write; /* if not, the figures that rest on every hash are unknown */
+    bool sees_every_write; /* if not, stuck_bits and the checksum are unknown */
     uint64_t tracked_since;
     uint64_t family;             /* a hash of the name, or else of the origin */
     const char *function, *file; /* copies, since a report may be reading after tally_free() */
@@ -41,8 +42,8 @@ struct profile {
     _Atomic uint32_t references; /* the owner's, and one for each report that has yet to read it */
     _Atomic(struct profile *) next;
     struct profile *previous, *next_ended;
-    _Atomic bool exported;
-    _Atomic(tally_snapshot *) carried;
+    _Atomic bool exported;             /* it has been in a Prometheus report */
+    _Atomic(tally_snapshot *) carried; /* see tally_registry_drop_weight() */
 
     /* For resize_log.c, under its lock. */
     uint64_t resizes[TALLY_RESERVATION + 1];
@@ -50,16 +51,16 @@ struct profile {
     enum { NOT_RESIZED, LAST_GREW, LAST_SHRANK } direction;
     struct resize_log *logs[TALLY_RECENT_RESIZES]; /* newest first */
 
-    /* For recent.c. The marks go round by period. */
+    /* For recent.c. The checkpoints are a ring, indexed by period. */
     _Atomic uint64_t latest_period;
-    struct mark marks[RECENT_PERIODS];
+    struct checkpoint checkpoints[RECENT_PERIODS];
     _Atomic uint64_t hot_collisions;
     struct wait_log chain_waits; /* waits for freeing are logged in the backlog */
 
-    _Atomic uint64_t most_entries, allowance, shared_adds; /* see peak.h */
+    _Atomic uint64_t most_entries, most_credit, shared_adds; /* for the peak */
     _Atomic uint64_t bytes; /* of this, the logs and the histograms' buckets */
     _Atomic uint64_t deepest, most_buckets, max_reserve;
-    struct write_statistics shared;
+    struct write_statistics shared; /* for threads that have no stripe */
     struct pause_histogram resize_pauses, lock_waits;
     uintptr_t stack[];
 };
@@ -98,8 +99,21 @@ static inline struct write_statistics *own_write_statistics(const tally_table *t
     return profile ? &profile->shared : NULL;
 }
 
-/* One that the table does not point to yet, or NULL for lack of memory. Its stack begins at the
- * return address `caller`, and is empty if that is 0. */
+enum { DEEP_HASHES = 4 };
+
+/* A table's write statistics, summed over all threads. */
+struct write_totals {
+    uint64_t ones, zeros, checksum, headroom;
+    uint64_t collisions, refusals;
+    uint64_t deep_hashes[DEEP_HASHES];
+    unsigned deep_count;
+    uint64_t stripes; /* that belong to threads */
+};
+
+struct write_totals tally_write_totals(const tally_table *table);
+
+/* A profile that the table does not point to yet, or NULL for lack of memory. It records the stack
+ * from the return address `caller` outwards, or no stack if that is 0. */
 struct profile *tally_profile_new(tally_table *table, uintptr_t caller);
 
 /* Frees it, apart from its logs. */
@@ -124,9 +138,9 @@ uint64_t tally_pause_clock(const tally_table *table);
 void tally_pause_end_lock_wait(const tally_table *table, uint64_t nanoseconds);
 
 /* Nanoseconds of resizing that the thread has done in its current call. */
-extern INTERNAL THREAD_LOCAL uint64_t tally_resize_share;
+extern INTERNAL THREAD_LOCAL uint64_t tally_resize_time;
 
-/* Records that as one pause, on the same terms. */
-void tally_pause_end_share(const tally_table *table);
+/* Records that as one pause. It too may call the program. */
+void tally_pause_end_resize(const tally_table *table);
 
 #endif

@@ -1,7 +1,5 @@
 #include "table/recent.h"
 
-#include "table/write_totals.h"
-
 struct activities {
     uint64_t totals[ACTIVITIES];
 };
@@ -35,19 +33,19 @@ static bool is_first_in(struct profile *profile, uint64_t period)
            atomic_compare_exchange_strong(&profile->latest_period, &latest, period);
 }
 
-static void leave_mark(struct profile *profile, uint64_t period, struct activities before)
+static void save_checkpoint(struct profile *profile, uint64_t period, struct activities before)
 {
-    struct mark *mark = &profile->marks[period % RECENT_PERIODS];
-    atomic_store(&mark->period, 0);
+    struct checkpoint *checkpoint = &profile->checkpoints[period % RECENT_PERIODS];
+    atomic_store(&checkpoint->period, 0);
     for (enum activity activity = 0; activity < ACTIVITIES; activity++)
-        atomic_store(&mark->totals[activity], before.totals[activity]);
-    atomic_store(&mark->period, period);
+        atomic_store(&checkpoint->totals[activity], before.totals[activity]);
+    atomic_store(&checkpoint->period, period);
 }
 
 void tally_recent_touch(struct profile *profile, uint64_t now)
 {
     if (is_first_in(profile, period_at(now)))
-        leave_mark(profile, period_at(now), running_totals(profile));
+        save_checkpoint(profile, period_at(now), running_totals(profile));
 }
 
 void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activity counted)
@@ -57,20 +55,20 @@ void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activi
     struct activities before = running_totals(profile);
     before.totals[counted]--;
     before.totals[WRITES_MADE] -= before.totals[WRITES_MADE] > 0;
-    leave_mark(profile, period_at(now), before);
+    save_checkpoint(profile, period_at(now), before);
 }
 
 /* ---- Reading ---- */
 
-/* False if the period had no event, or its mark is being written. */
-static bool read_mark(const struct profile *profile, uint64_t period, struct activities *out)
+/* False if the period had no event, or its checkpoint is being written. */
+static bool read_checkpoint(const struct profile *profile, uint64_t period, struct activities *out)
 {
-    const struct mark *mark = &profile->marks[period % RECENT_PERIODS];
-    if (atomic_load(&mark->period) != period)
+    const struct checkpoint *checkpoint = &profile->checkpoints[period % RECENT_PERIODS];
+    if (atomic_load(&checkpoint->period) != period)
         return false;
     for (enum activity activity = 0; activity < ACTIVITIES; activity++)
-        out->totals[activity] = atomic_load(&mark->totals[activity]);
-    return atomic_load(&mark->period) == period;
+        out->totals[activity] = atomic_load(&checkpoint->totals[activity]);
+    return atomic_load(&checkpoint->period) == period;
 }
 
 static struct activities activities_since(const struct profile *profile, uint64_t first_period,
@@ -78,7 +76,7 @@ static struct activities activities_since(const struct profile *profile, uint64_
 {
     struct activities before, since = {0};
     uint64_t period = first_period;
-    while (!read_mark(profile, period, &before)) {
+    while (!read_checkpoint(profile, period, &before)) {
         if (++period == first_period + RECENT_PERIODS)
             return since;
     }

@@ -1,15 +1,16 @@
 /* What a tracked table has done in about the last ten seconds.
  *
- * Time is cut into periods of two seconds. The first event of a period leaves a mark: a copy of the
- * table's running totals. An observer takes the oldest mark of the last five periods from the
- * totals as they are now. So nothing has to run for an idle table's figures to fall to zero, and an
- * observer writes nothing, and can work on a copy of the memory. */
+ * Time is cut into periods of two seconds. The first event of a period saves a checkpoint: a copy
+ * of the table's running totals. An observer subtracts the oldest checkpoint of the last five
+ * periods from the totals as they are now. So nothing has to run for an idle table's figures to
+ * fall to zero. An observer writes nothing, and can work on a copy of the memory. */
 #ifndef TALLY_LIB_TABLE_RECENT_H
 #define TALLY_LIB_TABLE_RECENT_H
 
 #include "table/profile.h"
 
-/* Call it before counting an event. `now` may be coarse. */
+/* Saves a checkpoint if this period has none. Call it before counting an event. `now` may be
+ * coarse. */
 void tally_recent_touch(struct profile *profile, uint64_t now);
 
 /* The same, for one add or remove that has already been counted. */

@@ -1,7 +1,7 @@
 #include "table/resize_log.h"
 
 #include "base/lock.h"
-#include "math/phases.h"
+#include "model/sums.h"
 #include "table/recent.h"
 
 #include <stdlib.h>
@@ -51,12 +51,13 @@ static struct resize_worker *spend(struct resize_log *log, tally_phase phase, ui
     if (began == 0)
         return NULL;
     const uint64_t now = tally_now();
-    tally_resize_share += max_u64(now - began, 1);
+    tally_resize_time += max_u64(now - began, 1);
     return log ? log_phase(log, phase, began, now) : NULL;
 }
 
-/* The helper may work on a little after tally_free(). Counts must then stay as its last snapshot
- * has them, or a report that is still reading the table would show more than the next one. */
+/* The helper may work on a little after tally_free(). That must not be counted: the table's last
+ * snapshot has been taken, and a report that is still reading the table would show more than the
+ * next report does. */
 static bool counts_are_open(const tally_table *table)
 {
     return !(atomic_load(&table->flags) & CLOSED_TO_HELPER);
@@ -88,7 +89,7 @@ static void count_resize(struct profile *profile, struct resize_plan plan)
     profile->direction = grows ? LAST_GREW : LAST_SHRANK;
 }
 
-/* If `began` is 0, any profile came after the resize began. */
+/* If `began` is 0 the table had no profile when the resize began, so it is not logged. */
 void tally_note_allocated(struct resize_notes *notes, const tally_table *table,
                           struct resize_plan plan, uint64_t began)
 {

@@ -2,7 +2,7 @@
  *
  * The resize and the profile each hold a reference to the log, since either may be the first to go.
  * Every `began` is from tally_pause_clock(), and a call does nothing if it is 0. The time since
- * also goes to the thread's tally_resize_share. */
+ * also goes to the thread's tally_resize_time. */
 #ifndef TALLY_LIB_TABLE_RESIZE_LOG_H
 #define TALLY_LIB_TABLE_RESIZE_LOG_H
 

@@ -11,9 +11,10 @@ void tally_release_with_free(void *object, void *unused)
     free(object);
 }
 
-/* Half of what the table holds, or the floor; and half of each limit. Summing the counters is worth
- * it only when the floor is near. max_entries matters for values, which may hold what no count of
- * bytes shows, such as descriptors, and not for the table's own records. */
+/* The bound on a backlog is half of what its table holds, or LEAST_BOUND if that is more, and no
+ * more than half of each limit. We sum the counters only when the backlog is nearing LEAST_BOUND.
+ * max_entries applies only with a release function: the values may then hold what no count of bytes
+ * shows, such as file descriptors. */
 static struct amount backlog_bound(const tally_table *table, const struct backlog *backlog)
 {
     enum { LEAST_UNDER_MAX_ENTRIES = 512 };

@@ -1,19 +1,19 @@
 #include "table/table.h"
 
-/* A library whose read sections are liburcu's calls names no layout, and so closes every gate. */
 void tally_table_add_stripe(tally_table *table, uint32_t number, enum access access)
 {
     const struct policy *policy = table->policy;
     const uint32_t owner = number * ID_STEP | (uint32_t)table->kind << TALLY_SEAT_KIND_SHIFT |
-                           (SECTIONS_ARE_INLINE ? TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT : 0U) |
+                           (uint32_t)TALLY_LAYOUT << TALLY_SEAT_LAYOUT_SHIFT |
                            (policy->release ? TALLY_SEAT_OWNING : 0U) |
-                           (policy->size ? TALLY_SEAT_WEIGHING : 0U) |
+                           (policy->size ? TALLY_SEAT_SIZED : 0U) |
                            (policy->budget ? TALLY_SEAT_LIMITED : 0U);
     if (number != NO_NUMBER)
         tally_counters_add_stripe(&table->counters, &table->flags, owner, access);
 }
 
-/* A table under a limit is one whose size matters, and no attempt adds to it anyway. */
+/* A limited table gets none this way: memory matters to it, and its adds are never inlined
+ * anyway. */
 struct stripe *tally_table_first_stripe(tally_table *table)
 {
     struct stripe *stripe = NULL;

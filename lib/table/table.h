@@ -11,8 +11,8 @@
 
 struct profile;
 
-/* What the options add to a table. Plain tables of a kind share one constant policy, to stay small.
- */
+/* What the options add to a table. Tables with no such options share one constant policy for each
+ * kind, which keeps them small. */
 struct policy {
     struct slot_format format;
     const struct secret *secret;
@@ -22,10 +22,11 @@ struct policy {
     tally_acquire_fn *acquire;
     tally_size_fn *size;
     void *context;
-    struct budget *budget;                    /* NULL without limits */
-    const char *name;                         /* NULL without one */
-    void (*enlist)(struct profile *profile);  /* puts a table that is now tracked in the reports */
-    void (*unweigh)(struct profile *profile); /* just before a sample gives up its weight */
+    struct budget *budget; /* NULL without limits */
+    const char *name;      /* NULL without one */
+    /* Calls into inspect/registry.h, which is in a higher layer. */
+    void (*enlist)(struct profile *profile); /* puts a table that is now tracked in the reports */
+    void (*drop_weight)(struct profile *profile); /* just before a sample gives up its weight */
     size_t bytes; /* of the allocation that holds all this; 0 for the shared policy */
 };
 
@@ -41,13 +42,13 @@ struct tally_table {
     _Atomic(struct backlog *) backlog; /* NULL until it first retires something */
 
     uint64_t created; /* nanoseconds, and unique, so it is also the table's id */
-    /* The name of the function that made it. To keep the header small, a tracked table's profile
-     * takes that place, and has a copy of the name: see profile.h. */
+    /* The name of the function that made the table. To keep the header small, a tracked table
+     * stores its profile here instead, and the profile has a copy of the name: see profile.h. */
     _Atomic(const void *) function_or_profile;
-    const char *file;
+    const char *file; /* where it was made, with `line` */
     int line;
-    _Atomic uint32_t floor;               /* the size that `capacity` asks for, in heads */
-    _Atomic(struct listing *) compaction; /* or NULL: see resize/compaction.c */
+    _Atomic uint32_t floor;                 /* the size that `capacity` asks for, in heads */
+    _Atomic(struct work_item *) compaction; /* or NULL: see resize/compaction.c */
 };
 
 _Static_assert(offsetof(tally_table, array) == offsetof(struct tally_front, array) &&
@@ -84,14 +85,15 @@ static inline struct budget *table_budget(const tally_table *table)
     return table->policy->budget;
 }
 
-/* Counting changes nothing that a caller can see through `const`. */
+/* Casts away `const`, for a lookup that must count itself. No caller can see that through
+ * `const`. */
 static inline tally_table *table_to_count(const tally_table *table)
 {
     return as_pointer(as_bits(table));
 }
 
-/* The census to show the program. Its upper bound can count both an entry and the one that took its
- * place, so a limited table gives the lower bound, which never exceeds the limit. */
+/* The census to show the program. The upper bound can count both an entry and the one that replaced
+ * it, so a limited table gives the lower bound instead, which never exceeds the limit. */
 static inline struct census table_census(const tally_table *table)
 {
     struct census census = tally_counters_census(&table->counters);
@@ -100,7 +102,8 @@ static inline struct census table_census(const tally_table *table)
     return census;
 }
 
-/* A random number that leaves no shared trace, and repeats from run to run if the seed is fixed. */
+/* A random number. It writes only to thread-local memory, and repeats from run to run if the seed
+ * is fixed. */
 static inline uint64_t table_draw(const tally_table *table)
 {
     return tally_mix(++tally_self.draws, ~table->seed);
@@ -118,6 +121,7 @@ static inline const struct stripe *table_stripe(const tally_table *table, const 
     return own ? own : &table->counters.shared;
 }
 
+/* Whether entries can own memory outside their slots, which statistics call "literals". */
 static inline bool table_has_literals(const tally_table *table)
 {
     return form_has_records(table_format(table)->form) || table->policy->size;

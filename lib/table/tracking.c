@@ -5,7 +5,7 @@
 #include <errno.h>
 
 enum {
-    /* Tracking adds less than 1% to this. */
+    /* A table of this size is large. Tracking adds less than 1% to it. */
     LARGE_BYTES = 1 << 20,
     /* A troubled table may be tiny, so their number bounds the memory that tracking them takes. */
     MOST_TROUBLED = 1024,
@@ -47,13 +47,13 @@ void tally_tracking_end(const struct profile *profile)
 }
 
 /* Returns whether this call gave the table its reason. */
-static bool stand_out(const tally_table *table, tally_reason reason)
+static bool promote(const tally_table *table, tally_reason reason)
 {
     struct profile *profile = table_profile(table);
     tally_reason sampled = TALLY_SAMPLED;
     const int saved = errno;
     if (profile)
-        table->policy->unweigh(profile);
+        table->policy->drop_weight(profile);
     const bool given = profile ? atomic_compare_exchange_strong(&profile->reason, &sampled, reason)
                                : tally_tracking_begin(table_to_count(table), reason, 0, 0);
     errno = saved;
@@ -71,14 +71,14 @@ bool tally_table_is_large(const tally_table *table)
 
 void tally_track_if_large(const tally_table *table)
 {
-    if (table_may_stand_out(table) && tally_table_is_large(table))
-        stand_out(table, TALLY_LARGE);
+    if (table_may_be_promoted(table) && tally_table_is_large(table))
+        promote(table, TALLY_LARGE);
 }
 
 void tally_track_as_troubled(const tally_table *table)
 {
-    if (!table_may_stand_out(table) || atomic_load(&troubled) >= MOST_TROUBLED)
+    if (!table_may_be_promoted(table) || atomic_load(&troubled) >= MOST_TROUBLED)
         return;
-    if (stand_out(table, TALLY_TROUBLED))
+    if (promote(table, TALLY_TROUBLED))
         atomic_fetch_add(&troubled, 1);
 }

@@ -1,17 +1,18 @@
 /* When a table is tracked: from the start if it is named, sampled or large, and otherwise from when
  * it becomes large or troubled.
  *
- * Every table that becomes so is tracked, and so stands for itself alone. A sample must therefore
- * be put to the same tests at the same moments, and give up its weight if it passes one.
+ * Becoming large or troubled is a *promotion*. Every such table is tracked, so it stands for itself
+ * alone, with a weight of 1. For the samples to give a fair estimate of the rest, a sample must be
+ * checked for promotion just as an untracked table is, and drop its weight if it qualifies.
  *
- * Only a thread inside a call on the table may begin tracking it. The helper may not, since it
- * could be overtaken by tally_free(). */
+ * Only a thread inside a call on the table may begin tracking it. The helper may not, since
+ * tally_free() could run at the same time. */
 #ifndef TALLY_LIB_TABLE_TRACKING_H
 #define TALLY_LIB_TABLE_TRACKING_H
 
 #include "table/profile.h"
 
-/* A thread looks again at an untracked table after this many adds and removes. */
+/* A thread checks whether an untracked table has become large after this many adds and removes. */
 enum { WRITES_BETWEEN_LOOKS = 1024 };
 
 /* `sample_rate` is 0 unless the table is a sample. `caller` is the return address of the call that
@@ -23,8 +24,8 @@ bool tally_tracking_begin(tally_table *table, tally_reason reason, uint32_t samp
 /* For tally_free(). */
 void tally_tracking_end(const struct profile *profile);
 
-/* Whether the table is one that either of the next two could change. */
-static inline bool table_may_stand_out(const tally_table *table)
+/* Whether it is untracked or only a sample. */
+static inline bool table_may_be_promoted(const tally_table *table)
 {
     const struct profile *profile = table_profile(table);
     return !profile || atomic_load(&profile->reason) == TALLY_SAMPLED;

@@ -8,7 +8,8 @@ enum {
      * a refusal is one, and a resize that undoes another is several. */
     TOO_MANY_TROUBLES = 16,
     TROUBLES_IN_A_REVERSAL = 4,
-    /* Up to this many heads, logging resizes would cost too much beside the resizes themselves. */
+    /* Reversals at this many heads or fewer are ignored, since logging such small resizes would
+     * cost more than they do. */
     SMALLEST_WATCHED = 256,
     /* Timing a spin takes shared writes, so past so many in a period only some are timed. */
     ALL_TIMED = 256,
@@ -52,7 +53,8 @@ static void count_one(_Atomic uint64_t *count, const struct stripe *stripe)
 /* ---- Chains ---- */
 
 /* When a lock's holder is preempted, every other writer soon piles up on that chain, which is no
- * fault of its keys. So a chain is hot only if the thread has lately met it in another call. */
+ * fault of its keys. So a chain is hot only if the thread has lately waited for it in another
+ * call. Returns whether this one is, and remembers it. */
 static bool meet_chain(const struct tally_head *head)
 {
     static THREAD_LOCAL uint32_t met[CHAINS_REMEMBERED]; /* the latest first */
@@ -98,7 +100,8 @@ static void log_wait(const tally_table *table, const struct chain_wait *wait, ui
         tally_wait_log_add(&profile->chain_waits, tally_self.number, kind, nanoseconds, now);
 }
 
-/* A spin that took longer than spins can was preempted, and that part stands for no others. */
+/* Spinning takes under 20 microseconds. Any more means that the thread was preempted, and is not
+ * multiplied by the weight. */
 void tally_note_spin(const tally_table *table, const struct chain_wait *wait, uint64_t began,
                      unsigned weight)
 {
@@ -183,8 +186,8 @@ void tally_note_resizing(const tally_table *table)
 {
     tally_track_if_large(table);
     struct stripe *stripe;
-    if (WRITE_STATISTICS_ARE_KEPT && table_may_stand_out(table) &&
+    if (WRITE_STATISTICS_ARE_KEPT && table_may_be_promoted(table) &&
         counters_find(&table->counters, tally_self.number * ID_STEP, &stripe))
         watch_size(table, stripe);
-    tally_pause_end_share(table);
+    tally_pause_end_resize(table);
 }

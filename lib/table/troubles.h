@@ -1,5 +1,6 @@
-/* What slow paths note when things go badly for a writer. Enough of it in a short time gets a table
- * tracked, and from then on it is dated, so that a finding can end when its cause does.
+/* Noting a writer's troubles: waits for chains, throttling, refusals by a limit, and resizes that
+ * undo each other. Enough of them in a short time get a table tracked. From then on they are
+ * recorded with their times, so that a finding can end when its cause does.
  *
  * `stripe` is the thread's own, or NULL. No lock may be held. */
 #ifndef TALLY_LIB_TABLE_TROUBLES_H
@@ -13,8 +14,9 @@ struct chain_wait {
     bool is_hot;
 };
 
-/* The chain was locked, or had changed, when the writer came to lock it. Returns how many spins the
- * one that follows stands for, or 0 if it is not to be timed. */
+/* The chain was locked, or had changed, when the writer came to lock it. Only a sample of spins is
+ * timed, so this returns the weight of the spin that follows: how many it stands for, or 0 if it is
+ * not to be timed. */
 unsigned tally_note_collision(const tally_table *table, struct stripe *stripe,
                               const struct tally_head *head, bool first_in_call,
                               struct chain_wait *wait);
@@ -35,7 +37,8 @@ void tally_note_refusal(const tally_table *table, struct stripe *stripe, uint64_
 /* A limited table has taken the new key with this hash. */
 void tally_note_admission(const tally_table *table, struct stripe *stripe, uint64_t hash);
 
-/* Ends whatever a call has done towards resizing the table. It may call the program. */
+/* For the end of a call's work on a resize. Records the pause, and checks whether the table has
+ * become large or is thrashing. It may call the program. */
 void tally_note_resizing(const tally_table *table);
 
 #endif

@@ -1,6 +1,5 @@
 #include "table/write_statistics.h"
 
-#include "table/peak.h"
 #include "table/recent.h"
 #include "table/tracking.h"
 
@@ -8,7 +7,46 @@ enum {
     /* A chain of 34. At the highest load a uniform hash gives under one in 100 million. */
     SUSPICIOUS_DEPTH = 8,
     BYTES_BETWEEN_LOOKS = 64 << 10,
+    /* The most writes between two readings of the clock, and so the most that go undated when a
+     * burst ends. */
+    MOST_SKIPPED = 63,
 };
+
+/* ---- The peak ----
+ *
+ * We want a bound on the most entries that a tracked table has held, with no shared write for each
+ * add. So each writer has credit for a few adds. Its own removes earn credit back, up to
+ * `most_credit`, and when it runs out it takes a census. Between one census and the next the table
+ * can then gain no more than `most_credit` for each writer, whichever threads do the removing. */
+
+enum {
+    /* A census reads every stripe, so this keeps it to a fraction of a cache miss for each add. */
+    ADDS_FOR_A_STRIPE = 4,
+    /* In a large table, the credit of all writers comes to one part in this many of its entries. */
+    PRECISION = 64,
+};
+
+/* Takes that census, and returns `most_credit`, which never falls. */
+static int32_t measure_peak(struct profile *profile)
+{
+    const struct counters *counters = &profile->table->counters;
+    const struct census census = tally_counters_census(counters);
+    /* If this thread was suspended in the census, its upper bound is far too high. */
+    const uint64_t entries = min_u64(census_most(census), census_least(census) + CENSUS_TOLERANCE);
+    const uint64_t stripes = max_u64(counters_stripes(counters), 2);
+    raise_to(&profile->most_entries, entries);
+    raise_to(&profile->most_credit,
+             max_u64(ADDS_FOR_A_STRIPE * stripes, entries / PRECISION / stripes));
+    return (int32_t)relaxed_load(&profile->most_credit);
+}
+
+/* The threads without a stripe count as one more writer. */
+uint64_t tally_peak_bound(const struct profile *profile, uint64_t stripes)
+{
+    const uint64_t unnoted = profile->sees_every_write ? 0 : MOST_SKIPPED;
+    return relaxed_load(&profile->most_entries) +
+           (stripes + 1) * (relaxed_load(&profile->most_credit) + unnoted);
+}
 
 /* ---- Threads without a stripe, in any tracked table ---- */
 
@@ -26,9 +64,9 @@ static OUT_OF_LINE void shared_note_insert(const tally_table *table, uint64_t bi
         atomic_fetch_or(&shared->ones, bits);
         atomic_fetch_or(&shared->zeros, ~bits);
     }
-    if (atomic_fetch_add(&profile->shared_adds, 1) + 1 >= relaxed_load(&profile->allowance)) {
+    if (atomic_fetch_add(&profile->shared_adds, 1) + 1 >= relaxed_load(&profile->most_credit)) {
         atomic_store(&profile->shared_adds, 0);
-        tally_peak_measure(profile);
+        measure_peak(profile);
     }
     tally_recent_touch_after(profile, tally_coarse_now(), ADDS_MADE);
 }
@@ -43,10 +81,27 @@ static OUT_OF_LINE void shared_note_erase(const tally_table *table, uint64_t has
 
 /* ---- Threads with a stripe: now and then ---- */
 
+/* Counts a write, and says whether it is to read the clock. */
+static bool pace_is_due(struct pace *pace)
+{
+    return --pace->left < 0;
+}
+
+/* Returns the coarse time. */
+static uint64_t pace_look(struct pace *pace)
+{
+    const uint64_t now = tally_coarse_now();
+    pace->skips =
+        (uint32_t)now == pace->seen ? (uint8_t)min_u64(2U * pace->skips + 1, MOST_SKIPPED) : 0;
+    pace->left = (int8_t)pace->skips;
+    pace->seen = (uint32_t)now;
+    return now;
+}
+
 static void renew_credit(struct profile *profile, struct write_statistics *own)
 {
     if (own->credit <= 0)
-        own->credit = own->allowance = tally_peak_measure(profile);
+        own->credit = own->most_credit = measure_peak(profile);
 }
 
 /* For a table that has every write noted, when either the credit or the pace has run out. */
@@ -65,7 +120,8 @@ static OUT_OF_LINE void catch_up(const tally_table *table, struct write_statisti
     }
 }
 
-/* For any other table. Returns false, having done nothing, if it is not one after all. */
+/* For a table that has only some writes noted. If it turns out to be one that wants every write,
+ * this returns false without noting this one. */
 static bool note_one_of_many(const tally_table *table, struct write_statistics *own,
                              enum activity counted)
 {
@@ -86,7 +142,8 @@ static bool note_one_of_many(const tally_table *table, struct write_statistics *
 
 /* ---- Threads with a stripe: every write ---- */
 
-/* `bits` is the caller's hash of an object, and otherwise `hash` again: never an integer key. */
+/* `bits` is what stuck_bits reports on: the program's hash if the table has one, and otherwise
+ * `hash` again. It is never an integer key, which must not appear in a report. */
 static ALWAYS_INLINE void stripe_note_insert(const tally_table *table, struct write_statistics *own,
                                              uint64_t bits, uint64_t hash)
 {
@@ -107,7 +164,7 @@ static ALWAYS_INLINE void stripe_note_erase(const tally_table *table, struct wri
     release_add(&own->headroom, 1);
     relaxed_store(&own->checksum, relaxed_load(&own->checksum) ^ hash);
     own->skips = 0;
-    own->credit += own->credit < own->allowance;
+    own->credit += own->credit < own->most_credit;
     if (UNLIKELY(pace_is_due(&own->pace)))
         catch_up(table, own, REMOVES_MADE);
 }
@@ -163,7 +220,7 @@ void tally_note_overflow(const tally_table *table, struct stripe *stripe, uint64
         relaxed_store(&stats->deep_hash, hash);
 }
 
-/* A few heavy values can make a table large long before the next look would be due. */
+/* A few big values can make a table large long before the next check would be due. */
 void tally_note_literals(const tally_table *table, const struct stripe *stripe, uint64_t change)
 {
     const uint64_t bytes =

@@ -1,7 +1,6 @@
 /* The report for a person: the processes, a summary of their tables, and then the worst in full. */
 #include "format/text_summary.h"
 #include "format/text_table.h"
-#include "format/text_times.h"
 #include "format/text_words.h"
 #include "format/writers.h"
 
@@ -48,7 +47,7 @@ static bool is_shown(const struct snapshot_source *source, const struct process_
     return !source->one_table || source->detailed || process->snapshot->diagnosis.count > 0;
 }
 
-struct listing {
+struct report {
     const struct snapshot_source *source;
     FILE *out;
 };
@@ -56,35 +55,35 @@ struct listing {
 static bool write_table(const struct process_source *process, const tally_snapshot *table,
                         void *context)
 {
-    const struct listing *listing = context;
-    FILE *out = listing->out;
-    if (!listing->source->one_table)
+    const struct report *report = context;
+    FILE *out = report->out;
+    if (!report->source->one_table)
         fputc('\n', out);
     tally_text_title(out, table);
-    if (!is_shown(listing->source, process))
+    if (!is_shown(report->source, process))
         write_identity(out, "  In ", process);
-    else if (listing->source->process_count > 1)
+    else if (report->source->process_count > 1)
         fprintf(out, "  In process %" PRIu64 "\n", process->pid);
-    tally_text_figures(out, table, listing->source->detailed);
+    tally_text_figures(out, table, report->source->detailed);
     return true;
 }
 
-static tally_status write_tables(struct listing *listing, const struct summary *summary)
+static tally_status write_tables(struct report *report, const struct summary *summary)
 {
-    const struct snapshot_source *source = listing->source;
+    const struct snapshot_source *source = report->source;
     if (summary->snapshots == 0) {
         if (source->processes->snapshot->sample_rate != 1)
             fputs("  To see a table here, give it a name or set TALLY_SAMPLE_RATE=1.\n",
-                  listing->out);
+                  report->out);
         return TALLY_OK;
     }
-    tally_summary_write(listing->out, summary, source->detailed);
+    tally_summary_write(report->out, summary, source->detailed);
     if (source->detailed)
-        return tally_source_render(source, write_table, listing);
+        return tally_source_render(source, write_table, report);
     for (size_t i = 0; i < summary->worst_count; i++)
-        write_table(summary->worst[i].process, summary->worst[i].snapshot, listing);
+        write_table(summary->worst[i].process, summary->worst[i].snapshot, report);
     if (summary->snapshots > summary->worst_count)
-        fprintf(listing->out, "\nA detailed report shows the other %" PRIu64 " too.\n",
+        fprintf(report->out, "\nA detailed report shows the other %" PRIu64 " too.\n",
                 summary->snapshots - summary->worst_count);
     return TALLY_OK;
 }
@@ -95,13 +94,13 @@ tally_status tally_write_text(const struct snapshot_source *source, FILE *out)
         if (is_shown(source, &source->processes[i]))
             write_process(out, &source->processes[i]);
     }
-    struct listing listing = {source, out};
+    struct report report = {source, out};
     if (source->one_table)
-        return tally_source_render(source, write_table, &listing);
+        return tally_source_render(source, write_table, &report);
     struct summary summary;
     tally_status status = tally_summary_gather(&summary, source);
     if (status == TALLY_OK)
-        status = write_tables(&listing, &summary);
+        status = write_tables(&report, &summary);
     tally_summary_free(&summary);
     return status;
 }

@@ -95,7 +95,8 @@ static int worst_first(const void *a, const void *b)
 
 /* ---- Gathering ---- */
 
-/* A new table can displace only the one of its own row, or failing that the last. */
+/* Where in `worst` a table could go. It can displace the table of its own row, if that is there,
+ * and otherwise the last. */
 static size_t place_to_contest(const struct summary *summary, const struct summary_row *row)
 {
     for (size_t i = 0; i < summary->worst_count; i++) {

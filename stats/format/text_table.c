@@ -1,6 +1,5 @@
 #include "format/text_table.h"
 
-#include "format/text_times.h"
 #include "format/text_words.h"
 #include "model/figures.h"
 
@@ -180,6 +179,62 @@ static void write_lengths(FILE *out, const tally_snapshot *table)
 
 /* ---- History ---- */
 
+static void write_phase(FILE *out, const char *name, const tally_number_seq *times)
+{
+    const uint64_t workers = tally_number_seq_count(times);
+    const double min = tally_number_seq_min(times), max = tally_number_seq_max(times);
+    fprintf(out, "    %-17s", name);
+    if (workers == 0) {
+        fputs("did not run", out);
+    } else if (workers == 1) {
+        tally_text_time(out, "", max);
+    } else {
+        tally_text_time(out, "Min: ", min);
+        tally_text_time(out, ", Avg: ", tally_number_seq_mean(times));
+        tally_text_time(out, ", Max: ", max);
+        tally_text_time(out, ", Diff: ", max - min);
+        tally_text_time(out, ", Sum: ", tally_number_seq_sum(times));
+        fprintf(out, ", Workers: %" PRIu64, workers);
+    }
+    fputc('\n', out);
+}
+
+static void write_worker(FILE *out, const tally_worker *worker)
+{
+    fprintf(out, "    thread %-10" PRIu64, worker->thread);
+    tally_text_time(out, "Start: ", worker->start);
+    tally_text_time(out, ", End: ", worker->end);
+    for (unsigned phase = 0; phase < TALLY_PHASES; phase++) {
+        if (worker->phases[phase] > 0) {
+            fprintf(out, ", %s", tally_phase_names[phase]);
+            tally_text_time(out, ": ", worker->phases[phase]);
+        }
+    }
+    fprintf(out, ", Chunks: %" PRIu64 ", Entries: %" PRIu64 "\n", worker->chunks, worker->entries);
+}
+
+static void write_resize(FILE *out, const tally_resize *resize, bool detailed)
+{
+    fprintf(out, "  %s", tally_cause_names[resize->cause]);
+    tally_text_time(out, " at ", resize->start);
+    fprintf(out, ": %" PRIu64 " to %" PRIu64 " buckets, %" PRIu64 " entries in %" PRIu64 " chunk%s",
+            resize->from_buckets, resize->to_buckets, resize->entries, resize->chunks,
+            resize->chunks == 1 ? "" : "s");
+    tally_text_time(out, ", ", resize->total);
+    fputs(resize->finished ? "\n" : " so far\n", out);
+    for (unsigned phase = 0; phase < TALLY_PHASES; phase++)
+        write_phase(out, tally_phase_names[phase], &resize->phases[phase]);
+    tally_text_time(out, "    Other            ", resize->other);
+    fputc('\n', out);
+    if (!detailed)
+        return;
+    for (uint64_t i = 0; i < resize->worker_count && i < TALLY_LISTED_WORKERS; i++)
+        write_worker(out, &resize->workers[i]);
+    if (resize->worker_count > TALLY_LISTED_WORKERS)
+        fprintf(out, "    and %" PRIu64 " more threads\n",
+                resize->worker_count - TALLY_LISTED_WORKERS);
+}
+
 static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
 {
     if (table->growths + table->shrinkages + table->reservations > 0)
@@ -188,7 +243,7 @@ static void write_history(FILE *out, const tally_snapshot *table, bool detailed)
                 " to reserve; %" PRIu64 " entries moved\n",
                 table->growths, table->shrinkages, table->reservations, table->entries_moved);
     for (uint64_t i = 0; i < table->resize_count && (detailed || i == 0); i++)
-        tally_text_resize(out, &table->resizes[i], detailed);
+        write_resize(out, &table->resizes[i], detailed);
     tally_text_pauses(out, "resize pauses", &table->resize_pauses);
     tally_text_pauses(out, "lock waits", &table->lock_waits);
     if (table->lock_wait + table->throttled > 0) {

@@ -3,6 +3,8 @@
 #include "model/figures.h"
 #include "model/labels.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { LINE_WIDTH = 96 };
@@ -95,4 +97,27 @@ struct numeral tally_text_count(double count)
     static const char *const units[] = {"", "k", "M", "G", "T", "P", "E", NULL};
     static const char *const no_units[] = {"", NULL};
     return scaled(count, 1000, count < 99999.5 ? no_units : units);
+}
+
+void tally_text_time(FILE *out, const char *before, double seconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double amount = round(seconds * 1e9);
+    unsigned unit = 0;
+    for (; unit < 3 && amount >= 1000; unit++)
+        amount /= 1000;
+    fprintf(out, "%s%.*f%s", before, amount == floor(amount) ? 0 : 3, amount, units[unit]);
+}
+
+void tally_text_pauses(FILE *out, const char *name, const tally_histogram *pauses)
+{
+    if (pauses->count == 0)
+        return;
+    fprintf(out, "  %s:", name);
+    tally_text_time(out, " Sum: ", pauses->sum / 1e9);
+    tally_text_time(out, " 99% C.I. ", (double)tally_histogram_percentile(pauses, 0.5) / 1e9);
+    tally_text_time(out, "-", (double)tally_histogram_percentile(pauses, 99.5) / 1e9);
+    tally_text_time(out, " Avg: ", pauses->sum / (double)pauses->count / 1e9);
+    tally_text_time(out, " Max: ", (double)pauses->max / 1e9);
+    fprintf(out, " Count: %" PRIu64 "\n", pauses->count);
 }

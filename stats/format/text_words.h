@@ -1,4 +1,4 @@
-/* Names, amounts and findings as a person reads them. */
+/* Names, numbers, times and findings as a person reads them. */
 #ifndef TALLY_STATS_FORMAT_TEXT_WORDS_H
 #define TALLY_STATS_FORMAT_TEXT_WORDS_H
 
@@ -22,5 +22,11 @@ struct numeral tally_text_bytes(double bytes);
 
 /* Exact up to five digits, and then such as "250k" or "1.20M". */
 struct numeral tally_text_count(double count);
+
+/* Writes `before`, and then the time in a unit that fits it. */
+void tally_text_time(FILE *out, const char *before, double seconds);
+
+/* Nothing for an empty histogram. */
+void tally_text_pauses(FILE *out, const char *name, const tally_histogram *pauses);
 
 #endif

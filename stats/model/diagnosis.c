@@ -1,8 +1,7 @@
-/* A finding must be worth acting on, so each has a floor below which the fault costs too little to
- * mention. The sentences hold only whole numbers, which no locale changes. */
+/* A finding must be worth acting on, so each has a threshold below which the fault costs too little
+ * to mention. The sentences hold only whole numbers, which no locale changes. */
 #include "model/diagnosis.h"
 
-#include "model/kinds.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,6 +54,12 @@ static void in_the_last_seconds(tally_finding *finding, const tally_recent *rece
 
 /* ---- A weak hash ---- */
 
+/* Whether the program hashes the keys, so that the hash may be weak. */
+static bool kind_is_hashed_by_program(tally_kind kind)
+{
+    return kind == TALLY_OBJ || kind == TALLY_MAP_KIND;
+}
+
 static bool hashes_repeat(const tally_snapshot *table)
 {
     return table->most_alike >= MANY_ALIKE ||
@@ -106,8 +111,8 @@ static void check_hash(tally_snapshot *table)
     if (table->stuck_bits != 0)
         EVIDENCE(finding, " %d of the hash's 64 bits never change.",
                  __builtin_popcountll(table->stuck_bits));
-    /* A map with ready-made functions stores no hashes, so even a huge chain gave none to examine.
-     */
+    /* A map with ready-made key functions stores no hashes, so a huge chain gives none to examine.
+     * The fault is then not in a hash of the program's. */
     if (kind_is_hashed_by_program(table->kind) && !(huge && table->hashes_examined == 0))
         REMEDY(finding, "Hash every part of the key that is compared, for instance with "
                         "tally_hash_bytes().");
@@ -117,8 +122,8 @@ static void check_hash(tally_snapshot *table)
 
 /* ---- The wrong size ---- */
 
-/* Until its removes catch up with its adds, a table is filling if it has only just been made, or is
- * growing at a pace that would do within a day. */
+/* A table is filling if its adds exceed its removes, and either it has only just been made, or at
+ * its average pace it would have `enough` entries within a day. */
 static bool is_filling(const tally_snapshot *table, uint64_t enough)
 {
     enum { YOUNG = 10, DAY = 24 * 60 * 60 }; /* seconds */

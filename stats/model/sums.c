@@ -2,6 +2,7 @@
 
 #include "model/figures.h"
 
+#include <math.h>
 #include <string.h>
 
 void tally_outcomes_add(tally_outcomes *sum, const tally_outcomes *outcomes, uint64_t times)
@@ -10,6 +11,46 @@ void tally_outcomes_add(tally_outcomes *sum, const tally_outcomes *outcomes, uin
         for (tally_outcome outcome = 0; outcome < TALLY_OUTCOMES; outcome++)
             sum->counts[operation][outcome] += outcomes->counts[operation][outcome] * times;
     }
+}
+
+void tally_outcomes_merge(tally_outcomes *outcomes, const tally_outcomes *other)
+{
+    tally_outcomes_add(outcomes, other, 1);
+}
+
+uint64_t tally_outcomes_calls(const tally_outcomes *outcomes, tally_operation operation)
+{
+    uint64_t calls = 0;
+    for (unsigned outcome = 0; outcome < TALLY_OUTCOMES; outcome++)
+        calls += outcomes->counts[operation][outcome];
+    return calls;
+}
+
+double tally_outcomes_percent(const tally_outcomes *outcomes, tally_operation operation,
+                              tally_outcome outcome)
+{
+    const uint64_t calls = tally_outcomes_calls(outcomes, operation);
+    return calls > 0 ? 100 * (double)outcomes->counts[operation][outcome] / (double)calls : 0;
+}
+
+/* ---- Summing the workers of a resize ---- */
+
+void tally_resize_add_worker(tally_resize *resize, const tally_worker *worker)
+{
+    if (resize->worker_count < TALLY_LISTED_WORKERS)
+        resize->workers[resize->worker_count] = *worker;
+    resize->worker_count++;
+    resize->chunks += worker->chunks;
+    resize->entries += worker->entries;
+
+    /* Workers run side by side, so a phase lasts as long as its slowest. Phases overlap too. */
+    double named = 0;
+    for (unsigned phase = 0; phase < TALLY_PHASES; phase++) {
+        if (worker->phases[phase] > 0)
+            tally_number_seq_add(&resize->phases[phase], worker->phases[phase]);
+        named += tally_number_seq_max(&resize->phases[phase]);
+    }
+    resize->other = fmax(resize->total - named, 0);
 }
 
 /* ---- Summing freed tables ---- */

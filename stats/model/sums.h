@@ -1,10 +1,13 @@
-/* Several snapshots as one, by the rules in figures.h. Each sum begins as all zeros. */
+/* Adding up snapshots and their parts, by the rules in figures.h. Each sum begins as all zeros. */
 #ifndef TALLY_STATS_MODEL_SUMS_H
 #define TALLY_STATS_MODEL_SUMS_H
 
 #include <tally/snapshot.h>
 
 void tally_outcomes_add(tally_outcomes *sum, const tally_outcomes *outcomes, uint64_t times);
+
+/* The resize's `total` must be set already. */
+void tally_resize_add_worker(tally_resize *resize, const tally_worker *worker);
 
 /* `times` is at least 1. */
 void tally_snapshot_add_counters(tally_snapshot *sum, const tally_snapshot *ended, uint64_t times);

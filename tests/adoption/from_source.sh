@@ -50,17 +50,15 @@ tarball() {
     tar -C unpacked --strip-components=1 -xf tally/build/meson-dist/tally-*.tar.xz
     rm -rf tally
     meson setup build unpacked --prefix=/opt/tally --libdir=lib -Dwerror=true -Dtests=disabled \
-        -Dinline_rcu=false -Djson=disabled -Dpprof=disabled -Dtop=disabled
+        -Djson=disabled -Dpprof=disabled -Dtop=disabled
     ninja -C build
     stage build
     check_pkg_config
     check_symbols
-    nm -D --undefined-only "$libdir/libtally.so" >imports
-    grep -qw urcu_bp_read_lock imports || fail "inline_rcu=false does not call liburcu's read lock"
     # Each inline function of the read side uses one of these. One module reads them for other ends.
     if nm -A --undefined-only "$libdir/libtally.a" | grep -wE 'urcu_bp_(gp|has_sys_membarrier|register)' |
         grep -vE 'rcu_liburcu\.c\.o: +U urcu_bp_(gp|has_sys_membarrier)$'; then
-        fail "inline_rcu=false still holds liburcu's read side"
+        fail "the library holds code of liburcu's read side"
     fi
 }
 

@@ -103,9 +103,7 @@ foreach tool : ['cc', 'c++', 'cmake', 'git', 'meson', 'ninja', 'nm', 'pkg-config
 endforeach
 if native
   test('maps_page', bash, args: [files('docs.sh'), 'maps', libtally.get_shared_lib()], suite: 'once', timeout: 120)
-  if get_option('inline_rcu')
-    test('inlining', bash, args: [files('inlining.sh'), libtally.get_shared_lib()], suite: 'once', timeout: 120)
-  endif
+  test('inlining', bash, args: [files('inlining.sh'), libtally.get_shared_lib()], suite: 'once', timeout: 120)
   test(
     'install',
     bash,

@@ -34,7 +34,7 @@ static bool gate_admits(const tally_table *table)
 START_TEST(the_gate_is_closed_to_another_layout)
 {
     tally_table *table = busy(INTEGERS, (tally_options){0}, 1).table;
-    ck_assert(gate_admits(table) == (SECTIONS_ARE_INLINE && thread_is_fast()));
+    ck_assert(gate_admits(table) == thread_is_fast());
     seat_for(counters_directory(&table->counters), tally_self.number * ID_STEP)->owner +=
         (TALLY_LAYOUT + 1U) << TALLY_SEAT_LAYOUT_SHIFT;
     ck_assert(!gate_admits(table));

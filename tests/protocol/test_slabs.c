@@ -9,7 +9,7 @@
 enum { CELLS = 20000, CELL_BYTES = 200 };
 
 static void *cells[CELLS];
-static _Atomic(struct heap *) heap_of[2];
+static _Atomic(struct arena *) arena_of[2];
 static pthread_barrier_t meeting;
 
 static uint64_t taken(void)
@@ -17,18 +17,18 @@ static uint64_t taken(void)
     return atomic_load(&tally_slab_totals.taken);
 }
 
-/* Both threads take cells at once, until that has driven them to different heaps. */
+/* Both threads take cells at once, until that has driven them to different arenas. */
 static void part_ways(unsigned thread)
 {
     for (bool parted = false; !parted;) {
         for (unsigned i = 0; i < CELLS; i++) {
             void *cell = tally_cell_new(SMALLEST_CELL);
             require(cell);
-            heap_of[thread] = slab_of(cell)->heap;
+            arena_of[thread] = slab_of(cell)->arena;
             tally_cell_free(cell, SMALLEST_CELL);
         }
         pthread_barrier_wait(&meeting);
-        parted = heap_of[0] != heap_of[1];
+        parted = arena_of[0] != arena_of[1];
         pthread_barrier_wait(&meeting);
     }
 }

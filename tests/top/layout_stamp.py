@@ -48,7 +48,7 @@ class Stamp(Case):
             ("lib/table/table.h", "uint64_t seed;", "uint64_t\n  seed; /* it's } salty; */"),
             ("lib/table/table.h", "return table->policy->budget;", "struct { int a; } b; return 0;"),
             ("lib/table/table.h", "#endif", "void tally_more(void);\n#endif"),
-            ("lib/inspect/statistics.c", "BATCH_CHAINS = ", "BATCH_CHAINS = 2 * "),
+            ("lib/inspect/statistics.c", "RUN_CHAINS = ", "RUN_CHAINS = 2 * "),
         ], changes=False)
 
 

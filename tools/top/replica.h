@@ -8,7 +8,7 @@
 #define TALLY_TOP_REPLICA_H
 
 #include "inspect/beacon.h"
-#include "inspect/observer.h"
+#include "inspect/statistics.h"
 
 /* Its buckets stay where they are. Its history is its recent resizes and the spread of its pauses.
  */

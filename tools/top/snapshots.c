@@ -8,7 +8,6 @@
 #include "inspect/process_snapshot.h"
 #include "inspect/snapshot.h"
 #include "model/diagnosis.h"
-#include "rcu/stalls.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 
 #include "listing.h"
 
-#include "inspect/observer.h"
+#include "inspect/statistics.h"
 
 #include <tally/tracking.h>
 

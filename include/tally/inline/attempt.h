@@ -108,7 +108,7 @@ TALLY_INLINE bool tally_gate(const tally_table *table, const struct tally_task *
     const bool reads = task->verb == TALLY_DO_GET;
     uint32_t ignored = 0;
     if (reads)
-        ignored |= TALLY_SEAT_WEIGHING;
+        ignored |= TALLY_SEAT_SIZED;
     if (reads || task->verb == TALLY_DO_ADD || task->caller_releases)
         ignored |= TALLY_SEAT_OWNING;
     if (reads || tally_verb_overwrites(task->verb))

@@ -137,9 +137,9 @@ struct TALLY_VIEW tally_stripe {
  * counters. Its `owner` packs the thread's id, the table's kind, TALLY_LAYOUT and these three
  * flags, so that one comparison checks them all. */
 enum {
-    TALLY_SEAT_OWNING = 1,   /* a value that leaves the table must be released */
-    TALLY_SEAT_WEIGHING = 2, /* it has a `size` function */
-    TALLY_SEAT_LIMITED = 4,  /* it has a limit, so only the general path adds and removes */
+    TALLY_SEAT_OWNING = 1,  /* a value that leaves the table must be released */
+    TALLY_SEAT_SIZED = 2,   /* it has a `size` function */
+    TALLY_SEAT_LIMITED = 4, /* it has a limit, so only the general path adds and removes */
     TALLY_SEAT_KIND_SHIFT = 20,
     TALLY_SEAT_LAYOUT_SHIFT = 24
 };
