@@ -175,7 +175,7 @@ START_TEST(size_tightens_the_floor)
 END_TEST
 
 /* What other threads have retired inside their open sections is not yet counted as retired here. */
-START_TEST(writes_in_a_section_are_settled_at_its_end)
+START_TEST(writes_in_a_section_are_throttled_at_its_end)
 {
     enum { RUN = 20 };
     plan = (struct plan){(unsigned)_i, {.max_entries = KEYS}, KEYS, 1000, RUN};
@@ -224,7 +224,7 @@ END_TEST
 
 enum { TABLES = 4 };
 
-/* The last table is hardly past its bound, so settling with that one does little for the others. */
+/* The last table is hardly past its bound, so waiting for that one does little for the others. */
 static void write_to_many_tables_in_one_section(void)
 {
     struct subject subjects[TABLES];
@@ -246,7 +246,7 @@ static void write_to_many_tables_in_one_section(void)
     }
 }
 
-START_TEST(a_section_settles_with_every_table_that_it_wrote)
+START_TEST(a_section_is_throttled_for_every_table_that_it_wrote)
 {
     plan = (struct plan){INTEGERS, {.max_entries = KEYS}, 1, 30 * LEAST_UNDER_MAX_ENTRIES, 0};
     require_bound(write_to_many_tables_in_one_section, TABLES * LEAST_UNDER_MAX_ENTRIES);
@@ -379,7 +379,7 @@ static void release_alone(void *object, void *context)
     inside--;
 }
 
-/* The barrier and the helper each take whatever is ripe. */
+/* The barrier and the helper each take whatever is ready. */
 START_TEST(a_tables_releases_never_overlap_even_as_it_is_freed)
 {
     enum { ROUNDS = 10, ENTRIES = FLOOR_ITEMS / 2 };
@@ -414,7 +414,7 @@ static void retire_from_releases(void)
     free_subject();
 }
 
-/* Each helper settles after a batch, and the first table's batches have at most 96 items. */
+/* Each helper is throttled after a bundle, and the first table's bundles have at most 96 items. */
 START_TEST(what_releases_retire_is_bounded_too)
 {
     enum { MOST_HELPERS = 16 };
@@ -431,7 +431,7 @@ static void block(void *object, void *context)
 {
     (void)object, (void)context;
     blocked = true;
-    await(may_go);
+    hold_until(may_go);
 }
 
 static void race_writers_and_unblock(void)
@@ -473,136 +473,6 @@ START_TEST(writers_go_on_past_a_stall_and_keep_to_the_bound_after_it)
     tally_barrier();
     plan = (struct plan){INTEGERS, {.max_entries = KEYS}, KEYS, 1500, 0};
     require_bound(race_writers, LEAST_UNDER_MAX_ENTRIES);
-}
-END_TEST
-
-static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void release_under_lock(void *object, void *context)
-{
-    (void)object, (void)context;
-    pthread_mutex_lock(&programs_lock);
-    released++;
-    pthread_mutex_unlock(&programs_lock);
-}
-
-/* Each run of writes passes the mark with the lock held, and each would wait for a stall. */
-START_TEST(a_writer_that_holds_its_releases_lock_soon_stops_waiting)
-{
-    enum { RUNS = 40, RUN = 1000 };
-    tally_on_pause(0.05, note_stall, NULL); /* a stall is waited out in several pauses */
-    subject =
-        subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_under_lock});
-    fill(subject, 0, 1);
-    for (int64_t run = 1; run <= RUNS; run++) {
-        pthread_mutex_lock(&programs_lock);
-        for (unsigned i = 0; i < RUN; i++)
-            replace(0);
-        pthread_mutex_unlock(&programs_lock);
-        await(released == run * RUN);
-    }
-    ck_assert_uint_lt(stalls, RUNS / 2);
-    tally_free(subject.table);
-}
-END_TEST
-
-static void *read_under_lock(void *entered)
-{
-    tally_read_lock();
-    *(_Atomic bool *)entered = true;
-    pthread_mutex_lock(&programs_lock);
-    pthread_mutex_unlock(&programs_lock);
-    tally_read_unlock();
-    return NULL;
-}
-
-static _Atomic unsigned pauses;
-
-static void count_pause(const tally_pause *pause, void *context)
-{
-    (void)context;
-    pauses += pause->kind == TALLY_PAUSE_THROTTLE;
-}
-
-/* The lock stays held here, so that every wait is in vain. The writer gets many chances to drop it
- * before it takes the reader or the release for stalled, and all of them are within the bound. */
-START_TEST(a_writer_waits_in_short_pieces_before_it_sees_a_stall)
-{
-    tally_on_pause(0, count_pause, NULL);
-    unsigned most_pauses = 0;
-    /* Again if this thread was held up for so long that the stall came first. */
-    for (unsigned round = 0; round < 3 && most_pauses < 3; round++) {
-        subject =
-            subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_under_lock});
-        fill(subject, 0, 1);
-        _Atomic bool entered = false;
-        pthread_mutex_lock(&programs_lock);
-        const pthread_t reader = _i ? start_thread(read_under_lock, &entered) : 0;
-        await(!_i || entered);
-        pauses = 0;
-        for (unsigned i = 0; i < LEAST_UNDER_MAX_ENTRIES; i++)
-            replace(0);
-        most_pauses = pauses;
-        pthread_mutex_unlock(&programs_lock);
-        if (_i)
-            pthread_join(reader, NULL);
-        tally_free(subject.table);
-        tally_barrier();
-    }
-    ck_assert_uint_ge(most_pauses, 3);
-}
-END_TEST
-
-static void release_after_a_nap(void *object, void *context)
-{
-    (void)object, (void)context;
-    if (!may_go)
-        nap();
-    released++;
-}
-
-START_TEST(no_write_pays_for_what_piled_up_during_a_stall)
-{
-    enum { PILE = 20 * LEAST_UNDER_MAX_ENTRIES };
-    subject =
-        subject_new(INTEGERS, (tally_options){.max_entries = 1, .release = release_after_a_nap});
-    fill(subject, 0, 1);
-    struct stalled_reader reader;
-    stall_reader(&reader);
-    replace(0);
-    await(grace_period_is_old());
-    for (unsigned i = 1; i < PILE; i++)
-        replace(0);
-    resume_reader(&reader);
-    await(released > 0);
-    int64_t most = 0;
-    for (unsigned i = 0; i < LEAST_UNDER_MAX_ENTRIES / 2; i++) {
-        const int64_t before = released;
-        replace(0);
-        most = released - before > most ? released - before : most;
-    }
-    ck_assert_int_lt(most, PILE / 4);
-    may_go = true;
-    tally_free(subject.table);
-    tally_barrier();
-}
-END_TEST
-
-/* Every write leaves a long key behind, and none of those can be freed. */
-START_TEST(max_entries_does_not_make_a_writer_wait_for_long_keys)
-{
-    tally_on_pause(0, count_pause, NULL);
-    tally_table *table = tally_str_new(&(tally_options){.max_entries = 1});
-    struct stalled_reader reader;
-    stall_reader(&reader);
-    const char key[40] = {0};
-    for (unsigned i = 0; i < 4 * LEAST_UNDER_MAX_ENTRIES; i++) {
-        require(tally_str_put(table, key, sizeof key, 0, NULL) == TALLY_OK);
-        require(tally_str_remove(table, key, sizeof key, NULL));
-    }
-    ck_assert_uint_eq(pauses, 0);
-    resume_reader(&reader);
-    tally_free(table);
 }
 END_TEST
 
@@ -658,9 +528,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, under_max_bytes_half_the_limit_waits, 0, KEY_KINDS);
     tcase_add_test(tests, of_huge_values_one_waits_for_each_writer);
     tcase_add_loop_test(tests, size_tightens_the_floor, 0, KEY_KINDS);
-    tcase_add_loop_test(tests, writes_in_a_section_are_settled_at_its_end, 0, KEY_KINDS);
+    tcase_add_loop_test(tests, writes_in_a_section_are_throttled_at_its_end, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_batch_keeps_to_the_bound_as_it_goes, 0, 2 * OBJECTS);
-    tcase_add_test(tests, a_section_settles_with_every_table_that_it_wrote);
+    tcase_add_test(tests, a_section_is_throttled_for_every_table_that_it_wrote);
     tcase_add_loop_test(tests, any_table_keeps_to_the_floor, 0, KEY_KINDS);
     tcase_add_test(tests, a_large_table_keeps_to_half_of_what_it_holds);
     tcase_add_loop_test(tests, emptying_a_table_keeps_to_the_floor, 0, 2 * WAYS);
@@ -670,9 +540,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, what_releases_retire_is_bounded_too);
     tcase_add_test(tests, a_blocked_release_holds_up_no_other_table);
     tcase_add_loop_test(tests, writers_go_on_past_a_stall_and_keep_to_the_bound_after_it, 0, 2);
-    tcase_add_test(tests, a_writer_that_holds_its_releases_lock_soon_stops_waiting);
-    tcase_add_loop_test(tests, a_writer_waits_in_short_pieces_before_it_sees_a_stall, 0, 2);
-    tcase_add_test(tests, no_write_pays_for_what_piled_up_during_a_stall);
-    tcase_add_test(tests, max_entries_does_not_make_a_writer_wait_for_long_keys);
     tcase_add_test(tests, a_barrier_waits_for_descendants_and_for_nothing_retired_later);
 }

@@ -108,7 +108,7 @@ static void *stall(void *argument)
     struct stalled_reader *reader = argument;
     tally_read_lock();
     reader->reading = true;
-    await(!reader->reading);
+    hold_until(!reader->reading);
     tally_read_unlock();
     return NULL;
 }
@@ -142,11 +142,21 @@ void stall_updater(struct stalled_reader *reader, tally_table *table)
     await(reader->reading);
 }
 
-bool grace_period_is_old(void)
+static double grace_period_age(void)
 {
     static _Thread_local tally_process_snapshot process;
     tally_process_snapshot_get(&process);
-    return process.grace_period_age > 0.4;
+    return process.grace_period_age;
+}
+
+bool grace_period_is_running(void)
+{
+    return grace_period_age() > 0;
+}
+
+bool grace_period_is_old(void)
+{
+    return grace_period_age() > 0.4;
 }
 
 void resume_reader(struct stalled_reader *reader)

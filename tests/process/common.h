@@ -57,6 +57,8 @@ void stall_updater(struct stalled_reader *reader, tally_table *table);
 
 void resume_reader(struct stalled_reader *reader);
 
+bool grace_period_is_running(void);
+
 /* Whether one has lasted well past the point at which a reader counts as stalled. */
 bool grace_period_is_old(void);
 

@@ -39,7 +39,7 @@ static void retire_behind_a_stalled_reader(void)
 {
     stall_reader(&reader);
     retire_some();
-    usleep(30000);
+    await(grace_period_is_running());
     require(releases == 0);
 }
 
@@ -53,7 +53,7 @@ END_TEST
 static void let_the_reader_go(void)
 {
     resume_reader(&reader);
-    usleep(100000);
+    await(process_status("Threads") == 1);
     require(releases == 0);
     tally_barrier();
     require(releases == 1);
@@ -64,7 +64,7 @@ static void outlast_the_exit_handler(void)
     require(atexit(let_the_reader_go) == 0);
     stall_reader(&reader);
     require(tally_defer(count_call, &releases) == TALLY_OK);
-    usleep(30000);
+    await(grace_period_is_running());
 }
 
 START_TEST(a_grace_period_that_ends_during_exit_releases_nothing)
@@ -77,7 +77,7 @@ static void stay_in_a_read_section(void)
 {
     tally_read_lock();
     retire_some();
-    usleep(30000);
+    await(grace_period_is_running());
 }
 
 START_TEST(exit_inside_a_read_section)

@@ -18,7 +18,7 @@ static void park(void *unused)
 {
     (void)unused;
     parked = true;
-    await(!parked);
+    hold_until(!parked);
 }
 
 /* ---- Children that carry on ---- */
@@ -50,7 +50,7 @@ START_TEST(a_child_forked_during_a_background_resize_works)
             require(!statistics_of(subject).stale && statistics_of(subject).buckets > buckets);
             exit(EXIT_SUCCESS);
         }
-        usleep(7000);
+        usleep(7000); /* only spreads the forks out: any moment must do */
     } while (count < MOST_CHILDREN && statistics_of(subject).stale);
     while (count > 0)
         require_success(children[--count]);
@@ -184,10 +184,10 @@ static int fork_at(enum place place, void (*then)(void))
     subject = counting_subject(INTEGERS, &releases);
     fill(subject, 0, KEYS);
     if (place == IN_READ_SECTION) {
-        /* Time for the helper to begin a grace period, which then waits for this thread. */
+        /* The helper begins a grace period, which then waits for this thread. */
         tally_read_lock();
         drain(subject, KEYS - 1, KEYS);
-        usleep(30000);
+        await(grace_period_is_running());
         forked = spawn();
         tally_read_unlock();
     } else if (place == IN_UPDATE_FUNCTION) {

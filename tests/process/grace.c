@@ -40,7 +40,7 @@ static tally_action wait_to_be_allowed(bool found, uint64_t *value, void *contex
 {
     (void)found, (void)value, (void)context;
     const unsigned own = ++updates_begun;
-    await(updates_allowed >= own);
+    hold_until(updates_allowed >= own);
     return TALLY_KEEP;
 }
 

@@ -123,7 +123,7 @@ static void *read_until_told(void *unused)
 {
     (reads_through_tally ? read_lock : urcu_lock)();
     reading = true;
-    await(!reading);
+    hold_until(!reading);
     require(urcu_is_reading());
     (reads_through_tally ? read_unlock : urcu_unlock)();
     return unused;

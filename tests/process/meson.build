@@ -78,7 +78,7 @@ test(
   timeout: 900,
 )
 
-foreach name : ['backlog', 'grace']
+foreach name : ['backlog', 'grace', 'throttling']
   test(
     name,
     executable(name, name + '.c', link_with: shared_tally, dependencies: process_common),

@@ -25,7 +25,7 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
         usleep(DAWDLE);
     if (sticks) {
         stuck = true;
-        await(stopping);
+        hold_until(stopping);
     }
 
     return unlock(mutex);
@@ -141,7 +141,7 @@ static void *starve(void *unused)
     stick_in_liburcu(unused);
     sticks = false;
     stuck = false;
-    await(has_forked);
+    hold_until(has_forked);
     return unused;
 }
 
@@ -159,7 +159,7 @@ static void *call_during_the_fork(void *unused)
 static void end_the_starving(void)
 {
     stopping = true;
-    await(!stuck);
+    hold_until(!stuck);
 }
 
 static void fork_beside_a_starved_thread(void (*after_three_seconds)(void))

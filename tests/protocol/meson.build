@@ -64,6 +64,7 @@ if not sanitized
     'store_order',
     executable('test_store_order', 'test_store_order.c', dependencies: [support, tally_dep]),
     suite: 'protocol',
+    is_parallel: false, # its two threads need a processor each
     timeout: 600,
   )
 endif

@@ -8,8 +8,14 @@
 #include "suite.h"
 #include "workers.h"
 
-/* The threads meet only while both have a processor, so the rounds go on until they have. */
-enum { WRITES = 20000, ENOUGH_MEETINGS = 10000, MOST_ROUNDS = 10 };
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The threads meet only while both have a processor, so the rounds go on until they have
+ * met often enough. If they never do, the test has shown nothing, and fails. */
+enum { WRITES = 20000, ENOUGH_MEETINGS = 10000, MOST_ROUNDS = 2000 };
 enum { OLD = 1, NEW = 2 };
 
 enum write { ADDING, ADDING_IN_A_BATCH, REPLACING, REPLACING_IN_A_BATCH, REMOVING, WRITE_KINDS };
@@ -17,6 +23,7 @@ enum write { ADDING, ADDING_IN_A_BATCH, REPLACING, REPLACING_IN_A_BATCH, REMOVIN
 struct round {
     struct subject subject;
     enum write write;
+    _Atomic unsigned running;
     uint32_t first_missed[2][WRITES];
 };
 
@@ -48,6 +55,9 @@ static bool sees_write(const struct round *round, uint64_t key)
 static void write_and_look(unsigned thread, void *context)
 {
     struct round *round = context;
+    /* A spin rather than a barrier, so that both are on a processor as they begin. */
+    for (round->running++; round->running < 2;) {
+    }
     uint32_t seen = 0;
     for (uint32_t nth = 0; nth < WRITES; nth++) {
         make_write(round, key_of(thread, nth));
@@ -62,6 +72,7 @@ static unsigned run_round(enum subject_kind kind, enum write write)
 {
     static struct round round;
     round.write = write;
+    round.running = 0;
     round.subject = subject_new(kind, (tally_options){.capacity = 2 * WRITES});
     require(round.subject.table);
     for (uint64_t key = 0; write >= REPLACING && key < 2 * WRITES; key++)
@@ -83,6 +94,7 @@ static void run_rounds(enum subject_kind kind, enum write write)
     unsigned meetings = 0;
     for (unsigned rounds = 0; rounds < MOST_ROUNDS && meetings < ENOUGH_MEETINGS; rounds++)
         meetings += run_round(kind, write);
+    ck_assert_uint_ge(meetings, ENOUGH_MEETINGS);
 }
 
 START_TEST(two_writers_never_both_miss_each_other)
@@ -99,6 +111,12 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    enum { SKIPPED = 77 };
+    cpu_set_t processors;
+    if (sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) < 2) {
+        puts("This test needs two processors.");
+        exit(SKIPPED);
+    }
     tcase_add_loop_test(tests, two_writers_never_both_miss_each_other, 0, WRITE_KINDS);
     tcase_add_loop_test(tests, nor_do_they_in_the_batches_of_a_set_or_a_map, 0, 2);
 }

@@ -79,7 +79,7 @@ static tally_action hold(bool found, uint64_t *value, void *context)
     (void)found, (void)value;
     struct blockade *blockade = context;
     atomic_store(&blockade->holding, true);
-    await(atomic_load(&blockade->lifted));
+    hold_until(atomic_load(&blockade->lifted));
     return TALLY_KEEP;
 }
 

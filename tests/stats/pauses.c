@@ -47,6 +47,7 @@ static void check_histogram(const tally_histogram *histogram)
 
 START_TEST(resizes_and_grace_periods_are_heard)
 {
+    forgo_sampling();
     static struct listener listener;
     /* The unnamed table must stay untracked, which a long wait for the helper would end. */
     tally_set_helper_thread(_i);

@@ -56,6 +56,7 @@ END_TEST
 
 START_TEST(an_untracked_table_has_rates_for_its_whole_life)
 {
+    forgo_sampling();
     const struct subject subject = filled(INTEGERS, (tally_options){0}, 100);
     skip_seconds(60);
     const tally_snapshot *snapshot = snapshot_of(subject.table, 0);

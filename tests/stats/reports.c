@@ -77,6 +77,7 @@ END_TEST
 
 START_TEST(the_most_notable_freed_table_speaks_for_its_name)
 {
+    forgo_sampling();
     const size_t capacities[] = {0, 100000, 100};
     for (size_t i = 0; i < 3; i++)
         tally_free(

@@ -87,7 +87,7 @@ static void block(void *context)
     if (atomic_fetch_sub(&blockage->calls_before, 1) != 0)
         return;
     atomic_store(&blockage->thread_id, syscall(SYS_gettid));
-    await(atomic_load(&blockage->lifted));
+    hold_until(atomic_load(&blockage->lifted));
 }
 
 static void block_in_release(void *value, void *blockage)

@@ -33,6 +33,7 @@ static void assert_alone_in_reports(const tally_table *table, tally_reason reaso
 /* Waiting for a helper that was preempted in a resize would get the table tracked as troubled. */
 START_TEST(a_table_that_grows_large_is_tracked_from_then_on)
 {
+    forgo_sampling();
     tally_set_helper_thread(false);
     const struct subject subject = filled((enum subject_kind)_i, (tally_options){0}, 5000);
     const tally_snapshot before = *snapshot_of(subject.table, 0);
@@ -55,6 +56,7 @@ END_TEST
 
 START_TEST(a_table_with_a_large_reservation_is_tracked)
 {
+    forgo_sampling();
     tally_table *table = tally_u64_new(&(tally_options){.capacity = _i == 0 ? 100000 : 0});
     if (_i == 2)
         tally_u64_put(table, 1, 1, NULL);
@@ -75,6 +77,7 @@ static size_t size_is_value(const void *value, void *context)
 
 START_TEST(a_few_heavy_values_make_a_table_large)
 {
+    forgo_sampling();
     const struct subject subject = filled(INTEGERS, (tally_options){.size = size_is_value}, 600);
     ck_assert(!snapshot_of(subject.table, 0)->tracked);
     subject_put(subject, _i ? 0 : 600, 2 << 20, NULL);
@@ -86,6 +89,7 @@ END_TEST
 /* The array has room for them all, so no resize prompts a look. */
 START_TEST(long_keys_make_a_table_large)
 {
+    forgo_sampling();
     tally_table *table = tally_str_new(&(tally_options){.capacity = 10000});
     for (uint64_t key[50] = {0}; key[0] < 5000; key[0]++)
         require(tally_str_add(table, key, sizeof key, 0, NULL) == TALLY_OK);
@@ -114,6 +118,7 @@ END_TEST
 
 START_TEST(a_sample_has_the_bytes_of_the_tables_that_it_stands_for)
 {
+    forgo_sampling();
     const struct subject plain = filled(INTEGERS, (tally_options){0}, 100);
     tally_set_sample_rate(1);
     const struct subject sample = filled(INTEGERS, (tally_options){0}, 100);
@@ -166,6 +171,7 @@ static tally_table *refusing_table(void)
 
 START_TEST(a_small_table_with_a_very_long_chain_is_tracked)
 {
+    forgo_sampling();
     const struct subject subject = filled(OBJECTS_CONSTANT_HASH, (tally_options){0}, 20);
     ck_assert_int_eq(snapshot_of(subject.table, 0)->reason, TALLY_UNTRACKED);
     fill(subject, 20, 40);
@@ -177,6 +183,7 @@ END_TEST
 
 START_TEST(only_so_many_troubled_tables_are_tracked_at_once)
 {
+    forgo_sampling();
     enum { MOST = 1024 };
     tally_table *tables[MOST + 1];
     for (int i = 0; i <= MOST; i++)

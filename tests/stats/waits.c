@@ -189,6 +189,7 @@ static void release_one_in_eight_slowly(void *object, void *calls)
 
 START_TEST(a_small_table_is_tracked_for_being_throttled)
 {
+    forgo_sampling();
     unsigned calls = 0;
     const tally_options options = {
         .max_entries = 1, .release = release_one_in_eight_slowly, .context = &calls};

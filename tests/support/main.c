@@ -36,6 +36,11 @@ unsigned test_seconds(void)
     return (unsigned)setting("TALLY_TEST_SECONDS", 0);
 }
 
+void forgo_sampling(void)
+{
+    setenv("TALLY_SAMPLE_RATE", "0", 1);
+}
+
 #ifndef __GLIBC__
 /* musl has the kernel release a lock of its own as each thread ends. Version 1.2.3 forgets to ask
  * again after fork(), so a child whose first thread calls pthread_exit() hangs, tally or no tally.
@@ -56,10 +61,6 @@ __attribute__((constructor)) static void repair_fork(void)
 
 int main(void)
 {
-    /* A sampled table is larger and allocates more, and which tables are sampled is chance. The
-     * tests that want samples call tally_set_sample_rate(), which overrides this. */
-    setenv("TALLY_SAMPLE_RATE", "0", 1);
-
     const uint64_t seed = test_seed();
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, HANG_SECONDS + test_seconds());

@@ -20,6 +20,11 @@ uint64_t test_seed(void);
 /* TALLY_TEST_SECONDS: how long a soak test should go on for. 0 means its short, fixed version. */
 unsigned test_seconds(void);
 
+/* Tests run with the default sampling, so any unnamed table may by chance be tracked. One that
+ * counts allocations, or needs its tables untracked, calls this before it makes the first. Running
+ * the suite with TALLY_SAMPLE_RATE=1 shows any that has forgotten. */
+void forgo_sampling(void);
+
 /* SplitMix64. Any value of *state will do. */
 static inline uint64_t random_next(uint64_t *state)
 {

@@ -2,6 +2,7 @@
 #ifndef TALLY_TESTS_WORKERS_H
 #define TALLY_TESTS_WORKERS_H
 
+#include <check.h>
 #include <pthread.h>
 #include <sys/types.h>
 
@@ -12,9 +13,22 @@ typedef void thread_fn(unsigned index, void *context);
 /* Runs `function` on `count` threads that start together, and waits for them all. */
 void run_threads(unsigned count, thread_fn *function, void *context);
 
-/* Polls until `condition` holds. The only deadline is Check's, so no test depends on speed. */
-#define await(condition) \
-    while (!(condition)) \
+/* Polls until `condition` holds. If it never does, the test fails after some 20 seconds, and the
+ * message names the condition. */
+#define await(condition)                                            \
+    do {                                                            \
+        for (unsigned naps = 0; !(condition); nap()) {              \
+            if (++naps == MOST_NAPS)                                \
+                ck_abort_msg("waited in vain for: %s", #condition); \
+        }                                                           \
+    } while (0)
+
+/* Counting naps rather than seconds makes the deadline later on a machine that is slow or busy. */
+enum { MOST_NAPS = 32000 };
+
+/* For a thread that stays where it is until the test lets it go, however long that is. */
+#define hold_until(condition) \
+    while (!(condition))      \
     nap()
 
 void nap(void);

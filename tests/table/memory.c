@@ -6,6 +6,7 @@ enum { TABLES = 2000 };
 /* The figure is for default options, and an object table always has its functions to keep. */
 START_TEST(an_empty_table_takes_at_most_256_bytes)
 {
+    forgo_sampling();
     static struct subject subjects[TABLES];
     finish(filled(_i, (tally_options){0}, 0));
     const size_t before = heap_bytes();

@@ -154,6 +154,16 @@ static void stir(uint64_t number)
     free(key);
 }
 
+static bool has_settled(size_t before)
+{
+    static uint64_t stirs;
+    if (held_bytes() <= before + bound())
+        return true;
+    if (history->aftermath == BUSY)
+        stir(history->keys + stirs++);
+    return false;
+}
+
 static void require_survivors(void)
 {
     char *key = key_room();
@@ -166,6 +176,8 @@ static void require_survivors(void)
 static void begin(const struct history *chosen)
 {
     history = chosen;
+    if (history->tables > 1)
+        forgo_sampling(); /* `bytes` leaves out what tracking takes */
     pretended_page = history->page;
     tally_set_helper_thread(!history->without_helper);
     for (unsigned i = 0; i < history->tables; i++)
@@ -188,10 +200,7 @@ START_TEST(resident_memory_settles_near_the_reported_bytes)
         tally_barrier();
         ck_assert_uint_le(held_bytes(), before + bound());
     }
-    for (uint64_t number = history->keys; held_bytes() > before + bound(); nap()) {
-        if (history->aftermath == BUSY)
-            stir(number++);
-    }
+    await(has_settled(before));
     ck_assert_uint_gt(peak, 2 * bound());
     require_survivors();
     if (history->aftermath == IN_CHILD)
