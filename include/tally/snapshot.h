@@ -116,7 +116,7 @@ typedef struct tally_recent {
     uint64_t entries_moved;
 
     /* Times, summed over writers. */
-    double active;               /* that the writers who waited had, waits included */
+    double active;               /* that those who waited were at work, waits included */
     double lock_wait;            /* for chains */
     double long_lock_wait;       /* the part of that in calls that waited for 250 ms or more */
     double hot_lock_wait;        /* and the part, in other calls, on a few hot chains */

@@ -32,7 +32,7 @@ TALLY_API tally_status tally_each_tracked(unsigned flags, tally_snapshot_visit_f
 TALLY_API void tally_on_end(tally_end_fn *function, void *context);
 
 typedef enum tally_pause_kind {
-    TALLY_PAUSE_RESIZE,      /* a call's share of a resize */
+    TALLY_PAUSE_RESIZE,      /* a call's work on a resize */
     TALLY_PAUSE_LOCK,        /* a writer's wait for a chain, if it outlasts the first spins */
     TALLY_PAUSE_THROTTLE,    /* a wait for a full backlog to be released */
     TALLY_PAUSE_GRACE_PERIOD /* a wait for readers, told by the thread that saw it end */

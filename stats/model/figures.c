@@ -76,7 +76,7 @@ const struct figure tally_table_figures[] = {
     {TABLE(entries_moved), FIGURE_COUNT, FIGURE_COUNTER, "entries_moved_total",
      "Entries moved by resizes."},
     {TABLE(resize_pauses), FIGURE_PAUSES, FIGURE_COUNTER, "resize_pause_seconds",
-     "A call's share of a resize."},
+     "A call's work on a resize."},
     {TABLE(lock_waits), FIGURE_PAUSES, FIGURE_COUNTER, "lock_wait_seconds",
      "Waits for a chain that outlasted the first spins."},
 
