@@ -1,7 +1,8 @@
 /* Every figure that a report shows, as plain structs. docs/statistics.md defines each.
  *
  * tally_snapshot and tally_process_snapshot may gain fields at their ends. The layout of the other
- * structs here is final. Times are in seconds, except that histograms hold nanoseconds. */
+ * structs here changes only with the soname. Times are in seconds, except that histograms hold
+ * nanoseconds. */
 #ifndef TALLY_SNAPSHOT_H
 #define TALLY_SNAPSHOT_H
 

@@ -12,7 +12,7 @@ typedef struct tally_statistics {
     double age;        /* seconds since the table was made, on the monotonic clock */
     double interval;   /* the seconds that the rates cover */
 
-    /* Exact whenever writers pause. */
+    /* Exact whenever no write is in progress. */
     uint64_t entries;             /* adds - removes */
     uint64_t adds;                /* new keys */
     uint64_t removes;             /* keys that left, by any route */

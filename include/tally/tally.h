@@ -35,8 +35,9 @@
  *    table resizes. A key that is removed and added again is not present throughout.
  *    A walk holds no lock while it visits, so the visitor may read and write any table.
  *    It shows what its own thread has stored and skips what that has removed, and holds up freeing
- *    for one visit at most. Among objects that share one whole hash, only the first sentence holds.
- * F. Counts are exact whenever writers pause, and never negative.
+ *    for one visit at most. Among objects that share one whole hash, only the first two
+ *    sentences hold.
+ * F. Counts are exact whenever no write is in progress, and never negative.
  * G. A call that fails changes no entry, though a batch keeps the writes that it says it made. Lack
  *    of memory is a status, wherever there is one to return. remove, clear and free succeed without
  *    memory, by that same last resort.

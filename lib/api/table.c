@@ -112,8 +112,8 @@ static const struct policy *policy_new(const tally_options *options, struct slot
     char *rest = (char *)policy + policy_bytes;
     if (budget_bytes > 0) {
         policy->budget = (void *)rest;
-        *policy->budget = (struct budget){.entries.limit = options->max_entries,
-                                          .bytes.limit = options->max_bytes};
+        *policy->budget = (struct budget){0};
+        budget_set_limits(policy->budget, options->max_entries, options->max_bytes);
     }
     if (secret_bytes > 0) {
         struct secret *secret = (void *)(rest + budget_bytes);
@@ -352,8 +352,7 @@ tally_status tally_limit(tally_table *table, size_t max_entries, size_t max_byte
     struct budget *budget = table_budget(table);
     if (!budget)
         return TALLY_INVALID;
-    atomic_store(&budget->entries.limit, max_entries);
-    atomic_store(&budget->bytes.limit, max_bytes);
+    budget_set_limits(budget, max_entries, max_bytes);
     return TALLY_OK;
 }
 

@@ -228,8 +228,9 @@ tally_status tally_snapshot_fill(const struct observer *observer, const tally_ta
     const struct write_totals stats = tally_write_totals(table);
     out->capacity = out->statistics.buckets * GROW_HALVES / 2;
     out->reserved = (uint64_t)atomic_load(&table->floor) * TARGET_HALVES / 2;
-    out->peak_entries =
-        min_u64(out->statistics.adds, out->max_entries != 0 ? out->max_entries : UINT64_MAX);
+    const struct budget *budget = table_budget(table);
+    out->peak_entries = min_u64(out->statistics.adds,
+                                budget ? relaxed_load(&budget->highest_max_entries) : UINT64_MAX);
     out->collisions = stats.collisions;
     out->recent = (tally_recent){.seconds = out->statistics.age,
                                  .adds = out->statistics.adds,

@@ -38,7 +38,9 @@ static void join(struct waiter *waiter, const struct tally_head *head)
     lock_release(&lock);
 }
 
-/* One that never locked the chain leaves TALLY_AWAITED set, for the next to be first to clear. */
+/* A waiter that leaves without having locked the chain does not clear TALLY_AWAITED. The next
+ * writer to be first in the queue clears it when it locks. By the time of the wake-up `next` may
+ * have left too, which is harmless, since waking does not touch its memory. */
 static void leave(struct waiter *waiter)
 {
     if (!waiter->head)
@@ -105,7 +107,7 @@ static void await_unlock(struct waiter *waiter, struct tally_head *head)
         sleep_on(waiter, &head->state, state);
 }
 
-/* Until the round numbered `end`. Returns whether the chain is still not to be had. */
+/* Until the round numbered `end`. Returns whether the chain is still locked or awaited. */
 static bool back_off(struct waiter *waiter, const struct tally_head *head, unsigned end)
 {
     while (waiter->rounds < end) {
@@ -116,8 +118,8 @@ static bool back_off(struct waiter *waiter, const struct tally_head *head, unsig
     return true;
 }
 
-/* The last rounds yield. A holder that was preempted then runs, whereas waking sleepers would
- * preempt other holders in turn. */
+/* Yields before it sleeps, which lets a preempted holder run. Sleeping at once would be worse: each
+ * writer that is woken may preempt the holder of some other lock. */
 static void spin(struct waiter *waiter, struct call call, const struct tally_head *head)
 {
     const unsigned weight =
@@ -147,7 +149,8 @@ void tally_waiter_wait(struct waiter *waiter, struct call call, struct tally_hea
         join(waiter, head);
     }
     waiter->may_pass = false;
-    /* A writer that has just become the first tries the lock before it keeps others from it. */
+    /* After await_turn() we return to the caller, which tries the lock. Only if that fails does it
+     * come back, and set TALLY_AWAITED. */
     if (atomic_load(&waiter->is_first))
         await_unlock(waiter, head);
     else

@@ -45,16 +45,16 @@ static struct job release_job = {.run = release_in_background};
 static bool open_bundle(struct backlog *backlog, struct amount bound, const struct retired *item,
                         struct amount amount, struct bundle *bundle)
 {
-    const struct limits limits = tally_throttle_limits(backlog, bound, amount);
+    const struct levels levels = tally_throttle_levels(backlog, bound, amount);
     const int saved = errno;
     struct charges charges;
     section_enter();
     const bool opened =
-        tally_lane_open(backlog, item, amount, limits.most_charge, bundle, &charges);
+        tally_lane_open(backlog, item, amount, levels.most_charge, bundle, &charges);
     tally_job_request(&release_job);
     section_leave();
     if (opened)
-        tally_throttle_note(backlog, charges, limits);
+        tally_throttle_note(backlog, charges, levels);
     errno = saved;
     TALLY_SYNC_POINT(AFTER_RETIRE);
     return opened;

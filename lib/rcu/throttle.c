@@ -13,7 +13,8 @@
  * writer starts another helper. */
 #define HELPER_PATIENCE (200 * MICROSECOND)
 
-/* Writers are woken only when no ready bundle is left, so they also wake by themselves. */
+/* A releasing thread wakes writers only when no ready bundle is left. A writer's own wait may be
+ * over before that, so it also wakes this often to look. */
 #define LONGEST_SLEEP MILLISECOND
 
 static pause_buckets throttling_buckets;
@@ -22,9 +23,9 @@ struct pause_histogram tally_throttling = {.buckets = throttling_buckets};
 /* A wait that the thread must make once it has left its read sections. */
 struct pending_wait {
     struct pending_wait *next;
-    struct backlog *backlog; /* with a reference */
-    struct amount due;       /* it ends when backlog->released reaches this */
-    struct amount most;      /* or when this much has been released during the wait */
+    struct backlog *backlog;    /* with a reference */
+    struct amount target;       /* it ends when backlog->released reaches this */
+    struct amount most_awaited; /* or when this much has been released during the wait */
     struct amount margin;
 };
 
@@ -33,10 +34,12 @@ static THREAD_LOCAL struct pending_wait *pending_waits;
 /* ---- Deciding to wait ---- */
 
 /* The threshold is three quarters of the bound, and the margin above it ends at fifteen sixteenths.
- * The last sixteenth is for the item that each writer adds before it waits. All open bundles
- * together are charged an eighth of the threshold at most, which is half of the margin, and less
- * after each timeout. */
-struct limits tally_throttle_limits(struct backlog *backlog, struct amount bound,
+ * The rest is for the one item that each writer adds before it waits. Large items need more room
+ * for that, and may leave no margin.
+ *
+ * All open bundles together are charged at most an eighth of the threshold, so that a writer can
+ * time out more than once within the margin. Each timeout makes the bundles smaller still. */
+struct levels tally_throttle_levels(struct backlog *backlog, struct amount bound,
                                     struct amount amount)
 {
     const uint64_t lane = UINT64_C(1) << own_lane();
@@ -53,19 +56,19 @@ struct limits tally_throttle_limits(struct backlog *backlog, struct amount bound
                                            max_u64(bound.bytes / 16, writers * amount.bytes)});
     const uint64_t parts = (8 * lanes) << (2 * atomic_load(&backlog->timeouts));
     const struct amount most_charge = amount_scaled(threshold, 1, parts);
-    return (struct limits){threshold, amount_less(top, threshold), most_charge, writers};
+    return (struct levels){threshold, amount_less(top, threshold), most_charge, writers};
 }
 
 /* A stall, or another thread's long section, can leave a backlog far past its threshold. No write
  * waits for all of that. Each waits for twice what it added, times the number of writers, since one
  * release counts for all who are waiting. That is enough to make the backlog shrink.
  *
- * If there is no memory to note the wait, the thread does not wait. It can then hardly be
- * allocating much either. */
-void tally_throttle_note(struct backlog *backlog, struct charges charges, struct limits limits)
+ * If there is no memory to note the wait, the thread does not wait. A thread that cannot allocate
+ * is unlikely to make the backlog grow fast. */
+void tally_throttle_note(struct backlog *backlog, struct charges charges, struct levels levels)
 {
     const struct amount waiting = amount_less(charges.total, amount_read(&backlog->released));
-    if (!amount_exceeds(waiting, amount_scaled(limits.threshold, 1, 2)))
+    if (!amount_exceeds(waiting, amount_scaled(levels.threshold, 1, 2)))
         return;
     if (!pending_waits || pending_waits->backlog != backlog) {
         struct pending_wait *pending = malloc(sizeof *pending);
@@ -75,10 +78,10 @@ void tally_throttle_note(struct backlog *backlog, struct charges charges, struct
         *pending = (struct pending_wait){.next = pending_waits, .backlog = backlog};
         pending_waits = pending;
     }
-    pending_waits->due = amount_less(charges.total, limits.threshold);
-    pending_waits->most =
-        amount_sum(pending_waits->most, amount_scaled(charges.own, 2 * limits.writers, 1));
-    pending_waits->margin = limits.margin;
+    pending_waits->target = amount_less(charges.total, levels.threshold);
+    pending_waits->most_awaited =
+        amount_sum(pending_waits->most_awaited, amount_scaled(charges.own, 2 * levels.writers, 1));
+    pending_waits->margin = levels.margin;
     tally_thread.must_throttle = true;
     tally_self.at_exit = tally_throttle_cancel;
 }
@@ -90,16 +93,16 @@ void tally_throttle_note(struct backlog *backlog, struct charges charges, struct
  * writer holds, and then waiting is useless. A writer cannot tell which, so it gives up in three
  * steps:
  *
- * 1. While the backlog is within its margin, the writer times out after LEAST_PATIENCE and returns,
- *    so that it can drop its mutex. Each timeout makes the next one four times as long, and the
- *    next bundle a quarter of the size. Waits for readers stop growing at 64 ms. Waits for releases
- *    must reach STALL, or a release function that got the mutex once after each write would keep
- *    the writer at that pace for ever.
- * 2. After STALL no writer waits, and the backlog grows until there is progress.
- * 3. If that progress comes SOON, the writers' mutex was probably the cause, and will be again. So
- *    for a while the margin is widened by 2^`widening`. Within the wide margin a writer times out
- *    after a millisecond, and then nobody waits for REST. If the stall recurs, the margin is
- *    widened further, and for longer.
+ * 1. While the backlog is within its margin, the writer times out after 0.25 ms and returns, so
+ *    that it can drop its mutex. Each timeout makes the next one four times as long. Timeouts on
+ *    readers stop growing at 64 ms. Those on releases grow until step 2 applies: with a lower cap,
+ *    a writer that takes its mutex straight back would wait out a timeout in every write, for ever.
+ * 2. After 250 ms without progress, which is a stall, no writer waits, and the backlog grows.
+ * 3. If the writers' mutex caused the stall, it will cause another. So a stall also multiplies the
+ *    margin by 2^`widening` for a while. Within that wide margin a writer times out after 1 ms, and
+ *    then nobody waits for 20 ms. Another stall widens the margin further, and for longer. But if a
+ *    writer finds the stall still going on 50 ms after they stopped waiting, they were not its
+ *    cause, and the widening is cancelled.
  *
  * Writers race to update this state, which at worst repeats or skips a step. */
 
@@ -119,7 +122,7 @@ static void note_stall(struct backlog *backlog, uint64_t stalled_for, uint64_t n
         since_last_stall < 2 * WIDENING_LASTS ? atomic_load(&backlog->widening) : 0;
     if (stalled_for >= STALL + SOON)
         atomic_store(&backlog->widening, 0);
-    else if (since_last_stall > stalled_for)
+    else if (since_last_stall > stalled_for) /* so this is the first writer to notice it */
         atomic_store(&backlog->widening,
                      (uint32_t)min_u64(widening + WIDENING_STEP, MOST_WIDENING));
     atomic_store(&backlog->timeouts, 0);
@@ -133,7 +136,7 @@ static bool is_within_wide_margin(const struct pending_wait *pending, struct amo
            time_from(atomic_load(&pending->backlog->last_stall), now) <
                (widening == WIDENING_STEP ? FIRST_WIDENING_LASTS : WIDENING_LASTS) &&
            !amount_exceeds(amount_scaled(excess, 1, UINT64_C(1) << widening),
-                           amount_sum(pending->margin, pending->most));
+                           amount_sum(pending->margin, pending->most_awaited));
 }
 
 /* `waited` is for how long this write has been waiting. */
@@ -149,7 +152,7 @@ static bool must_give_up(const struct pending_wait *pending, uint64_t waited)
         return true;
     }
     const uint64_t without_progress = min_u64(waited, stalled_for);
-    const struct amount excess = amount_less(pending->due, amount_read(&backlog->released));
+    const struct amount excess = amount_less(pending->target, amount_read(&backlog->released));
     if (is_within_wide_margin(pending, excess, now)) {
         if (without_progress >= MILLISECOND)
             atomic_store(&backlog->rest_until, now + REST);
@@ -167,9 +170,9 @@ static bool must_give_up(const struct pending_wait *pending, uint64_t waited)
 
 /* ---- Waiting ---- */
 
-static bool is_released(const struct backlog *backlog, struct amount due)
+static bool is_released(const struct backlog *backlog, struct amount target)
 {
-    return !amount_exceeds(due, amount_read(&backlog->released));
+    return !amount_exceeds(target, amount_read(&backlog->released));
 }
 
 /* One step towards a smaller backlog. Returns whether it released anything. A grace period begins
@@ -184,11 +187,12 @@ static bool help(struct backlog *backlog, bool may_release)
     return false;
 }
 
-static void sleep_until_released(struct backlog *backlog, struct amount due, uint64_t nanoseconds)
+static void sleep_until_released(struct backlog *backlog, struct amount target,
+                                 uint64_t nanoseconds)
 {
     atomic_fetch_add(&backlog->waiters, 1);
     const uint32_t seen = atomic_load(&backlog->wakeups);
-    if (atomic_load(&backlog->state) != BACKLOG_NONE_READY && !is_released(backlog, due))
+    if (atomic_load(&backlog->state) != BACKLOG_NONE_READY && !is_released(backlog, target))
         tally_futex_wait(&backlog->wakeups, seen, nanoseconds);
     atomic_fetch_sub(&backlog->waiters, 1);
 }
@@ -199,10 +203,11 @@ static bool may_release(const struct backlog *backlog, bool on_helper)
 }
 
 /* Sleeps once. If no helper has come to the backlog by then, it calls for one. */
-static void await_releases(struct backlog *backlog, struct amount due, bool on_helper, bool first)
+static void await_releases(struct backlog *backlog, struct amount target, bool on_helper,
+                           bool first)
 {
     const uint64_t progress = relaxed_load(&backlog->progress);
-    sleep_until_released(backlog, due, first ? HELPER_PATIENCE : LONGEST_SLEEP);
+    sleep_until_released(backlog, target, first ? HELPER_PATIENCE : LONGEST_SLEEP);
     if (atomic_load(&backlog->state) == BACKLOG_QUEUED && !may_release(backlog, on_helper) &&
         (first || relaxed_load(&backlog->progress) == progress) && !tally_helper_wake())
         tally_helper_start_another();
@@ -252,9 +257,9 @@ static bool help_and_log(struct backlog *backlog, bool on_helper, uint64_t *sinc
 static bool wait_for(const struct pending_wait *pending, bool on_helper, uint64_t *waited)
 {
     struct backlog *backlog = pending->backlog;
-    const struct amount enough = amount_sum(amount_read(&backlog->released), pending->most);
-    const struct amount due = {min_u64(pending->due.items, enough.items),
-                               min_u64(pending->due.bytes, enough.bytes)};
+    const struct amount enough = amount_sum(amount_read(&backlog->released), pending->most_awaited);
+    const struct amount target = {min_u64(pending->target.items, enough.items),
+                                  min_u64(pending->target.bytes, enough.bytes)};
     /* Twice, so that a writer that can release does so faster than it retires. */
     uint64_t since = tally_now();
     if (help_and_log(backlog, on_helper, &since))
@@ -262,7 +267,7 @@ static bool wait_for(const struct pending_wait *pending, bool on_helper, uint64_
 
     uint64_t began = 0;
     bool in_own_way = false;
-    for (unsigned reader_rounds = 0, sleeps = 0; !is_released(backlog, due);) {
+    for (unsigned reader_rounds = 0, sleeps = 0; !is_released(backlog, target);) {
         in_own_way = is_in_own_way(backlog);
         if (in_own_way || must_give_up(pending, began ? time_since(began) : 0))
             break;
@@ -273,12 +278,12 @@ static bool wait_for(const struct pending_wait *pending, bool on_helper, uint64_
         if (for_readers)
             tally_back_off(reader_rounds++);
         else
-            await_releases(backlog, due, on_helper, sleeps++ == 0);
+            await_releases(backlog, target, on_helper, sleeps++ == 0);
         if (!on_helper)
             log_wait(backlog, for_readers ? WAIT_READERS : WAIT_RELEASES, &since);
     }
     *waited += began ? max_u64(time_since(began), 1) : 0;
-    if (atomic_load(&backlog->timeouts) != 0 && is_released(backlog, pending->due))
+    if (atomic_load(&backlog->timeouts) != 0 && is_released(backlog, pending->target))
         atomic_store(&backlog->timeouts, 0);
     return !in_own_way;
 }

@@ -15,7 +15,8 @@ enum { CHUNK_WORDS = 256 * TALLY_HEAD_SLOTS * 2, SURVEY_CHUNK_HEADS = 1024 };
  * the first array that it does retire. So it needs no grace period, and starts no helper. */
 enum { MOST_OUTGROWN_BYTES = 32 << 10 };
 
-/* Chunks start as CHUNK_CLAIMED, so that claiming one for the first time only advances `claims`. */
+/* A chunk's state means nothing until `claims` has passed it. All begin as CHUNK_CLAIMED, so that
+ * claiming one for the first time need only advance `claims`. */
 enum chunk_state { CHUNK_WAITING, CHUNK_CLAIMED, CHUNK_DONE };
 
 struct worklist tally_unfinished_resizes = {.items =
@@ -28,7 +29,7 @@ static bool is_survey(const struct resize *resize)
 
 /* ---- Ending ---- */
 
-/* Also frees the arrays that it outgrew, each with the resize that replaced it. */
+/* Frees an array, and those that it outgrew, each with the resize that replaced it. */
 static void free_array(struct array *array)
 {
     for (struct array *older = array->outgrown, *next; older; older = next) {
@@ -65,7 +66,7 @@ static void finish_move(struct resize *resize)
     tally_table *table = resize->table;
     struct array *from = resize->rehash.from, *to = resize->rehash.to;
     ASSERT(atomic_load(&table->resizing) && table_array(table) == from);
-    /* Refund what was charged for the old array and in advance, less the new array's real cost. */
+    /* Refund the old array's bytes and the prepayment, less the new array's real cost. */
     const uint64_t old_bytes = tally_array_bytes(from);
     const uint64_t cost =
         tally_array_fixed_bytes(to->size, to->shape) + atomic_load(&to->overflow.movers_bytes);
@@ -90,8 +91,9 @@ static void finish_move(struct resize *resize)
     }
 }
 
-/* Also releases the resize lock. The counts are those at the survey's end, or busy writers could
- * make every result out of date before it was used. */
+/* Ends a survey: stores the factor, or 0 if it is unknown, and unlocks the resize lock. It also
+ * stores the table's counts, which later show whether the result is out of date. They are taken at
+ * the survey's end, or busy writers could make every result out of date before it was used. */
 static void record_survey(tally_table *table, uint32_t factor)
 {
     struct survey_result *result = &table_array(table)->survey;
@@ -116,17 +118,17 @@ static void finish_survey(struct resize *survey)
     tally_retire_block(&survey->retirement, 0);
 }
 
-/* `part` is the old array's heads or its slots, of which each head has `bytes`. Gives the system
- * those of its huge pages that end within this chunk. They then read as zeros, which is
- * STATE_MOVED. */
-static void release_pages(struct resize *resize, uint32_t chunk, const void *part, size_t bytes)
+/* `start` is that of the old array's heads or of its slots, which have `bytes` for each head. Gives
+ * the system those of their huge pages that end within this chunk. They then read as zeros, which
+ * is STATE_MOVED. */
+static void return_pages(struct resize *resize, uint32_t chunk, const void *start, size_t bytes)
 {
     const struct rehash *rehash = &resize->rehash;
     const uint64_t group_bytes = rehash->from_heads * bytes;
-    const uint64_t from = as_bits(part) + chunk * resize->chunk_groups * group_bytes;
+    const uint64_t from = as_bits(start) + chunk * resize->chunk_groups * group_bytes;
     const uint64_t to =
-        as_bits(part) + min_u64((chunk + 1) * resize->chunk_groups, rehash->groups) * group_bytes;
-    const uint64_t first = max_u64(from / HUGE_PAGE, divide_up(as_bits(part), HUGE_PAGE));
+        as_bits(start) + min_u64((chunk + 1) * resize->chunk_groups, rehash->groups) * group_bytes;
+    const uint64_t first = max_u64(from / HUGE_PAGE, divide_up(as_bits(start), HUGE_PAGE));
     if (first < to / HUGE_PAGE) {
         const uint64_t began = tally_pause_clock(resize->table);
         tally_pages_release(as_pointer(first * HUGE_PAGE), (to / HUGE_PAGE - first) * HUGE_PAGE);
@@ -147,8 +149,8 @@ static bool raise_watermark(struct resize *resize)
             continue;
         const struct array *from = resize->rehash.from;
         if (!is_survey(resize)) {
-            release_pages(resize, chunk, array_head(from, 0), sizeof(struct tally_head));
-            release_pages(resize, chunk, from->slots, TALLY_HEAD_SLOTS * slot_bytes(from->shape));
+            return_pages(resize, chunk, array_head(from, 0), sizeof(struct tally_head));
+            return_pages(resize, chunk, from->slots, TALLY_HEAD_SLOTS * slot_bytes(from->shape));
         }
         if (++chunk == resize->chunks)
             return true;
@@ -188,7 +190,8 @@ static void survey_heads(struct resize *survey, uint64_t first, uint64_t end)
 }
 
 /* The thread that starts a resize holds its first chunk, so the resize cannot end before that
- * thread has listed it. One that is over in a single chunk is never listed. */
+ * thread has added it to tally_unfinished_resizes. One that is over in a single chunk is never
+ * added. */
 static enum progress do_chunk(struct resize *resize, uint32_t chunk, bool starting)
 {
     ASSERT(section_is_open() && atomic_load(&resize->states[chunk]) == CHUNK_CLAIMED);
@@ -285,8 +288,9 @@ tally_status tally_migration_prepare(tally_table *table, uint64_t size, tally_ca
         budget_return_bytes(budget, atomic_exchange(&from->prepaid_bytes, 0));
         return is_paid ? TALLY_NO_MEMORY : TALLY_FULL;
     }
-    /* Only tally_reserve() grows by more than LARGEST_FACTOR. Its groups have too many new heads
-     * for a writer that helps to reset them, so it resets them all here. */
+    /* A mover usually resets the new heads of its group. But tally_reserve() can grow a table by
+     * more than LARGEST_FACTOR, and a group then has so many that it would be a long pause for a
+     * writer. So in that case they are all reset now. */
     resize->rehash.to_is_reset = size > LARGEST_FACTOR * from->size;
     if (resize->rehash.to_is_reset)
         tally_array_reset(to, 0, size);

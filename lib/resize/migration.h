@@ -28,19 +28,19 @@ struct resize {
 
     /* For the helper: see resize.c. Once the resize is published, under tally_background_lock(). */
     struct work_item work;
-    uint64_t began;      /* 0 if it has one chunk, or if a job started it */
+    uint64_t began;      /* a barrier finishes only older resizes; 0 counts as oldest */
     uint64_t last_check; /* when the helper last compared `claims` with `claims_seen` */
     uint32_t claims_seen;
-    bool is_neglected;
+    bool is_neglected; /* writers are claiming few chunks, so the helper takes over */
 
     _Atomic uint32_t claims;    /* the first chunk that has never been claimed */
     _Atomic uint32_t watermark; /* the first chunk that is not done */
     _Atomic int32_t given_back; /* chunks below `claims` that are waiting again */
-    _Atomic uint32_t factor;    /* of a survey: the least that any chunk has allowed */
-    _Atomic uint8_t states[];   /* an enum chunk_state for each chunk */
+    _Atomic uint32_t factor;  /* of a survey: the most that every chunk so far lets it shrink by */
+    _Atomic uint8_t states[]; /* an enum chunk_state for each chunk */
 };
 
-/* The resizes that were not over after their first chunk. */
+/* The resizes that needed more work after their first chunk. */
 extern INTERNAL struct worklist tally_unfinished_resizes;
 
 static inline struct resize *array_resize(const struct array *array)

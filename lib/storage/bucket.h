@@ -135,7 +135,8 @@ static inline bool head_is_unchanged(const struct tally_head *head, uint32_t see
 
 /* Like tally_try_lock(), but it takes the lock even if TALLY_AWAITED reserves that for a sleeping
  * writer. It also clears the bits in `cleared`. */
-static inline bool head_try_lock_first(struct tally_head *head, uint32_t seen, uint32_t cleared)
+static inline bool head_try_lock_past_queue(struct tally_head *head, uint32_t seen,
+                                            uint32_t cleared)
 {
     uint32_t idle = ((seen | TALLY_LIVE) & ~(uint32_t)(TALLY_LOCKED | TALLY_AWAITED)) |
                     (head_state(head) & TALLY_AWAITED);
@@ -150,7 +151,8 @@ static inline bool head_try_lock_first(struct tally_head *head, uint32_t seen, u
  * or stays locked, as when the holder is preempted or is in a slow update function. */
 static inline bool head_lock_briefly(struct tally_head *head)
 {
-    for (unsigned round = 0; !head_try_lock_first(head, head_begin_reading(head), 0); round++) {
+    for (unsigned round = 0; !head_try_lock_past_queue(head, head_begin_reading(head), 0);
+         round++) {
         if (round == SPIN_ROUNDS)
             return false;
         tally_back_off(round);

@@ -20,6 +20,7 @@ struct allowance {
 struct budget {
     _Alignas(CACHE_LINE) struct allowance entries;
     struct allowance bytes;
+    _Atomic uint64_t highest_max_entries; /* that it has ever had; UINT64_MAX for none */
 };
 
 static inline uint64_t allowance_used(const struct allowance *allowance)
@@ -65,6 +66,14 @@ static inline bool allowance_take(struct allowance *allowance, uint64_t amount)
             return false;
     } while (!atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)amount));
     return true;
+}
+
+static inline void budget_set_limits(struct budget *budget, uint64_t max_entries,
+                                     uint64_t max_bytes)
+{
+    raise_to(&budget->highest_max_entries, max_entries != 0 ? max_entries : UINT64_MAX);
+    atomic_store(&budget->entries.limit, max_entries);
+    atomic_store(&budget->bytes.limit, max_bytes);
 }
 
 static inline bool budget_limits_bytes(const struct budget *budget)

@@ -22,7 +22,7 @@ enum {
     SHRINK_ABOVE = 8,
     /* Below this size a resize spends more on allocating than on moving, and so quadruples. */
     QUADRUPLE_BELOW = 64,
-    /* The most that one resize changes the size by, which bounds the work on one group. */
+    /* The most that an automatic resize changes the size by. It bounds the work on one group. */
     LARGEST_FACTOR = 16,
     /* A table that cannot afford to grow under max_bytes takes no new key past this load. */
     DENSEST_LOAD = 12,

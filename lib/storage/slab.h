@@ -25,7 +25,7 @@ struct slab {
 
 enum {
     SLAB_ROOM = SLAB_BYTES - sizeof(struct slab),
-    LARGEST_FITTED_CELL = 256,
+    LARGEST_SMALL_CELL = 256,
     LARGEST_SHARING_CELL = SLAB_ROOM / 2,
     SIZE_CLASSES = 61,
 };
@@ -34,18 +34,18 @@ struct cell_size {
     uint32_t size_class, bytes;
 };
 
-/* Up to LARGEST_FITTED_CELL, a size is rounded up to a multiple of CELL_GRAIN. Above that, the
+/* Up to LARGEST_SMALL_CELL, a size is rounded up to a multiple of CELL_GRAIN. Above that, the
  * number of cells in a slab is rounded down to three significant bits, and they share its room
  * equally. */
 static ALWAYS_INLINE struct cell_size cell_size_for(size_t bytes)
 {
     ASSERT(bytes <= LARGEST_SHARING_CELL);
     const uint32_t grains = (uint32_t)divide_up(max_u64(bytes, SMALLEST_CELL), CELL_GRAIN);
-    if (LIKELY(bytes <= LARGEST_FITTED_CELL))
+    if (LIKELY(bytes <= LARGEST_SMALL_CELL))
         return (struct cell_size){grains, grains * CELL_GRAIN};
     const uint32_t most = SLAB_ROOM / CELL_GRAIN / grains;
     const uint32_t shift = floor_log2(most | 4) - 2;
-    return (struct cell_size){LARGEST_FITTED_CELL / CELL_GRAIN + 4 * shift + (most >> shift),
+    return (struct cell_size){LARGEST_SMALL_CELL / CELL_GRAIN + 4 * shift + (most >> shift),
                               SLAB_ROOM / CELL_GRAIN / (most >> shift << shift) * CELL_GRAIN};
 }
 

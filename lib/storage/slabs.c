@@ -6,11 +6,12 @@
 #define TRIM_INTERVAL (200 * MILLISECOND)
 
 enum {
-    /* A full slab is used again once this part of it is free, so that allocations come in runs. */
+    /* A full slab is used again once an eighth of it is free, so that it serves several allocations
+     * in a row. */
     REOPEN_DIVISOR = 8,
     /* An arena adds to the process's total in steps of this many bytes. */
-    REPORT_STEP = 32 << 10,
-    /* Slabs are not sparse for this much waste, since each arena is part way through some. */
+    FLUSH_STEP = 32 << 10,
+    /* This much waste never counts as sparse, since each arena has some partly filled slabs. */
     TOLERATED_BYTES = 2 << 20,
     LARGEST_RUN_CELL = HUGE_PAGE - SLAB_RESERVED_BYTES,
 };
@@ -22,8 +23,8 @@ enum { COMMON_ARENAS = 64, FIXED_ARENA = COMMON_ARENAS, PACKED_ARENA, ARENAS };
 /* A slab changes arena only under the lock of the one it leaves. */
 static struct arena {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    _Atomic(const struct choice *) last_taker; /* the thread that last took a cell, by its `own` */
-    int64_t unreported; /* the change that tally_slab_totals.used does not yet show */
+    _Atomic(const struct choice *) last_taker; /* the last thread to take a cell */
+    int64_t unflushed; /* the change that tally_slab_totals.used does not yet show */
     /* For each size, the "open" slabs, which have room. Cells come from the first. Only the last
      * can be empty. */
     struct cds_list_head open[SIZE_CLASSES];
@@ -40,8 +41,9 @@ static _Atomic uint64_t lenders[SIZE_CLASSES];
  * happening. While slabs are sparse, each trim halves the arenas in use, and any that are needed
  * soon come back. */
 
-/* A thread's `contention` rises by COLLISION at each collision, and falls by 1 with each cell. */
-enum { COLLISION = 64, MOST_CONTENTION = 2 * COLLISION };
+/* A thread's `contention` rises by this much each time that it finds its arena locked, and falls by
+ * 1 with each cell. */
+enum { FOUND_LOCKED = 64, MOST_CONTENTION = 2 * FOUND_LOCKED };
 
 static _Atomic uint64_t last_arena_in_use, last_arena_ever;
 
@@ -50,17 +52,17 @@ static THREAD_LOCAL struct choice {
     uint8_t contention;
 } own;
 
-static OUT_OF_LINE struct arena *lock_after_collision(struct arena *arena)
+static OUT_OF_LINE struct arena *lock_contended_arena(struct arena *arena)
 {
     do {
         /* If we allocated here last, a free or a fork is in the way, so wait instead of changing
-         * arena. Wait too if we have changed often and could not have a new arena. */
+         * arena. Wait too if we have changed often, and no new arena could be added. */
         if (atomic_load(&arena->last_taker) == &own || own.contention > MOST_CONTENTION) {
             lock_acquire(&arena->lock);
             break;
         }
         const uint64_t last = relaxed_load(&last_arena_in_use);
-        own.contention += COLLISION;
+        own.contention += FOUND_LOCKED;
         if (own.contention > MOST_CONTENTION && last + 1 < COMMON_ARENAS && !fork_is_in_the_way()) {
             raise_to(&last_arena_ever, last + 1);
             raise_to(&last_arena_in_use, last + 1);
@@ -79,7 +81,7 @@ static ALWAYS_INLINE struct arena *lock_own_arena(void)
         own.arena = 0;
     struct arena *arena = &arenas[own.arena];
     if (UNLIKELY(!lock_try(&arena->lock)))
-        arena = lock_after_collision(arena);
+        arena = lock_contended_arena(arena);
     if (UNLIKELY(own.contention > 0))
         own.contention--;
     atomic_store_explicit(&arena->last_taker, &own, memory_order_relaxed);
@@ -164,19 +166,19 @@ static OUT_OF_LINE bool borrow_slab(struct arena *arena, uint32_t size_class)
     return false;
 }
 
-static void report_use(struct arena *arena)
+static void flush_use(struct arena *arena)
 {
-    atomic_fetch_add(&tally_slab_totals.used, arena->unreported);
-    arena->unreported = 0;
+    atomic_fetch_add(&tally_slab_totals.used, arena->unflushed);
+    arena->unflushed = 0;
 }
 
 /* Returns whether it updated the process's total. */
 static ALWAYS_INLINE bool count_use(struct arena *arena, int64_t bytes)
 {
-    arena->unreported += bytes;
-    if (LIKELY(arena->unreported > -REPORT_STEP && arena->unreported < REPORT_STEP))
+    arena->unflushed += bytes;
+    if (LIKELY(arena->unflushed > -FLUSH_STEP && arena->unflushed < FLUSH_STEP))
         return false;
-    report_use(arena);
+    flush_use(arena);
     return true;
 }
 
@@ -200,13 +202,14 @@ static void trim_arena(struct arena *arena)
             close_slab(empty[count++]);
         }
     }
-    report_use(arena);
+    flush_use(arena);
     lock_release(&arena->lock);
     while (count > 0)
         return_slab(empty[--count]);
 }
 
-/* The job. It returns the empty slabs that arenas have kept, and then trims the regions. */
+/* The helper's job. It returns the empty slabs that arenas have kept, and then trims the regions.
+ */
 static uint64_t trim(enum job_occasion occasion)
 {
     static _Atomic uint64_t next_trim;
@@ -294,12 +297,12 @@ static void free_shared(void *cell, size_t bytes)
     const bool is_spare = slab_is_empty(slab) && has_several(&arena->open[slab->size_class]);
     if (is_spare)
         close_slab(slab);
-    const bool reported = count_use(arena, -(int64_t)bytes);
+    const bool flushed = count_use(arena, -(int64_t)bytes);
     lock_release(&arena->lock);
 
     if (UNLIKELY(is_spare))
         return_slab(slab);
-    if (UNLIKELY(is_spare || reported))
+    if (UNLIKELY(is_spare || flushed))
         request_trim_if_due();
 }
 

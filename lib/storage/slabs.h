@@ -1,4 +1,4 @@
-/* An allocator of "cells", for records and for the counters that lookups need.
+/* An allocator of "cells": for records, and for the stripes that a lookup must get without malloc.
  *
  * A few surviving records can keep every page of an allocator resident. The only cure is to move
  * them, which takes knowing how full the memory around each is, and malloc does not say. So a cell
@@ -15,12 +15,12 @@ void *tally_cell_new(size_t bytes);
 
 enum { LARGEST_FIXED_CELL = 8192 };
 
-/* A cell that will never be moved, and so is kept apart from records. It is aligned to its size
- * rounded up to a power of two, or to 128 if that is less. This does not call malloc, and returns
- * NULL rather than wait for another thread. */
+/* A cell that will never be moved, and so is kept apart from records. Its alignment is the lesser
+ * of 128 and its size rounded up to a power of two. This does not call malloc, and returns NULL
+ * rather than wait for another thread. */
 void *tally_cell_try_fixed(size_t bytes);
 
-/* `bytes` is what was asked for. It does not touch the cell, and so takes no cache miss. */
+/* `bytes` is what was asked for. Freeing does not touch the cell, and so takes no cache miss. */
 void tally_cell_free(void *cell, size_t bytes);
 
 /* ---- For compaction ---- */

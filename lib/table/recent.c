@@ -12,6 +12,7 @@ static struct activities running_totals(const struct profile *profile)
         [ADDS_MADE] = tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_ADDED),
         [REMOVES_MADE] =
             tally_counters_sum(counters, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED),
+        /* Every outcome of a call other than a lookup. Bulk removes are not calls on a key. */
         [WRITES_MADE] =
             tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_REMOVED) +
             tally_counters_sum(counters, TALLY_COUNT_ADD_PRESENT, TALLY_COUNTERS - 1),
@@ -54,13 +55,13 @@ void tally_recent_touch_after(struct profile *profile, uint64_t now, enum activi
         return;
     struct activities before = running_totals(profile);
     before.totals[counted]--;
-    before.totals[WRITES_MADE] -= before.totals[WRITES_MADE] > 0;
+    before.totals[WRITES_MADE] -= before.totals[WRITES_MADE] > 0; /* a bulk remove is not in it */
     save_checkpoint(profile, period_at(now), before);
 }
 
 /* ---- Reading ---- */
 
-/* False if the period had no event, or its checkpoint is being written. */
+/* False if the period had no write, or its checkpoint is being written. */
 static bool read_checkpoint(const struct profile *profile, uint64_t period, struct activities *out)
 {
     const struct checkpoint *checkpoint = &profile->checkpoints[period % RECENT_PERIODS];
@@ -99,7 +100,8 @@ static void read_waits(const struct profile *profile, uint64_t start, uint64_t n
     const uint64_t chains = waited[WAIT_LONG] + waited[WAIT_HOT_CHAIN] + waited[WAIT_OTHER_CHAIN];
     const uint64_t throttled = waited[WAIT_READERS] + waited[WAIT_RELEASES];
 
-    /* A piece of a wait may have begun before its period, and writers may share a bit. */
+    /* `active` can come out too low: a wait can cross periods, and threads whose numbers are equal
+     * modulo 64 count as one writer. So it is raised to the time waited, at least. */
     out->recent.active = in_seconds(max_u64(sums.active, chains + throttled));
     out->recent.lock_wait = in_seconds(chains);
     out->recent.long_lock_wait = in_seconds(waited[WAIT_LONG]);

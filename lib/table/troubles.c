@@ -14,8 +14,11 @@ enum {
     /* Timing a spin takes shared writes, so past so many in a period only some are timed. */
     ALL_TIMED = 256,
     THEN_ONE_IN = 32,
-    /* A chain is hot if it is among the last this many that the thread waited for. */
-    CHAINS_REMEMBERED = 4,
+    /* A chain is hot if it is among the last few that the thread waited for. Fewer are remembered
+     * in a small table, where that would often happen by chance. */
+    FEWEST_REMEMBERED = 4,
+    MOST_REMEMBERED = 32,
+    CHAINS_FOR_EACH_REMEMBERED = 16,
 };
 
 #define TROUBLING_WAIT (50 * MILLISECOND)
@@ -55,13 +58,16 @@ static void count_one(_Atomic uint64_t *count, const struct stripe *stripe)
 /* When a lock's holder is preempted, every other writer soon piles up on that chain, which is no
  * fault of its keys. So a chain is hot only if the thread has lately waited for it in another
  * call. Returns whether this one is, and remembers it. */
-static bool meet_chain(const struct tally_head *head)
+static bool meet_chain(const tally_table *table, const struct tally_head *head)
 {
-    static THREAD_LOCAL uint32_t met[CHAINS_REMEMBERED]; /* the latest first */
-    const uint32_t chain = (uint32_t)(as_bits(head) / sizeof *head);
-    uint32_t displaced = chain;
-    for (unsigned i = 0; i < CHAINS_REMEMBERED; i++) {
-        const uint32_t older = met[i];
+    static THREAD_LOCAL uint16_t met[MOST_REMEMBERED]; /* low bits of addresses, the latest first */
+    const uint64_t remembered =
+        min_u64(max_u64(table_array(table)->size / CHAINS_FOR_EACH_REMEMBERED, FEWEST_REMEMBERED),
+                MOST_REMEMBERED);
+    const uint16_t chain = (uint16_t)(as_bits(head) / sizeof *head);
+    uint16_t displaced = chain;
+    for (unsigned i = 0; i < remembered; i++) {
+        const uint16_t older = met[i];
         met[i] = displaced;
         if (older == chain)
             return true;
@@ -76,7 +82,7 @@ unsigned tally_note_collision(const tally_table *table, struct stripe *stripe,
 {
     struct write_statistics *stats = own_write_statistics(table, stripe);
     if (first_in_call)
-        wait->is_hot = meet_chain(head);
+        wait->is_hot = meet_chain(table, head);
     if (!stats)
         return 0;
     struct profile *profile = note_troubles(table, stripe, 1);

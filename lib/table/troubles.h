@@ -16,7 +16,7 @@ struct chain_wait {
 
 /* The chain was locked, or had changed, when the writer came to lock it. Only a sample of spins is
  * timed, so this returns the weight of the spin that follows: how many it stands for, or 0 if it is
- * not to be timed. */
+ * not to be timed. Call it in a read section. */
 unsigned tally_note_collision(const tally_table *table, struct stripe *stripe,
                               const struct tally_head *head, bool first_in_call,
                               struct chain_wait *wait);

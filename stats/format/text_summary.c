@@ -45,6 +45,8 @@ static struct summary_row row_of(const tally_snapshot *table)
     return row;
 }
 
+/* A table that was filled a moment ago has a rate that its family does not keep up. So rates are
+ * not simply added: the events of both rows are spread over the longer of their windows. */
 static void row_merge(struct summary_row *row, const struct summary_row *other)
 {
     row->sampled |= other->sampled;
@@ -53,19 +55,11 @@ static void row_merge(struct summary_row *row, const struct summary_row *other)
     row->tables += other->tables;
     row->bytes += other->bytes;
     row->entries += other->entries;
-    row->add_rate += other->add_rate;
-    row->remove_rate += other->remove_rate;
-    row->window = fmax(row->window, other->window);
-}
-
-/* Spreads a row's events over a longer time. A table that was filled a moment ago has a rate that
- * its family does not keep up, so tables are brought to one window before they are summed. */
-static void row_widen(struct summary_row *row, double window)
-{
-    if (window <= row->window)
-        return;
-    row->add_rate *= row->window / window;
-    row->remove_rate *= row->window / window;
+    const double window = fmax(row->window, other->window);
+    const double own = row->window < window ? row->window / window : 1;
+    const double others = other->window < window ? other->window / window : 1;
+    row->add_rate = own * row->add_rate + others * other->add_rate;
+    row->remove_rate = own * row->remove_rate + others * other->remove_rate;
     row->window = window;
 }
 
@@ -165,8 +159,6 @@ static void merge_rows(struct summary *summary)
     size_t kept = 1;
     for (size_t i = 1; i < summary->row_count; i++) {
         if (by_identity(&rows[kept - 1], &rows[i]) == 0) {
-            row_widen(&rows[kept - 1], rows[i].window);
-            row_widen(&rows[i], rows[kept - 1].window);
             row_merge(&rows[kept - 1], &rows[i]);
             free(rows[i].label);
         } else {

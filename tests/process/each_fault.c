@@ -436,9 +436,10 @@ static void refuse_each_in_turn(enum subject_kind kind, uint64_t refused)
 }
 
 /* Only the first three can own their values. */
-static const enum subject_kind kinds[] = {
-    INTEGERS, STRINGS, OBJECTS_CONSTANT_HASH, MAPS, STRING_MAPS, LARGE_STRING_MAPS, SETS};
-enum { CASES = 2 * sizeof kinds / sizeof *kinds, OWNING_CASES = 2 * 3 };
+static const enum subject_kind kinds[] = {INTEGERS, STRINGS,     OBJECTS_CONSTANT_HASH,
+                                          MAPS,     STRING_MAPS, LARGE_STRING_MAPS,
+                                          SETS,     LARGE_SETS};
+enum { CASES = 2 * sizeof kinds / sizeof *kinds, OWNING_CASES = 2 * 3, CASES_WITH_VALUES = 2 * 6 };
 
 /* Each kind of key with one refusal, and with refusals from then on. */
 static void run_case(int number)
@@ -475,8 +476,16 @@ START_TEST(a_named_limited_owning_table_survives_each_fault)
 }
 END_TEST
 
+START_TEST(a_limited_map_survives_each_fault)
+{
+    options = (tally_options){.max_bytes = 64 << 20};
+    run_case(_i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_limited_map_survives_each_fault, OWNING_CASES, CASES_WITH_VALUES);
     tcase_add_loop_test(tests, a_plain_table_survives_each_fault, 0, CASES);
     tcase_add_loop_test(tests, a_sampled_table_survives_each_fault, 0, 2);
     tcase_add_loop_test(tests, a_named_limited_owning_table_survives_each_fault, 0, OWNING_CASES);

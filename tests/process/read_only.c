@@ -30,15 +30,19 @@ static bool visit(uint64_t key, uint64_t value, void *context)
     return key == value;
 }
 
+static const enum subject_kind kinds[] = {INTEGERS, STRINGS, OBJECTS, BYTE_MAPS, STRING_MAPS, SETS};
+enum { KINDS = sizeof kinds / sizeof *kinds };
+
 /* With a table that has links, and a library that is left with nothing to do. */
 static void make_subject(int variant)
 {
-    const tally_options plain = {.seed = test_seed(), .acquire = acquire};
+    const enum subject_kind kind = kinds[variant % KINDS];
+    const tally_options plain = {.seed = test_seed(), .acquire = kind < MAPS ? acquire : NULL};
     tally_options elaborate = plain;
     elaborate.name = "read-only";
     elaborate.max_bytes = 1 << 30;
     refuse(THREADS, 0, FOR_EVER);
-    subject = subject_new((unsigned)variant % KEY_KINDS, variant < KEY_KINDS ? plain : elaborate);
+    subject = subject_new(kind, variant < KINDS ? plain : elaborate);
     fill(subject, 0, KEYS);
     tally_barrier();
     require(statistics_of(subject).links > 0);
@@ -51,7 +55,8 @@ static void look_up_everything(void)
     for (uint64_t key = 0, value; key < 2 * KEYS; key++) {
         require(subject_get(subject, key, &value) == (key < KEYS));
         tally_read_lock();
-        require(subject_acquire(subject, key, &value) == (key < KEYS));
+        require((subject.kind < MAPS ? subject_acquire : subject_get)(subject, key, &value) ==
+                (key < KEYS));
         tally_read_unlock();
         keys[key % SUBJECT_BATCH] = key;
         if (key >= SUBJECT_BATCH && key < KEYS)
@@ -65,7 +70,7 @@ static void read_everything(void)
     for (uint64_t key = 0; key < KEYS; key++)
         require(subject_add(subject, key, 0, NULL) == TALLY_EXISTS);
     uint64_t key, value;
-    require(subject_random(subject, &key, &value));
+    require(subject.kind >= MAPS || subject_random(subject, &key, &value));
     require(subject_each(subject, visit, NULL) == TALLY_OK);
     require(tally_count(subject.table) == KEYS);
 }
@@ -228,8 +233,8 @@ static void look_up_from_the_first_call(unsigned index, void *context)
 START_TEST(lookups_never_call_malloc_and_need_no_memory)
 {
     enum { THREAD_COUNT = 20 };
-    make_subject(_i % KEY_KINDS);
-    const bool starved = _i >= KEY_KINDS;
+    make_subject(_i % KINDS);
+    const bool starved = _i >= KINDS;
     if (starved)
         refuse(EVERYTHING, 0, FOR_EVER);
     const struct usage before = usage();
@@ -245,8 +250,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, lookups_write_only_their_own_counters, 0, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, lookups_write_only_their_own_counters, 0, 2 * KINDS);
     tcase_add_loop_exit_test(tests, a_put_faults_even_if_it_changes_nothing, SIGSEGV, 0, KEY_KINDS);
     tcase_add_exit_test(tests, a_write_to_the_librarys_variables_faults, SIGSEGV);
-    tcase_add_loop_test(tests, lookups_never_call_malloc_and_need_no_memory, 0, 2 * KEY_KINDS);
+    tcase_add_loop_test(tests, lookups_never_call_malloc_and_need_no_memory, 0, 2 * KINDS);
 }

@@ -156,7 +156,7 @@ inline await_unlock()
 
 /* ---- Writers ---- */
 
-/* head_try_lock_first() reads TALLY_AWAITED before its compare-and-swap, and tally_try_lock()
+/* head_try_lock_past_queue() reads TALLY_AWAITED before its compare-and-swap, and tally_try_lock()
  * expects it to be clear. */
 #define goes_first (was_first || may_pass || FAULT == FAULT_LOCK_IGNORES_AWAITED)
 #define CLEARED (was_first && FAULT != FAULT_FIRST_KEEPS_AWAITED -> AWAITED : 0)

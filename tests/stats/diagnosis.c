@@ -479,19 +479,23 @@ START_TEST(one_very_long_wait_is_a_contended_key)
 }
 END_TEST
 
-/* Among so many chains, some share the waiter's queue, so each round wakes it. */
-START_TEST(a_long_wait_is_one_wait_however_often_other_writes_wake_it)
+enum { OTHER_KEYS = 3000 };
+
+static bool write_to_others_and_look(struct subject other, struct subject subject)
 {
-    enum { OTHER_KEYS = 3000 };
+    for (uint64_t key = 0; key < OTHER_KEYS; key++)
+        subject_put(other, key, key, NULL);
+    return snapshot_of(subject.table, 0)->diagnosis.count > 0;
+}
+
+START_TEST(a_long_wait_is_one_collision_whatever_else_is_written)
+{
     struct subject subject = filled(INTEGERS, (tally_options){.name = "t"}, 10);
     const struct subject other = filled(INTEGERS, (tally_options){0}, OTHER_KEYS);
     struct blockade blockade;
     blockade_begin(&blockade, subject, 0);
     const pthread_t waiter = start_thread(write_key_zero, &subject);
-    for (; snapshot_of(subject.table, 0)->diagnosis.count == 0; nap()) {
-        for (uint64_t key = 0; key < OTHER_KEYS; key++)
-            subject_put(other, key, key, NULL);
-    }
+    await(write_to_others_and_look(other, subject));
     assert_contains(only_finding(subject.table, TALLY_CONTENDED_KEY)->remedy, "that blocks");
     ck_assert_uint_eq(snapshot_of(subject.table, 0)->collisions, 1);
     blockade_end(&blockade);
@@ -539,7 +543,7 @@ void add_diagnosis_tests(TCase *tests)
     tcase_add_test(tests, a_calm_past_does_not_hide_a_contended_key);
     tcase_add_test(tests, the_time_that_a_process_was_stopped_is_not_a_wait);
     tcase_add_test(tests, a_queue_behind_one_writer_does_not_make_a_chain_hot);
-    tcase_add_test(tests, a_long_wait_is_one_wait_however_often_other_writes_wake_it);
+    tcase_add_test(tests, a_long_wait_is_one_collision_whatever_else_is_written);
     tcase_add_test(tests, entries_that_could_never_fit_do_not_mean_that_a_table_is_at_its_limit);
     tcase_add_loop_test(tests, one_very_long_wait_is_a_contended_key, 0, 2);
 }

@@ -54,7 +54,7 @@ static void stall_in_a_section(unsigned index, void *context)
     tally_read_unlock();
     tally_barrier();
     /* Again if the helper had no chance to see the stall too. */
-    while (process_snapshot()->diagnosis.count == 0) {
+    for (int tries = 0; tries < 20 && process_snapshot()->diagnosis.count == 0; tries++) {
         tally_read_lock();
         tally_defer(free, NULL);
         await(process_snapshot()->reader.seconds >= 0.3);

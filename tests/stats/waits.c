@@ -78,7 +78,9 @@ struct pattern {
 };
 
 static const struct pattern patterns[] = {
-    {20, 0, 0, "on many keys"},
+    {KEYS, 0, 0, "on many keys"},
+    {20, 0, 0, "mostly on a few keys"},
+    {20, 1000, 0, "mostly on a few keys"},
     {1, 0, 0, "mostly on a few keys"},
     {3, 1000, 0, "mostly on a few keys"},
     {KEYS, 1000, 0, NULL}, /* as behind writers that are preempted */
@@ -111,12 +113,13 @@ END_TEST
 START_TEST(a_brief_storm_is_not_lost_in_a_calm_period)
 {
     const struct subject subject = table_of_keys();
-    do {
+    for (int tries = 0; tries < 20 && snapshot_of(subject.table, 0)->diagnosis.count == 0;
+         tries++) {
         skip_seconds(11);
         for (int round = 0; round < 60; round++)
             wait_for_key(subject, 0, 3);
         skip_seconds(3);
-    } while (snapshot_of(subject.table, 0)->diagnosis.count == 0);
+    }
     only_finding(subject.table, TALLY_CONTENDED_KEY);
     tally_free(subject.table);
 }
@@ -156,8 +159,11 @@ static bool is_throttled(const tally_table *table, const char *evidence)
 
 static void replace_until_throttled(struct subject subject, const char *evidence)
 {
-    for (uint64_t value = 1; !is_throttled(subject.table, evidence); value++)
+    enum { MOST_WRITES = 20000 };
+    for (uint64_t value = 1; !is_throttled(subject.table, evidence); value++) {
+        require(value < MOST_WRITES);
         subject_put(subject, 0, value % 2, NULL);
+    }
 }
 
 START_TEST(a_slow_release_function_is_found)

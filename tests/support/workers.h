@@ -17,9 +17,11 @@ void run_threads(unsigned count, thread_fn *function, void *context);
  * message names the condition. */
 #define await(condition)                                            \
     do {                                                            \
-        for (unsigned naps = 0; !(condition); nap()) {              \
+        unsigned naps = 0;                                          \
+        while (!(condition)) {                                      \
             if (++naps == MOST_NAPS)                                \
                 ck_abort_msg("waited in vain for: %s", #condition); \
+            nap();                                                  \
         }                                                           \
     } while (0)
 

@@ -58,6 +58,19 @@ START_TEST(max_entries_is_raised_lowered_lifted_and_set_again)
 }
 END_TEST
 
+START_TEST(a_lower_limit_does_not_lower_the_peak)
+{
+    static tally_snapshot snapshot;
+    const tally_options options = {.name = _i ? "tracked" : NULL, .max_entries = KEYS};
+    const struct subject subject = filled(INTEGERS, options, KEYS);
+    limit(subject, 10, 0);
+    remove_range(subject, 10, KEYS);
+    ck_assert_int_ge(tally_snapshot_get(subject.table, 0, &snapshot), 0);
+    ck_assert_uint_eq(snapshot.peak_entries, KEYS);
+    finish(subject);
+}
+END_TEST
+
 START_TEST(a_table_that_had_only_max_entries_knows_its_bytes)
 {
     const struct subject subject =
@@ -218,6 +231,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_table_that_was_made_with_no_limit_cannot_be_given_one, 0, KINDS);
     tcase_add_loop_test(tests, max_entries_is_raised_lowered_lifted_and_set_again, 0, 2 * KINDS);
+    tcase_add_loop_test(tests, a_lower_limit_does_not_lower_the_peak, 0, 2);
     tcase_add_loop_test(tests, a_table_that_had_only_max_entries_knows_its_bytes, 0, KINDS);
     tcase_add_loop_test(tests, a_table_over_max_bytes_takes_values_that_are_no_larger, 0,
                         KEY_KINDS);

@@ -80,6 +80,17 @@ static size_t room_for_any_entry(enum subject_kind kind)
     return kind >= MAPS ? 3 * KIB : KIB + 512;
 }
 
+static bool is_set(const struct model *model)
+{
+    return model->subject.kind >= SETS;
+}
+
+/* What a call shows for a key that has this value. A set's subject shows the key itself. */
+static uint64_t shown(const struct model *model, uint64_t key, uint64_t value)
+{
+    return is_set(model) ? key : value;
+}
+
 /* Gives a key another value, or ABSENT, and lets go of the old one without releasing it. */
 static void change(struct model *model, uint64_t key, uint64_t value)
 {
@@ -120,15 +131,17 @@ static bool went_ahead(const struct model *model, uint64_t key, tally_status sta
 }
 
 /* `out` began as UNTOUCHED. */
-static void compare_answer(uint64_t expected, bool found, uint64_t out)
+static void compare_answer(const struct model *model, uint64_t key, uint64_t expected, bool found,
+                           uint64_t out)
 {
     require(found == (expected != ABSENT));
-    require(out == (found ? expected : UNTOUCHED));
+    require(out == (found ? shown(model, key, expected) : UNTOUCHED));
 }
 
-static void compare_lookup(struct model *model, uint64_t expected, bool found, uint64_t out)
+static void compare_lookup(struct model *model, uint64_t key, uint64_t expected, bool found,
+                           uint64_t out)
 {
-    compare_answer(expected, found, out);
+    compare_answer(model, key, expected, found, out);
     model->counts.lookups++;
     model->counts.hits += found;
 }
@@ -141,7 +154,7 @@ static void get(struct model *model, uint64_t key)
 {
     uint64_t value = UNTOUCHED;
     const bool found = subject_get(model->subject, key, &value);
-    compare_lookup(model, model->values[key], found, value);
+    compare_lookup(model, key, model->values[key], found, value);
 }
 
 static void get_reference(struct model *model, uint64_t key)
@@ -150,14 +163,15 @@ static void get_reference(struct model *model, uint64_t key)
         return;
     uint64_t value = UNTOUCHED;
     const bool found = subject_acquire(model->subject, key, &value);
-    compare_lookup(model, model->values[key] % DYING ? model->values[key] : ABSENT, found, value);
+    compare_lookup(model, key, model->values[key] % DYING ? model->values[key] : ABSENT, found,
+                   value);
 }
 
 static void add(struct model *model, uint64_t key)
 {
     uint64_t existing = UNTOUCHED;
     const tally_status status = subject_add(model->subject, key, ++model->last_value, &existing);
-    compare_answer(model->values[key], status == TALLY_EXISTS, existing);
+    compare_answer(model, key, model->values[key], status == TALLY_EXISTS, existing);
     if (went_ahead(model, key, status) && status == TALLY_OK)
         replace(model, key, model->last_value);
 }
@@ -167,7 +181,8 @@ static void put_value(struct model *model, uint64_t key, uint64_t value)
     uint64_t previous = UNTOUCHED;
     const tally_status status = subject_put(model->subject, key, value, &previous);
     const bool stored = went_ahead(model, key, status);
-    compare_answer(stored ? model->values[key] : ABSENT, status == TALLY_EXISTS, previous);
+    compare_answer(model, key, stored ? model->values[key] : ABSENT, status == TALLY_EXISTS,
+                   previous);
     if (stored)
         replace(model, key, value);
 }
@@ -217,7 +232,7 @@ static void remove_key(struct model *model, uint64_t key)
 {
     uint64_t previous = UNTOUCHED;
     const bool found = subject_remove(model->subject, key, &previous);
-    compare_answer(model->values[key], found, previous);
+    compare_answer(model, key, model->values[key], found, previous);
     replace(model, key, ABSENT);
 }
 
@@ -225,7 +240,7 @@ static void steal(struct model *model, uint64_t key)
 {
     uint64_t previous = UNTOUCHED;
     const bool found = subject_steal(model->subject, key, &previous);
-    compare_answer(model->values[key], found, previous);
+    compare_answer(model, key, model->values[key], found, previous);
     change(model, key, ABSENT);
 }
 
@@ -246,6 +261,8 @@ static tally_action follow_plan(bool found, uint64_t *value, void *context)
 
 static void update(struct model *model, uint64_t key, tally_action action, uint64_t value)
 {
+    if (is_set(model))
+        return;
     struct update plan = {model->values[key], value, action, 0};
     const tally_status status = subject_update(model->subject, key, follow_plan, &plan);
     const bool ran = went_ahead(model, key, status);
@@ -316,7 +333,7 @@ static void get_many(struct model *model, struct stream *stream)
     const uint64_t hits =
         model->counts.hits + subject_get_many(model->subject, keys, count, values, found);
     for (size_t i = 0; i < count; i++)
-        compare_lookup(model, model->values[keys[i]], found[i], values[i]);
+        compare_lookup(model, keys[i], model->values[keys[i]], found[i], values[i]);
     require(model->counts.hits == hits);
 }
 
@@ -355,7 +372,8 @@ static bool visit(uint64_t key, uint64_t value, void *context)
 {
     const struct walk *walk = context;
     note_visit(key, key, walk->visits);
-    require(value != ABSENT && value == walk->model->values[key]);
+    const uint64_t expected = walk->model->values[key];
+    require(expected != ABSENT && value == shown(walk->model, key, expected));
     return true;
 }
 

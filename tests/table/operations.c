@@ -46,7 +46,7 @@ START_TEST(owning_tables_with_a_byte_limit_follow_the_model)
 }
 END_TEST
 
-START_TEST(limited_maps_follow_the_model)
+START_TEST(limited_maps_and_sets_follow_the_model)
 {
     run_sequences(_i, ENTRY_LIMITED);
     run_sequences(_i, BYTE_LIMITED);
@@ -55,8 +55,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, plain_tables_follow_the_model, 0, KINDS_WITH_VALUES);
-    tcase_add_loop_test(tests, limited_maps_follow_the_model, MAPS, KINDS_WITH_VALUES);
+    tcase_add_loop_test(tests, plain_tables_follow_the_model, 0, ALL_KINDS);
+    tcase_add_loop_test(tests, limited_maps_and_sets_follow_the_model, MAPS, ALL_KINDS);
     tcase_add_loop_test(tests, owning_tables_follow_the_model, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, sized_tables_with_an_entry_limit_follow_the_model, 0, SUBJECT_KINDS);
     tcase_add_loop_test(tests, owning_tables_with_a_byte_limit_follow_the_model, 0, SUBJECT_KINDS);

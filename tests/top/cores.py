@@ -62,8 +62,10 @@ class Whole(Case):
         def table_in_a_core():
             """It fails if the process was kept from the processor for seconds, and passed for idle."""
             eventually(is_ready)
+            live = named(self.json(patient.pid), "files")
             core = self.dump(patient)
             table = named(self.json("--core", core), "files")
+            self.assertGreater(table["age"], live["age"] - 2)
             os.utime(core, (2e9, 2e9))
             return named(self.json("--core", core), "files") == table and table
 

@@ -110,8 +110,7 @@ enum tally_counter {
     TALLY_COUNT_REMOVE_REMOVED,
     TALLY_COUNT_UPDATE_REMOVED,
     TALLY_COUNT_BULK_REMOVED,  /* not an outcome: entries that clear, remove_if or move took out */
-    TALLY_COUNT_LITERAL_BYTES, /* not an outcome: of records and sized values; a thread's may wrap
-                                */
+    TALLY_COUNT_LITERAL_BYTES, /* not an outcome: of records and sized values; it may wrap */
     TALLY_COUNT_RECORDS,       /* not an outcome: entries that have a record; it may wrap too */
     TALLY_COUNT_GET_HIT_HEAD,
     TALLY_COUNT_GET_HIT_OVERFLOW,

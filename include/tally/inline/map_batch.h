@@ -184,6 +184,7 @@ TALLY_INLINE_END
             __builtin_memset(found, 0, count);                                                    \
         while (tally_map_batch_next(&batch, &i)) {                                                \
             union P##_tally_buffer out;                                                           \
+            out.words[0] = 0; /* nothing else sets the stand-in value of a set */                 \
             P##_value *value = values ? &values[i] : TALLY_TYPED_NULL;                            \
             const enum tally_result result =                                                      \
                 tally_map_batch_attempt(&batch, P##_tally_accept, &out);                          \

@@ -170,12 +170,13 @@ START_TEST(a_summarys_rate_is_the_events_in_its_window_over_that_window)
 {
     const double ages[] = {0.5, 10, 0.01, 2};
     for (size_t i = 0; i < 4; i++) {
-        tally_statistics *statistics = &add_unnamed(1, 100)->statistics;
+        tally_statistics *statistics = &add_unnamed(_i ? (int)i + 1 : 1, 100)->statistics;
         statistics->interval = ages[i];
         statistics->add_rate = 100 / ages[i];
         statistics->remove_rate = 50 / ages[i];
     }
-    assert_contains(report_as(TALLY_TEXT), "       40        20  make@a.c:1\n");
+    assert_contains(report_as(TALLY_TEXT), _i ? "       40        20  all live tables\n"
+                                              : "       40        20  make@a.c:1\n");
 }
 END_TEST
 
@@ -486,7 +487,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, prometheus_sums_a_name_and_keeps_only_the_counters_of_freed_tables);
     tcase_add_test(tests, prometheus_is_the_same_for_a_sample_and_for_its_summary);
     tcase_add_test(tests, the_summary_shows_no_rate_that_covers_a_long_life);
-    tcase_add_test(tests, a_summarys_rate_is_the_events_in_its_window_over_that_window);
+    tcase_add_loop_test(tests, a_summarys_rate_is_the_events_in_its_window_over_that_window, 0, 2);
     tcase_add_test(tests, the_summary_groups_tables_and_puts_the_worst_first);
     tcase_add_test(tests, only_a_detailed_report_grows_with_the_tables);
     tcase_add_test(tests, evidence_stays_text);
