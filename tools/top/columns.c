@@ -29,7 +29,7 @@ enum column {
 
 static const struct {
     const char *title;
-    int width; /* at least */
+    int width; /* the minimum */
     bool is_text;
 } column_kinds[COLUMNS] = {
     [PID_COLUMN] = {"PID", 7, false},          [COUNT_COLUMN] = {"COUNT", 5, false},
@@ -41,7 +41,7 @@ static const struct {
     [FINDINGS_COLUMN] = {"FINDINGS", 9, true},
 };
 
-/* A narrow window does without the last of these. */
+/* Most important first. A narrow window leaves out columns from the end of this array. */
 static const enum column by_importance[COLUMNS] = {
     TABLE_COLUMN,   BYTES_COLUMN, ENTRIES_COLUMN, COUNT_COLUMN, FINDINGS_COLUMN,
     PID_COLUMN,     CALLS_COLUMN, WAIT_COLUMN,    ADDS_COLUMN,  REMOVES_COLUMN,
@@ -157,7 +157,9 @@ static void widen(struct layout *layout, enum column column, int wanted)
     }
 }
 
-/* To read most names and findings whole matters more than to see each kind of call. */
+/* Gives room to the columns in order of importance. TABLE and FINDINGS are widened, up to AMPLE,
+ * before ADD/s and the columns after it get any: whole names and findings matter more than the rate
+ * of each kind of call. */
 static struct layout lay_out(const struct visible_lines *visible)
 {
     enum { AMPLE = 24 };

@@ -7,12 +7,12 @@
 struct visible_lines {
     const struct line *lines;
     size_t count;
-    size_t selected; /* among these */
+    size_t selected; /* an index into `lines` */
     bool with_pid, with_count;
-    bool marks_ended; /* tables of processes that have ended, since others have not */
+    bool marks_ended; /* mark the tables of ended processes; false if all have ended */
 };
 
-/* The titles on line `top` of the screen, and the lines below them. */
+/* Draws the titles on line `top` of the screen, and the visible lines below them. */
 void columns_draw(int top, const struct visible_lines *visible);
 
 #endif

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Memory that the file holds. */
+/* A range of the process's memory, and its offset in the core file. */
 struct extent {
     uint64_t address, bytes, offset;
 };

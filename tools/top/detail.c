@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What follows a call may belong to the next line or function, so this names the byte before. */
+/* A return address may belong to the line or function after the call, so this looks up the byte
+ * before it. */
 static void write_frame(struct image *image, uint64_t return_address, FILE *out)
 {
     struct frame frame;
@@ -27,7 +28,8 @@ static void write_frame(struct image *image, uint64_t return_address, FILE *out)
     fprintf(out, "+%#" PRIx64 ")\n", within);
 }
 
-/* Findings come first. */
+/* Writes the findings above the figures, and then clears them from `table` so that
+ * tally_text_figures() does not repeat them. */
 static void write_details(struct page *page, const struct target *target, tally_snapshot *table)
 {
     FILE *out = page_begin(page);

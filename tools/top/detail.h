@@ -5,7 +5,8 @@
 #include "page.h"
 #include "watch.h"
 
-/* If the table can no longer be read, the page keeps its text, or gets what the watch last saw. */
+/* Writes the page from a new snapshot. If the table can no longer be read, the page keeps the text
+ * that it has. If it has none yet, it is written from the snapshots saved in the table's row. */
 void detail_write(struct page *page, const struct watch *watch, struct row_key key);
 
 #endif

@@ -34,8 +34,9 @@ static void take_image(struct family *family, struct member *member, struct imag
         member->target = family->targets.items[first].id;
 }
 
-/* A process without tally may yet load it, and most likely soon after it starts. So the wait for
- * the next search is a quarter of its age. */
+/* Searches the process for tally, and sets the time of the next search. A process without tally may
+ * load it later, most likely soon after it starts. So the wait is a quarter of the time since the
+ * process was first seen or called exec, up to MOST_BETWEEN_SEARCHES. */
 static void search(struct family *family, struct member *member)
 {
     const uint64_t now = tally_now();
@@ -60,8 +61,9 @@ static bool needs_search(const struct family *family, const struct member *membe
                                        : tally_now() >= member->next_search;
 }
 
-/* The old memory mostly vanishes at exec or exit, but not for a child of vfork() or posix_spawn(),
- * where it is the parent's. So this goes by /proc too. */
+/* Notices an exec or an exit. Usually either one makes the memory that we opened unreadable. But a
+ * child of vfork() or posix_spawn() was using its parent's memory, which stays readable, so this
+ * also compares the process's identity in /proc with the last one seen. */
 static void update(struct family *family, struct member *member)
 {
     const struct proc_identity old = member->identity, new = proc_identity_of(member->pid);
@@ -83,7 +85,7 @@ static void update(struct family *family, struct member *member)
 
 /* ---- Coming and going ---- */
 
-/* NULL if it is a member already. */
+/* NULL if the process is a member already. */
 static struct member *new_member(struct family *family, pid_t pid)
 {
     for (size_t i = 0; i < family->member_count; i++) {
@@ -116,7 +118,7 @@ bool family_add(struct family *family, pid_t pid)
     return true;
 }
 
-/* tally-top has tally in it, and may be the child of a shell that it follows. */
+/* Skips tally-top itself, which has tally in it and may be the child of a shell that it follows. */
 static void add_child(pid_t pid, void *family)
 {
     if (pid != getpid() && proc_living_thread(pid) != 0)
@@ -151,7 +153,7 @@ static void forget_ended_children(struct family *family)
     }
 }
 
-/* Children join at the end of the array, so this pass reaches them too. */
+/* New children are appended to `members`, so the same loop goes on to update them. */
 void family_refresh(struct family *family)
 {
     for (size_t i = 0; i < family->member_count; i++) {
@@ -186,7 +188,8 @@ size_t family_unfollowed(const struct family *family)
     return family->follows_children ? 0 : children_with_tally(family);
 }
 
-/* A child need not have tally, and nor need the supervisor of children that do. */
+/* Having no tally is not an error in a child, nor in a named process if children that do have it
+ * are being followed. */
 bool family_misses(const struct family *family, const struct member *member)
 {
     if (!member->identity.is_running || !is_followed(family, member))

@@ -1,5 +1,6 @@
-/* The processes that were named, and their children, as they start, exec and end. It keeps the
- * targets in step with them. */
+/* A family, in tally-top, is the processes named on the command line and their children. (It has
+ * nothing to do with a family of tables.) This module adds and removes targets as those processes
+ * start, exec and end. */
 #ifndef TALLY_TOP_FAMILY_H
 #define TALLY_TOP_FAMILY_H
 
@@ -15,32 +16,37 @@ struct member {
 
     /* From the last search for tally in it. */
     enum search_result result;
-    struct complaint complaint; /* unless that is HAS_TALLY */
+    struct complaint complaint; /* the reason, if `result` is not HAS_TALLY */
     uint64_t next_search;
-    target_id target; /* its first, or NO_TARGET. A child has none unless it is followed. */
+    /* The first copy of tally in the process, or NO_TARGET. A child has none unless it is
+     * followed. */
+    target_id target;
 };
 
 struct family {
     struct targets targets;
-    bool follows_children; /* and theirs in turn. A change takes effect at the next refresh. */
+    /* Whether to follow all descendants. A change takes effect at the next refresh. */
+    bool follows_children;
     struct member *members;
     size_t member_count;
 };
 
-/* Complains and returns false if the process cannot be opened. A repeat adds nothing. */
+/* Complains and returns false if the process cannot be opened. Adding it again has no effect. */
 bool family_add(struct family *family, pid_t pid);
 
-/* Complains of nothing. A process that has ended keeps its targets, unless it is a child and
- * several more have ended since. */
+/* Looks for new children, execs and exits, and prints no errors. A process that has ended keeps its
+ * targets, unless it is a child and MOST_ENDED_CHILDREN others with targets have ended since. */
 void family_refresh(struct family *family);
 
-/* Whether it is running, and the user would expect tables of it that cannot be shown. */
+/* Whether the member is running and the user would expect to see its tables, but it cannot be read
+ * or has no tally. */
 bool family_misses(const struct family *family, const struct member *member);
 
-/* Complains of each such member, and returns false if there is one. */
+/* Complains of each member for which family_misses() is true, and of each named process that ended
+ * before tally was found in it. Returns false if there is any. */
 bool family_explain(const struct family *family);
 
-/* Running children that have tally and are not followed. */
+/* The number of running children that have tally and are not followed. */
 size_t family_unfollowed(const struct family *family);
 
 void family_free(struct family *family);

@@ -46,8 +46,9 @@ static void draw_title(const struct family *family, const struct watch *watch, e
                    family->follows_children ? "following children, " : "", order_names[order]);
 }
 
-/* ---- Each of the rest draws on line `y` if it has something to say, and returns whether ---- */
+/* ---- The lines below the title ---- */
 
+/* Draws on line `y` if it has something to say, and returns whether it drew. */
 typedef bool header_line_fn(int y, const struct family *family, const struct watch *watch);
 
 static bool draw_totals(int y, const struct family *family, const struct watch *watch)
@@ -72,8 +73,9 @@ static bool draw_totals(int y, const struct family *family, const struct watch *
     return true;
 }
 
-/* A table logs a wait as it goes on. The process logs it only at its end, but also has the waits of
- * tally_defer() and of tables that have been freed. */
+/* There are two sources for the time spent throttled. A table's figure rises during a wait. The
+ * process's rises only when the wait ends, but includes waits in tally_defer() and those of tables
+ * that have been freed. This shows the larger total, and the tables' rate unless that is 0. */
 static void write_throttling(FILE *out, const struct watch *watch)
 {
     double table_rate = 0, table_total = 0, process_rate = 0, process_total = 0;
@@ -99,7 +101,7 @@ static void write_throttling(FILE *out, const struct watch *watch)
         fputs("No throttling.", out);
 }
 
-/* The bytes leave out whatever has no known size. */
+/* The count of bytes leaves out retired items of unknown size, so it is shown as "at least". */
 static void write_backlog(FILE *out, const struct watch *watch)
 {
     double items = 0, bytes = 0;
@@ -182,7 +184,8 @@ static bool draw_children(int y, const struct family *family, const struct watch
     return count > 0;
 }
 
-/* Tables of every sort fill the roster, but only those that are not tracked depend on it. */
+/* Warns if a row of the roster (inspect/beacon.h) is full. Tracked tables take places on the roster
+ * too, but only untracked ones can go missing, since the others are also in the registry. */
 static bool draw_crowding(int y, const struct family *family, const struct watch *watch)
 {
     (void)family;

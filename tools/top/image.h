@@ -1,4 +1,4 @@
-/* The memory of a running process, or of a core file. Nothing here knows of tally. */
+/* An image is the memory of a running process, or of a core file. Nothing here knows of tally. */
 #ifndef TALLY_TOP_IMAGE_H
 #define TALLY_TOP_IMAGE_H
 
@@ -9,9 +9,10 @@
 
 struct image;
 
-/* What differs between the two. */
+/* The operations that differ between a process and a core. */
 struct image_kind {
-    /* Copies as many of the bytes as lie at `address` without a gap, and returns how many. */
+    /* Copies up to `bytes` from `address`, stopping at the first unreadable byte. Returns how many
+     * it copied. */
     size_t (*read)(const struct image *image, uint64_t address, void *out, size_t bytes);
     /* Tells elfutils which programs and libraries are loaded. NULL if that cannot be learnt. */
     Dwfl *(*report)(struct image *image);
@@ -29,8 +30,8 @@ struct image {
     size_t start_count;
 
     bool is_core, is_truncated;
-    bool has_ended;     /* its process has, though its memory may live on in one that shared it */
-    uint64_t dumped_at; /* the date of a core's file, in nanoseconds since 1970 */
+    bool has_ended;        /* the process has ended, even if another keeps its memory readable */
+    uint64_t dumped_at;    /* the date of a core's file, in nanoseconds since 1970 */
     uint64_t clock_offset; /* what to add to our monotonic clock to get a running process's */
 
     Dwfl *dwfl;
@@ -38,7 +39,7 @@ struct image {
     struct known_frame *known_frames; /* symbols.c's cache */
 };
 
-/* Each complains if it returns NULL. The id of a thread stands for its process. */
+/* Each complains if it returns NULL. Given a thread's id, process_open() opens its process. */
 struct image *process_open(pid_t pid);
 struct image *core_open(const char *path);
 
@@ -51,7 +52,8 @@ static inline bool image_read(const struct image *image, uint64_t address, void 
 
 void image_add_start(struct image *image, uint64_t start);
 
-/* Made when first asked for, since for a core that opens files. It may be NULL. */
+/* The elfutils handle for the image's programs and libraries, or NULL. It is made on first use,
+ * because making it for a core opens other files. */
 Dwfl *image_dwfl(struct image *image);
 
 /* The file that is loaded at an address, or "". */

@@ -9,7 +9,8 @@
 
 /* ---- The selection ---- */
 
-/* The very table if it has a line, and otherwise the first line with its label. */
+/* The selection stays on the same table or group if that still has a line. Otherwise it goes to the
+ * first line with the same label, if there is one. */
 void list_arrange(struct list *list, const struct watch *watch)
 {
     const struct outline *outline = &list->outline;

@@ -8,13 +8,15 @@ struct list {
     struct outline outline;
     size_t selected, first_shown;
 
-    /* Once the selection has been moved, it stays with its line as the lines change places. */
-    char *followed_label;        /* NULL until then */
+    /* Once the user has moved the selection, it follows that table or group as the lines are
+     * reordered. */
+    char *followed_label;        /* NULL until the selection is moved */
     struct row_key followed_key; /* with NO_TARGET for a group */
     bool followed_has_ended;
 };
 
-/* After each refresh of the watch, and each change to the outline's settings. */
+/* Rebuilds the lines. Call it after each refresh of the watch, and each change to the outline's
+ * settings. */
 void list_arrange(struct list *list, const struct watch *watch);
 
 /* NULL if there are no lines. */
@@ -22,13 +24,14 @@ const struct line *list_selection(const struct list *list);
 
 void list_move(struct list *list, long lines);
 
-/* The selection goes to the first line, and stays there whichever that becomes. */
+/* Selects the first line. The selection then stays at the top, whichever table is sorted there. */
 void list_rewind(struct list *list);
 
-/* Opens or closes the group that the selection is on or in, if any, and selects it. */
+/* Opens or closes the group that the selection is on or in, if any, and selects the group's
+ * line. */
 void list_set_open(struct list *list, const struct watch *watch, bool is_open);
 
-/* On the lines of the screen from `top` up to `bottom`. */
+/* Draws on the lines of the screen from `top` up to, but not including, `bottom`. */
 void list_draw(struct list *list, const struct watch *watch, int top, int bottom);
 
 void list_free(struct list *list);

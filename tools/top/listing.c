@@ -1,7 +1,7 @@
-/* A node may be freed and reused between the reading of a pointer to it and the reading of the
- * node. So each is checked for signs of that, and a list that shows any is followed again from its
- * start. The moment of danger is a few microseconds a node, so even a long and busy list soon
- * succeeds. */
+/* The target may free and reuse a node of a list after we read a pointer to it and before we read
+ * the node. So each node is checked for signs of reuse, and if it shows any, the list is followed
+ * again from its start. The two reads are only a few microseconds apart, so even a long and busy
+ * list takes few tries. */
 #include "listing.h"
 
 #include "messages.h"
@@ -14,7 +14,8 @@ static unsigned tries_for(const struct target *target)
     return target->image->is_core ? 1 : 64;
 }
 
-/* Brent's method: it remembers the address met at each power of two. */
+/* Detects a cycle by Brent's method: remember the address met at step 1, 2, 4, 8 and so on, and
+ * compare each later address with it. */
 struct circle_check {
     uint64_t steps, remembered;
 };
@@ -31,7 +32,8 @@ static bool goes_in_circle(struct circle_check *check, const void *address)
 
 /* ---- Tables ---- */
 
-/* Finds out its id. */
+/* Reads the table's id from its header, and adds the table to the list. Skips it if the header
+ * cannot be read, or does not point back to the profile that led to it. */
 static void add_table(struct table_list *list, struct image *image, struct found_table table)
 {
     tally_table header;
@@ -59,7 +61,8 @@ static uint64_t fetch_word(uint64_t address)
     return word;
 }
 
-/* It looks again if the node has a new neighbour by the time that it asks the old one. */
+/* Whether the profile is in the registry: that is, whether the previous node, or the head of the
+ * list, points to it. The previous node may change between the reads, so a mismatch is retried. */
 static bool is_listed(const struct target *target, const struct profile *node)
 {
 
@@ -82,7 +85,9 @@ bool listing_still_has(const struct target *target, struct found_table table)
                             : is_listed(target, table.profile);
 }
 
-/* The last node is checked, since one that is being set up for reuse also has no next. */
+/* Adds the tables of one of the registry's lists. False if it could not be followed to its end. A
+ * node with no `next` may be the last, or may have been freed and be in the middle of reuse, so
+ * is_listed() must confirm it. */
 static bool follow_list(struct table_list *list, const struct target *target, size_t index)
 {
 
@@ -177,8 +182,9 @@ static void add_summary(struct summary_list *list, uint64_t address)
     list->addresses[list->count++] = address;
 }
 
-/* A summary moves to the end of the list whenever one of its tables is freed, which can carry a
- * reader past others. So each pass adds to what the earlier ones found. */
+/* A summary moves to the end of the list whenever one of its tables is freed. If we are at that
+ * summary when it moves, we skip those that came after it. So the list is followed again until all
+ * are found, and each pass adds to what the earlier ones found. */
 struct summary_list listing_of_summaries(const struct target *target)
 {
     enum { MOST_FOLLOWED = 1 << 16 };

@@ -8,7 +8,7 @@ struct found_table {
     const tally_table *address;
     uint64_t id;
     const struct profile *profile; /* NULL unless it was found in the registry */
-    uint64_t place;                /* its address on the roster, or 0 */
+    uint64_t place;                /* the address of its place on the roster, or 0 */
 };
 
 struct table_list {
@@ -18,7 +18,8 @@ struct table_list {
     bool has_gaps;       /* some of the lists could not be followed */
 };
 
-/* The tracked tables, and if asked, the others on the roster. The caller frees `items`. */
+/* Lists the tracked tables, and if asked, the untracked ones on the roster (inspect/beacon.h). The
+ * caller frees `items`. */
 struct table_list listing_of_tables(const struct target *target, bool with_roster);
 
 struct summary_list {
@@ -29,8 +30,9 @@ struct summary_list {
 
 struct summary_list listing_of_summaries(const struct target *target);
 
-/* Whether the table is still where it was found. It leaves before any of its memory is freed. Call
- * it at the start of a job. */
+/* Whether the table is still on the roster or in the registry, where it was found. A table is taken
+ * off those before any of its memory is freed. Call this straight after remote_begin(), so that it
+ * reads nothing from the cache. */
 bool listing_still_has(const struct target *target, struct found_table table);
 
 #endif

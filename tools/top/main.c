@@ -1,17 +1,17 @@
-/* tally-top: the tables of other processes, and of core files. docs/tally-top.md says how it works.
+/* tally-top: the tables of other processes, and of core files. See docs/tally-top.md for its use.
  *
  *   proc                            what the system says about a process
- *   image, process, core            its memory
- *   mappings, modules, symbols      the programs and libraries in that
- *   target, listing                 a copy of tally there, and where its tables are
+ *   image, process, core            the memory of a process or a core file
+ *   mappings, modules, symbols      the programs and libraries in that memory
+ *   target, listing                 a copy of tally in that memory, and where its tables are
  *   family                          which processes to read, as they fork, exec and end
  *   remote, replica, snapshots      fetching tables, for lib/inspect to measure
- *   report                          those snapshots in any format
+ *   report                          snapshots of those tables, in any format
  *   watch, row, packed              figures from one refresh to the next
  *   outline                         those figures filtered, grouped and sorted
- *   screen, paint                   the live view,
- *   header, list, columns           its first screen,
- *   page, detail, *_page            and its others */
+ *   screen, paint                   the live view: its main loop, and drawing text
+ *   header, list, columns           the live view's first screen
+ *   page, detail, *_page            the live view's other screens */
 #include "options.h"
 #include "remote.h"
 #include "report.h"
@@ -21,7 +21,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-/* Each process takes two open files, and a server may have a thousand workers. */
+/* Each process that we read takes two file descriptors, and a server may have a thousand
+ * workers. */
 static void allow_more_files(void)
 {
     struct rlimit limit;
@@ -45,7 +46,8 @@ static bool write_report(const struct family *family, const struct options *opti
     return succeeded;
 }
 
-/* One worker that has just ended is no reason to say nothing of the others. */
+/* A process that cannot be read, such as a worker that has just ended, makes the exit status 1. The
+ * others are still shown. */
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");

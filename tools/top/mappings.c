@@ -11,7 +11,8 @@ struct mapping {
     char path[PATH_MAX];
 };
 
-/* False unless it is of a file, and safe to read. Merely reading a device can disturb it. */
+/* Parses a line of /proc/PID/maps. False unless the mapping is of a file and is safe to read.
+ * Devices are left out, since merely reading one can disturb it. */
 static bool parse(const char *line, struct mapping *out)
 {
     char access[5];
@@ -22,7 +23,8 @@ static bool parse(const char *line, struct mapping *out)
            (strncmp(out->path, "/dev/", 5) != 0 || strncmp(out->path, "/dev/shm/", 9) == 0);
 }
 
-/* A module's segments lie in the order of its file, and two of them share at most a page of it. */
+/* Whether `next` belongs to the same module as `previous`. A module's segments are mapped in the
+ * order in which they lie in its file, and overlap there by at most a page. */
 static bool continues(const struct mapping *previous, const struct mapping *next)
 {
     return strcmp(previous->path, next->path) == 0 &&

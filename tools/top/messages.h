@@ -13,18 +13,19 @@ struct complaint {
     char text[256];
 };
 
-/* Each complaint replaces the text of this one, and is not written, until a call with NULL. */
+/* From now on, complain() stores its message in *complaint, replacing the last, instead of writing
+ * it to stderr. NULL restores stderr. */
 void complaints_divert(struct complaint *complaint);
 
-/* Returns what an allocation returned, or ends the program if that is NULL. */
+/* Returns `memory`, the result of an allocation, or ends the program if it is NULL. */
 __attribute__((returns_nonnull)) void *allocated(void *memory);
 
-/* Returns an array with room for one item more than its `count`, which may have fallen since the
- * last call. Start with NULL and 0. */
+/* Returns `items`, reallocated if necessary to have room for `count` + 1 items. `count` may have
+ * fallen since the last call. Start with NULL and 0. */
 __attribute__((returns_nonnull)) void *with_room(void *items, size_t count, size_t item_bytes);
 
-/* Takes the next character off *text, which is not at its end. Anything that a terminal would not
- * simply show comes back as a question mark. */
+/* Returns the next character of *text, which must not be empty, and advances *text past it. Control
+ * characters, invalid bytes and changes of text direction come back as a question mark. */
 wchar_t next_printable(const char **text);
 
 #endif

@@ -11,8 +11,8 @@
 
 typedef void load_fn(uint64_t address, const GElf_Phdr *header, void *context);
 
-/* Visits the loaded segments with these flags, if a module begins at `start`. Its program headers
- * are on its first page, which even a core keeps. */
+/* If a module begins at `start`, visits its loaded segments that have any of these flags. Its
+ * program headers are on its first page, which is in a core even if the rest of its code is not. */
 static void each_load(const struct image *image, uint64_t start, GElf_Word flags, load_fn *visit,
                       void *context)
 {
@@ -87,7 +87,8 @@ static void add_code(uint64_t address, const GElf_Phdr *header, void *context)
     read_build_id(dwfl_addrmodule(image_dwfl(code->image), address), segment);
 }
 
-/* A small file's first page may be mapped once for each segment. */
+/* Whether the address is inside a module rather than at its start. A small file's first page may be
+ * mapped once for each segment, and each of those mappings looks like the start of a module. */
 static bool is_within_module(struct image *image, uint64_t address)
 {
     Dwarf_Addr start = address;

@@ -70,7 +70,7 @@ static uint64_t parse_interval(const char *text)
     return (uint64_t)(seconds * SECOND);
 }
 
-/* One argument may hold several, as from pgrep -d, or "$(pidof server)". */
+/* One argument may hold several ids, as from `pgrep -d,` or "$(pidof server)". */
 static void add_pids(struct options *options, char *argument)
 {
     for (char *rest, *word; (word = strtok_r(argument, ", \t\r\n", &rest)); argument = NULL) {

@@ -12,13 +12,13 @@ struct options {
     const char **cores;
     size_t core_count;
 
-    bool wants_report; /* even on a terminal */
+    bool wants_report; /* write a report even if the output is a terminal */
     tally_format format;
     unsigned flags;
     uint64_t interval; /* in nanoseconds */
 };
 
-/* Ends the program after --help or --version, and with status 2 after a mistake. */
+/* Ends the program after --help or --version, and with status 2 if the command line is wrong. */
 struct options options_parse(int argc, char **argv);
 
 #endif

@@ -38,7 +38,7 @@ static int larger_first(double first, double second)
     return (second > first) - (second < first);
 }
 
-/* What has ended comes last. */
+/* Compares lines in the chosen order, except that tables of ended processes always come last. */
 static int by_order(const void *a, const void *b, void *context)
 {
     const struct line *first = a, *second = b;
@@ -111,14 +111,14 @@ void outline_set_open(struct outline *outline, const char *label, bool is_open)
     }
 }
 
-/* A line of the outer level, with the tables that it stands for. */
+/* A top-level line, which is a group or a lone table, with the tables that it stands for. */
 struct heading {
     struct line line; /* first, for by_order() */
     struct line *tables;
     size_t count;
 };
 
-/* Takes the tables that lie together at the start of the array. */
+/* Makes the heading for tables[0] and the tables after it that are in the same group. */
 static struct heading heading_of(const struct outline *outline, struct line *tables, size_t most)
 {
     struct heading heading = {.tables = tables};

@@ -6,16 +6,16 @@
 
 enum order { BY_MEMORY, BY_ACTIVITY, BY_WAITING, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
 
-/* A group is all the tables with one label, in any of the processes, if there are several. Those of
- * processes that have ended make groups of their own. */
+/* Two or more tables with one label, in any of the processes, make a group. Tables of processes
+ * that have ended are grouped apart from those of running ones. */
 enum line_role { LONE_TABLE, CLOSED_GROUP, OPEN_GROUP, TABLE_IN_GROUP };
 
 struct line {
     enum line_role role;
-    const struct row *row; /* for a group, its first */
+    const struct row *row; /* for a group, the row of its first table */
     struct row_figures figures;
-    uint64_t tables;  /* in a group, a sample counts for as many as it stands for */
-    bool is_estimate; /* so it has a sample */
+    uint64_t tables;  /* how many are in a group; a sampled table counts as its weight */
+    bool is_estimate; /* `tables` and the figures include a weight above 1 */
     bool mixes_processes, mixes_kinds;
 };
 
@@ -25,7 +25,7 @@ struct outline {
     char **open_labels;
     size_t open_count;
 
-    /* Good until the watch is refreshed. */
+    /* Valid until the watch is refreshed. */
     struct line *lines;
     size_t count;
     size_t matches; /* rows that pass the filter */
@@ -49,7 +49,7 @@ struct fault_names names_of_faults(fault_set faults);
 /* Makes the lines afresh. */
 void outline_arrange(struct outline *outline, const struct watch *watch);
 
-/* It takes effect at the next arranging. */
+/* The change takes effect at the next outline_arrange(). */
 void outline_set_open(struct outline *outline, const char *label, bool is_open);
 
 void outline_free(struct outline *outline);

@@ -9,14 +9,15 @@ struct page {
     char *text; /* lines that each end in a null byte */
     size_t text_bytes;
     long first_shown;
-    const char *news; /* for the last line of the screen, or NULL */
+    const char *news; /* a warning for the last line of the screen, or NULL */
 };
 
-/* What is written between these two replaces the text. */
+/* Whatever is written to the stream between these two calls replaces the page's text. */
 FILE *page_begin(struct page *page);
 void page_end(struct page *page, FILE *out);
 
-/* Unlike a report, this leaves the sentences for the page to wrap. */
+/* Writes each finding's evidence and remedy as one line apiece, which page_draw() wraps to the
+ * window. */
 void page_write_findings(FILE *out, const tally_diagnosis *diagnosis);
 
 void page_draw(struct page *page);

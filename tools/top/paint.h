@@ -1,4 +1,5 @@
-/* Putting text on the screen. Whatever it holds, it stays text and stays in its place. */
+/* Putting text on the screen. Control characters are replaced and long text is cut off, so no
+ * string can send commands to the terminal or spill out of its space. */
 #ifndef TALLY_TOP_PAINT_H
 #define TALLY_TOP_PAINT_H
 
@@ -6,16 +7,16 @@
 
 enum style { PLAIN, STRONG, FAINT, HEADING, SELECTED, ALARMING, STYLES };
 
-/* After ncurses has started. */
+/* Call this after ncurses has started. */
 void paint_begin(void);
 
-/* The columns that it takes. */
+/* How many columns of the screen the text takes. */
 int paint_width(const char *text);
 
 /* Text that is wider than `width` is cut off, and ends in a plus sign. Returns the next column. */
 int paint_text(int line, int column, int width, enum style style, const char *text);
 
-/* The same from the left edge, with the style carried to the right edge. */
+/* Paints formatted text from the left edge, and fills the rest of the line in the same style. */
 __attribute__((format(printf, 3, 4))) void paint_line(int line, enum style style,
                                                       const char *format, ...);
 

@@ -59,7 +59,8 @@ pid_t proc_living_thread(pid_t pid)
     return find_thread(pid, has_memory, NULL);
 }
 
-/* NSpid has a thread's id in each namespace, from ours inwards. 0 if it is in no other. */
+/* The thread's id in its own PID namespace, or 0 if that namespace is ours. NSpid lists its id in
+ * each namespace, from ours inwards. */
 static uint64_t inner_id_of(pid_t thread)
 {
     char value[PROC_VALUE_BYTES];
@@ -80,8 +81,8 @@ pid_t proc_outer_thread_id(pid_t pid, uint64_t inner_id)
 
 /* ---- Identity ---- */
 
-/* Fields are numbered as in proc(5). The second is the command, in brackets, and may hold anything.
- */
+/* Fields are numbered as in proc(5). The second is the command, in brackets, and may hold
+ * anything. */
 static uint64_t stat_field(pid_t id, unsigned number)
 {
     char text[1024] = "";
@@ -118,7 +119,8 @@ struct child_visit {
     void *context;
 };
 
-/* Each thread has a list of the children that it made. */
+/* Each thread has a list of the children that it made. Returns false so that find_thread() goes on
+ * to every thread. */
 static bool visit_children(pid_t thread, const void *context)
 {
     const struct child_visit *children = context;

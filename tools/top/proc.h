@@ -12,18 +12,18 @@ enum { PROC_VALUE_BYTES = 256 };
 const char *proc_value(pid_t id, const char *file, const char *key,
                        char value[static PROC_VALUE_BYTES]);
 
-/* A thread that has memory, which the first need not. 0 if the process has ended, or is part of the
- * kernel. */
+/* A thread through which the process's memory can be read. The main thread will not do if it has
+ * exited before the others. 0 if the process has ended, or is a kernel thread. */
 pid_t proc_living_thread(pid_t pid);
 
-/* The id here of a thread that has `inner_id` in the process's own namespace. 0 if there is none.
- */
+/* Translates a thread's id from the process's PID namespace to ours. 0 if there is no such
+ * thread. */
 pid_t proc_outer_thread_id(pid_t pid, uint64_t inner_id);
 
 struct proc_identity {
     bool is_running;
     uint64_t start_time; /* tells the process from a later one with the same id */
-    uint64_t stack;      /* where that began, which changes at exec */
+    uint64_t stack;      /* the address at which its stack starts, which changes at exec */
 };
 
 struct proc_identity proc_identity_of(pid_t pid);

@@ -1,8 +1,8 @@
-/* A running process, read through /proc/PID/mem. That neither stops it nor attaches to it.
+/* A running process, read through /proc/PID/mem, which neither stops it nor attaches to it.
  *
- * process_vm_readv() would do too, but it pins what it reads, and so makes the children of a fork
- * copy pages that they were sharing. An open file also stays with its process if the id is reused.
- */
+ * process_vm_readv() would work too, but it pins the pages that it reads, and so makes the children
+ * of a fork copy pages that they were sharing. Another advantage of an open file is that it still
+ * refers to the same process if the id is reused. */
 #include "image.h"
 #include "mappings.h"
 #include "messages.h"
@@ -19,7 +19,7 @@
 
 struct process {
     struct image image;
-    pid_t thread; /* one that is alive, which the first need not be */
+    pid_t thread; /* a living thread, since the main thread may have exited */
     int memory;
     int root; /* its root directory, kept open so that its files can be found after it has ended */
 };
@@ -35,7 +35,8 @@ static uint64_t clock_offset_of(pid_t id)
 
 /* ---- Programs and libraries ---- */
 
-/* A path means what the process would mean by it, which in a container is not what we would. */
+/* Opens a module's file under the process's own root directory, which in a container is not
+ * ours. */
 static int find_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                      char **path, Elf **elf)
 {

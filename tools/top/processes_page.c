@@ -11,7 +11,8 @@ static tally_status no_tables(const void *context, tally_snapshot_visit_fn *visi
     return TALLY_OK;
 }
 
-/* A detailed report on one table begins with its process, and here there is no table to follow. */
+/* Writes the process's figures with the text format. A detailed report on one table begins with
+ * those figures, so this asks for such a report and supplies no table. */
 static void write_target(FILE *out, const struct target *target,
                          const struct watched_target *watched)
 {

@@ -6,12 +6,13 @@
 #include <string.h>
 
 enum {
-    /* A system call costs more than copying one of these, and a small table's parts mostly lie
-     * together. A block divides any page, so it is either all there or all missing. */
+    /* Small reads go through a cache of blocks, because a system call costs more than copying a
+     * block, and a small table's parts mostly lie together. The block size divides any page size,
+     * so a block is either all readable or all missing. */
     BLOCK_BYTES = 4096,
     BLOCKS = 128,
-    /* What one job may fetch. The sample of an enormous table takes under 1 MB of it, and a chain
-     * of 100,000 entries 4 MB each time that it is followed. */
+    /* The bytes that one job may fetch. Sampling the buckets of an enormous table takes under 1 MB,
+     * and a chain of 100,000 entries takes 4 MB each time that it is followed. */
     ALLOWANCE = 64 << 20,
     CHARGE_FOR_A_FETCH = 64,
 };
@@ -115,7 +116,8 @@ void *remote_copy(const void *address, size_t bytes)
     return copy;
 }
 
-/* A core leaves out what is read-only, such as the name of the function that made a table. */
+/* A core leaves out read-only data, such as the name of the function that made a table. This reads
+ * such a string from the file of the program or library instead. */
 static void copy_text_from_file(uint64_t address, char *out, size_t most)
 {
     Dwarf_Addr within = address, bias;

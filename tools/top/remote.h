@@ -1,8 +1,9 @@
 /* Fetching from an image whose contents may be torn, stale or damaged.
  *
- * Work comes in jobs, such as one table's snapshot, one at a time. A fetch that cannot be served
- * gives zeros and fails the job, whose result is then thrown away, so callers need few error paths.
- * A job also fails once it has fetched too much, which bounds its time and its memory. */
+ * A job is all the fetches from one remote_begin() to the next, such as those for one table's
+ * snapshot. A fetch of unreadable memory gives zeros and fails the job, whose result is then thrown
+ * away, so callers need few error paths. A job also fails once it has fetched too much, which
+ * bounds its time and its memory. */
 #ifndef TALLY_TOP_REMOTE_H
 #define TALLY_TOP_REMOTE_H
 
@@ -10,13 +11,15 @@
 
 #include "base/compiler.h"
 
-/* Frees the copies that the last job made. With NULL it does nothing more. */
+/* Frees the copies that the last job made, and starts a job on `image`. Pass NULL just to free
+ * them. */
 void remote_begin(struct image *image);
 
-/* A fetch may repeat what an earlier one saw, but not one from before this call. */
+/* Empties the cache, so that later fetches see the memory as it is after this call. */
 void remote_renew(void);
 
-/* For what is always so in sound memory. False if the job has failed, by this or earlier. */
+/* Fails the job unless `condition` holds, as it always would in undamaged memory. Returns false if
+ * the job has failed, now or earlier. */
 bool remote_expect(bool condition);
 
 static inline bool remote_is_sound(void)
@@ -33,16 +36,21 @@ static inline bool remote_is_flag(const void *flag)
 /* Returns remote_is_sound(). */
 bool remote_read(uint64_t address, void *out, size_t bytes);
 
-/* The same, where nothing nearby will be wanted. It takes no other cache lines from the target. */
+/* Like remote_read(), but fetches only these bytes and not the whole block around them. Use it when
+ * nothing nearby will be wanted, so as not to pull other cache lines away from the target's
+ * processors. */
 bool remote_read_alone(uint64_t address, void *out, size_t bytes);
 
-/* A copy that lasts as long as the job. The caller keeps `bytes` within reason. */
+/* Returns a copy that lasts as long as the job. `bytes` is allocated unchecked, so the caller must
+ * bound any size that came from the target. */
 __attribute__((returns_nonnull)) void *remote_copy(const void *address, size_t bytes);
 
-/* Cut off at `most` bytes. NULL stays NULL. Text that is not there is empty, and no failure. */
+/* Copies a string, cut off at `most` bytes. Returns NULL for NULL. An unreadable string comes back
+ * empty, and does not fail the job. */
 const char *remote_text(const char *address, size_t most);
 
-/* Bytes that jobs have been charged for, ever: a measure of work that no clock disturbs. */
+/* The bytes fetched by all jobs so far, plus a fixed amount for each fetch. It measures work done
+ * without depending on the speed or load of the machine. */
 uint64_t remote_spent(void);
 
 #endif

@@ -19,7 +19,8 @@ static void copy_buckets(struct pause_histogram *histogram, bool wanted)
 
 /* ---- Counters ---- */
 
-/* Where the shared stripe is, and two copies of the directory: one still points into the target. */
+/* The address of the shared stripe in the target, and two copies of the stripe directory. The seats
+ * of `originals` point into the target, and those of `copies` to our copies of the stripes. */
 struct stripes {
     uint64_t shared;
     const struct stripe_directory *originals;
@@ -56,8 +57,9 @@ static void fetch_stripes(const struct stripes *stripes, struct counters *counte
 }
 
 /* Writers go on while their stripes are fetched, so the copies alone could show more removes than
- * adds. The removes are therefore summed before and after, as in a census, and the replica is made
- * to show the bound that table_census() would choose. */
+ * adds. The removes are therefore summed before and after the fetch, as in a census. The replica's
+ * count of removes is then adjusted to the sum that table_census() would use: the later one if the
+ * table has limits, and otherwise the earlier. */
 static void copy_stripes(const struct stripes *stripes, tally_table *table)
 {
     struct counters *counters = &table->counters;
@@ -100,7 +102,8 @@ static void copy_counters(const struct beacon *beacon, const tally_table *addres
         if (stripe_in(seat))
             seat->stripe = remote_copy(seat->stripe, STRIPE_BYTES);
     }
-    /* The memo is about the target's threads, and a census would hold it against ours. */
+    /* Disable the census's memo (table/counters.c). It records which of the target's threads have
+     * ended, but a census here would check and rebuild it from tally-top's own threads. */
     atomic_store(&stripes.copies->memo_stamp, MEMO_BEING_WRITTEN);
     struct stripe_directory *directory = stripes.copies;
     for (unsigned count = 0; directory->outgrown && remote_expect(count < 32); count++)
@@ -124,7 +127,8 @@ static struct array *copy_array(const struct array *original)
                        pool->shard_count <= MOST_SHARDS && pool->segment_shift < 32 &&
                        segments <= MOST_SEGMENTS))
         return array;
-    /* The heads follow the original. A replica has no use for this field, and keeps them there. */
+    /* fetch_chain() needs the array's address in the target, since the heads lie just after it. A
+     * replica has no other use for `outgrown`, so the address is kept there. */
     array->outgrown = as_pointer(as_bits(original));
     pool->shards = remote_copy(pool->shards, pool->shard_count * sizeof *pool->shards);
     const struct overflow_directory *directory = atomic_load(&pool->directory);
@@ -150,7 +154,8 @@ static void copy_arrays(const struct beacon *beacon, tally_table *table)
 
 /* ---- Chains ---- */
 
-/* 0 for one that the pool has gained since it was copied. */
+/* The address in the target of an overflow bucket, or 0 if it is in a segment that was added after
+ * the pool was copied. */
 static uint64_t overflow_address(const struct overflow_pool *pool, uint32_t overflow)
 {
     const uint32_t index = overflow - 1, segment = index >> pool->segment_shift;
@@ -160,16 +165,19 @@ static uint64_t overflow_address(const struct overflow_pool *pool, uint32_t over
            (uint64_t)(index - (segment << pool->segment_shift)) * pool->bucket_bytes;
 }
 
-/* A sample of a large array meets no two buckets on a page. */
+/* Fetches part of a chain. The chains sampled from a large array are seldom on the same page, so
+ * those reads bypass the cache. */
 static bool fetch_part(const struct array *array, uint64_t address, void *out, size_t bytes)
 {
     enum { LARGE_ARRAY = 1 << 16 };
     return (array->size < LARGE_ARRAY ? remote_read : remote_read_alone)(address, out, bytes);
 }
 
-/* A busy chain changes faster than it could be fetched at one version, so this does not try. It
- * stops at the first bucket with a free slot, which in a sound chain is the last. A chain that
- * changes meanwhile is then a few entries out at worst, and only words are taken from it. */
+/* Copies the first word of each entry in a chain, up to `room` of them, and returns the chain's
+ * length. A busy chain changes faster than it could be fetched at one version, so this ignores the
+ * version. It stops at the first bucket with a free slot, which in an unchanging chain is the last.
+ * If the chain changes meanwhile, the result is a few entries out at worst. No pointer in a slot is
+ * followed, so a torn slot does no harm. */
 static size_t fetch_chain(const struct array *array, uint64_t index, uint64_t *out, size_t room)
 {
     if (array == NO_ARRAY)
@@ -291,7 +299,8 @@ static const struct pause_histogram *copy_histogram(const struct pause_histogram
     return histogram;
 }
 
-/* In the order in which tally_backlog_totals() reads, and for its reason. */
+/* Copies the released totals before the retired ones, as tally_backlog_totals() reads them, so that
+ * the difference is never negative. */
 static struct backlog_state copy_backlog(const struct backlog_state *original)
 {
     struct backlog_state state = {.releases = COPY(original->releases)};

@@ -46,7 +46,7 @@ static void update_rates(struct row *row, const tally_snapshot *table)
     row->read_at = now;
 }
 
-/* A column has no room for the folders of a file. */
+/* Strips the folders from table->file, in place, since the column has no room for them. */
 static char *label_of(tally_snapshot *table)
 {
     const char *file = basename(table->file);

@@ -1,11 +1,13 @@
-/* What the live view keeps of one table, from one reading to the next. */
+/* What the live view keeps of one table between refreshes. A *reading* is a snapshot without the
+ * table's chains. An *examination* is a snapshot that samples the chains too, and costs much
+ * more. */
 #ifndef TALLY_TOP_ROW_H
 #define TALLY_TOP_ROW_H
 
 #include "listing.h"
 #include "packed.h"
 
-/* The last two are in seconds, summed over writers. WAITED includes THROTTLED. */
+/* WAITED and THROTTLED are in seconds, summed over writers. WAITED includes THROTTLED. */
 enum measure { ADDS, REMOVES, LOOKUPS, HITS, CALLS, WAITED, THROTTLED, MEASURES };
 
 /* A bit for each tally_fault. */
@@ -14,7 +16,7 @@ typedef uint32_t fault_set;
 /* What a line of the list shows, for one table or for the sum of several. */
 struct row_figures {
     uint64_t entries, bytes;
-    double rates[MEASURES]; /* a second, between the last two readings */
+    double rates[MEASURES]; /* per second, between the last two readings */
     bool has_rates;
     fault_set faults;
 };
@@ -29,34 +31,35 @@ struct row {
     struct row_key key;
     struct found_table table;
     pid_t pid;
-    bool has_ended;  /* its process has */
-    bool is_newborn; /* it was made while we watched, so its first rates can run from its birth */
+    bool has_ended;  /* the table's process has ended */
+    bool is_newborn; /* made while we watched, so its first rates can cover its whole life */
 
-    char *label; /* NULL until it has been read */
+    char *label; /* NULL until the table has been read */
     tally_kind kind;
     uint64_t weight;
     struct row_figures figures;
 
     uint64_t read_at;
     double totals[MEASURES];
-    uint64_t changes; /* rises with whatever could change an examination */
+    uint64_t changes; /* adds + removes + collisions; chains are examined again only if it moves */
 
-    /* Examining chains is most of the cost, so tables take turns at it. */
+    /* Examinations are most of the cost, so a refresh makes only some of those that are due. */
     uint64_t examined_at, changes_when_examined;
 
-    /* The last snapshots without chains and with them, for when the process has ended. */
+    /* The last reading and the last examination, to show once the table cannot be read. */
     struct packed_snapshot *last_read, *last_examined;
 };
 
 fault_set faults_in(const tally_diagnosis *diagnosis);
 
-/* For a snapshot with NO_CHAINS, whose file name it may shorten. */
+/* Updates the row from a snapshot taken with NO_CHAINS. Strips the folders from table->file. */
 void row_take_reading(struct row *row, tally_snapshot *table);
 
-/* For a snapshot with SOME_CHAINS. */
+/* Updates the row from a snapshot taken with SOME_CHAINS. */
 void row_take_examination(struct row *row, const tally_snapshot *table);
 
-/* The last reading, with what only the last examination saw. */
+/* Rebuilds a snapshot from the last reading. The chain lengths and their findings, the resizes and
+ * the pauses come from the last examination. */
 void row_recall(const struct row *row, tally_snapshot *out);
 
 /* Negative, zero or positive, as from strcmp(). */

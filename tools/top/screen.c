@@ -16,7 +16,8 @@
 
 enum {
     ESCAPE = 27,
-    /* However many tables there are, refreshing takes at most one part in this many of the time. */
+    /* The time between refreshes is at least this many times the CPU time that the last one
+     * took. */
     IDLENESS = 10,
 };
 
@@ -30,7 +31,7 @@ enum mode { IN_LIST, TYPING_FILTER, IN_DETAILS, IN_PROCESSES, IN_HELP };
 struct screen {
     struct family *family;
     struct watch watch;
-    uint64_t due; /* the time of the next refresh, or 0 to start afresh */
+    uint64_t due; /* when to refresh next; 0 means at once, and again after FIRST_INTERVAL */
 
     enum mode mode;
     struct list list;
@@ -209,7 +210,8 @@ static void draw_keys(const struct screen *screen)
             "q quit  ? help  Enter open  / filter  p processes  c children  m a w e f n sort");
 }
 
-/* The header may take up to a third of the window. A very short one does without the keys. */
+/* The header may take up to a third of the window. A very short window leaves out the bottom line,
+ * which lists the keys. */
 static void draw_list(struct screen *screen)
 {
     const bool with_keys = LINES >= 6 || screen->mode == TYPING_FILTER;
@@ -251,7 +253,8 @@ static void refresh_figures(struct screen *screen, uint64_t interval)
                                     : max_u64(interval, IDLENESS * (time_worked() - worked)));
 }
 
-/* ncurses cannot tell a terminal that has gone from one on which no key was pressed. */
+/* getch() returns ERR both on a timeout and when the terminal has hung up. After an ERR, an event
+ * from poll() is taken to mean a hang-up. */
 static bool has_hung_up(FILE *keyboard)
 {
     struct pollfd state = {.fd = fileno(keyboard)};
@@ -279,7 +282,7 @@ bool screen_run(struct family *family, uint64_t interval)
 {
     if (!isatty(STDOUT_FILENO))
         return false;
-    /* Under xargs the standard input is something else. */
+    /* If the standard input is not the terminal, as under xargs, read keys from /dev/tty. */
     FILE *keyboard = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
     SCREEN *terminal = keyboard ? newterm(NULL, stdout, keyboard) : NULL;
     const bool is_fit = terminal && tigetstr("cup");

@@ -5,7 +5,7 @@
 #include "family.h"
 
 /* Runs until the user quits, refreshing every `interval` nanoseconds. Returns false at once, having
- * shown nothing, unless the output is a terminal that is fit for it. */
+ * shown nothing, unless the output is a terminal that can position its cursor. */
 bool screen_run(struct family *family, uint64_t interval);
 
 #endif

@@ -15,12 +15,16 @@
 
 enum { TRIES = 4 };
 
-/* A core holds no clock. A process that kept reading its own was dumped soon after the last
- * reading. For any other there is only the date of the file, which is too late if that is a copy.
- */
+/* The time on the target's monotonic clock: now for a process, and at the dump for a core.
+ *
+ * A core does not record that time, but the library notes its latest reading of the clock
+ * (base/wait.h). If the process had been reading the clock steadily, we assume that it was dumped
+ * soon after the latest reading. Otherwise we go by the core file's date, which is too late if the
+ * file was copied without keeping its date. */
 static uint64_t time_in(const struct target *target)
 {
-    /* Longer than the helper stays, and reads the clock, after its last work. */
+    /* An idle helper thread goes on reading the clock until it exits. This is longer than that
+     * lasts, so that the helper alone does not make a process seem busy. */
     const uint64_t long_run = 2 * SECOND;
     const struct image *image = target->image;
     if (!image->is_core)
@@ -45,8 +49,8 @@ static enum reading why_it_is_missing(const struct target *target)
     return !target->image->is_core && target_is_alive(target) ? WAS_FREED : WAS_UNREADABLE;
 }
 
-/* Nothing keeps the table or its array from being freed meanwhile. So what was read is believed
- * only if the same table is still listed afterwards, with the same array. */
+/* The target may free the table or its array while we read them. So the snapshot is accepted only
+ * if the same table is still listed afterwards, with the same array. */
 static enum reading try_table(const struct target *target, struct found_table table,
                               enum chain_effort effort, bool with_history, tally_snapshot *out)
 {
@@ -75,7 +79,9 @@ enum reading snapshot_of_table(const struct target *target, struct found_table t
     for (unsigned tries = 0; reading == WAS_UNREADABLE && tries < 2 * most; tries++)
         reading =
             try_table(target, table, tries < most ? effort : NO_CHAINS, effort != NO_CHAINS, out);
-    /* Samples stand only for the tables that are not on the roster, which speak for themselves. */
+    /* Tables on the roster are all listed individually, so a sample among them counts only for
+     * itself. Samples that are not on the roster keep their weight, and stand for the unlisted
+     * tables. */
     if (reading == WAS_READ && table.place != 0)
         out->weight = 1;
     return reading;
@@ -111,7 +117,8 @@ bool snapshots_of_freed(const struct target *target, tally_snapshot_visit_fn *vi
 /* ---- The process ---- */
 
 /* A process knows its threads by their ids in its own PID namespace, which in a container is not
- * ours. The findings quote the ids, and so are made again. */
+ * ours. This translates the ids of stalled threads and looks up their names. It then repeats the
+ * diagnosis, because findings quote both. */
 static void name_threads(pid_t pid, tally_process_snapshot *process)
 {
     tally_stall *const stalls[] = {&process->reader, &process->release, &process->recent_reader,

@@ -4,7 +4,8 @@
 
 #include "model/figures.h"
 
-/* False for a NaN too. No figure is negative, and sums of these cannot overflow. */
+/* Whether a number is plausible as a figure: not a NaN, not negative, and small enough that sums
+ * cannot overflow. */
 static bool is_amount(double number)
 {
     return number >= 0 && number <= 1e40;
@@ -48,7 +49,8 @@ static bool is_sound_figure(const struct figure *figure, const tally_snapshot *t
     }
 }
 
-/* The library writes these in plain ASCII, and the formats print them as they are. */
+/* Terminates a finding's text, and replaces anything but printable ASCII. The library writes
+ * nothing else there, so the formats print it without escaping. */
 static void clean_sentence(char *text, size_t room)
 {
     text[room - 1] = '\0';

@@ -20,8 +20,8 @@ struct known_frame {
     struct frame frame;
 };
 
-/* elfutils goes through a module's every symbol each time, and tables share most of their stacks.
- */
+/* Results are cached, because elfutils scans all of a module's symbols for each lookup, and tables
+ * share most of their stacks. */
 bool symbols_find(struct image *image, uint64_t address, struct frame *out)
 {
     enum { KNOWN_FRAMES = 4093 };

@@ -11,7 +11,8 @@
 
 enum { PIECE_BYTES = 64 << 10 };
 
-/* No real image has this much in initialised variables. It bounds the search of a damaged one. */
+/* Bounds the search of a damaged image. No real one has this many bytes of initialised
+ * variables. */
 #define MOST_SEARCHED (UINT64_C(4) << 30)
 
 struct search {
@@ -19,12 +20,13 @@ struct search {
     struct targets *targets;
     uint64_t searched;
     unsigned found;
-    bool met_variables, missed_variables; /* of some module */
+    bool met_variables, missed_variables; /* some module's were readable; some module's were not */
     bool met_other_layout;
     struct beacon_sign other;
 };
 
-/* A second mapping of a file looks like a module, whose variables may overlap the real one's. */
+/* A second mapping of a file looks like another module, whose variables may seem to overlap those
+ * of the real one. So the search can meet the same beacon twice. */
 static bool is_found_already(const struct search *search, uint64_t address)
 {
     const struct targets *targets = search->targets;
@@ -55,7 +57,8 @@ static void examine(struct search *search, uint64_t address)
     }
 }
 
-/* Pieces overlap, so that the magic is whole in exactly one. */
+/* Searches a module's variables for the beacon, a piece at a time. Pieces overlap by one byte less
+ * than sizeof BEACON_MAGIC, so each occurrence lies whole in exactly one piece. */
 static void search_data(uint64_t address, uint64_t bytes, void *context)
 {
     struct search *search = context;
@@ -68,7 +71,7 @@ static void search_data(uint64_t address, uint64_t bytes, void *context)
         for (const char *at = piece;
              (at = memmem(at, got - (size_t)(at - piece), BEACON_MAGIC, sizeof BEACON_MAGIC)); at++)
             examine(search, address + done + (uint64_t)(at - piece));
-        /* After a gap, such as pages that a core leaves out, it goes on at the next page. */
+        /* After unreadable memory, such as pages that a core leaves out, go on at the next page. */
         const uint64_t page = 4096, gap = address + done + got;
         const uint64_t step = got == sizeof piece ? PIECE_BYTES : got + page - gap % page;
         done += step;
@@ -125,7 +128,8 @@ static enum search_result explain_absence(const struct search *search)
     return IS_UNREADABLE;
 }
 
-/* A report tells processes apart by their ids. */
+/* Refuses a core whose process id is already among the targets, because a report tells processes
+ * apart by their ids. */
 static bool is_repeated_core(const struct targets *targets, const struct image *image)
 {
     for (size_t i = 0; image->is_core && image->pid != 0 && i < targets->count; i++) {

@@ -11,8 +11,8 @@
 /* These keep a refresh to some tens of milliseconds, however many tables there are. */
 enum {
     ROWS_A_REFRESH = 1000,
-    MOST_BETWEEN_LISTINGS = 5, /* refreshes, when there are more tables than that */
-    CHAIN_ALLOWANCE = 2 << 20, /* bytes fetched: the samples of two enormous tables */
+    MOST_BETWEEN_LISTINGS = 5, /* refreshes, if there are over ROWS_A_REFRESH tables */
+    CHAIN_ALLOWANCE = 2 << 20, /* bytes per refresh; enough to examine two enormous tables */
 };
 #define BETWEEN_EXAMINATIONS (5 * SECOND)
 
@@ -25,7 +25,8 @@ static enum reading read_table(const struct watch *watch, const struct row *row,
 
 /* ---- Targets ---- */
 
-/* Targets keep their order, and new ones come last. Returns whether any has come or gone. */
+/* Brings watch->watched into line with the targets, which keep their order, with new ones last.
+ * Returns whether any target has come or gone. */
 static bool match_targets(struct watch *watch)
 {
     const struct targets *targets = watch->targets;
@@ -59,7 +60,8 @@ static void read_process(struct watched_target *watched, const struct target *ta
     watched->date = time(NULL);
 }
 
-/* Returns whether any has ended since the last time. */
+/* Reads each running target's process figures. Returns whether any target has ended since the last
+ * call. */
 static bool read_targets(struct watch *watch)
 {
     bool has_changed = false;
@@ -107,7 +109,7 @@ const struct row *watch_find(const struct watch *watch, struct row_key key)
     return find_row(watch, key);
 }
 
-/* It leaves only the key behind. */
+/* Moves a row out of the old array. The key stays there, so that find_row() can still search it. */
 static struct row take_row(struct row *row, bool has_ended)
 {
     struct row taken = *row;
@@ -166,7 +168,8 @@ static void find_rows(struct watch *watch)
 
 /* ---- Reading them ---- */
 
-/* A table that cannot be read just now keeps its row, if it had one. */
+/* Returns whether to keep the row. A table that cannot be read just now keeps it, if the table has
+ * been read before. */
 static bool read_row(struct row *row, const struct watch *watch, tally_snapshot *scratch)
 {
     const enum reading reading = read_table(watch, row, NO_CHAINS, scratch);
@@ -185,7 +188,8 @@ static uint64_t turns_for(const struct watch *watch)
     return max_u64(divide_up(watch->row_count, ROWS_A_REFRESH), 1);
 }
 
-/* Busy tables are read every time, unless there are too many, and the rest take turns. */
+/* A table is read at every refresh if it has no rates yet, or if it is busy and at most
+ * ROWS_A_REFRESH tables are. Each of the rest is read once in turns_for() refreshes. */
 static void read_rows(struct watch *watch, tally_snapshot *scratch)
 {
     size_t busy = 0, kept = 0;
@@ -207,7 +211,8 @@ static void read_rows(struct watch *watch, tally_snapshot *scratch)
 
 /* ---- Examining their chains ---- */
 
-/* Whichever has waited longest, and among those that were never examined, the largest. */
+/* Sorts first the table that has gone longest without an examination. Among those never examined,
+ * the one with the most entries comes first. */
 static int by_turn(const void *a, const void *b)
 {
     const struct row *first = *(const struct row *const *)a,

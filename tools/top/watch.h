@@ -1,20 +1,20 @@
-/* The figures of the live view, from one refresh to the next. Nothing here draws. */
+/* A watch holds the figures of the live view from one refresh to the next. Nothing here draws. */
 #ifndef TALLY_TOP_WATCH_H
 #define TALLY_TOP_WATCH_H
 
 #include "row.h"
 
-/* What belongs to a target and to none of its tables. */
+/* The figures of a target as a whole, rather than of one of its tables. */
 struct watched_target {
     target_id id;
-    bool has_ended; /* and so it and its rows stay as they were last read */
+    bool has_ended; /* if so, this struct and the target's rows stay as they were last read */
     bool was_listed, roster_is_full;
 
     tally_process_snapshot process;
     uint64_t read_at;
-    time_t date; /* of that */
-    double
-        throttling_rate; /* seconds a second, in waits that ended between the last two readings */
+    time_t date; /* the time of day at `read_at` */
+    /* Seconds throttled per second, in the waits that ended between the last two readings. */
+    double throttling_rate;
 };
 
 struct watch {
@@ -28,10 +28,10 @@ struct watch {
     uint64_t refreshes;
 };
 
-/* Call it after any change to the targets, before the watch is used again. */
+/* Reads new figures. After any change to the targets, call this before using the watch again. */
 void watch_refresh(struct watch *watch);
 
-/* NULL if the table has no row. Good until the next refresh. */
+/* NULL if the table has no row. The pointer is valid until the next refresh. */
 const struct row *watch_find(const struct watch *watch, struct row_key key);
 
 void watch_free(struct watch *watch);
