@@ -125,7 +125,7 @@ struct IdsSeen : Adapter {
 
     size_t add_batch(const uint64_t *ids, size_t count)
     {
-        bool added[chunk_keys];
+        bool added[chunk_keys] = {};
         size_t done;
         seen_add_many(set, ids, count, added, &done);
         return static_cast<size_t>(std::count(added, added + done, true));

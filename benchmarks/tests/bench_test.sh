@@ -27,7 +27,7 @@ test_workloads() {
         'Grown, all hits' 'Bulk loading' 'Counting from empty' 'Counting present keys, presized' \
         'Integer mixes, presized' 'Crowded mixes' \
         'Mixes on URLs' 'Object mixes' 'Cost of statistics' 'A text report' 'Fill from empty' \
-        'Short keys, counting' 'Flows, looking ahead' 'Memory of short keys' \
+        'Short keys, counting' 'Flows, in batches' 'Memory of short keys' \
         'Small tables' 'Counting hot keys' 'Dependent lookups' \
         'Adds while growing' Memory 'The machine'; do
         has "## $title" 'new/a folder/results.md'

@@ -16,7 +16,7 @@ Slice fill_set(const Entrant<IdSet> &entrant, Add add, const HugeVector<uint64_t
 {
     IdSet *set = entrant.make(0);
     std::atomic<size_t> added = 0;
-    const Slice slice = time_growth(
+    Slice slice = time_growth(
         ids.size(), ids.size(), threads,
         [&](size_t first, size_t count) { added += (set->*add)(&ids[first], count); },
         [&] { set->settle(); });

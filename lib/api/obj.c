@@ -272,8 +272,8 @@ static inline bool show(struct iterator *iterator, struct entry entry, void *con
     const struct visitor *visitor = context;
     void *object = as_pointer(entry.words[1]);
     (void)iterator;
-    return visitor->visit ? visitor->visit(object, visitor->context)
-                          : visitor->visit_hashed(object, entry.words[0], visitor->context);
+    return visitor->visit_hashed ? visitor->visit_hashed(object, entry.words[0], visitor->context)
+                                 : visitor->visit(object, visitor->context);
 }
 
 static tally_status walk(const tally_table *table, tally_cursor *cursor, struct visitor visitor,

@@ -156,7 +156,8 @@ static bool compact_some(const tally_table *table)
         if (fetch_records(form, array, i) && !compact_chain(table, array, i))
             latest.missed = true;
     }
-    latest.hash = hash_part_start(end, array->size);
+    if (end < array->size)
+        latest.hash = hash_part_start(end, array->size);
     return end == array->size;
 }
 

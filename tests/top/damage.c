@@ -192,16 +192,16 @@ static unsigned read_everything(void)
     unsigned lacking = 0;
     for (tally_format format = 0; format <= TALLY_PPROF; format++)
         lacking += tally_format_check(format, 0) == TALLY_OK && !check_report(format);
-    struct watch watch = {.targets = &targets};
-    watch_refresh(&watch);
-    watch_refresh(&watch);
+    struct monitor monitor = {.targets = &targets};
+    monitor_refresh(&monitor);
+    monitor_refresh(&monitor);
     struct outline outline = {.order = BY_ACTIVITY};
     outline_set_open(&outline, "twin", true);
-    outline_arrange(&outline, &watch);
+    outline_arrange(&outline, &monitor);
     outline_free(&outline);
-    for (size_t i = 0; i < watch.row_count; i++)
-        write_recalled(&watch.rows[i]);
-    watch_free(&watch);
+    for (size_t i = 0; i < monitor.row_count; i++)
+        write_recalled(&monitor.rows[i]);
+    monitor_free(&monitor);
     return lacking;
 }
 

@@ -48,10 +48,10 @@ static void write_details(struct page *page, const struct target *target, tally_
     page_end(page, out);
 }
 
-void detail_write(struct page *page, const struct watch *watch, struct row_key key)
+void detail_write(struct page *page, const struct monitor *monitor, struct row_key key)
 {
-    const struct target *target = targets_find(watch->targets, key.target);
-    const struct row *row = watch_find(watch, key);
+    const struct target *target = targets_find(monitor->targets, key.target);
+    const struct row *row = monitor_find(monitor, key);
     if (!target || !row) {
         page->news = target ? "The table has been freed." : "The program is no longer running.";
         return;

@@ -10,55 +10,56 @@ static const char *const order_names[ORDERS] = {"memory",  "activity", "waiting"
                                                 "entries", "findings", "name"};
 
 /* Once every process has ended, the header goes on showing their last figures. */
-static bool is_counted(const struct watch *watch, bool has_ended)
+static bool is_counted(const struct monitor *monitor, bool has_ended)
 {
-    return !has_ended || watch->alive == 0;
+    return !has_ended || monitor->alive == 0;
 }
 
-static bool is_any_running(const struct family *family)
+static bool is_any_running(const struct followed *followed)
 {
-    for (size_t i = 0; i < family->member_count; i++) {
-        const struct member *member = &family->members[i];
+    for (size_t i = 0; i < followed->member_count; i++) {
+        const struct member *member = &followed->members[i];
         if (member->identity.is_running && member->is_named)
             return true;
     }
     return false;
 }
 
-static void draw_title(const struct family *family, const struct watch *watch, enum order order)
+static void draw_title(const struct followed *followed, const struct monitor *monitor,
+                       enum order order)
 {
-    const struct target *first = watch->targets->items;
-    if (watch->alive == 0 && is_any_running(family))
+    const struct target *first = monitor->targets->items;
+    if (monitor->alive == 0 && is_any_running(followed))
         paint_line(0, STRONG, "Waiting for a process with tally in it.");
-    else if (watch->alive == 0 && watch->processes <= 1)
+    else if (monitor->alive == 0 && monitor->processes <= 1)
         paint_line(0, ALARMING, "Process %d has ended. These were its last figures.",
-                   watch->processes == 1 ? first->image->pid : family->members->pid);
-    else if (watch->alive == 0)
+                   monitor->processes == 1 ? first->image->pid : followed->members->pid);
+    else if (monitor->alive == 0)
         paint_line(0, ALARMING, "All %zu processes have ended. These were the last figures.",
-                   watch->processes);
-    else if (watch->processes == 1)
+                   monitor->processes);
+    else if (monitor->processes == 1)
         paint_line(0, STRONG, "%s, process %d%s, tally %s, by %s", first->image->command,
-                   first->image->pid, family->follows_children ? " and any children" : "",
+                   first->image->pid, followed->follows_children ? " and any children" : "",
                    first->beacon.sign.version, order_names[order]);
     else
         paint_line(0, STRONG, "%s, %zu of %zu processes running, %sby %s", first->image->command,
-                   watch->alive, watch->processes,
-                   family->follows_children ? "following children, " : "", order_names[order]);
+                   monitor->alive, monitor->processes,
+                   followed->follows_children ? "following children, " : "", order_names[order]);
 }
 
 /* ---- The lines below the title ---- */
 
 /* Draws on line `y` if it has something to say, and returns whether it drew. */
-typedef bool header_line_fn(int y, const struct family *family, const struct watch *watch);
+typedef bool header_line_fn(int y, const struct followed *followed, const struct monitor *monitor);
 
-static bool draw_totals(int y, const struct family *family, const struct watch *watch)
+static bool draw_totals(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)family;
+    (void)followed;
     struct line sum = {0};
     size_t troubled = 0;
-    for (size_t i = 0; i < watch->row_count; i++) {
-        const struct row *row = &watch->rows[i];
-        if (is_counted(watch, row->has_ended)) {
+    for (size_t i = 0; i < monitor->row_count; i++) {
+        const struct row *row = &monitor->rows[i];
+        if (is_counted(monitor, row->has_ended)) {
             line_include(&sum, row);
             troubled += row->figures.faults != 0;
         }
@@ -76,19 +77,19 @@ static bool draw_totals(int y, const struct family *family, const struct watch *
 /* There are two sources for the time spent throttled. A table's figure rises during a wait. The
  * process's rises only when the wait ends, but includes waits in tally_defer() and those of tables
  * that have been freed. This shows the larger total, and the tables' rate unless that is 0. */
-static void write_throttling(FILE *out, const struct watch *watch)
+static void write_throttling(FILE *out, const struct monitor *monitor)
 {
     double table_rate = 0, table_total = 0, process_rate = 0, process_total = 0;
-    for (size_t i = 0; i < watch->row_count; i++) {
-        const struct row *row = &watch->rows[i];
-        if (is_counted(watch, row->has_ended)) {
+    for (size_t i = 0; i < monitor->row_count; i++) {
+        const struct row *row = &monitor->rows[i];
+        if (is_counted(monitor, row->has_ended)) {
             table_rate += row->figures.rates[THROTTLED];
             table_total += row->totals[THROTTLED];
         }
     }
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        const struct watched_target *watched = &watch->watched[i];
-        if (is_counted(watch, watched->has_ended)) {
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        const struct watched_target *watched = &monitor->watched[i];
+        if (is_counted(monitor, watched->has_ended)) {
             process_rate += watched->throttling_rate;
             process_total += watched->process.throttling.sum / SECOND;
         }
@@ -102,12 +103,12 @@ static void write_throttling(FILE *out, const struct watch *watch)
 }
 
 /* The count of bytes leaves out retired items of unknown size, so it is shown as "at least". */
-static void write_backlog(FILE *out, const struct watch *watch)
+static void write_backlog(FILE *out, const struct monitor *monitor)
 {
     double items = 0, bytes = 0;
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        const struct watched_target *watched = &watch->watched[i];
-        if (is_counted(watch, watched->has_ended)) {
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        const struct watched_target *watched = &monitor->watched[i];
+        if (is_counted(monitor, watched->has_ended)) {
             items += (double)watched->process.backlog_items;
             bytes += (double)watched->process.backlog_bytes;
         }
@@ -118,30 +119,30 @@ static void write_backlog(FILE *out, const struct watch *watch)
     fputs(". ", out);
 }
 
-static bool draw_freeing(int y, const struct family *family, const struct watch *watch)
+static bool draw_freeing(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)family;
+    (void)followed;
     char text[128] = "";
     FILE *out = allocated(fmemopen(text, sizeof text, "w"));
-    write_backlog(out, watch);
-    write_throttling(out, watch);
+    write_backlog(out, monitor);
+    write_throttling(out, monitor);
     fclose(out);
     paint_line(y, PLAIN, "%s", text);
     return true;
 }
 
-static bool draw_findings(int y, const struct family *family, const struct watch *watch)
+static bool draw_findings(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)family;
+    (void)followed;
     fault_set faults = 0;
     size_t troubled = 0;
     pid_t pid = 0;
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        const tally_diagnosis *diagnosis = &watch->watched[i].process.diagnosis;
-        if (diagnosis->count > 0 && is_counted(watch, watch->watched[i].has_ended)) {
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        const tally_diagnosis *diagnosis = &monitor->watched[i].process.diagnosis;
+        if (diagnosis->count > 0 && is_counted(monitor, monitor->watched[i].has_ended)) {
             faults |= faults_in(diagnosis);
-            troubled += pid != watch->targets->items[i].image->pid;
-            pid = watch->targets->items[i].image->pid;
+            troubled += pid != monitor->targets->items[i].image->pid;
+            pid = monitor->targets->items[i].image->pid;
         }
     }
     if (troubled == 1)
@@ -153,14 +154,14 @@ static bool draw_findings(int y, const struct family *family, const struct watch
     return troubled > 0;
 }
 
-static bool draw_missing(int y, const struct family *family, const struct watch *watch)
+static bool draw_missing(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)watch;
+    (void)monitor;
     const struct member *last = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < family->member_count; i++) {
-        if (family_misses(family, &family->members[i])) {
-            last = &family->members[i];
+    for (size_t i = 0; i < followed->member_count; i++) {
+        if (followed_misses(followed, &followed->members[i])) {
+            last = &followed->members[i];
             count++;
         }
     }
@@ -173,10 +174,10 @@ static bool draw_missing(int y, const struct family *family, const struct watch 
     return count > 0;
 }
 
-static bool draw_children(int y, const struct family *family, const struct watch *watch)
+static bool draw_children(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)watch;
-    const size_t count = family_unfollowed(family);
+    (void)monitor;
+    const size_t count = followed_unfollowed(followed);
     if (count == 1)
         paint_line(y, STRONG, "A child process has tally too. Press c to follow it.");
     else if (count > 1)
@@ -186,24 +187,25 @@ static bool draw_children(int y, const struct family *family, const struct watch
 
 /* Warns if a row of the roster (inspect/beacon.h) is full. Tracked tables take places on the roster
  * too, but only untracked ones can go missing, since the others are also in the registry. */
-static bool draw_crowding(int y, const struct family *family, const struct watch *watch)
+static bool draw_crowding(int y, const struct followed *followed, const struct monitor *monitor)
 {
-    (void)family;
+    (void)followed;
     bool is_full = false;
-    for (size_t i = 0; i < watch->watched_count; i++)
-        is_full |= watch->watched[i].roster_is_full;
+    for (size_t i = 0; i < monitor->watched_count; i++)
+        is_full |= monitor->watched[i].roster_is_full;
     if (is_full)
         paint_line(y, PLAIN, "With so many tables, any that is small and unnamed may be missing.");
     return is_full;
 }
 
-int header_draw(const struct family *family, const struct watch *watch, enum order order, int room)
+int header_draw(const struct followed *followed, const struct monitor *monitor, enum order order,
+                int room)
 {
     static header_line_fn *const lines[] = {draw_totals,  draw_freeing,  draw_findings,
                                             draw_missing, draw_children, draw_crowding};
-    draw_title(family, watch, order);
+    draw_title(followed, monitor, order);
     int y = 1;
     for (size_t i = 0; i < sizeof lines / sizeof *lines && y < room; i++)
-        y += lines[i](y, family, watch);
+        y += lines[i](y, followed, monitor);
     return y;
 }

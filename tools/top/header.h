@@ -2,10 +2,11 @@
 #ifndef TALLY_TOP_HEADER_H
 #define TALLY_TOP_HEADER_H
 
-#include "family.h"
+#include "followed.h"
 #include "outline.h"
 
 /* Draws the most important lines, up to `room` of them, and returns how many. */
-int header_draw(const struct family *family, const struct watch *watch, enum order order, int room);
+int header_draw(const struct followed *followed, const struct monitor *monitor, enum order order,
+                int room);
 
 #endif

@@ -15,7 +15,7 @@ static const char help[] =
     "  COUNT        tables of one name or origin, summed as a group; ~ if estimated\n"
     "  TABLE        the name, or else the function, file and line that made it\n"
     "  BYTES        the table's footprint, with its long keys\n"
-    "  ADD/s        keys that came since the last refresh; REMOVE/s, keys that left\n"
+    "  ADD/s        keys added since the last refresh; REMOVE/s, keys removed\n"
     "  HIT%         the share of lookups that found their key\n"
     "  CALLS/s      lookups and writes of every kind, which is what activity means\n"
     "  WAIT%        writers' time lost to locks and throttling; 100 is one thread\n"

@@ -11,10 +11,10 @@
 
 /* The selection stays on the same table or group if that still has a line. Otherwise it goes to the
  * first line with the same label, if there is one. */
-void list_arrange(struct list *list, const struct watch *watch)
+void list_arrange(struct list *list, const struct monitor *monitor)
 {
     const struct outline *outline = &list->outline;
-    outline_arrange(&list->outline, watch);
+    outline_arrange(&list->outline, monitor);
     list->selected = min_u64(list->selected, max_u64(outline->count, 1) - 1);
     bool met_label = false;
     for (size_t i = 0; list->followed_label && i < outline->count; i++) {
@@ -56,7 +56,7 @@ void list_move(struct list *list, long lines)
     list->followed_has_ended = line->row->has_ended;
 }
 
-void list_set_open(struct list *list, const struct watch *watch, bool is_open)
+void list_set_open(struct list *list, const struct monitor *monitor, bool is_open)
 {
     const struct line *line = list_selection(list);
     if (!line || line->role == LONE_TABLE)
@@ -64,7 +64,7 @@ void list_set_open(struct list *list, const struct watch *watch, bool is_open)
     list_move(list, 0);
     list->followed_key.target = NO_TARGET;
     outline_set_open(&list->outline, line->row->label, is_open);
-    list_arrange(list, watch);
+    list_arrange(list, monitor);
 }
 
 /* ---- Drawing ---- */
@@ -78,7 +78,7 @@ static bool has_groups(const struct outline *outline)
     return false;
 }
 
-void list_draw(struct list *list, const struct watch *watch, int top, int bottom)
+void list_draw(struct list *list, const struct monitor *monitor, int top, int bottom)
 {
     const struct outline *outline = &list->outline;
     if (bottom <= top)
@@ -92,14 +92,14 @@ void list_draw(struct list *list, const struct watch *watch, int top, int bottom
                           .lines = shown > 0 ? &outline->lines[list->first_shown] : NULL,
                           .count = shown,
                           .selected = list->selected - list->first_shown,
-                          .with_pid = watch->processes > 1,
+                          .with_pid = monitor->processes > 1,
                           .with_count = has_groups(outline),
-                          .marks_ended = watch->alive > 0,
+                          .marks_ended = monitor->alive > 0,
                       });
     if (outline->count == 0)
         paint_line(top + 1, PLAIN,
-                   watch->row_count > 0 ? "No table matches the filter."
-                                        : "There are no tables at the moment.");
+                   monitor->row_count > 0 ? "No table matches the filter."
+                                          : "There are no tables at the moment.");
 }
 
 void list_free(struct list *list)

@@ -15,9 +15,9 @@ struct list {
     bool followed_has_ended;
 };
 
-/* Rebuilds the lines. Call it after each refresh of the watch, and each change to the outline's
+/* Rebuilds the lines. Call it after each refresh of the monitor, and each change to the outline's
  * settings. */
-void list_arrange(struct list *list, const struct watch *watch);
+void list_arrange(struct list *list, const struct monitor *monitor);
 
 /* NULL if there are no lines. */
 const struct line *list_selection(const struct list *list);
@@ -29,10 +29,10 @@ void list_rewind(struct list *list);
 
 /* Opens or closes the group that the selection is on or in, if any, and selects the group's
  * line. */
-void list_set_open(struct list *list, const struct watch *watch, bool is_open);
+void list_set_open(struct list *list, const struct monitor *monitor, bool is_open);
 
 /* Draws on the lines of the screen from `top` up to, but not including, `bottom`. */
-void list_draw(struct list *list, const struct watch *watch, int top, int bottom);
+void list_draw(struct list *list, const struct monitor *monitor, int top, int bottom);
 
 void list_free(struct list *list);
 

@@ -4,10 +4,10 @@
  *   image, process, core            the memory of a process or a core file
  *   mappings, modules, symbols      the programs and libraries in that memory
  *   target, listing                 a copy of tally in that memory, and where its tables are
- *   family                          which processes to read, as they fork, exec and end
+ *   followed                        which processes to read, as they fork, exec and end
  *   remote, replica, snapshots      fetching tables, for lib/inspect to measure
  *   report                          snapshots of those tables, in any format
- *   watch, row, packed              figures from one refresh to the next
+ *   monitor, row, packed            figures from one refresh to the next
  *   outline                         those figures filtered, grouped and sorted
  *   screen, paint                   the live view: its main loop, and drawing text
  *   header, list, columns           the live view's first screen
@@ -36,10 +36,11 @@ static bool add_core(struct targets *targets, const char *path)
     return image && targets_add(targets, image) == HAS_TALLY;
 }
 
-static bool write_report(const struct family *family, const struct options *options)
+static bool write_report(const struct followed *followed, const struct options *options)
 {
-    const bool succeeded = report_write(&family->targets, options->format, options->flags, stdout);
-    const size_t children = family_unfollowed(family);
+    const bool succeeded =
+        report_write(&followed->targets, options->format, options->flags, stdout);
+    const size_t children = followed_unfollowed(followed);
     if (options->format == TALLY_TEXT && children > 0)
         printf("\n%zu child process%s tally too. Add --children to include %s.\n", children,
                children == 1 ? " has" : "es have", children == 1 ? "it" : "them");
@@ -58,20 +59,20 @@ int main(int argc, char **argv)
 
     allow_more_files();
 
-    struct family family = {.follows_children = options.follows_children};
+    struct followed followed = {.follows_children = options.follows_children};
     bool succeeded = true;
     for (size_t i = 0; i < options.pid_count; i++)
-        succeeded &= family_add(&family, options.pids[i]);
-    family_refresh(&family);
-    succeeded &= family_explain(&family);
+        succeeded &= followed_add(&followed, options.pids[i]);
+    followed_refresh(&followed);
+    succeeded &= followed_explain(&followed);
     for (size_t i = 0; i < options.core_count; i++)
-        succeeded &= add_core(&family.targets, options.cores[i]);
+        succeeded &= add_core(&followed.targets, options.cores[i]);
 
-    if (family.targets.count > 0 &&
-        (options.wants_report || !screen_run(&family, options.interval)))
-        succeeded &= write_report(&family, &options);
+    if (followed.targets.count > 0 &&
+        (options.wants_report || !screen_run(&followed, options.interval)))
+        succeeded &= write_report(&followed, &options);
     remote_begin(NULL);
-    family_free(&family);
+    followed_free(&followed);
     free(options.pids);
     free(options.cores);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -21,7 +21,7 @@ static const char help[] =
     "changing anything. On a terminal it is a live view. Otherwise it writes one report.\n"
     "\n"
     "  -f, --format FORMAT    write one report as text, json, prometheus or pprof\n"
-    "  -C, --children         also follow the children of the processes, and theirs\n"
+    "  -C, --children         also follow all descendants of the processes\n"
     "  -c, --core FILE        report on a core file\n"
     "      --detailed         in a text report, show every table in full\n"
     "      --ended            also report on freed tables, summed by name or origin\n"

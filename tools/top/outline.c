@@ -149,12 +149,12 @@ static void add_heading(struct outline *outline, const struct heading *heading)
     }
 }
 
-void outline_arrange(struct outline *outline, const struct watch *watch)
+void outline_arrange(struct outline *outline, const struct monitor *monitor)
 {
-    struct line *tables = allocated(calloc(watch->row_count + 1, sizeof *tables));
+    struct line *tables = allocated(calloc(monitor->row_count + 1, sizeof *tables));
     size_t count = 0;
-    for (size_t i = 0; i < watch->row_count; i++) {
-        const struct row *row = &watch->rows[i];
+    for (size_t i = 0; i < monitor->row_count; i++) {
+        const struct row *row = &monitor->rows[i];
         if (passes(row, outline->filter))
             tables[count++] =
                 (struct line){.role = LONE_TABLE, .row = row, .figures = row->figures};

@@ -1,8 +1,8 @@
-/* The lines of the list: the watch's rows, filtered, grouped and sorted. Nothing here draws. */
+/* The lines of the list: the monitor's rows, filtered, grouped and sorted. Nothing here draws. */
 #ifndef TALLY_TOP_OUTLINE_H
 #define TALLY_TOP_OUTLINE_H
 
-#include "watch.h"
+#include "monitor.h"
 
 enum order { BY_MEMORY, BY_ACTIVITY, BY_WAITING, BY_ENTRIES, BY_FINDINGS, BY_NAME, ORDERS };
 
@@ -25,7 +25,7 @@ struct outline {
     char **open_labels;
     size_t open_count;
 
-    /* Valid until the watch is refreshed. */
+    /* Valid until the monitor is refreshed. */
     struct line *lines;
     size_t count;
     size_t matches; /* rows that pass the filter */
@@ -47,7 +47,7 @@ struct fault_names {
 struct fault_names names_of_faults(fault_set faults);
 
 /* Makes the lines afresh. */
-void outline_arrange(struct outline *outline, const struct watch *watch);
+void outline_arrange(struct outline *outline, const struct monitor *monitor);
 
 /* The change takes effect at the next outline_arrange(). */
 void outline_set_open(struct outline *outline, const char *label, bool is_open);

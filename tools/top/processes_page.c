@@ -35,23 +35,24 @@ static void write_target(FILE *out, const struct target *target,
     fputc('\n', out);
 }
 
-static void write_targets(FILE *out, const struct watch *watch, bool with_findings)
+static void write_targets(FILE *out, const struct monitor *monitor, bool with_findings)
 {
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        if ((watch->watched[i].process.diagnosis.count > 0) == with_findings)
-            write_target(out, &watch->targets->items[i], &watch->watched[i]);
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        if ((monitor->watched[i].process.diagnosis.count > 0) == with_findings)
+            write_target(out, &monitor->targets->items[i], &monitor->watched[i]);
     }
 }
 
-void processes_page_write(struct page *page, const struct family *family, const struct watch *watch)
+void processes_page_write(struct page *page, const struct followed *followed,
+                          const struct monitor *monitor)
 {
     FILE *out = page_begin(page);
-    write_targets(out, watch, true);
-    for (size_t i = 0; i < family->member_count; i++) {
-        const struct member *member = &family->members[i];
-        if (family_misses(family, member))
+    write_targets(out, monitor, true);
+    for (size_t i = 0; i < followed->member_count; i++) {
+        const struct member *member = &followed->members[i];
+        if (followed_misses(followed, member))
             fprintf(out, "Process %d is not shown\n  %s\n\n", member->pid, member->complaint.text);
     }
-    write_targets(out, watch, false);
+    write_targets(out, monitor, false);
     page_end(page, out);
 }

@@ -2,11 +2,11 @@
 #ifndef TALLY_TOP_PROCESSES_PAGE_H
 #define TALLY_TOP_PROCESSES_PAGE_H
 
-#include "family.h"
+#include "followed.h"
+#include "monitor.h"
 #include "page.h"
-#include "watch.h"
 
-void processes_page_write(struct page *page, const struct family *family,
-                          const struct watch *watch);
+void processes_page_write(struct page *page, const struct followed *followed,
+                          const struct monitor *monitor);
 
 #endif

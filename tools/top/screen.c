@@ -29,8 +29,8 @@ enum {
 enum mode { IN_LIST, TYPING_FILTER, IN_DETAILS, IN_PROCESSES, IN_HELP };
 
 struct screen {
-    struct family *family;
-    struct watch watch;
+    struct followed *followed;
+    struct monitor monitor;
     uint64_t due; /* when to refresh next; 0 means at once, and again after FIRST_INTERVAL */
 
     enum mode mode;
@@ -47,9 +47,9 @@ static bool shows_list(const struct screen *screen)
 static void write_page(struct screen *screen)
 {
     if (screen->mode == IN_DETAILS)
-        detail_write(&screen->page, &screen->watch, screen->detailed);
+        detail_write(&screen->page, &screen->monitor, screen->detailed);
     else if (screen->mode == IN_PROCESSES)
-        processes_page_write(&screen->page, screen->family, &screen->watch);
+        processes_page_write(&screen->page, screen->followed, &screen->monitor);
     else if (screen->mode == IN_HELP)
         help_page_write(&screen->page);
 }
@@ -102,7 +102,7 @@ static bool is_backspace(int key)
 static void list_from_top(struct screen *screen)
 {
     list_rewind(&screen->list);
-    list_arrange(&screen->list, &screen->watch);
+    list_arrange(&screen->list, &screen->monitor);
 }
 
 static void erase_last_character(char *text)
@@ -139,7 +139,7 @@ static void enter_selection(struct screen *screen, bool may_close)
 {
     const struct line *line = list_selection(&screen->list);
     if (line && line_is_group(line)) {
-        list_set_open(&screen->list, &screen->watch, line->role == CLOSED_GROUP || !may_close);
+        list_set_open(&screen->list, &screen->monitor, line->role == CLOSED_GROUP || !may_close);
     } else if (line) {
         list_move(&screen->list, 0);
         screen->detailed = line->row->key;
@@ -158,14 +158,14 @@ static void press_in_list(struct screen *screen, int key)
     } else if (is_enter(key) || key == KEY_RIGHT) {
         enter_selection(screen, key != KEY_RIGHT);
     } else if (key == KEY_LEFT) {
-        list_set_open(list, &screen->watch, false);
+        list_set_open(list, &screen->monitor, false);
     } else if (key == '/') {
         screen->mode = TYPING_FILTER;
     } else if (key == ESCAPE) {
         *list->outline.filter = '\0';
-        list_arrange(list, &screen->watch);
+        list_arrange(list, &screen->monitor);
     } else if (key == 'c') {
-        screen->family->follows_children = !screen->family->follows_children;
+        screen->followed->follows_children = !screen->followed->follows_children;
         screen->due = 0;
     } else if (lines_for(key) != 0) {
         list_move(list, lines_for(key));
@@ -202,7 +202,7 @@ static void draw_keys(const struct screen *screen)
     const bool is_typing = screen->mode == TYPING_FILTER;
     if (is_typing || *outline->filter)
         paint_line(LINES - 1, STRONG, "Filter: %s%s  (%zu of %zu)  %s  Esc clear", outline->filter,
-                   is_typing ? "_" : "", outline->matches, screen->watch.row_count,
+                   is_typing ? "_" : "", outline->matches, screen->monitor.row_count,
                    is_typing ? "Enter keep" : "q quit  ? help  / change");
     else
         paint_line(
@@ -216,8 +216,8 @@ static void draw_list(struct screen *screen)
 {
     const bool with_keys = LINES >= 6 || screen->mode == TYPING_FILTER;
     const int top =
-        header_draw(screen->family, &screen->watch, screen->list.outline.order, LINES / 3);
-    list_draw(&screen->list, &screen->watch, top, LINES - with_keys);
+        header_draw(screen->followed, &screen->monitor, screen->list.outline.order, LINES / 3);
+    list_draw(&screen->list, &screen->monitor, top, LINES - with_keys);
     if (with_keys)
         draw_keys(screen);
 }
@@ -245,9 +245,9 @@ static void refresh_figures(struct screen *screen, uint64_t interval)
 {
     const uint64_t began = tally_now(), worked = time_worked();
     const bool is_first = screen->due == 0;
-    family_refresh(screen->family);
-    watch_refresh(&screen->watch);
-    list_arrange(&screen->list, &screen->watch);
+    followed_refresh(screen->followed);
+    monitor_refresh(&screen->monitor);
+    list_arrange(&screen->list, &screen->monitor);
     write_page(screen);
     screen->due = began + (is_first ? min_u64(interval, FIRST_INTERVAL)
                                     : max_u64(interval, IDLENESS * (time_worked() - worked)));
@@ -261,9 +261,9 @@ static bool has_hung_up(FILE *keyboard)
     return poll(&state, 1, 0) > 0;
 }
 
-static void loop(struct family *family, uint64_t interval, FILE *keyboard)
+static void loop(struct followed *followed, uint64_t interval, FILE *keyboard)
 {
-    struct screen screen = {.family = family, .watch.targets = &family->targets};
+    struct screen screen = {.followed = followed, .monitor.targets = &followed->targets};
     for (;;) {
         if (tally_now() >= screen.due)
             refresh_figures(&screen, interval);
@@ -275,10 +275,10 @@ static void loop(struct family *family, uint64_t interval, FILE *keyboard)
     }
     page_clear(&screen.page);
     list_free(&screen.list);
-    watch_free(&screen.watch);
+    monitor_free(&screen.monitor);
 }
 
-bool screen_run(struct family *family, uint64_t interval)
+bool screen_run(struct followed *followed, uint64_t interval)
 {
     if (!isatty(STDOUT_FILENO))
         return false;
@@ -293,7 +293,7 @@ bool screen_run(struct family *family, uint64_t interval)
         set_escdelay(50);
         curs_set(0);
         paint_begin();
-        loop(family, interval, keyboard);
+        loop(followed, interval, keyboard);
     }
     if (terminal) {
         endwin();

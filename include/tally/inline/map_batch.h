@@ -124,7 +124,7 @@ TALLY_INLINE bool tally_map_batch_next(struct tally_map_batch *batch, size_t *i)
 /* Whether that key gets an attempt. */
 TALLY_INLINE bool tally_map_batch_attempts(const struct tally_map_batch *batch)
 {
-    return batch->is_inlined && TALLY_LIKELY(batch->run.stripe);
+    return TALLY_CALLS_ARE_INLINED && batch->is_inlined && TALLY_LIKELY(batch->run.stripe);
 }
 
 /* If so, its task. `words` is room for the key, which must last as long as the task. */
@@ -193,7 +193,7 @@ TALLY_INLINE_END
                     : result == TALLY_WAS_ABSENT)                                                 \
                 continue;                                                                         \
             if (result == TALLY_WAS_PRESENT && value)                                             \
-                tally_copy(value, &out, sizeof *value);                                           \
+                tally_copy(value, &out, sizeof(P##_value));                                       \
             if (found)                                                                            \
                 found[i] = true;                                                                  \
             hits++;                                                                               \

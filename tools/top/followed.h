@@ -1,8 +1,7 @@
-/* A family, in tally-top, is the processes named on the command line and their children. (It has
- * nothing to do with a family of tables.) This module adds and removes targets as those processes
- * start, exec and end. */
-#ifndef TALLY_TOP_FAMILY_H
-#define TALLY_TOP_FAMILY_H
+/* The processes that tally-top follows: those named on the command line, and their children. This
+ * module adds and removes targets as they start, exec and end. */
+#ifndef TALLY_TOP_FOLLOWED_H
+#define TALLY_TOP_FOLLOWED_H
 
 #include "messages.h"
 #include "proc.h"
@@ -23,7 +22,7 @@ struct member {
     target_id target;
 };
 
-struct family {
+struct followed {
     struct targets targets;
     /* Whether to follow all descendants. A change takes effect at the next refresh. */
     bool follows_children;
@@ -32,23 +31,23 @@ struct family {
 };
 
 /* Complains and returns false if the process cannot be opened. Adding it again has no effect. */
-bool family_add(struct family *family, pid_t pid);
+bool followed_add(struct followed *followed, pid_t pid);
 
 /* Looks for new children, execs and exits, and prints no errors. A process that has ended keeps its
  * targets, unless it is a child and MOST_ENDED_CHILDREN others with targets have ended since. */
-void family_refresh(struct family *family);
+void followed_refresh(struct followed *followed);
 
 /* Whether the member is running and the user would expect to see its tables, but it cannot be read
  * or has no tally. */
-bool family_misses(const struct family *family, const struct member *member);
+bool followed_misses(const struct followed *followed, const struct member *member);
 
-/* Complains of each member for which family_misses() is true, and of each named process that ended
- * before tally was found in it. Returns false if there is any. */
-bool family_explain(const struct family *family);
+/* Complains of each member for which followed_misses() is true, and of each named process that
+ * ended before tally was found in it. Returns false if there is any. */
+bool followed_explain(const struct followed *followed);
 
 /* The number of running children that have tally and are not followed. */
-size_t family_unfollowed(const struct family *family);
+size_t followed_unfollowed(const struct followed *followed);
 
-void family_free(struct family *family);
+void followed_free(struct followed *followed);
 
 #endif

@@ -1,6 +1,6 @@
-/* A watch holds the figures of the live view from one refresh to the next. Nothing here draws. */
-#ifndef TALLY_TOP_WATCH_H
-#define TALLY_TOP_WATCH_H
+/* A monitor holds the figures of the live view from one refresh to the next. Nothing here draws. */
+#ifndef TALLY_TOP_MONITOR_H
+#define TALLY_TOP_MONITOR_H
 
 #include "row.h"
 
@@ -17,7 +17,7 @@ struct watched_target {
     double throttling_rate;
 };
 
-struct watch {
+struct monitor {
     const struct targets *targets;
     struct watched_target *watched; /* one for each target, in the same order */
     size_t watched_count;
@@ -28,12 +28,12 @@ struct watch {
     uint64_t refreshes;
 };
 
-/* Reads new figures. After any change to the targets, call this before using the watch again. */
-void watch_refresh(struct watch *watch);
+/* Reads new figures. After any change to the targets, call this before using the monitor again. */
+void monitor_refresh(struct monitor *monitor);
 
 /* NULL if the table has no row. The pointer is valid until the next refresh. */
-const struct row *watch_find(const struct watch *watch, struct row_key key);
+const struct row *monitor_find(const struct monitor *monitor, struct row_key key);
 
-void watch_free(struct watch *watch);
+void monitor_free(struct monitor *monitor);
 
 #endif

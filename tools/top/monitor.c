@@ -1,4 +1,4 @@
-#include "watch.h"
+#include "monitor.h"
 
 #include "messages.h"
 #include "remote.h"
@@ -16,32 +16,32 @@ enum {
 };
 #define BETWEEN_EXAMINATIONS (5 * SECOND)
 
-static enum reading read_table(const struct watch *watch, const struct row *row,
+static enum reading read_table(const struct monitor *monitor, const struct row *row,
                                enum chain_effort effort, tally_snapshot *out)
 {
-    return snapshot_of_table(targets_find(watch->targets, row->key.target), row->table, effort,
+    return snapshot_of_table(targets_find(monitor->targets, row->key.target), row->table, effort,
                              out);
 }
 
 /* ---- Targets ---- */
 
-/* Brings watch->watched into line with the targets, which keep their order, with new ones last.
+/* Brings monitor->watched into line with the targets, which keep their order, with new ones last.
  * Returns whether any target has come or gone. */
-static bool match_targets(struct watch *watch)
+static bool match_targets(struct monitor *monitor)
 {
-    const struct targets *targets = watch->targets;
+    const struct targets *targets = monitor->targets;
     size_t kept = 0;
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        if (targets_find(targets, watch->watched[i].id))
-            memmove(&watch->watched[kept++], &watch->watched[i], sizeof *watch->watched);
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        if (targets_find(targets, monitor->watched[i].id))
+            memmove(&monitor->watched[kept++], &monitor->watched[i], sizeof *monitor->watched);
     }
-    if (kept == watch->watched_count && kept == targets->count)
+    if (kept == monitor->watched_count && kept == targets->count)
         return false;
-    watch->watched =
-        allocated(reallocarray(watch->watched, targets->count + 1, sizeof *watch->watched));
+    monitor->watched =
+        allocated(reallocarray(monitor->watched, targets->count + 1, sizeof *monitor->watched));
     for (size_t i = kept; i < targets->count; i++)
-        watch->watched[i] = (struct watched_target){.id = targets->items[i].id};
-    watch->watched_count = targets->count;
+        monitor->watched[i] = (struct watched_target){.id = targets->items[i].id};
+    monitor->watched_count = targets->count;
     return true;
 }
 
@@ -62,18 +62,18 @@ static void read_process(struct watched_target *watched, const struct target *ta
 
 /* Reads each running target's process figures. Returns whether any target has ended since the last
  * call. */
-static bool read_targets(struct watch *watch)
+static bool read_targets(struct monitor *monitor)
 {
     bool has_changed = false;
-    watch->processes = watch->alive = 0;
-    for (size_t i = 0; i < watch->watched_count; i++) {
-        const struct target *target = &watch->targets->items[i];
-        struct watched_target *watched = &watch->watched[i];
+    monitor->processes = monitor->alive = 0;
+    for (size_t i = 0; i < monitor->watched_count; i++) {
+        const struct target *target = &monitor->targets->items[i];
+        struct watched_target *watched = &monitor->watched[i];
         const bool has_ended = !target_is_alive(target);
         has_changed |= has_ended != watched->has_ended;
         watched->has_ended = has_ended;
-        watch->processes += target->copy == 1;
-        watch->alive += target->copy == 1 && !has_ended;
+        monitor->processes += target->copy == 1;
+        monitor->alive += target->copy == 1 && !has_ended;
         if (!has_ended)
             read_process(watched, target);
     }
@@ -98,15 +98,16 @@ static int by_key(const void *key, const void *row)
     return row_compare_keys(*(const struct row_key *)key, ((const struct row *)row)->key);
 }
 
-static struct row *find_row(const struct watch *watch, struct row_key key)
+static struct row *find_row(const struct monitor *monitor, struct row_key key)
 {
-    return watch->rows ? bsearch(&key, watch->rows, watch->row_count, sizeof *watch->rows, by_key)
-                       : NULL;
+    return monitor->rows
+               ? bsearch(&key, monitor->rows, monitor->row_count, sizeof *monitor->rows, by_key)
+               : NULL;
 }
 
-const struct row *watch_find(const struct watch *watch, struct row_key key)
+const struct row *monitor_find(const struct monitor *monitor, struct row_key key)
 {
-    return find_row(watch, key);
+    return find_row(monitor, key);
 }
 
 /* Moves a row out of the old array. The key stays there, so that find_row() can still search it. */
@@ -119,10 +120,10 @@ static struct row take_row(struct row *row, bool has_ended)
 }
 
 /* False if the process has ended, which may have cut the list short. */
-static bool add_listed_rows(struct rows *rows, struct watch *watch, size_t index)
+static bool add_listed_rows(struct rows *rows, struct monitor *monitor, size_t index)
 {
-    const struct target *target = &watch->targets->items[index];
-    struct watched_target *watched = &watch->watched[index];
+    const struct target *target = &monitor->targets->items[index];
+    struct watched_target *watched = &monitor->watched[index];
     if (watched->has_ended)
         return false;
     const struct table_list tables = listing_of_tables(target, true);
@@ -134,7 +135,7 @@ static bool add_listed_rows(struct rows *rows, struct watch *watch, size_t index
             .pid = target->image->pid,
             .is_newborn = watched->was_listed,
         };
-        struct row *known = find_row(watch, row.key);
+        struct row *known = find_row(monitor, row.key);
         add_row(rows, known ? take_row(known, false) : row);
     }
     watched->roster_is_full = tables.roster_is_full;
@@ -143,36 +144,36 @@ static bool add_listed_rows(struct rows *rows, struct watch *watch, size_t index
     return is_alive;
 }
 
-static void free_rows(struct watch *watch)
+static void free_rows(struct monitor *monitor)
 {
-    for (size_t i = 0; i < watch->row_count; i++)
-        row_free(&watch->rows[i]);
-    free(watch->rows);
+    for (size_t i = 0; i < monitor->row_count; i++)
+        row_free(&monitor->rows[i]);
+    free(monitor->rows);
 }
 
-static void find_rows(struct watch *watch)
+static void find_rows(struct monitor *monitor)
 {
     struct rows rows = {0};
-    for (size_t t = 0; t < watch->watched_count; t++) {
-        if (add_listed_rows(&rows, watch, t))
+    for (size_t t = 0; t < monitor->watched_count; t++) {
+        if (add_listed_rows(&rows, monitor, t))
             continue;
-        for (size_t i = 0; i < watch->row_count; i++) {
-            if (watch->rows[i].key.target == watch->watched[t].id)
-                add_row(&rows, take_row(&watch->rows[i], true));
+        for (size_t i = 0; i < monitor->row_count; i++) {
+            if (monitor->rows[i].key.target == monitor->watched[t].id)
+                add_row(&rows, take_row(&monitor->rows[i], true));
         }
     }
-    free_rows(watch);
-    watch->rows = rows.items;
-    watch->row_count = rows.count;
+    free_rows(monitor);
+    monitor->rows = rows.items;
+    monitor->row_count = rows.count;
 }
 
 /* ---- Reading them ---- */
 
 /* Returns whether to keep the row. A table that cannot be read just now keeps it, if the table has
  * been read before. */
-static bool read_row(struct row *row, const struct watch *watch, tally_snapshot *scratch)
+static bool read_row(struct row *row, const struct monitor *monitor, tally_snapshot *scratch)
 {
-    const enum reading reading = read_table(watch, row, NO_CHAINS, scratch);
+    const enum reading reading = read_table(monitor, row, NO_CHAINS, scratch);
     if (reading == WAS_READ)
         row_take_reading(row, scratch);
     return reading == WAS_READ || (reading == WAS_UNREADABLE && row->label);
@@ -183,30 +184,30 @@ static bool is_busy(const struct row *row)
     return !row->has_ended && (row->figures.rates[CALLS] > 0 || row->figures.rates[WAITED] > 0);
 }
 
-static uint64_t turns_for(const struct watch *watch)
+static uint64_t turns_for(const struct monitor *monitor)
 {
-    return max_u64(divide_up(watch->row_count, ROWS_A_REFRESH), 1);
+    return max_u64(divide_up(monitor->row_count, ROWS_A_REFRESH), 1);
 }
 
 /* A table is read at every refresh if it has no rates yet, or if it is busy and at most
  * ROWS_A_REFRESH tables are. Each of the rest is read once in turns_for() refreshes. */
-static void read_rows(struct watch *watch, tally_snapshot *scratch)
+static void read_rows(struct monitor *monitor, tally_snapshot *scratch)
 {
     size_t busy = 0, kept = 0;
-    for (size_t i = 0; i < watch->row_count; i++)
-        busy += is_busy(&watch->rows[i]);
-    const uint64_t turns = turns_for(watch);
-    for (size_t i = 0; i < watch->row_count; i++) {
-        struct row *row = &watch->rows[i];
+    for (size_t i = 0; i < monitor->row_count; i++)
+        busy += is_busy(&monitor->rows[i]);
+    const uint64_t turns = turns_for(monitor);
+    for (size_t i = 0; i < monitor->row_count; i++) {
+        struct row *row = &monitor->rows[i];
         const bool is_wanted =
             !row->figures.has_rates || (is_busy(row) && busy <= ROWS_A_REFRESH) ||
-            (tally_mix(row->table.id, 0) >> 32) % turns == watch->refreshes % turns;
-        if (row->has_ended || !is_wanted || read_row(row, watch, scratch))
-            watch->rows[kept++] = *row;
+            (tally_mix(row->table.id, 0) >> 32) % turns == monitor->refreshes % turns;
+        if (row->has_ended || !is_wanted || read_row(row, monitor, scratch))
+            monitor->rows[kept++] = *row;
         else
             row_free(row);
     }
-    watch->row_count = kept;
+    monitor->row_count = kept;
 }
 
 /* ---- Examining their chains ---- */
@@ -229,20 +230,20 @@ static bool is_due(const struct row *row)
            (row->examined_at == 0 || row->read_at - row->examined_at >= BETWEEN_EXAMINATIONS);
 }
 
-static void examine_chains(struct watch *watch, tally_snapshot *scratch)
+static void examine_chains(struct monitor *monitor, tally_snapshot *scratch)
 {
-    struct row **due = allocated(calloc(watch->row_count + 1, sizeof(struct row *)));
+    struct row **due = allocated(calloc(monitor->row_count + 1, sizeof(struct row *)));
     size_t count = 0;
-    for (size_t i = 0; i < watch->row_count; i++) {
-        if (is_due(&watch->rows[i]))
-            due[count++] = &watch->rows[i];
+    for (size_t i = 0; i < monitor->row_count; i++) {
+        if (is_due(&monitor->rows[i]))
+            due[count++] = &monitor->rows[i];
     }
     qsort(due, count, sizeof(struct row *), by_turn);
     const uint64_t spent = remote_spent();
     for (size_t i = 0; i < count && remote_spent() - spent < CHAIN_ALLOWANCE; i++) {
         struct row *row = due[i];
         row->examined_at = row->read_at;
-        if (read_table(watch, row, SOME_CHAINS, scratch) == WAS_READ)
+        if (read_table(monitor, row, SOME_CHAINS, scratch) == WAS_READ)
             row_take_examination(row, scratch);
     }
     free(due);
@@ -250,20 +251,20 @@ static void examine_chains(struct watch *watch, tally_snapshot *scratch)
 
 /* ---- A refresh ---- */
 
-void watch_refresh(struct watch *watch)
+void monitor_refresh(struct monitor *monitor)
 {
-    const bool came_or_went = match_targets(watch), ended = read_targets(watch);
+    const bool came_or_went = match_targets(monitor), ended = read_targets(monitor);
     if (came_or_went || ended ||
-        watch->refreshes % min_u64(turns_for(watch), MOST_BETWEEN_LISTINGS) == 0)
-        find_rows(watch);
+        monitor->refreshes % min_u64(turns_for(monitor), MOST_BETWEEN_LISTINGS) == 0)
+        find_rows(monitor);
     tally_snapshot scratch;
-    read_rows(watch, &scratch);
-    examine_chains(watch, &scratch);
-    watch->refreshes++;
+    read_rows(monitor, &scratch);
+    examine_chains(monitor, &scratch);
+    monitor->refreshes++;
 }
 
-void watch_free(struct watch *watch)
+void monitor_free(struct monitor *monitor)
 {
-    free_rows(watch);
-    free(watch->watched);
+    free_rows(monitor);
+    free(monitor->watched);
 }
