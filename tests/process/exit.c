@@ -49,11 +49,13 @@ START_TEST(exit_while_a_reader_stalls)
 }
 END_TEST
 
+static uint64_t threads_at_first; /* an emulator may have some of its own */
+
 /* Registered before the library's handler, so it runs after that has stopped the helper. */
 static void let_the_reader_go(void)
 {
     resume_reader(&reader);
-    await(process_status("Threads") == 1);
+    await(process_status("Threads") == threads_at_first);
     require(releases == 0);
     tally_barrier();
     require(releases == 1);
@@ -61,6 +63,7 @@ static void let_the_reader_go(void)
 
 static void outlast_the_exit_handler(void)
 {
+    threads_at_first = process_status("Threads");
     require(atexit(let_the_reader_go) == 0);
     stall_reader(&reader);
     require(tally_defer(count_call, &releases) == TALLY_OK);
