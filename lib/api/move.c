@@ -124,11 +124,11 @@ tally_status tally_move(tally_table *from, tally_table *to, tally_hash_fn *rehas
     thread_admit(WRITES, __func__);
     if (!may_move(from, to, rehash != NULL))
         return TALLY_INVALID;
-    bool has_cells = tally_compaction_suspend(from);
-    has_cells |= tally_compaction_suspend(to);
+    bool has_cells = tally_compaction_unlist(from);
+    has_cells |= tally_compaction_unlist(to);
     const tally_status status = transfer_all(&(struct transfer){from, to, rehash});
     tally_remove_all(status == TALLY_OK ? from : to, OTHER_TABLE_OWNS);
     if (has_cells)
-        tally_compaction_open(status == TALLY_OK ? to : from);
+        tally_compaction_list(status == TALLY_OK ? to : from);
     return status;
 }

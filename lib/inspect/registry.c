@@ -119,7 +119,7 @@ static void take_last_snapshot(const struct profile *profile, tally_snapshot *la
 {
     tally_snapshot_get(profile->table, 0, last);
     last->ended = true;
-    tally_diagnose_table(last, IS_ENDING);
+    tally_diagnose_table(last, GETS_NO_MORE);
 }
 
 static void move_to_freed(struct profile *profile, const tally_snapshot *last)

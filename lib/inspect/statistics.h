@@ -27,7 +27,7 @@ struct observer {
     enum prospect prospect; /* whether the process is exiting */
 };
 
-/* For the calling thread's observer. The report at exit sets it to IS_ENDING. */
+/* For the calling thread's observer. The report at exit sets it to GETS_NO_MORE. */
 extern INTERNAL THREAD_LOCAL enum prospect tally_own_prospect;
 
 /* An observer in this process, at this moment. */

@@ -17,9 +17,9 @@ enum {
 
 /* Taking a random chain's random entry would favour entries with few neighbours. So a try picks one
  * of FAIR_LENGTH positions, and fails if the chain is too short to have it: every entry of a chain
- * up to that long is then equally likely. After FAIR_TRIES the table is evidently sparse, and has
- * few neighbours to be unfair to. */
-enum { FAIR_LENGTH = 17, FAIR_TRIES = 64, TRIES_FOR_A_START = 16 };
+ * up to that long is then equally likely. After FAIR_TRIES the table must be sparse, so any chain
+ * that is not empty will do. Once in so many tries, we check that the table is not empty. */
+enum { FAIR_LENGTH = 17, FAIR_TRIES = 64, FIRST_EMPTY_CHECK = 17, TRIES_FOR_A_START = 16 };
 
 /* Picks one of `positions` positions in the chain that holds `hash`, or of more if the chain is
  * longer. Returns whether an entry is there, and copies it unless `out` is NULL. */
@@ -41,7 +41,7 @@ static bool try_pick(const tally_table *table, uint64_t hash, size_t positions,
 static bool pick_at_random(const tally_table *table, const struct copies *out)
 {
     for (uint64_t tries = 0;; tries++) {
-        if (tries % FAIR_TRIES == FAIR_LENGTH &&
+        if (tries % FAIR_TRIES == FIRST_EMPTY_CHECK &&
             census_most(tally_counters_census(&table->counters)) == 0)
             return false;
         if (try_pick(table, table_draw(table), tries < FAIR_TRIES ? FAIR_LENGTH : 1, out))
@@ -140,7 +140,8 @@ static struct hash_range range_of_rest(const struct copies *copies, uint64_t see
 static bool take_range(struct walk_step *step, const tally_table *table, struct hash_range *range)
 {
     struct copies *copies = &step->copies;
-    /* A value of several words may be half rewritten in a chain that is locked. */
+    /* A value of several words may be half rewritten in a chain that is locked, so the iterator
+     * must look such entries up again. */
     step->has_values &=
         table_format(table)->shape.words <= table_format(table)->shape.key_words + 1;
     for (const struct array *array = table_array(table);;) {
@@ -168,7 +169,7 @@ static bool step_has_room(const struct walk_step *step, unsigned chains)
     return chains < SCANNED_CHAINS && step->copies.count + LEAST_ROOM <= step->copies.room;
 }
 
-/* Goes no further than the end of the row. */
+/* Goes no further than the end of the row. False for lack of memory. */
 static bool take_parts(struct walk_step *step, const tally_table *table, struct position *position)
 {
     const uint32_t row = position->row;
@@ -271,7 +272,7 @@ static void fetch_pointed_to(struct slot_format format, struct copies copies)
             entry_prefetch(&format, copies_at(&copies, i));
         return;
     }
-    /* An odd word is part of a short string, and no address. */
+    /* A second word with its low bit set is part of a short string, not a record's address. */
     for (size_t i = 0; i < copies.count; i++) {
         const uint64_t word = copies.words[i * copies.width + 1];
         if (format.form == FORM_OBJECT || word % 2 == 0)
@@ -291,7 +292,8 @@ static tally_status step_fill(struct walk_step *step, const tally_table *table,
     position->by_chains |= position_parts_left(position) > PARTS_PER_CHAIN * array->size;
     if (position->by_chains)
         return take_chains(step, table, position);
-    if (!take_rows(step, array, position, chains) && !take_parts(step, table, position))
+    const bool took_any = take_rows(step, array, position, chains);
+    if (!took_any && !take_parts(step, table, position))
         return TALLY_NO_MEMORY;
     return position->row < row_count(position) ? TALLY_MORE : TALLY_OK;
 }

@@ -37,7 +37,7 @@ struct __attribute__((may_alias)) position {
     uint64_t chain_hash; /* where to resume by chains */
 };
 
-_Static_assert(sizeof(struct position) == sizeof(tally_cursor), "a cursor is a position");
+_Static_assert(sizeof(struct position) == sizeof(tally_cursor), "a position must fill a cursor");
 
 static inline unsigned row_bits(const struct position *position)
 {
@@ -64,7 +64,7 @@ static inline uint32_t reverse_bits(uint32_t number, unsigned count)
     return (uint32_t)((uint64_t)bits >> (32 - count));
 }
 
-/* Converts a cell of the grid, whose high bits are its column and low bits its row, to the number
+/* Converts a square of the grid, whose high bits are its column and low bits its row, to the number
  * of a part. It is its own inverse. It shuffles each column differently: otherwise the heads of a
  * row would be a large power of two apart, and would compete for one set of the cache. */
 static inline uint32_t skew(uint32_t number, unsigned bits)
@@ -72,23 +72,25 @@ static inline uint32_t skew(uint32_t number, unsigned bits)
     return number ^ (number >> bits & ((UINT32_C(1) << bits) - 1));
 }
 
-/* The present row's cell in the column where the walk started. */
-static inline uint32_t first_cell(const struct position *position)
+/* The present row's square in the column where the walk started. */
+static inline uint32_t first_square(const struct position *position)
 {
     const unsigned bits = row_bits(position);
     return skew(position->start, bits) ^ reverse_bits(position->row, bits);
 }
 
-/* The same row's cell some columns on, going round after the last. */
-static inline uint32_t cell_after(const struct position *position, uint32_t cell, uint32_t columns)
+/* The same row's square some columns on, going round after the last. */
+static inline uint32_t square_after(const struct position *position, uint32_t square,
+                                    uint32_t columns)
 {
-    const uint64_t sum = cell + ((uint64_t)columns << row_bits(position));
+    const uint64_t sum = square + ((uint64_t)columns << row_bits(position));
     return (uint32_t)(sum < position->parts ? sum : sum - position->parts);
 }
 
 static inline uint32_t position_part(const struct position *position)
 {
-    return skew(cell_after(position, first_cell(position), position->column), row_bits(position));
+    return skew(square_after(position, first_square(position), position->column),
+                row_bits(position));
 }
 
 /* Goes on by so many parts, which must not be past the end of the row. */
@@ -106,9 +108,9 @@ enum { MOST_COLUMNS = 15 };
 /* The parts of the present row, in order. */
 static inline void row_parts(const struct position *position, uint32_t *restrict parts)
 {
-    const uint32_t cell = first_cell(position);
+    const uint32_t square = first_square(position);
     for (uint32_t i = 0; i < column_count(position); i++)
-        parts[i] = skew(cell_after(position, cell, i), row_bits(position));
+        parts[i] = skew(square_after(position, square, i), row_bits(position));
 }
 
 /* The bits in which each part of a later row differs from that of the present one. */
@@ -142,7 +144,7 @@ static inline bool position_has_passed(const struct position *position, uint64_t
                                             : hash < position->hash;
 }
 
-/* Whether a walk could have left this, as it may not have if the cursor was never zeroed. */
+/* Whether a walk could have produced this cursor. One that was never initialised usually fails. */
 static inline bool position_is_valid(const struct position *position)
 {
     return position->parts == size_round_up(position->parts) && position->start < position->parts &&
@@ -164,7 +166,7 @@ struct __attribute__((may_alias)) share {
     uint64_t next; /* the first hash that is still to come */
 };
 
-_Static_assert(sizeof(struct share) == sizeof(tally_cursor), "or a cursor is a share");
+_Static_assert(sizeof(struct share) == sizeof(tally_cursor), "a share must fill a cursor");
 
 static inline bool share_is_valid(const struct share *share)
 {

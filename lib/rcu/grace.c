@@ -27,7 +27,7 @@ static void race_checker_end_grace(void)
 
 /* The time is stored before the epoch, so an observer that sees this epoch never pairs it with the
  * time of an earlier section. */
-static void await(struct reader *reader, uint32_t epoch, uint64_t now)
+static void add_holdout(struct reader *reader, uint32_t epoch, uint64_t now)
 {
     holdouts[holdout_count++] = (struct holdout){reader, epoch};
     atomic_store(&reader->awaited_since, now);
@@ -44,15 +44,16 @@ void tally_grace_begin(void)
         struct reader *reader = tally_reader(number);
         const uint64_t counter = tally_reader_look(reader);
         if (nesting_of(counter) != 0)
-            await(reader, epoch_of(counter), now);
+            add_holdout(reader, epoch_of(counter), now);
     }
     atomic_store(&tally_grace_times.progressed, now);
     atomic_store(&tally_grace_times.began, now);
 }
 
+/* It first advances the epoch, so that the reader's next section differs from the awaited one. */
 static bool is_past(struct holdout holdout)
 {
-    tally_liburcu_leave_epoch(holdout.epoch);
+    tally_liburcu_advance_past(holdout.epoch);
     const uint64_t counter = tally_reader_look(holdout.reader);
     return nesting_of(counter) == 0 || epoch_of(counter) != holdout.epoch;
 }
@@ -97,7 +98,8 @@ void tally_grace_wait(void)
 {
     ASSERT(!section_is_open());
     tally_readers_synchronize(tally_self.number);
-    /* ThreadSanitizer has not seen liburcu read the counters, which sections end by storing to. */
+    /* ThreadSanitizer cannot see liburcu's loads, so load each counter here to show it the
+     * ordering. */
     for (uint32_t number = 0; INSTRUMENTED && number < tally_thread_numbers(); number++)
         tally_reader_look(tally_reader(number));
     race_checker_end_grace();
@@ -119,6 +121,6 @@ bool tally_grace_awaits_caller(void)
     const uint32_t epoch = epoch_of(tally_reader_look(tally_self.reader));
     if (epoch != atomic_load(&tally_self.reader->awaited_epoch))
         return tally_readers_are_unnumbered();
-    tally_liburcu_leave_epoch(epoch);
+    tally_liburcu_advance_past(epoch);
     return true;
 }

@@ -67,7 +67,7 @@ _Atomic uint64_t *tally_liburcu_global_counter(void)
 }
 
 /* Adding 2 leaves alone the bit that liburcu compares. */
-void tally_liburcu_leave_epoch(uint32_t epoch)
+void tally_liburcu_advance_past(uint32_t epoch)
 {
     _Atomic uint64_t *global = tally_liburcu_global_counter();
     if (epoch_of(atomic_load(global)) == epoch)

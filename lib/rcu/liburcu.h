@@ -45,7 +45,7 @@ _Atomic uint64_t *tally_liburcu_global_counter(void);
 
 /* Sees to it that sections which begin from now on have another epoch than this one. A grace period
  * of liburcu's at the same moment can undo that, so callers keep asking. */
-void tally_liburcu_leave_epoch(uint32_t epoch);
+void tally_liburcu_advance_past(uint32_t epoch);
 
 /* ---- Fences and grace periods ---- */
 

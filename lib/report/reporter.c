@@ -209,7 +209,7 @@ static void report_at_exit(void)
     spin_unlock(&changing);
     if (running)
         dismiss(thread);
-    tally_own_prospect = IS_ENDING;
+    tally_own_prospect = GETS_NO_MORE;
     const bool replaced = plan.signal_replaces_exit && atomic_load(&reported);
     if (plan.when.at_exit && !replaced && (plan.path.has_pid || tally_succession_claim_at_exit()))
         write_report(&plan, TALLY_ENDED);

@@ -13,7 +13,8 @@
 enum {
     /* A round is followed by a rest of this many times the work that it took. */
     REST_FACTOR = 10,
-    /* The wait starts again if the records' bytes fall by one part in this many of the slabs'. */
+    /* The wait starts again if the bytes in use fall by this fraction of the slabs' bytes, since a
+     * table is then still being emptied. */
     FALL_DIVISOR = 16,
     CHAINS_AT_A_TIME = 64,
     /* How many heads ahead of the copying their records are fetched. */
@@ -36,11 +37,11 @@ static struct worklist tables = {.items = CDS_LIST_HEAD_INIT(tables.items)};
 /* The round that is running, or else the last. Under tally_background_lock(). */
 static struct round {
     uint64_t tables_left;        /* 0 once it has ended */
-    const tally_table *table;    /* the one that it is part way through; only ever compared */
+    uint64_t table_id;           /* of the one that it is part way through */
     uint64_t hash;               /* where to go on from in that table */
     struct originals *originals; /* yet to be retired, or NULL */
     bool missed;                 /* it passed over some records, or memory ran out */
-    uint64_t taken, used;        /* the slabs' totals as it began */
+    uint64_t taken, used;        /* bytes of slabs held, and in use, as it began */
     uint64_t work;               /* nanoseconds */
 } latest;
 
@@ -76,7 +77,7 @@ static bool make_room_for_originals(void)
     return latest.originals != NULL;
 }
 
-/* Fetches the records of a head, and returns whether its chain may have any. The chain is not
+/* Prefetches the records of a head, and returns whether its chain may have any. The chain is not
  * locked, so the pointers must not be followed. */
 static bool fetch_records(enum form form, const struct array *array, uint64_t index)
 {
@@ -136,15 +137,16 @@ static bool compact_chain(const tally_table *table, const struct array *array, u
 /* Compacts the table's next few chains. Returns whether this round is done with the table.
  *
  * It does not follow a resize into the new array. An entry there can still be found through the old
- * heads of its group until all of those are marked moved, so a reader could come upon the original
- * record after its grace period had begun. */
+ * heads of its group, until all of those are marked moved. If we moved its record, a reader could
+ * reach the original through an old head after its grace period had begun. */
 static bool compact_some(const tally_table *table)
 {
     const enum form form = table_format(table)->form;
     const struct array *array = table_array(table);
-    const uint64_t first = table == latest.table ? array_index_of(array, latest.hash) : 0;
+    const uint64_t first =
+        table->created == latest.table_id ? array_index_of(array, latest.hash) : 0;
     const uint64_t end = min_u64(first + CHAINS_AT_A_TIME, array->size);
-    latest.table = table;
+    latest.table_id = table->created;
     latest.hash = 0;
     for (uint64_t i = first; i < end; i++) {
         if (head_is_moved(array_head(array, i))) {
@@ -212,7 +214,7 @@ static void advance_round(void)
     }
     retire_originals();
     const uint64_t now = tally_now();
-    /* Any more than a slice was spent waiting for the processor. */
+    /* Count at most one slice, since any more was probably spent preempted. */
     latest.work += min_u64(now - began, JOB_SLICE);
     if (latest.tables_left == 0) {
         schedule.has_tried = true;
@@ -222,7 +224,8 @@ static void advance_round(void)
     }
 }
 
-/* The job. A barrier finishes the round that is running, and then makes at most one of its own. */
+/* The helper's job. For tally_barrier(), it finishes the running round and then runs at most one
+ * more. */
 static uint64_t compact(enum job_occasion occasion)
 {
     if (!atomic_load(&was_sparse) && !tally_slabs_are_sparse())
@@ -250,7 +253,7 @@ static uint64_t compact(enum job_occasion occasion)
 
 /* ---- Listing tables ---- */
 
-void tally_compaction_open(tally_table *table)
+void tally_compaction_list(tally_table *table)
 {
     static struct job job = {.run = compact};
     struct work_item *item = calloc(1, sizeof *item), *none = NULL;
@@ -261,7 +264,7 @@ void tally_compaction_open(tally_table *table)
     tally_job_add(&job);
 }
 
-bool tally_compaction_suspend(tally_table *table)
+bool tally_compaction_unlist(tally_table *table)
 {
     struct work_item *item = atomic_exchange(&table->compaction, NULL);
     if (!item)

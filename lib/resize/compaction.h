@@ -23,17 +23,17 @@ static inline uint64_t compaction_bytes(const tally_table *table)
 }
 
 /* Lists the table for compaction, unless memory is lacking. A chain may be locked. */
-void tally_compaction_open(tally_table *table);
+void tally_compaction_list(tally_table *table);
 
 /* Call this whenever a table is given a record in a slab. */
 static inline void compaction_note_cell(tally_table *table)
 {
     if (UNLIKELY(!atomic_load_explicit(&table->compaction, memory_order_relaxed)))
-        tally_compaction_open(table);
+        tally_compaction_list(table);
 }
 
 /* For a table that no other thread is using. Takes it off the list, and waits until none of its
  * records is being moved. Returns whether it was listed. */
-bool tally_compaction_suspend(tally_table *table);
+bool tally_compaction_unlist(tally_table *table);
 
 #endif

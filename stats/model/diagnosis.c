@@ -140,7 +140,7 @@ static void check_size(tally_snapshot *table, enum prospect prospect)
     const tally_statistics *statistics = &table->statistics;
     const uint64_t enough = table->reserved / OVERSIZE_FACTOR;
     if (statistics->bucket_bytes < SMALLEST_OVERSIZED || table->peak_entries >= enough ||
-        (prospect == GOES_ON && is_filling(table, enough)))
+        (prospect == MAY_GET_MORE && is_filling(table, enough)))
         return;
     tally_finding *finding = find(&table->diagnosis, TALLY_OVERSIZED);
     EVIDENCE(finding,

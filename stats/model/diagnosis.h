@@ -7,8 +7,9 @@
 /* A thread that has held up freeing for this long is a finding. */
 #define STALLED_SECONDS 0.25
 
-/* A table that is being freed, or whose process is exiting, will get no more entries. */
-enum prospect { GOES_ON, IS_ENDING };
+/* Whether a table may get more entries. It cannot if it is being freed, or its process is exiting.
+ */
+enum prospect { MAY_GET_MORE, GETS_NO_MORE };
 
 void tally_diagnose_table(tally_snapshot *table, enum prospect prospect);
 void tally_diagnose_process(tally_process_snapshot *process);

@@ -10,7 +10,7 @@
 
 #define COPY(pointer) remote_copy(pointer, sizeof *(pointer))
 
-static void copy_buckets(struct pause_histogram *histogram, bool wanted)
+static void copy_histogram_bins(struct pause_histogram *histogram, bool wanted)
 {
     const void *buckets = atomic_load(&histogram->buckets);
     atomic_store(&histogram->buckets,
@@ -73,6 +73,7 @@ static void copy_stripes(const struct stripes *stripes, tally_table *table)
     }
     const uint64_t adds =
         tally_counters_sum(counters, TALLY_COUNT_ADD_ADDED, TALLY_COUNT_UPDATE_ADDED);
+    /* The correction may be negative, and wraps. Only the sum is ever read. */
     counters->shared.counts[TALLY_COUNT_BULK_REMOVED] +=
         (table_budget(table) ? min_u64(after, adds) : before) -
         tally_counters_sum(counters, TALLY_COUNT_REMOVE_REMOVED, TALLY_COUNT_BULK_REMOVED);
@@ -208,7 +209,7 @@ static size_t fetch_chain(const struct array *array, uint64_t index, uint64_t *o
             !fetch_part(array, address, &header, sizeof header))
             return length;
         bucket.slots = as_pointer(address + sizeof header);
-        next = header.state;
+        next = header.state; /* where an overflow bucket keeps the number of the next */
     }
 }
 
@@ -222,7 +223,7 @@ static void look_nowhere(const struct array *array, uint64_t soon, uint64_t late
 struct observer replica_observer(const struct beacon *beacon, uint64_t now)
 {
     return (struct observer){now, COPY(beacon->checksum_secret), fetch_chain, look_nowhere,
-                             GOES_ON};
+                             MAY_GET_MORE};
 }
 
 /* ---- Tables ---- */
@@ -250,8 +251,8 @@ static struct profile *copy_profile(const struct profile *original, tally_table 
     profile->file = remote_text(profile->file, PATH_MAX);
     for (unsigned i = 0; i < TALLY_RECENT_RESIZES; i++)
         profile->logs[i] = with_history && profile->logs[i] ? copy_log(profile->logs[i]) : NULL;
-    copy_buckets(&profile->resize_pauses, with_history);
-    copy_buckets(&profile->lock_waits, with_history);
+    copy_histogram_bins(&profile->resize_pauses, with_history);
+    copy_histogram_bins(&profile->lock_waits, with_history);
     remote_expect(remote_is_flag(&profile->sees_every_write));
     return profile;
 }
@@ -295,7 +296,7 @@ const tally_table *replica_of_table(const struct beacon *beacon, const tally_tab
 static const struct pause_histogram *copy_histogram(const struct pause_histogram *original)
 {
     struct pause_histogram *histogram = COPY(original);
-    copy_buckets(histogram, true);
+    copy_histogram_bins(histogram, true);
     return histogram;
 }
 

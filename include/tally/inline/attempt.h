@@ -22,8 +22,9 @@ enum tally_verb {
     TALLY_DO_REMOVE
 };
 
-/* For keys that cannot be compared word by word. It is given a copy of a slot whose first word
- * matches, and the task's `sought`, and says whether the slot holds that key. */
+/* For keys that cannot be compared word by word. It says whether a slot, whose first word matches,
+ * holds the key that the task's `sought` describes. It is given a copy of the slot's key from word
+ * 1 on, and in an object table the object's address. Word 0 of the copy is not always set. */
 typedef bool tally_accept_fn(const uint64_t *slot, const void *sought);
 
 /* One call on one key. Apart from the pointers to data, the fields are constants where the attempt
@@ -41,7 +42,7 @@ struct tally_task {
     bool caller_releases; /* the caller will retire the value that it finds in `old` */
     void *value;          /* to store or to add; for an update, room in which to show the value */
     void *out;            /* for the value that was there, or an increment's sum; may be NULL */
-    uint64_t *old;        /* another place for a value of one word that is replaced or removed */
+    uint64_t *old;        /* gets a one-word value that is replaced or removed; may be NULL */
     tally_update_fn *function;
     void *context;
 };
@@ -191,6 +192,8 @@ TALLY_INLINE void tally_attempt_count(struct tally_attempt_state *attempt,
     attempt->result = attempt->was_present ? TALLY_WAS_PRESENT : TALLY_WAS_ABSENT;
 }
 
+/* Counts down to the next add or remove that the statistics are to note, if they are compiled
+ * in. */
 TALLY_INLINE void tally_attempt_note(struct tally_attempt_state *attempt, unsigned follow_up)
 {
     if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED) &&
@@ -206,7 +209,8 @@ TALLY_INLINE void tally_attempt_unlock(struct tally_attempt_state *attempt, uint
 }
 
 /* The seqlock's second read: whether all that was read since tally_attempt_look() is valid. It is
- * not if the state has changed, if the chain had moved, or if a value was being rewritten. */
+ * not if the state has changed. Nor is it if the chain had moved or a value was being rewritten:
+ * TALLY_LIVE was then clear, so adding that bit makes the comparison fail. */
 TALLY_INLINE bool tally_attempt_is_valid(const struct tally_attempt_state *attempt)
 {
     return TALLY_LIKELY(TALLY_LOAD(&attempt->head->state) == (attempt->state | TALLY_LIVE));
@@ -254,7 +258,7 @@ TALLY_INLINE void tally_attempt_found(const struct tally_task *task,
 {
     struct tally_shape shape = task->shape;
     const bool only_reads = task->verb == TALLY_DO_GET || task->verb == TALLY_DO_ADD;
-    const bool is_object = task->kind == TALLY_OBJ; /* then the value stands for the key too */
+    const bool is_object = task->kind == TALLY_OBJ; /* `accept` then needs the value too */
     /* Separate arrays, so that the value can stay in registers even if `accept` needs the key in
      * memory. */
     uint64_t key[TALLY_MOST_KEY_WORDS], value[TALLY_MOST_VALUE_WORDS];
@@ -295,8 +299,8 @@ TALLY_INLINE void tally_attempt_not_found(const struct tally_task *task,
             tally_attempt_count(attempt, tally_outcome_if_absent(task->verb));
         return;
     }
-    /* A head with a free slot has no overflow, so the key is absent. A map refuses a key that is
-     * not equal to itself. */
+    /* A head with a free slot has no overflow, so the key is absent. If a map's key is not equal to
+     * itself, give up, and the general path refuses it. */
     const unsigned free_slots = tally_free_slots(attempt->head);
     if (TALLY_UNLIKELY(!free_slots) || TALLY_UNLIKELY(attempt->is_limited) || task->needs_record ||
         (task->kind == TALLY_MAP_KIND && task->accept && !task->accept(task->key, task->sought)))
@@ -316,7 +320,7 @@ TALLY_INLINE void tally_attempt_search(const struct tally_task *task,
     for (unsigned matches = attempt->matches; matches; matches &= matches - 1) {
         attempt->index = tally_first_slot(matches);
         const uint64_t *slot = attempt->slots + attempt->index * task->shape.words;
-        if (task->shape.words > 4 && !attempt->is_in_batch) /* which has fetched it already */
+        if (task->shape.words > 4 && !attempt->is_in_batch) /* a batch has prefetched it */
             tally_fetch_words(slot, task->shape.words, tally_verb_overwrites(task->verb));
         if (TALLY_LIKELY(tally_slot_has_key(slot, task))) {
             tally_attempt_found(task, attempt, slot);
@@ -352,7 +356,8 @@ TALLY_INLINE void tally_attempt_write(const tally_table *table, const struct tal
     uint32_t change = TALLY_VERSION;
     if (attempt->was_present && task->old)
         *task->old = TALLY_LOAD(stored);
-    /* *out is set before any other thread can see the new value, of which it may be a field. */
+    /* `out` may point into the object that is being stored, so it is set before that is
+     * published. */
     if (task->verb == TALLY_DO_INCREMENT) {
         sum = (attempt->was_present ? TALLY_LOAD(stored) : 0) + *(const uint64_t *)task->value;
         value = &sum;
@@ -409,7 +414,8 @@ TALLY_INLINE void tally_attempt_after_update(const tally_table *table,
     tally_thread.id = attempt->id;
     if (TALLY_UNLIKELY(tally_thread.must_throttle)) /* the function may have called tally_defer() */
         attempt->follow_ups |= TALLY_THROTTLE;
-    if (task->old) /* as if replaced by itself, unless it is replaced below */
+    /* If nothing is stored below, *old must equal the value, so that the caller retires nothing. */
+    if (task->old)
         *task->old = *(const uint64_t *)task->value;
     if (TALLY_LIKELY(action == TALLY_STORE)) {
         tally_attempt_write(table, task, attempt);
@@ -459,11 +465,11 @@ TALLY_INLINE void tally_attempt_begin(const tally_table *table, const struct tal
     attempt->slots = array->slots + index * TALLY_HEAD_SLOTS * task->shape.words;
     if (tally_verb_overwrites(task->verb))
         tally_fetch(attempt->head, true);
-    /* An add to a full head goes on to its overflow bucket, which is then one wait nearer. */
+    /* If the head is full, the add will need the number of its overflow bucket. */
     if (task->verb == TALLY_DO_ADD)
         tally_fetch(array->next + index, false);
-    /* Slots of one word are only two lines in all. An object or a long key is one more wait away,
-     * so there too it pays not to guess. */
+    /* Prefetch all twelve slots if they fill just two cache lines, or if a further miss on an
+     * object or a long key will follow. Otherwise prefetch only the slot that the hash prefers. */
     if (task->shape.words == 1 ||
         (task->accept && (task->kind == TALLY_OBJ || task->is_string) && task->shape.words <= 6))
         tally_fetch_all(attempt->slots, task->shape.words);

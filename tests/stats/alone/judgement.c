@@ -8,7 +8,7 @@ static const tally_diagnosis *diagnose(tally_recent recent, uint64_t hot_collisi
 {
     static tally_snapshot table;
     table = (tally_snapshot){.recent = recent, .hot_collisions = hot_collisions};
-    tally_diagnose_table(&table, GOES_ON);
+    tally_diagnose_table(&table, MAY_GET_MORE);
     return &table.diagnosis;
 }
 
