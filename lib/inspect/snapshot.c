@@ -53,12 +53,18 @@ static void read_identity(const tally_table *table, const struct profile *profil
     out->weight = profile ? profile_weight(profile, out->reason) : 1;
 }
 
+/* A limit that no table could reach, such as SIZE_MAX, is reported as no limit. */
+static uint64_t reported_limit(uint64_t limit)
+{
+    return limit < INT64_MAX ? limit : 0;
+}
+
 static void read_limits(const struct budget *budget, tally_snapshot *out)
 {
     if (!budget)
         return;
-    out->max_entries = budget->entries.limit;
-    out->max_bytes = budget->bytes.limit;
+    out->max_entries = reported_limit(budget->entries.limit);
+    out->max_bytes = reported_limit(budget->bytes.limit);
 }
 
 /* ---- Outcomes ---- */

@@ -71,6 +71,20 @@ START_TEST(a_lower_limit_does_not_lower_the_peak)
 }
 END_TEST
 
+START_TEST(a_limit_of_size_max_is_reported_as_none)
+{
+    static tally_snapshot snapshot;
+    const struct subject subject = filled(INTEGERS, (tally_options){.max_entries = SIZE_MAX}, 1);
+    ck_assert_int_ge(tally_snapshot_get(subject.table, 0, &snapshot), 0);
+    ck_assert_uint_eq(snapshot.max_entries, 0);
+    limit(subject, KEYS, SIZE_MAX);
+    ck_assert_int_ge(tally_snapshot_get(subject.table, 0, &snapshot), 0);
+    ck_assert_uint_eq(snapshot.max_entries, KEYS);
+    ck_assert_uint_eq(snapshot.max_bytes, 0);
+    finish(subject);
+}
+END_TEST
+
 START_TEST(a_table_that_had_only_max_entries_knows_its_bytes)
 {
     const struct subject subject =
@@ -232,6 +246,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_table_that_was_made_with_no_limit_cannot_be_given_one, 0, KINDS);
     tcase_add_loop_test(tests, max_entries_is_raised_lowered_lifted_and_set_again, 0, 2 * KINDS);
     tcase_add_loop_test(tests, a_lower_limit_does_not_lower_the_peak, 0, 2);
+    tcase_add_test(tests, a_limit_of_size_max_is_reported_as_none);
     tcase_add_loop_test(tests, a_table_that_had_only_max_entries_knows_its_bytes, 0, KINDS);
     tcase_add_loop_test(tests, a_table_over_max_bytes_takes_values_that_are_no_larger, 0,
                         KEY_KINDS);

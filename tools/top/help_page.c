@@ -5,7 +5,7 @@ static const char help[] =
     "  Up Down      choose a row, or scroll; also PgUp, PgDn, Home, End, k, j, g, G\n"
     "  Enter        show a table's details and findings, or open or close a group\n"
     "  Left         close a group, or go back\n"
-    "  /            filter by part of a name or finding, or a process id; Esc clears\n"
+    "  /            filter by name, origin, finding or process id; Esc clears\n"
     "  p            show each process's own figures and findings\n"
     "  c            follow child processes, or stop following them\n"
     "  m a w e f n  sort by memory, activity, waiting, entries, findings or name\n"
