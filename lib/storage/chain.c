@@ -253,20 +253,18 @@ size_t tally_chain_words(const struct array *array, uint64_t index)
 /* On x86-64 two words take one load, which reads each whole and is ordered like any other. */
 static ALWAYS_INLINE void copy_slot(uint64_t *to, const uint64_t *slot, size_t words)
 {
+    size_t copied = 0;
 #if TALLY_X86
-    if (words == 1) {
-        slot_copy_out(to, slot, 1);
-        return;
+    for (; copied + 2 <= words; copied += 2) {
+        const tally_tags pair = tally_tags_of((const void *)(slot + copied));
+        memcpy(to + copied, &pair, sizeof pair);
     }
-    const tally_tags pair = tally_tags_of((const void *)slot);
-    memcpy(to, &pair, sizeof pair);
-    slot_copy_out(to + 2, slot + 2, words - 2);
-#else
-    slot_copy_out(to, slot, words);
 #endif
+    slot_copy_out(to + copied, slot + copied, words - copied);
 }
 
-/* A head is copied in halves. Only slots of STRING_WORDS may be strings, which need their tags. */
+/* A head is copied in halves. Only slots of STRING_WORDS or more may be strings, which need their
+ * tags. */
 enum { HALF_SLOTS = 6, STRING_WORDS = 3 };
 
 /* For a set of up to 7 slots: byte i of the result is how many of the first i are in it.
@@ -278,17 +276,17 @@ static ALWAYS_INLINE uint64_t running_totals(unsigned set)
 }
 
 /* Appends the slots that are in use, and returns the new count. There must be room for all the
- * slots. Wide ones, of over three words, are worth a branch each. */
+ * slots. Wide ones, of over four words, are worth a branch each. */
 static ALWAYS_INLINE size_t copy_bucket(struct bucket bucket, size_t slots, size_t words,
                                         struct copies to, bool is_wide)
 {
-    const bool with_tags = words == STRING_WORDS;
+    const bool with_tags = words >= STRING_WORDS;
     const unsigned used = slots_in_use(bucket.header);
     TALLY_SYNC_POINT(AFTER_TAGS_READ);
     if (is_wide) {
         for (unsigned left = used; left; left &= left - 1, to.count++) {
             const size_t slot = tally_first_slot(left);
-            slot_copy_out(to.words + to.count * to.width, bucket.slots + slot * words, to.width);
+            copy_slot(to.words + to.count * to.width, bucket.slots + slot * words, to.width);
             to.tags[to.count] = (uint8_t)tag_at(bucket.header, slot);
         }
         return to.count;
@@ -376,5 +374,7 @@ size_t tally_chain_gather(const struct array *array, const uint32_t *indexes, si
         return gather(array, indexes, count, near_flips, far_flips, copies, 2, false);
     if (words == 3)
         return gather(array, indexes, count, near_flips, far_flips, copies, 3, false);
+    if (words == 4)
+        return gather(array, indexes, count, near_flips, far_flips, copies, 4, false);
     return gather(array, indexes, count, near_flips, far_flips, copies, words, true);
 }
