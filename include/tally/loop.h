@@ -4,11 +4,11 @@
 
 #include <tally/table.h>
 
-/* A loop visits copies of entries. Those may be stale once `*epoch + *writes` is no longer `sum`,
- * and the library must then check them. The epoch changes when memory is waiting to be freed, and
- * `writes` when this thread writes to any table. */
+/* A loop visits copies of entries. Those may be stale once `*epoch + *changes` is no longer `sum`,
+ * and the library must then check them. The epoch advances when memory is waiting to be freed, and
+ * `changes` when, for example, this thread writes to the table. */
 typedef struct tally_loop_stamp {
-    const uint64_t *epoch, *writes;
+    const uint64_t *epoch, *changes;
     uint64_t sum;
 } tally_loop_stamp;
 
@@ -59,7 +59,7 @@ TALLY_LOOP_FN bool tally_loop_next(tally_loop *loop, tally_loop_place *place, si
 {
     if (__builtin_expect(place->span.next == place->span.end, 0) ||
         __builtin_expect(__atomic_load_n(place->stamp.epoch, __ATOMIC_RELAXED) +
-                                 *place->stamp.writes !=
+                                 *place->stamp.changes !=
                              place->stamp.sum,
                          0)) {
         place->span = tally_loop_refill(loop, place->span.next);

@@ -61,8 +61,6 @@ tally_status tally_defer(void (*function)(void *pointer), void *pointer)
     thread_admit(READS, __func__);
     if (!function)
         return TALLY_INVALID;
-    tally_thread
-        .writes++; /* so that a loop around the call reopens its section, and is throttled */
     struct retired item = {.release = call_deferred, .object = pointer};
     memcpy(&item.context, &function, sizeof function);
     const bool retired = tally_retire_for_thread(&item, (struct amount){.items = 1});

@@ -31,7 +31,7 @@ tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally
     thread_admit(READS, names[kind]);
     table_check_kind(table, kind, names[kind]);
     struct loop *loop = (void *)opaque;
-    loop->stamp = (tally_loop_stamp){tally_thread.epoch, &tally_thread.writes, 0};
+    loop->stamp = (tally_loop_stamp){tally_thread.epoch, &tally_thread.changes, 0};
     loop->table = table;
     loop->cursor = (tally_cursor){{0}};
     loop->in_step = false;
@@ -107,7 +107,7 @@ static ALWAYS_INLINE tally_loop_span hand_out_strings(struct loop *loop, struct 
 }
 
 /* Takes the masks off keys that are compared as bytes, or puts them back. */
-static void flip_masks(const struct loop *loop, tally_loop_span span)
+static ALWAYS_INLINE void flip_masks(const struct loop *loop, tally_loop_span span)
 {
     const struct slot_format *format = table_format(loop->table);
     const struct tally_shape shape = format->shape;

@@ -266,7 +266,7 @@ static ALWAYS_INLINE tally_status write_many(tally_table *table, struct key_batc
             tally_keys_to_come = count - written - run;
         written += write_run(table, batch, written, run, &status);
     }
-    tally_fence_batch();
+    tally_fence(); /* in place of the one that each write left out of its unlock */
     tally_keys_to_come = 0;
     if (done)
         *done = written;

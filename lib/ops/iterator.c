@@ -150,9 +150,10 @@ static struct entry look_up(struct iterator *iterator, size_t i)
     const struct slot_format *format = table_format(table);
     const struct entry entry = copies_at(&iterator->step.copies, i);
     const bool is_string = format->form == FORM_STRING;
-    struct tally_task task = {
-        TALLY_DO_GET, table->kind, format->shape,
-        entry.words,  is_string,   .tag_bit = is_string ? entry.tag & TALLY_TAG_OF_16_BYTES : 0};
+    const unsigned tag_bit = is_string ? entry.tag & TALLY_TAG_OF_16_BYTES : 0;
+    struct tally_task task;
+    task_store(&task, (struct tally_task){TALLY_DO_GET, table->kind, format->shape, entry.words,
+                                          is_string, .tag_bit = tag_bit});
     if (!has_pointer_to_key(iterator, entry))
         return tally_find(table, &task, &iterator->place)
                    ? (struct entry){iterator->place.copy, entry.tag}
@@ -195,9 +196,12 @@ struct entry tally_iterator_check_next(struct iterator *iterator)
 
 /* ---- Steps ---- */
 
+/* A thread notices writes only to the table of its latest step. So if this walk is inside another,
+ * the outer one must begin checking. */
 static ALWAYS_INLINE void open_section(struct iterator *iterator, const tally_table *table)
 {
-    iterator->table = table;
+    iterator->table = tally_thread.walked = table;
+    tally_thread.changes++;
     iterator->stamp = thread_stamp();
     section_enter();
 }

@@ -1,10 +1,10 @@
 /* Shows a walk's entries to the program, for loops, each, scan and remove_if.
  *
  * A walk goes in steps, and each step copies many entries in one read section. The copies are shown
- * as they are until either the thread writes to a table, or a grace period has to wait for a
- * reader. From then on the iterator is *checking*: before each further entry of the step it closes
- * and reopens the section, and looks the entry up again. The copies still decide which entries are
- * visited, so each is visited once.
+ * as they are until the thread writes to the table, is due to be throttled or begins another walk,
+ * or until a grace period has to wait for a reader. From then on the iterator is *checking*: before
+ * each further entry of the step it closes and reopens the section, and looks the entry up again.
+ * The copies still decide which entries are visited, so each is visited once.
  *
  * A pointer that was copied in an earlier section may dangle, so an entry with an object or a
  * record is looked up by its hash alone. That cannot tell apart *twins*, which are entries with the
@@ -54,10 +54,10 @@ void tally_iterator_begin_at(struct iterator *iterator, const tally_table *table
  * visit. */
 void tally_iterator_end(struct iterator *iterator);
 
-/* Changes when the thread writes, and when a grace period finds that it must wait for a section. */
+/* Changes at each of the events that make an iterator begin checking. */
 static ALWAYS_INLINE uint64_t thread_stamp(void)
 {
-    return __atomic_load_n(tally_thread.epoch, __ATOMIC_RELAXED) + tally_thread.writes;
+    return __atomic_load_n(tally_thread.epoch, __ATOMIC_RELAXED) + tally_thread.changes;
 }
 
 /* Whether the copies from `next` to `end` may be shown as they are. */

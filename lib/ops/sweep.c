@@ -7,7 +7,7 @@
 
 struct sweep {
     tally_table *table;
-    struct watch *watch;
+    struct watch *watches;
     visit_fn *pick;
     void *visitor;
     const char *name;
@@ -15,83 +15,111 @@ struct sweep {
     bool lacks_memory;
 };
 
-/* For a chain that was locked by a writer which may not have seen the watch. This waits for the
- * lock, and sets the watch again while it holds it. */
-static OUT_OF_LINE bool find_after_writers(const struct sweep *sweep, const struct tally_task *task,
-                                           struct place *place)
+/* Returns the watch on the entry that the iterator has just given. */
+static ALWAYS_INLINE struct watch *watch_ahead(const struct sweep *sweep,
+                                               const struct iterator *iterator, struct entry entry)
 {
-    const struct call call = call_begin(sweep->table, WRITES, sweep->name);
+    /* An iterator that is checking does not know which entries come next. */
+    const size_t nth = iterator->is_checking ? 0 : (iterator->next - 1) % SWEEP_WATCHES;
+    if (nth > 0)
+        return &sweep->watches[nth];
+    const size_t left = iterator->is_checking ? 0 : iterator->end - iterator->next;
+    watch_set(sweep->watches, sweep->table, entry);
+    for (size_t i = 0; i < min_u64(left, SWEEP_WATCHES - 1); i++)
+        watch_set(&sweep->watches[i + 1], sweep->table,
+                  copies_at(&iterator->step.copies, iterator->next + i));
+    tally_fence();
+    return sweep->watches;
+}
+
+/* Whether `pick` may be shown the walk's copy of an entry that is being watched. It may not if the
+ * chain is locked, since that writer may have missed the watch. A store that came before the watch
+ * does no harm, because remove_picked() compares the value. */
+static ALWAYS_INLINE bool copy_will_do(const tally_table *table, const struct watch *watch,
+                                       struct entry entry)
+{
+    const uint64_t hash = tally_mix(entry.words[0], table->seed);
+    const struct array *array = array_holding(table_array(table), hash);
+    return !(head_begin_reading(array_head(array, array_index_of(array, hash))) & TALLY_LOCKED) &&
+           atomic_load(&watch->fingerprint) != WATCH_ENDED;
+}
+
+/* Waits for the lock, and while holding it copies the entry and sets its watch again. Returns
+ * NO_ENTRY if `pick` need not be asked. */
+static OUT_OF_LINE struct entry copy_under_lock(const struct sweep *sweep, struct watch *watch,
+                                                struct entry entry, struct place *place)
+{
+    struct key key;
+    const struct tally_task task = entry_task(TALLY_DO_REMOVE, sweep->table, entry, &key);
+    const struct call call = call_begin(sweep->table, READS, sweep->name);
     struct waiter waiter = {0};
     bool found;
     do
-        found = tally_find(sweep->table, task, place);
+        found = tally_find(sweep->table, &task, place);
     while (!waiter_lock(&waiter, call, place->head, place->state));
     if (found) {
-        slot_copy_out(place->copy, place_slot(place), task->shape.words);
-        tally_watch_entry(sweep->watch, sweep->table, (struct entry){place->copy, place->tag});
+        slot_copy_out(place->copy, place_slot(place), task.shape.words);
+        entry = (struct entry){place->copy, place->tag};
+        watch_set(watch, sweep->table, entry);
     }
     head_unlock(place->head);
     waiter_end(&waiter);
     call_end();
-    return found;
-}
-
-/* Watches an entry that the walk has copied, and then looks it up, so that `pick` sees every store
- * that came before the watch. */
-static bool watch_and_find(const struct sweep *sweep, struct entry entry,
-                           const struct tally_task *task, struct place *place)
-{
-    tally_watch_entry(sweep->watch, sweep->table, entry);
-    const bool found = tally_find(sweep->table, task, place);
-    ASSERT(place->array != NO_ARRAY);
-    if (!(place->state & TALLY_LOCKED) &&
-        (!found ||
-         tally_watch_holds(sweep->watch, sweep->table, (struct entry){place->copy, place->tag})))
-        return found;
-    return find_after_writers(sweep, task, place);
-}
-
-/* Asks `pick` about an entry, and removes it if so. Returns false to stop for lack of memory. */
-static bool sweep_entry(struct iterator *iterator, struct entry entry, void *context)
-{
-    struct sweep *sweep = context;
-    tally_table *table = sweep->table;
-    const struct slot_format *format = table_format(table);
-    struct key key;
-    struct place place;
-    struct request request;
-    request_init(&request, entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name);
-    request.watch = sweep->watch;
     /* An object that is not found may have been replaced. Its key is then still present, so `pick`
      * must be asked about it, and is shown the old object. */
-    if (!watch_and_find(sweep, entry, &request.task, &place)) {
-        if (format->form != FORM_OBJECT)
-            return true;
-        slot_copy_out(place.copy, entry.words, format->shape.words);
-    }
-    if (!sweep->pick(iterator, (struct entry){place.copy, place.tag}, sweep->visitor))
-        return true;
+    return found || sweep->table->kind == TALLY_OBJ ? entry : NO_ENTRY;
+}
+
+/* Removes an entry, unless its watch has ended or its value is not the one that `pick` was shown.
+ * Returns false for lack of memory. */
+static OUT_OF_LINE bool remove_picked(struct sweep *sweep, const struct watch *watch,
+                                      struct entry entry)
+{
+    tally_table *table = sweep->table;
+    const struct slot_format *format = table_format(table);
     /* We are in the walk's read section. If there were no memory to retire what the entry owns, we
      * could not wait for a grace period instead, and would leak it. */
     sweep->lacks_memory = (entry_record(format->form, entry) || table->policy->release) &&
                           !tally_bundle_reserve_is_ample();
     if (sweep->lacks_memory)
         return false;
-    if (table->kind != TALLY_MAP_KIND)
-        request.only = &place.copy[format->shape.key_words];
+    struct key key;
+    struct request request;
+    request_init(&request, entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name);
+    request.watch = watch;
+    if (format->form != FORM_RECORD_MAP)
+        request.only = &entry.words[format->shape.key_words];
+    /* The walk has passed this entry, so it need not be told of the write. */
+    const tally_table *walked = tally_thread.walked;
+    tally_thread.walked = NULL;
     sweep->removed += tally_write(table, &request) == TALLY_EXISTS;
+    tally_thread.walked = walked;
     return true;
+}
+
+/* Asks `pick` about an entry, and removes it if so. Returns false to stop for lack of memory. */
+static bool sweep_entry(struct iterator *iterator, struct entry entry, void *context)
+{
+    struct sweep *sweep = context;
+    struct watch *watch = watch_ahead(sweep, iterator, entry);
+    struct place place;
+    /* A value that is in a record cannot be compared later, and the record may have been moved. */
+    if (table_format(sweep->table)->form == FORM_RECORD_MAP ||
+        UNLIKELY(!copy_will_do(sweep->table, watch, entry)))
+        entry = copy_under_lock(sweep, watch, entry, &place);
+    return !entry.words || !sweep->pick(iterator, entry, sweep->visitor) ||
+           remove_picked(sweep, watch, entry);
 }
 
 tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size_t *removed,
                          const char *name)
 {
     thread_admit(WRITES, name);
-    struct sweep sweep = {table, tally_watch_open(table), pick, visitor, name, 0, false};
+    struct sweep sweep = {table, tally_watches_open(table), pick, visitor, name, 0, false};
     tally_status status = TALLY_NO_MEMORY;
-    if (sweep.watch) {
+    if (sweep.watches) {
         status = iterate(table, NULL, sweep_entry, &sweep, name);
-        tally_watch_close(sweep.watch, table);
+        tally_watches_close(sweep.watches, table);
     }
     if (removed)
         *removed = sweep.removed;

@@ -3,82 +3,59 @@
 #include "base/lock.h"
 
 /* Watches are static, so a writer can read them with no lock while sweeps come and go. */
-static struct watch {
-    _Alignas(CACHE_LINE) _Atomic(const tally_table *) table; /* NULL while it is free */
-    _Atomic uint64_t word;                                   /* the entry's first */
-    _Atomic uint64_t fingerprint;                            /* the entry's, or ENDED */
-} watches[MOST_THREADS];
+static struct watcher {
+    _Alignas(CACHE_LINE) struct watch watches[SWEEP_WATCHES];
+    _Atomic(const tally_table *) table; /* NULL while no sweep is using this */
+} watchers[MOST_THREADS];
 
-static _Atomic uint64_t watches_used; /* the most that have been open at once */
+_Static_assert(sizeof(struct watcher) == CACHE_LINE, "a writer should read one line for a sweep");
 
-enum { ENDED = 0 };
+static _Atomic uint64_t watchers_used; /* the most that have been in use at once */
 
-/* Many entries may share a first word, under a weak hash, so this hashes what tells them apart. The
- * address of a record is no use for that, since a record can be moved. */
-static uint64_t fingerprint_of(const tally_table *table, struct entry entry)
+struct watch *tally_watches_open(tally_table *table)
 {
-    const struct slot_format *format = table_format(table);
-    const struct record *record = entry_record(format->form, entry);
-    if (record && format->form == FORM_RECORD_MAP) {
-        const struct tally_string key = record_key(format, record);
-        return tally_hash_with(table->policy->secret, key.bytes, key.length) | 1;
-    }
-    const size_t count = format->form == FORM_OBJECT ? 2 : record ? 1 : format->shape.key_words;
-    uint64_t fingerprint = table->seed;
-    for (size_t i = 0; i < count; i++)
-        fingerprint = tally_fold(fingerprint ^ TALLY_LOAD(&entry.words[i]), TALLY_FIRST_FACTOR);
-    return fingerprint | 1;
-}
-
-struct watch *tally_watch_open(tally_table *table)
-{
-    for (struct watch *watch = watches; watch < watches + MOST_THREADS; watch++) {
+    for (struct watcher *watcher = watchers; watcher < watchers + MOST_THREADS; watcher++) {
         const tally_table *none = NULL;
-        if (!atomic_load(&watch->table) &&
-            atomic_compare_exchange_strong(&watch->table, &none, table)) {
-            raise_to(&watches_used, (uint64_t)(watch - watches) + 1);
+        if (!atomic_load(&watcher->table) &&
+            atomic_compare_exchange_strong(&watcher->table, &none, table)) {
+            raise_to(&watchers_used, (uint64_t)(watcher - watchers) + 1);
             atomic_fetch_add(&table->sweeps, 1);
-            return watch;
+            return watcher->watches;
         }
     }
     return NULL;
 }
 
-void tally_watch_close(struct watch *watch, tally_table *table)
+void tally_watches_close(struct watch *watches, tally_table *table)
 {
     atomic_fetch_sub(&table->sweeps, 1);
-    atomic_store(&watch->fingerprint, ENDED);
-    atomic_store(&watch->table, NULL);
-}
-
-void tally_watch_entry(struct watch *watch, const tally_table *table, struct entry entry)
-{
-    atomic_store_explicit(&watch->word, entry.words[0], memory_order_release);
-    atomic_store(&watch->fingerprint, fingerprint_of(table, entry));
-}
-
-bool tally_watch_holds(const struct watch *watch, const tally_table *table, struct entry entry)
-{
-    return atomic_load(&watch->fingerprint) == fingerprint_of(table, entry);
+    atomic_store(&CONTAINER_OF(watches, struct watcher, watches)->table, NULL);
 }
 
 /* The exchange fails if the sweep has gone on to another entry. */
+static void end_watches_of(struct watch *watches, uint64_t fingerprint)
+{
+    for (struct watch *watch = watches; watch < watches + SWEEP_WATCHES; watch++) {
+        uint64_t watched = atomic_load(&watch->fingerprint);
+        if (watched == fingerprint)
+            atomic_compare_exchange_strong(&watch->fingerprint, &watched, WATCH_ENDED);
+    }
+}
+
 void tally_watch_store(const tally_table *table, struct entry entry)
 {
-    for (uint64_t i = 0; i < atomic_load(&watches_used); i++) {
-        uint64_t watched = atomic_load(&watches[i].fingerprint);
-        if (watched != ENDED && atomic_load(&watches[i].table) == table &&
-            atomic_load(&watches[i].word) == TALLY_LOAD(entry.words) &&
-            watched == fingerprint_of(table, entry))
-            atomic_compare_exchange_strong(&watches[i].fingerprint, &watched, ENDED);
+    const uint64_t fingerprint = fingerprint_of(table, entry);
+    for (uint64_t i = 0; i < atomic_load(&watchers_used); i++) {
+        if (atomic_load(&watchers[i].table) == table)
+            end_watches_of(watchers[i].watches, fingerprint);
     }
 }
 
 /* The thread that forked was in no sweep, or the child could make no call. */
 static void close_all(void)
 {
-    for (uint64_t i = 0; i < atomic_load(&watches_used); i++)
-        atomic_store(&watches[i].table, NULL);
+    for (uint64_t i = 0; i < atomic_load(&watchers_used); i++)
+        atomic_store(&watchers[i].table, NULL);
 }
 
 FORK_GUARD(guard, .in_child = close_all);

@@ -42,7 +42,6 @@ static inline bool thread_is_fast(void)
 /* Begins every call: numbers a new thread, and stops the program if it may not make the call. */
 static inline void thread_admit(enum access access, const char *call)
 {
-    tally_thread.writes += access == WRITES;
     if (!thread_is_fast())
         tally_thread_admit(access, call);
 }

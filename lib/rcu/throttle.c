@@ -83,6 +83,7 @@ void tally_throttle_note(struct backlog *backlog, struct charges charges, struct
         amount_sum(pending_waits->most_awaited, amount_scaled(charges.own, 2 * levels.writers, 1));
     pending_waits->margin = levels.margin;
     tally_thread.must_throttle = true;
+    tally_thread.changes++; /* so that a walk around this call leaves its section, and waits */
     tally_self.at_exit = tally_throttle_cancel;
 }
 

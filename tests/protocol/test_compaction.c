@@ -245,6 +245,40 @@ START_TEST(a_moved_record_is_removed_unless_it_has_been_stored_to)
 }
 END_TEST
 
+/* Its write makes the walk look each further entry up, which is where it can be parked. */
+static bool pick_unchanged_but_first(uint64_t key, uint64_t value, void *asked)
+{
+    if ((*(size_t *)asked)++ > 0)
+        return value == key;
+    subject_put(map, key, value, NULL);
+    stage_sync_point();
+    return false;
+}
+
+static void sweep_unchanged(unsigned actor, void *removed)
+{
+    (void)actor;
+    require(subject_remove_if(map, pick_unchanged_but_first, &(size_t){0}, removed) == TALLY_OK);
+}
+
+START_TEST(a_record_that_moved_before_it_was_watched_is_not_judged_by_the_original)
+{
+    size_t removed;
+    set_stage_with_map(map_kinds[_i]);
+    actor_cast(OTHER, sweep_unchanged, &removed);
+    ck_assert_uint_eq(actor_run(OTHER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
+    ck_assert_uint_eq(actor_run(OTHER, AT(AFTER_FIND), 1), AFTER_FIND);
+    compact();
+    for (uint64_t key = 0; key < MAP_KEYS * 4; key += SPACING) {
+        if (subject_get(map, key, NULL))
+            subject_put(map, key, key + 1, NULL);
+    }
+    stage_finish();
+    ck_assert_uint_eq(removed, 0);
+    free_all();
+}
+END_TEST
+
 static void store_to_map(unsigned actor, void *unused)
 {
     (void)actor;
@@ -422,6 +456,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_entry_whose_record_moved_after_it_was_found_is_removed, 0, 2);
     tcase_add_loop_test(tests, a_moved_record_is_removed_unless_it_has_been_stored_to, 0,
                         2 * MAP_CASES);
+    tcase_add_loop_test(tests,
+                        a_record_that_moved_before_it_was_watched_is_not_judged_by_the_original, 0,
+                        MAP_CASES);
     tcase_add_loop_test(tests, a_writer_that_found_the_original_searches_again, 0, MAP_CASES);
     tcase_add_test(tests, no_record_is_moved_while_two_tables_share_it);
     tcase_add_test(tests, a_move_waits_for_the_compactor_and_passes_it_the_new_table);

@@ -73,7 +73,7 @@ TALLY_MAP(letters, char, int, folded, same_letter);
 static bool replace_with_a_capital(char letter, const int *value, void *table)
 {
     (void)value;
-    require(letters_remove(table, letter, NULL) && letters_add(table, 'A', NEW, NULL) == TALLY_OK);
+    require(letters_remove(table, letter, NULL) && letters_add(table, 'A', OLD, NULL) == TALLY_OK);
     return true;
 }
 
@@ -88,8 +88,51 @@ START_TEST(an_equal_key_with_other_bytes_is_another_entry)
 }
 END_TEST
 
+struct stamped {
+    uint64_t same[2], stamp;
+};
+
+TALLY_MAP(stamps, uint64_t, struct stamped, tally_map_hash_integer, tally_map_equal_integer);
+
+/* More keys than a sweep watches at once, and few enough for one step of its walk. */
+enum { STAMPED_KEYS = 10 };
+
+static void stamp_all(stamps_table *table, uint64_t stamp)
+{
+    for (uint64_t key = 0; key < STAMPED_KEYS; key++)
+        require(stamps_put(table, key, (struct stamped){.stamp = stamp}, NULL) >= 0);
+}
+
+static bool is_old(uint64_t key, const struct stamped *value, void *unused)
+{
+    (void)key, (void)unused;
+    stage_sync_point();
+    return value->stamp == OLD;
+}
+
+static void sweep_old(unsigned actor, void *table)
+{
+    (void)actor;
+    require(stamps_remove_if(table, is_old, NULL, NULL) == TALLY_OK);
+}
+
+START_TEST(a_store_between_the_copy_and_the_watch_spares_an_entry)
+{
+    stage_open(WITHOUT_HELPER);
+    stamps_table *table = tally_typed_new(stamps, NULL);
+    stamp_all(table, OLD);
+    actor_cast(SWEEPER, sweep_old, table);
+    ck_assert_uint_eq(actor_run(SWEEPER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
+    stamp_all(table, NEW);
+    stage_finish();
+    ck_assert_uint_eq(stamps_count(table), STAMPED_KEYS);
+    stamps_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_store_between_the_copy_and_the_watch_spares_an_entry);
     tcase_add_test(tests, an_equal_key_with_other_bytes_is_another_entry);
     tcase_add_test(tests, an_entry_is_removed_just_if_pick_saw_the_last_store);
 }

@@ -50,7 +50,7 @@ static struct subject busy_table(int test_case)
 
 /* ---- What the thread has written ---- */
 
-enum write { PUT, UPDATE, PUT_MANY, REMOVE, CLEAR, WRITES };
+enum write { PUT, PUT_AFTER_A_WALK, UPDATE, PUT_MANY, REMOVE, CLEAR, WRITES };
 
 struct model {
     struct subject subject;
@@ -61,11 +61,20 @@ struct model {
     bool is_removed[KEYS];
 };
 
+static void walk_another_table(void)
+{
+    tally_table *other = tally_u64_new(NULL);
+    require(other && tally_u64_each(other, always, NULL) == TALLY_OK);
+    tally_free(other);
+}
+
 static void write_to(struct model *model, uint64_t key)
 {
     uint64_t value = model->values[key] + KEYS;
     const bool is_set = model->subject.kind >= SETS;
-    if (model->write == PUT || (model->write == UPDATE && is_set))
+    if (model->write == PUT_AFTER_A_WALK)
+        walk_another_table();
+    if (model->write <= PUT_AFTER_A_WALK || (model->write == UPDATE && is_set))
         subject_put(model->subject, key, value, NULL);
     else if (model->write == UPDATE)
         subject_update(model->subject, key, store_given, &value);
@@ -252,7 +261,6 @@ static bool defer_and_check(uint64_t key, uint64_t value, void *context)
 
 START_TEST(what_the_passes_retire_keeps_to_the_bound)
 {
-
     tally_set_helper_thread(false);
     const struct subject subject = busy_table(_i);
     struct freeing freeing = {0};
@@ -292,7 +300,6 @@ static bool await_release(uint64_t key, uint64_t value, void *context)
 
 START_TEST(a_walk_that_only_reads_lets_a_grace_period_end_between_passes)
 {
-
     const struct subject subject = busy_table(_i);
     struct freeing freeing = {0};
     tally_barrier();

@@ -6,8 +6,17 @@ enum { KEYS = 200 };
 struct sweep {
     struct subject subject;
     void (*meddle)(struct sweep *sweep, uint64_t key);
+    bool meddles_from_afar; /* on another thread, which the walk itself does not notice */
+    uint64_t last_key;
     unsigned asks[KEYS];
 };
+
+static void *meddle_with_last_key(void *context)
+{
+    struct sweep *sweep = context;
+    sweep->meddle(sweep, sweep->last_key);
+    return NULL;
+}
 
 /* Odd keys are meddled with after they have been judged. */
 static bool pick(uint64_t key, uint64_t value, void *context)
@@ -16,7 +25,10 @@ static bool pick(uint64_t key, uint64_t value, void *context)
     struct sweep *sweep = context;
     require(key < KEYS);
     sweep->asks[key]++;
-    if (key % 2 == 1)
+    sweep->last_key = key;
+    if (key % 2 == 1 && sweep->meddles_from_afar)
+        pthread_join(start_thread(meddle_with_last_key, sweep), NULL);
+    else if (key % 2 == 1)
         sweep->meddle(sweep, key);
     return true;
 }
@@ -67,11 +79,12 @@ static void resize_and_store(struct sweep *sweep, uint64_t key)
 
 START_TEST(an_entry_that_an_update_stored_to_is_spared)
 {
-    void (*const ways[])(struct sweep *, uint64_t) = {store_same, store_other_and_back,
-                                                      remove_and_store_again, store_and_resize,
-                                                      resize_and_store};
+    static const struct sweep ways[] = {
+        {.meddle = store_same},           {.meddle = store_same, .meddles_from_afar = true},
+        {.meddle = store_other_and_back}, {.meddle = remove_and_store_again},
+        {.meddle = store_and_resize},     {.meddle = resize_and_store}};
     for (size_t way = 0; way < LENGTH(ways); way++) {
-        struct sweep sweep = {.meddle = ways[way]};
+        struct sweep sweep = ways[way];
         ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS / 2);
         for (uint64_t key = 0; key < KEYS; key++) {
             require(subject_get(sweep.subject, key, NULL) == (key % 2 == 1));
@@ -93,8 +106,8 @@ static void store_to_neighbours(struct sweep *sweep, uint64_t key)
 
 START_TEST(stores_to_its_neighbours_do_not_spare_an_entry)
 {
-    struct sweep sweep = {.meddle = store_to_neighbours};
-    ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS);
+    struct sweep sweep = {.meddle = store_to_neighbours, .meddles_from_afar = _i % 2};
+    ck_assert_uint_eq(run_sweep(_i / 2, &sweep), KEYS);
     for (uint64_t key = 0; key < KEYS; key++)
         require(sweep.asks[key] == 1);
     finish(sweep.subject);
@@ -121,6 +134,25 @@ START_TEST(without_stores_each_entry_is_asked_about_once)
     ck_assert_uint_eq(run_sweep(_i, &sweep), KEYS);
     for (uint64_t key = 0; key < KEYS; key++)
         require(sweep.asks[key] == 1);
+    finish(sweep.subject);
+}
+END_TEST
+
+/* The sweep has removed some entries of its own by the time that this clears the table. */
+static bool clear_at_third(uint64_t key, uint64_t value, void *context)
+{
+    (void)key, (void)value;
+    struct sweep *sweep = context;
+    if (++sweep->asks[0] == 3)
+        tally_clear(sweep->subject.table);
+    return true;
+}
+
+START_TEST(pick_is_not_asked_about_what_it_has_removed)
+{
+    struct sweep sweep = {.subject = filled(_i, (tally_options){0}, KEYS)};
+    ck_assert_int_eq(subject_remove_if(sweep.subject, clear_at_third, &sweep, NULL), TALLY_OK);
+    ck_assert_uint_eq(sweep.asks[0], 3);
     finish(sweep.subject);
 }
 END_TEST
@@ -216,7 +248,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_entry_that_an_update_stored_to_is_spared, 0, KINDS_WITH_VALUES);
     tcase_add_loop_test(tests, stores_to_its_neighbours_do_not_spare_an_entry, 0,
-                        KINDS_WITH_VALUES);
+                        2 * KINDS_WITH_VALUES);
+    tcase_add_loop_test(tests, pick_is_not_asked_about_what_it_has_removed, 0, ALL_KINDS);
     tcase_add_loop_test(tests, without_stores_each_entry_is_asked_about_once, 0, KINDS_WITH_VALUES);
     tcase_add_loop_test(tests, no_flow_expires_with_a_packet_that_pick_has_not_seen, 0, KEY_KINDS);
     tcase_add_loop_test(tests, remove_exact_removes_and_releases_only_the_value_given, 0,

@@ -153,6 +153,12 @@ TALLY_INLINE void tally_add_own(uint64_t *own, uint64_t amount)
 #endif
 }
 
+/* Call this before a write that may be made during a walk of the same table. */
+TALLY_INLINE void tally_tell_walk(const tally_table *table)
+{
+    tally_thread.changes += tally_thread.walked == table;
+}
+
 /* To measure what counting costs, the benchmarks have a build that counts only what it must. */
 TALLY_INLINE bool tally_counter_is_kept(enum tally_counter counter)
 {
@@ -458,7 +464,7 @@ TALLY_INLINE void tally_attempt_begin(const tally_table *table, const struct tal
     attempt->section_before = tally_open_section(attempt->section);
     attempt->has_begun = true;
     if (task->verb != TALLY_DO_GET && TALLY_UNLIKELY((uint32_t)attempt->section_before != 0))
-        tally_thread.writes++;
+        tally_tell_walk(table);
     struct tally_array *array = TALLY_LOAD(&front->array);
     const uint64_t index = tally_part(attempt->hash, array->size);
     attempt->head = tally_head_at(array, index);

@@ -201,15 +201,6 @@ TALLY_INLINE enum tally_result tally_run_finish(const struct tally_run *run, str
     return attempt.result;
 }
 
-/* Ends a batch of writes, in place of the fence that each left out of its unlock. ThreadSanitizer
- * cannot model a fence, and there each unlock is one already. */
-TALLY_INLINE void tally_fence_batch(void)
-{
-#if !TALLY_RACES_ARE_CHECKED
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
-#endif
-}
-
 TALLY_INLINE_END
 
 #endif

@@ -232,6 +232,17 @@ TALLY_INLINE bool tally_unlock(struct tally_head *head, uint32_t change, bool fe
     return TALLY_LOAD(&head->state) & TALLY_AWAITED;
 }
 
+/* Makes the thread's stores visible before any of its later loads. ThreadSanitizer cannot model a
+ * fence, so there this is an atomic operation that has the same effect on the processor. */
+TALLY_INLINE void tally_fence(void)
+{
+#if TALLY_RACES_ARE_CHECKED
+    __atomic_fetch_add(&tally_thread.changes, 0, __ATOMIC_SEQ_CST);
+#else
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
 /* ---- Slots. The caller's side of a copy may be of any type. ---- */
 
 TALLY_INLINE void tally_read_words(void *to, const uint64_t *shared, unsigned words)

@@ -82,7 +82,8 @@ struct tally_thread {
     uint64_t *section;     /* liburcu's counter: the low half is how many are open */
     const uint64_t *epoch; /* what to store there to open the outermost */
     struct tally_draft *draft;
-    uint64_t writes; /* counts those made inside a read section, so that a loop can notice them */
+    const tally_table *walked; /* the table from which a walk last copied entries */
+    uint64_t changes;          /* advances when the walk must stop relying on those copies */
 };
 
 /* With glibc this model makes an access one load, even from a library that dlopen() loads. */

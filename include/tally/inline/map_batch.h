@@ -64,7 +64,8 @@ TALLY_INLINE void tally_map_run_begin(struct tally_map_batch *batch)
     run->count = left < most ? left : most;
     if (run->stripe) {
         tally_read_lock();
-        tally_thread.writes += batch->task.verb != TALLY_DO_GET;
+        if (batch->task.verb != TALLY_DO_GET)
+            tally_tell_walk(run->table);
         tally_run_begin(run);
         return;
     }
@@ -81,7 +82,7 @@ TALLY_INLINE void tally_map_run_end(struct tally_map_batch *batch)
     struct tally_run *run = &batch->run;
     if (run->stripe) {
         if (batch->task.verb != TALLY_DO_GET)
-            tally_fence_batch();
+            tally_fence(); /* in place of the one that each write left out of its unlock */
         else if (tally_counter_is_kept(TALLY_COUNT_GET_MISSED))
             tally_add_own(&run->stripe->counts[TALLY_COUNT_GET_MISSED], run->count - run->ready);
         tally_read_unlock();
