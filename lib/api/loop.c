@@ -14,6 +14,7 @@ struct __attribute__((may_alias)) loop {
     bool in_step;
     size_t chains;       /* in the last step */
     const uint64_t *end; /* of the last span */
+    size_t longest_span; /* in entries */
     uint64_t strings[STRINGS_AT_ONCE * WORDS_IN_A_STRING];
     char short_keys[STRINGS_AT_ONCE][SHORT_KEY_ROOM];
     struct iterator iterator;
@@ -31,11 +32,12 @@ tally_loop *tally_loop_begin(tally_loop *opaque, const tally_table *table, tally
     thread_admit(READS, names[kind]);
     table_check_kind(table, kind, names[kind]);
     struct loop *loop = (void *)opaque;
-    loop->stamp = (tally_loop_stamp){tally_thread.epoch, &tally_thread.changes, 0};
+    loop->stamp = (tally_loop_stamp){tally_thread.epoch, &tally_thread.changes, thread_stamp()};
     loop->table = table;
     loop->cursor = (tally_cursor){{0}};
     loop->in_step = false;
     loop->end = NULL;
+    loop->longest_span = STEP_ENTRIES;
     loop->iterator.status = TALLY_MORE;
     return opaque;
 }
@@ -67,7 +69,6 @@ static OUT_OF_LINE bool take_step(struct loop *loop)
         return false;
     tally_iterator_begin(&loop->iterator, loop->table, &loop->cursor, loop->chains);
     loop->in_step = true;
-    loop->stamp.sum = loop->iterator.stamp;
     return true;
 }
 
@@ -135,10 +136,15 @@ tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)
     struct entry entry;
     if (reached != loop->end)
         take_back(loop, reached);
+    /* It takes time to hand out entries and take them back, so spans are short after a write. */
+    loop->longest_span =
+        thread_stamp() != loop->stamp.sum ? 1 : min_u64(4 * loop->longest_span, STEP_ENTRIES);
     tally_loop_span span = {NULL, NULL};
     if (next_entry(loop, &entry)) {
         const size_t words = span_words(loop);
-        size_t more = iterator->is_checking ? 0 : iterator->end - iterator->next;
+        size_t more = iterator->is_checking
+                          ? 0
+                          : min_u64(iterator->end - iterator->next, loop->longest_span - 1);
         if (table_format(loop->table)->form != FORM_STRING) {
             span = (tally_loop_span){entry.words, entry.words + words * (1 + more)};
             flip_masks(loop, span);
@@ -152,6 +158,7 @@ tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)
         iterator->next += more;
     }
     loop->end = span.end;
+    loop->stamp.sum = iterator->stamp;
     return span;
 }
 

@@ -223,6 +223,7 @@ static ALWAYS_INLINE size_t write_run(tally_table *table, struct key_batch batch
 {
     struct kept_keys kept;
     call_begin(table, WRITES, batch.caller);
+    tally_tell_walk(table);
     struct run run = run_begin(table, batch, first, count, &kept);
     /* Without attempts, writes may retire things, and so are made outside the section, where they
      * can settle. Their memory is fetched first. */

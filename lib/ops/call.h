@@ -5,8 +5,6 @@
 
 #include "table/table.h"
 
-#include <tally/inline/attempt.h>
-
 struct call {
     tally_table *table;
     struct stripe *stripe; /* NULL for the shared one */
@@ -19,8 +17,6 @@ static ALWAYS_INLINE struct call call_begin(const tally_table *table, enum acces
     struct call call = {.table = table_to_count(table)};
     if (!counters_find(&table->counters, tally_thread.id, &call.stripe))
         call.stripe = tally_table_admit(table, access, name);
-    if (access == WRITES)
-        tally_tell_walk(table);
     section_enter();
     return call;
 }

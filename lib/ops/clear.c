@@ -50,6 +50,7 @@ static bool clear_some(tally_table *table, uint64_t *hash, enum new_owner owner)
 {
     enum { LEAD = 8 }; /* heads by which overflow buckets are fetched ahead */
     const struct call call = call_begin(table, WRITES, "tally_clear");
+    tally_tell_walk(table);
     struct waiter waiter = {0};
     struct removed_parts parts[TALLY_HEAD_SLOTS];
     size_t count = 0;

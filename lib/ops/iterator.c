@@ -174,9 +174,35 @@ static void begin_checking(struct iterator *iterator)
     iterator->is_checking = true;
 }
 
+/* Whether all that has changed the stamp is writing to the entry that was shown last. A write is
+ * known only by its key's first word, so no copy that is still to come may begin with that. One
+ * that did would be from the same chain. */
+static bool only_last_was_written(const struct iterator *iterator)
+{
+    const struct copies *copies = &iterator->step.copies;
+    const uint64_t written = tally_thread.written;
+    if (!tally_thread.has_written || thread_stamp() != iterator->stamp + 1 ||
+        copies_at(copies, iterator->next - 1).words[0] != written)
+        return false;
+    const struct slot_format *format = table_format(iterator->table);
+    if (format->shape.key_words == 1 && !form_is_hashed_by_program(format->form))
+        return true; /* the word is the whole key */
+    const size_t end = min_u64(iterator->end, iterator->next + copies->longest_chain);
+    for (size_t i = iterator->next; i < end; i++) {
+        if (copies_at(copies, i).words[0] == written)
+            return false;
+    }
+    return true;
+}
+
 struct entry tally_iterator_check_next(struct iterator *iterator)
 {
     const struct copies *copies = &iterator->step.copies;
+    if (!iterator->is_checking && only_last_was_written(iterator)) {
+        tally_thread.has_written = false;
+        iterator->stamp++;
+        return iterator->next < iterator->end ? copies_at(copies, iterator->next++) : NO_ENTRY;
+    }
     if (!iterator->is_checking)
         begin_checking(iterator);
     struct entry entry = NO_ENTRY;
@@ -202,6 +228,7 @@ static ALWAYS_INLINE void open_section(struct iterator *iterator, const tally_ta
 {
     iterator->table = tally_thread.walked = table;
     tally_thread.changes++;
+    tally_thread.has_written = false;
     iterator->stamp = thread_stamp();
     section_enter();
 }

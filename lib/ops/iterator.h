@@ -4,7 +4,8 @@
  * as they are until the thread writes to the table, is due to be throttled or begins another walk,
  * or until a grace period has to wait for a reader. From then on the iterator is *checking*: before
  * each further entry of the step it closes and reopens the section, and looks the entry up again.
- * The copies still decide which entries are visited, so each is visited once.
+ * The copies still decide which entries are visited, so each is visited once. A write to the entry
+ * that was shown last, which is the commonest kind, does not start checking.
  *
  * A pointer that was copied in an earlier section may dangle, so an entry with an object or a
  * record is looked up by its hash alone. That cannot tell apart *twins*, which are entries with the

@@ -51,7 +51,7 @@ static OUT_OF_LINE struct entry copy_under_lock(const struct sweep *sweep, struc
 {
     struct key key;
     const struct tally_task task = entry_task(TALLY_DO_REMOVE, sweep->table, entry, &key);
-    const struct call call = call_begin(sweep->table, READS, sweep->name);
+    const struct call call = call_begin(sweep->table, WRITES, sweep->name);
     struct waiter waiter = {0};
     bool found;
     do
@@ -89,11 +89,7 @@ static OUT_OF_LINE bool remove_picked(struct sweep *sweep, const struct watch *w
     request.watch = watch;
     if (format->form != FORM_RECORD_MAP)
         request.only = &entry.words[format->shape.key_words];
-    /* The walk has passed this entry, so it need not be told of the write. */
-    const tally_table *walked = tally_thread.walked;
-    tally_thread.walked = NULL;
     sweep->removed += tally_write(table, &request) == TALLY_EXISTS;
-    tally_thread.walked = walked;
     return true;
 }
 

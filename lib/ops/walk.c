@@ -115,7 +115,9 @@ static bool step_grow(struct walk_step *step, size_t room)
     uint8_t *tags = memcpy(words + room * copies->width, copies->tags, copies->count);
     memcpy(words, copies->words, copies->count * entry_bytes);
     tally_walk_step_end(step);
-    *copies = (struct copies){words, tags, copies->width, copies->count, room};
+    copies->words = words;
+    copies->tags = tags;
+    copies->room = room;
     return true;
 }
 
@@ -154,6 +156,7 @@ static bool take_range(struct walk_step *step, const tally_table *table, struct 
         }
         if (copies->count + length <= copies->room) {
             copies->count += length;
+            copies->longest_chain = max_u64(copies->longest_chain, length);
             return true;
         }
         const struct hash_range copied = range_of_rest(copies, table->seed);

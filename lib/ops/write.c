@@ -425,6 +425,7 @@ tally_status tally_write(tally_table *table, const struct request *request)
     if (request->task.verb == TALLY_DO_INCREMENT && UNLIKELY(policy->release || policy->size))
         tally_misuse(request->caller,
                      "the table has a release or size function, so its values are pointers");
+    tally_tell_walk_of_key(table, request->task.key[0]);
     struct write write; /* not zeroed, for the sake of its place's size */
     write.request = request;
     write.task = &request->task;

@@ -333,6 +333,7 @@ static ALWAYS_INLINE bool gather_chain(const struct array *array, uint64_t index
     /* Unlocked both before and after, so no entry was being pulled forward or rewritten. */
     if (UNLIKELY(head_state(head.header) != (state | TALLY_LIVE)))
         return false;
+    copies->longest_chain = max_u64(copies->longest_chain, to.count - copies->count);
     copies->count = to.count;
     return true;
 }
@@ -349,8 +350,8 @@ static ALWAYS_INLINE size_t gather(const struct array *array, const uint32_t *in
                                    uint32_t near_flips, uint32_t far_flips, struct copies *copies,
                                    size_t words, bool is_wide)
 {
-    struct copies to = {copies->words, copies->tags, is_wide ? copies->width : words, copies->count,
-                        copies->room};
+    struct copies to = {copies->words, copies->tags, is_wide ? copies->width : words,
+                        copies->count, copies->room, copies->longest_chain};
     size_t taken = 0;
     for (; taken < count; taken++) {
         if (far_flips != 0) {
@@ -360,7 +361,7 @@ static ALWAYS_INLINE size_t gather(const struct array *array, const uint32_t *in
         if (!gather_chain(array, indexes[taken], words, &to, is_wide))
             break;
     }
-    copies->count = to.count;
+    *copies = to;
     return taken;
 }
 

@@ -54,6 +54,7 @@ struct copies {
     uint8_t *tags;
     size_t width;
     size_t count, room;
+    size_t longest_chain; /* the most that came from one chain. Those are next to each other. */
 };
 
 struct hash_range {

@@ -52,9 +52,15 @@ static struct subject busy_table(int test_case)
 
 enum write { PUT, PUT_AFTER_A_WALK, UPDATE, PUT_MANY, REMOVE, CLEAR, WRITES };
 
+/* Which keys a pass writes: 0 is the one that it was shown. */
+static const struct targets {
+    uint64_t first, last;
+} patterns[] = {{0, 0}, {0, 1}, {1, 1}, {1, 5}};
+
 struct model {
     struct subject subject;
     enum write write;
+    struct targets targets;
     uint64_t passes, calm_passes;
     struct visits *visits;
     uint64_t values[KEYS];
@@ -99,25 +105,30 @@ static bool check_and_write(uint64_t key, uint64_t value, void *context)
         tally_clear(model->subject.table);
         memset(model->is_removed, true, sizeof model->is_removed);
     }
-    for (uint64_t i = 1; model->write != CLEAR && i <= 5; i++)
+    for (uint64_t i = model->targets.first; model->write != CLEAR && i <= model->targets.last; i++)
         write_to(model, (key + i * model->passes) % KEYS);
     return true;
+}
+
+static void walk_and_write(int test_case, enum write write, struct targets targets,
+                           uint64_t calm_passes)
+{
+    struct model model = {busy_table(test_case), write, targets, .calm_passes = calm_passes,
+                          visits_new(KEYS)};
+    for (uint64_t key = 0; key < KEYS; key++)
+        model.values[key] = key;
+    walk(test_case, model.subject, check_and_write, &model);
+    for (uint64_t key = 0; key < KEYS; key++)
+        require(model.visits->seen[key] || model.is_removed[key]);
+    free(model.visits);
+    finish(model.subject);
 }
 
 START_TEST(a_walk_shows_the_last_value_stored_and_nothing_removed)
 {
     for (enum write write = PUT; write < WRITES; write++) {
-        for (uint64_t calm_passes = 0; calm_passes < KEYS / 2; calm_passes += 41) {
-            struct model model = {busy_table(_i), write, .calm_passes = calm_passes,
-                                  visits_new(KEYS)};
-            for (uint64_t key = 0; key < KEYS; key++)
-                model.values[key] = key;
-            walk(_i, model.subject, check_and_write, &model);
-            for (uint64_t key = 0; key < KEYS; key++)
-                require(model.visits->seen[key] || model.is_removed[key]);
-            free(model.visits);
-            finish(model.subject);
-        }
+        for (size_t i = 0; i < 2 * LENGTH(patterns); i++)
+            walk_and_write(_i, write, patterns[i % LENGTH(patterns)], 19 * i);
     }
 }
 END_TEST
@@ -133,6 +144,27 @@ static bool same_number(const void *object, const void *key, void *unused)
     (void)unused;
     return *(const uint64_t *)object == *(const uint64_t *)key;
 }
+
+/* To the table, that write looks the same as one to the entry that was shown. */
+START_TEST(a_twin_that_the_loop_has_removed_is_not_shown)
+{
+    static uint64_t keys[2 * KEYS];
+    tally_table *table =
+        tally_obj_new(&(tally_options){.hash = hash_shared_by_two, .match = same_number});
+    for (uint64_t key = 0; key < 2 * KEYS; key++) {
+        keys[key] = key;
+        require(tally_obj_add(table, &key, &keys[key], NULL) == TALLY_OK);
+    }
+    size_t passes = 0;
+    tally_obj_for_each (table, object) {
+        const uint64_t twin = (*(const uint64_t *)object + KEYS) % (2 * KEYS);
+        require(tally_obj_remove(table, &twin));
+        passes++;
+    }
+    ck_assert_uint_eq(passes, KEYS);
+    tally_free(table);
+}
+END_TEST
 
 /* Each key's object is replaced, and a new key with its hash takes the old object's address. */
 START_TEST(an_entry_that_gains_a_twin_is_met_once)
@@ -319,6 +351,7 @@ static void add_without_twins(TCase *tests, const TTest *test)
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_walk_shows_the_last_value_stored_and_nothing_removed, 0, CASES);
+    tcase_add_test(tests, a_twin_that_the_loop_has_removed_is_not_shown);
     tcase_add_test(tests, an_entry_that_gains_a_twin_is_met_once);
     tcase_add_test(tests, equal_is_never_shown_a_key_that_the_loop_has_removed);
     tcase_add_test(tests, keys_last_for_the_callers_section_in_a_loop_that_writes);

@@ -153,10 +153,20 @@ TALLY_INLINE void tally_add_own(uint64_t *own, uint64_t amount)
 #endif
 }
 
-/* Call this before a write that may be made during a walk of the same table. */
+/* Call one of these before a write, in case the thread is in a walk of the same table. */
 TALLY_INLINE void tally_tell_walk(const tally_table *table)
 {
     tally_thread.changes += tally_thread.walked == table;
+}
+
+TALLY_INLINE void tally_tell_walk_of_key(const tally_table *table, uint64_t first_word)
+{
+    if (tally_thread.walked != table ||
+        (tally_thread.has_written && tally_thread.written == first_word))
+        return;
+    tally_thread.changes++;
+    tally_thread.has_written = true;
+    tally_thread.written = first_word;
 }
 
 /* To measure what counting costs, the benchmarks have a build that counts only what it must. */
@@ -464,7 +474,7 @@ TALLY_INLINE void tally_attempt_begin(const tally_table *table, const struct tal
     attempt->section_before = tally_open_section(attempt->section);
     attempt->has_begun = true;
     if (task->verb != TALLY_DO_GET && TALLY_UNLIKELY((uint32_t)attempt->section_before != 0))
-        tally_tell_walk(table);
+        tally_tell_walk_of_key(table, task->key[0]);
     struct tally_array *array = TALLY_LOAD(&front->array);
     const uint64_t index = tally_part(attempt->hash, array->size);
     attempt->head = tally_head_at(array, index);

@@ -82,8 +82,12 @@ struct tally_thread {
     uint64_t *section;     /* liburcu's counter: the low half is how many are open */
     const uint64_t *epoch; /* what to store there to open the outermost */
     struct tally_draft *draft;
-    const tally_table *walked; /* the table from which a walk last copied entries */
-    uint64_t changes;          /* advances when the walk must stop relying on those copies */
+
+    /* For the walk that last copied entries from a table. */
+    const tally_table *walked;
+    uint64_t changes; /* advances when the copies may have become stale */
+    bool has_written; /* one of the changes was a write to a key whose first word is `written` */
+    uint64_t written;
 };
 
 /* With glibc this model makes an access one load, even from a library that dlopen() loads. */
