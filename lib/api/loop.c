@@ -118,13 +118,14 @@ static ALWAYS_INLINE void flip_masks(const struct loop *loop, tally_loop_span sp
         key[0] ^= tally_key_mask(key, shape.key_words, loop->table->seed);
 }
 
-/* Takes back the entries of the last span that the program has not reached. */
+/* Takes back the entries of the last span that the program has not reached. The one that it reached
+ * last gets its mask back too, since the iterator compares it with the key that was written. */
 static void take_back(struct loop *loop, const uint64_t *reached)
 {
     struct iterator *iterator = &loop->iterator;
     const size_t words = span_words(loop);
     iterator->next -= (size_t)(loop->end - reached) / words;
-    flip_masks(loop, (tally_loop_span){reached, loop->end});
+    flip_masks(loop, (tally_loop_span){reached - words, loop->end});
     for (; iterator->unpacker.scratch && reached < loop->end; reached += words)
         iterator->unpacker.scratch -= key_is_short(reached[1]) ? reached[1] + 1 : 0;
 }
@@ -134,11 +135,11 @@ tally_loop_span tally_loop_refill(tally_loop *opaque, const uint64_t *reached)
     struct loop *loop = (void *)opaque;
     struct iterator *iterator = &loop->iterator;
     struct entry entry;
-    if (reached != loop->end)
+    const bool is_stale = thread_stamp() != loop->stamp.sum;
+    if (reached && (is_stale || reached != loop->end))
         take_back(loop, reached);
     /* It takes time to hand out entries and take them back, so spans are short after a write. */
-    loop->longest_span =
-        thread_stamp() != loop->stamp.sum ? 1 : min_u64(4 * loop->longest_span, STEP_ENTRIES);
+    loop->longest_span = is_stale ? 1 : min_u64(4 * loop->longest_span, STEP_ENTRIES);
     tally_loop_span span = {NULL, NULL};
     if (next_entry(loop, &entry)) {
         const size_t words = span_words(loop);

@@ -32,16 +32,29 @@ static ALWAYS_INLINE struct watch *watch_ahead(const struct sweep *sweep,
     return sweep->watches;
 }
 
-/* Whether `pick` may be shown the walk's copy of an entry that is being watched. It may not if the
- * chain is locked, since that writer may have missed the watch. A store that came before the watch
- * does no harm, because remove_picked() compares the value. */
-static ALWAYS_INLINE bool copy_will_do(const tally_table *table, const struct watch *watch,
-                                       struct entry entry)
+/* Whether the head of the entry's chain still holds just what the walk copied. A locked head does
+ * not count, since that writer may have missed the watch. */
+static ALWAYS_INLINE bool head_holds_copy(const tally_table *table, struct entry entry)
 {
+    const struct slot_format *format = table_format(table);
+    const unsigned words = format->shape.words;
     const uint64_t hash = tally_mix(entry.words[0], table->seed);
     const struct array *array = array_holding(table_array(table), hash);
-    return !(head_begin_reading(array_head(array, array_index_of(array, hash))) & TALLY_LOCKED) &&
-           atomic_load(&watch->fingerprint) != WATCH_ENDED;
+    const struct bucket head = array_bucket(array, array_index_of(array, hash));
+    if (head_begin_reading(head.header) & TALLY_LOCKED)
+        return false;
+    const unsigned tag =
+        tally_tag(hash, format->form == FORM_STRING, entry.tag & TALLY_TAG_OF_16_BYTES);
+    for (unsigned matches = tally_slots_with(tally_tags_of(head.header), tag); matches;
+         matches &= matches - 1) {
+        const uint64_t *slot = head.slots + tally_first_slot(matches) * words;
+        unsigned same = 0;
+        while (same < words && TALLY_LOAD(slot + same) == entry.words[same])
+            same++;
+        if (same == words)
+            return true;
+    }
+    return false;
 }
 
 /* Waits for the lock, and while holding it copies the entry and sets its watch again. Returns
@@ -87,7 +100,7 @@ static OUT_OF_LINE bool remove_picked(struct sweep *sweep, const struct watch *w
     struct request request;
     request_init(&request, entry_task(TALLY_DO_REMOVE, table, entry, &key), sweep->name);
     request.watch = watch;
-    if (format->form != FORM_RECORD_MAP)
+    if (table->kind != TALLY_MAP_KIND) /* every store to a map ends the watch */
         request.only = &entry.words[format->shape.key_words];
     sweep->removed += tally_write(table, &request) == TALLY_EXISTS;
     return true;
@@ -99,12 +112,13 @@ static bool sweep_entry(struct iterator *iterator, struct entry entry, void *con
     struct sweep *sweep = context;
     struct watch *watch = watch_ahead(sweep, iterator, entry);
     struct place place;
-    /* A value that is in a record cannot be compared later, and the record may have been moved. */
-    if (table_format(sweep->table)->form == FORM_RECORD_MAP ||
-        UNLIKELY(!copy_will_do(sweep->table, watch, entry)))
+    if (UNLIKELY(!head_holds_copy(sweep->table, entry) ||
+                 atomic_load(&watch->fingerprint) == WATCH_ENDED)) {
         entry = copy_under_lock(sweep, watch, entry, &place);
-    return !entry.words || !sweep->pick(iterator, entry, sweep->visitor) ||
-           remove_picked(sweep, watch, entry);
+        if (!entry.words)
+            return true;
+    }
+    return !sweep->pick(iterator, entry, sweep->visitor) || remove_picked(sweep, watch, entry);
 }
 
 tally_status tally_sweep(tally_table *table, visit_fn *pick, void *visitor, size_t *removed,

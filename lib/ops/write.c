@@ -367,22 +367,12 @@ static enum next remove_absent(struct write *write)
                                  : count_and_finish(write, TALLY_COUNT_REMOVE_ABSENT, TALLY_OK);
 }
 
-static bool locked_value_is(const struct write *write, const uint64_t *value)
-{
-    const struct tally_shape shape = write->task->shape;
-    const uint64_t *stored = place_slot(&write->place) + shape.key_words;
-    uint64_t difference = 0;
-    for (unsigned i = 0; i < shape.words - shape.key_words; i++)
-        difference |= TALLY_LOAD(stored + i) ^ value[i];
-    return difference == 0;
-}
-
 static enum next remove_present(struct write *write)
 {
     const struct request *request = write->request;
     if (!lock(write))
         return START_AGAIN;
-    if ((request->only && !locked_value_is(write, request->only)) ||
+    if ((request->only && locked_word(write) != *request->only) ||
         (request->watch && !watch_holds(request->watch, write->call.table,
                                         (struct entry){write->place.copy, write->place.tag}))) {
         head_unlock(write->place.head);

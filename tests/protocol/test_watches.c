@@ -103,36 +103,41 @@ static void stamp_all(stamps_table *table, uint64_t stamp)
         require(stamps_put(table, key, (struct stamped){.stamp = stamp}, NULL) >= 0);
 }
 
-static bool is_old(uint64_t key, const struct stamped *value, void *unused)
+static bool has_stamp(uint64_t key, const struct stamped *value, void *stamp)
 {
-    (void)key, (void)unused;
+    (void)key;
     stage_sync_point();
-    return value->stamp == OLD;
+    return value->stamp == *(const uint64_t *)stamp;
 }
 
-static void sweep_old(unsigned actor, void *table)
+static uint64_t stamp_to_remove;
+
+static void sweep_stamped(unsigned actor, void *table)
 {
     (void)actor;
-    require(stamps_remove_if(table, is_old, NULL, NULL) == TALLY_OK);
+    require(stamps_remove_if(table, has_stamp, &stamp_to_remove, NULL) == TALLY_OK);
 }
 
-START_TEST(a_store_between_the_copy_and_the_watch_spares_an_entry)
+/* Every entry is stamped while `pick` looks at the first, which alone is seen with the old stamp.
+ */
+START_TEST(pick_sees_a_store_that_came_after_the_walks_copy)
 {
     stage_open(WITHOUT_HELPER);
     stamps_table *table = tally_typed_new(stamps, NULL);
     stamp_all(table, OLD);
-    actor_cast(SWEEPER, sweep_old, table);
+    stamp_to_remove = _i ? NEW : OLD;
+    actor_cast(SWEEPER, sweep_stamped, table);
     ck_assert_uint_eq(actor_run(SWEEPER, AT(OUTSIDE_LIBRARY), 1), OUTSIDE_LIBRARY);
     stamp_all(table, NEW);
     stage_finish();
-    ck_assert_uint_eq(stamps_count(table), STAMPED_KEYS);
+    ck_assert_uint_eq(stamps_count(table), _i ? 1 : STAMPED_KEYS);
     stamps_free(table);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_store_between_the_copy_and_the_watch_spares_an_entry);
+    tcase_add_loop_test(tests, pick_sees_a_store_that_came_after_the_walks_copy, 0, 2);
     tcase_add_test(tests, an_equal_key_with_other_bytes_is_another_entry);
     tcase_add_test(tests, an_entry_is_removed_just_if_pick_saw_the_last_store);
 }

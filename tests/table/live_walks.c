@@ -166,6 +166,41 @@ START_TEST(a_twin_that_the_loop_has_removed_is_not_shown)
 }
 END_TEST
 
+struct pair {
+    uint8_t bytes[16];
+};
+
+TALLY_MAP(pairs, struct pair, uint64_t, tally_map_hash_bytes, tally_map_equal_bytes);
+
+static struct pair pair_of(uint64_t first, uint64_t second)
+{
+    struct pair pair;
+    memcpy(pair.bytes, (const uint64_t[]){first, second}, sizeof pair.bytes);
+    return pair;
+}
+
+/* A key whose second word is the seed has a mask of zero. So its first word as stored is the same
+ * as the other key's as shown. */
+START_TEST(a_removed_key_is_not_mistaken_for_the_one_shown_without_its_mask)
+{
+    pairs_table *table = tally_typed_new(pairs, NULL);
+    const uint64_t seed = tally_front_of(pairs_base(table))->seed;
+    for (uint64_t first = 0; first < 10 * (uint64_t)KEYS; first++) {
+        require(pairs_add(table, pair_of(first, seed), 0, NULL) == TALLY_OK);
+        require(pairs_add(table, pair_of(first, ~seed), 0, NULL) == TALLY_OK);
+    }
+    tally_map_for_each (pairs, table, key, value) {
+        require(pairs_get(table, key, &value));
+        uint64_t words[2];
+        memcpy(words, key.bytes, sizeof words);
+        if (words[1] != seed)
+            pairs_remove(table, pair_of(words[0], seed), NULL);
+    }
+    ck_assert_uint_eq(pairs_count(table), 10 * (size_t)KEYS);
+    pairs_free(table);
+}
+END_TEST
+
 /* Each key's object is replaced, and a new key with its hash takes the old object's address. */
 START_TEST(an_entry_that_gains_a_twin_is_met_once)
 {
@@ -352,6 +387,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_walk_shows_the_last_value_stored_and_nothing_removed, 0, CASES);
     tcase_add_test(tests, a_twin_that_the_loop_has_removed_is_not_shown);
+    tcase_add_test(tests, a_removed_key_is_not_mistaken_for_the_one_shown_without_its_mask);
     tcase_add_test(tests, an_entry_that_gains_a_twin_is_met_once);
     tcase_add_test(tests, equal_is_never_shown_a_key_that_the_loop_has_removed);
     tcase_add_test(tests, keys_last_for_the_callers_section_in_a_loop_that_writes);

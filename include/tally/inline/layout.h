@@ -11,7 +11,7 @@
 /* Whatever is inlined becomes part of the program. So any change to what it reads, writes or
  * computes needs a new number here. A program that was built with another number then fails the
  * test in tally_gate(), and makes each call in the library instead. */
-#define TALLY_LAYOUT 1
+#define TALLY_LAYOUT 2
 
 /* The library's own tests can park a thread at each step, and choose the hashes. */
 #ifdef TALLY_SYNC_POINTS
