@@ -97,15 +97,22 @@ static void check_at_rest(struct life *life)
     holds(life, now.buckets <= life->most_buckets_earned + life->capacity_buckets + 8);
 }
 
-/* Either limit is near, or the table is short of the bytes to grow by half and a little more. */
-static void check_refusal(const struct life *life, uint64_t bytes)
+/* Whether the table lacks the bytes for this entry, to grow by half, and a little more. */
+static bool is_short_of(const struct life *life, const tally_statistics *now, uint64_t bytes)
+{
+    return now->bytes + bytes + now->bucket_bytes + SMALL_BYTES > life->options.max_bytes;
+}
+
+/* A limit was near as the put began or as it ended. It need not be both: the put may have started a
+ * shrink, which the helper can finish at any moment. */
+static void check_refusal(const struct life *life, const tally_statistics *before, uint64_t bytes)
 {
     const tally_statistics now = figures(life->subject.table);
     check_figures(life, &now);
     if (life->options.max_entries != 0 && life->count == life->options.max_entries)
         return;
     holds(life, life->options.max_bytes != 0);
-    holds(life, now.bytes + bytes + now.bucket_bytes + SMALL_BYTES > life->options.max_bytes);
+    holds(life, is_short_of(life, before, bytes) || is_short_of(life, &now, bytes));
 }
 
 /* ---- Operations ---- */
@@ -132,13 +139,23 @@ static void evict(struct life *life)
     }
 }
 
+/* One put in 256 must also have a reason if it is refused. */
+static tally_status put(struct life *life, uint64_t key, uint64_t bytes)
+{
+    if (draw(life, 256) != 0)
+        return subject_put(life->subject, key, bytes, NULL);
+    const tally_statistics before = figures(life->subject.table);
+    const tally_status status = subject_put(life->subject, key, bytes, NULL);
+    if (status == TALLY_FULL)
+        check_refusal(life, &before, bytes);
+    return status;
+}
+
 static void store(struct life *life, uint64_t key, uint64_t bytes)
 {
     tally_status status;
-    while ((status = subject_put(life->subject, key, bytes, NULL)) == TALLY_FULL) {
+    while ((status = put(life, key, bytes)) == TALLY_FULL) {
         holds(life, life->count > 0);
-        if (draw(life, 256) == 0)
-            check_refusal(life, bytes);
         evict(life);
     }
     const uint64_t bare = life->capacity_buckets * BUCKET_BYTES + SMALL_BYTES;
