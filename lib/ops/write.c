@@ -196,10 +196,11 @@ static ALWAYS_INLINE void insert_and_unlock(struct write *write, const struct in
         tally_note_insert(call.table, call.stripe, write->task->key[0], place->hash);
     if (table_budget(call.table))
         tally_note_admission(call.table, call.stripe, place->hash);
-    if (UNLIKELY(vacancy->new_overflow != NO_OVERFLOW)) {
+    const bool took_overflow = vacancy->new_overflow != NO_OVERFLOW;
+    if (UNLIKELY(took_overflow))
         tally_note_overflow(call.table, call.stripe, place->hash, vacancy->depth);
+    if (UNLIKELY(took_overflow || depth_is_long(vacancy->depth)))
         tally_resize_after_overflow(call.table, place->array, place->index, vacancy->depth);
-    }
 }
 
 /* A map refuses a key that is not equal to itself, since no call could find it again. */

@@ -53,11 +53,10 @@ static bool is_affordable(const struct array *from, uint64_t size)
 bool tally_plan_is_cramped(const tally_table *table, const struct array *array, uint64_t index)
 {
     const uint64_t entries = allowance_used(&table_budget(table)->entries);
-    const bool must_grow =
-        entries > DENSEST_LOAD * array->size ||
-        ((head_state(array_head(array, index)) & TALLY_FILTER) &&
-         chain_length(array, index) >= LONGEST_CHAIN &&
-         tally_chain_words(array, index) >= LONGEST_CHAIN && size_may_spread(array->size, entries));
+    const bool must_grow = entries > DENSEST_LOAD * array->size ||
+                           ((head_state(array_head(array, index)) & TALLY_FILTER) &&
+                            chain_length(array, index) >= LONGEST_CHAIN &&
+                            tally_chain_words(array, index) >= LONGEST_CHAIN);
     return must_grow && !atomic_load(&table->resizing) &&
            !is_affordable(array, size_grown_by_half(array->size));
 }

@@ -2,8 +2,6 @@
 
 #include "rcu/helper.h"
 #include "resize/migration.h"
-#include "storage/chain.h"
-#include "storage/sizing.h"
 #include "table/profile.h"
 #include "table/troubles.h"
 
@@ -150,7 +148,7 @@ static enum progress advance_and_delegate(tally_table *table, enum aim aim)
  * chain has that many entries. */
 static bool note_long_chain(struct array *array, uint64_t index, unsigned depth)
 {
-    if (depth < chain_depth_of(LONG_CHAIN - 1))
+    if (!depth_is_long(depth))
         return false;
     if (!atomic_load(&array->has_long_chain) && tally_chain_words(array, index) >= LONG_CHAIN)
         atomic_store(&array->has_long_chain, true);

@@ -1,16 +1,28 @@
 /* When a table resizes, and which thread does the work.
  *
  * No hot path asks whether a resize is due or running. A writer comes here only if it takes an
- * overflow bucket or empties a chain, as many do when the size is wrong, or if its chain has moved.
- * It starts a resize if one is due, and moves one chunk. The helper finishes what writers leave. */
+ * overflow bucket or empties a chain, as many do when the size is wrong, or if its chain is long or
+ * has moved. It starts a resize if one is due, and moves one chunk. The helper finishes what
+ * writers leave. */
 #ifndef TALLY_LIB_RESIZE_RESIZE_H
 #define TALLY_LIB_RESIZE_RESIZE_H
 
 #include "resize/plan.h"
+#include "storage/chain.h"
+#include "storage/sizing.h"
 
 /* ---- For writers, in their read section and with no chain locked ---- */
 
-/* After an add has given a chain its overflow bucket number `depth`, counted from 1. */
+/* Whether a chain that reaches its overflow bucket number `depth`, counted from 1, has LONG_CHAIN
+ * entries. */
+static inline bool depth_is_long(unsigned depth)
+{
+    return depth >= chain_depth_of(LONG_CHAIN - 1);
+}
+
+/* After an add has given a chain its overflow bucket number `depth`, and after every add to a long
+ * chain. Under max_bytes such a chain takes a key because the table can afford to grow, so it must
+ * grow now, before other entries have spent the bytes. */
 void tally_resize_after_overflow(tally_table *table, struct array *array, uint64_t index,
                                  unsigned depth);
 

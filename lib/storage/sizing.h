@@ -34,7 +34,7 @@ enum {
 enum {
     MERGED_CHAIN = 29,  /* the longest that a surveyed shrink may make */
     LONG_CHAIN = 37,    /* an add that makes one this long doubles the table */
-    LONGEST_CHAIN = 42, /* if max_bytes forbids that, one this long takes no new key */
+    LONGEST_CHAIN = 39, /* if max_bytes forbids that, one this long takes no new key */
     /* Whoever knows the seed can make a chain that no doubling splits, so doubling stops here. */
     MOST_HEADS_PER_ENTRY = 4,
 };

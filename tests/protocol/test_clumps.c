@@ -70,24 +70,47 @@ START_TEST(a_long_chain_doubles_a_table_that_is_not_crowded)
 }
 END_TEST
 
+/* In a table that could double if it had the bytes, and in one that is too sparse to. */
 START_TEST(a_long_chain_that_cannot_afford_to_split_takes_no_more)
 {
-    enum { KEYS = 100, PARTS = 32, HEADS = 16 };
+    enum { KEYS = LONGEST_CHAIN + 1, PARTS = 128 };
+    const int kind = _i % KEY_KINDS;
+    const uint64_t size = _i < KEY_KINDS ? 16 : PARTS;
     uint64_t keys[KEYS];
-    find_crowd(_i, PARTS, keys, KEYS);
-    open_table(_i, (tally_options){.capacity = HEADS * TARGET_HALVES / 2, .max_bytes = 1 << 20});
+    find_crowd(kind, PARTS, keys, KEYS);
+    open_table(kind, (tally_options){.capacity = size * TARGET_HALVES / 2, .max_bytes = 1 << 20});
     add_all(keys, LONG_CHAIN - 1);
-    /* Leaves room for a good many entries, and not for eight more heads. */
+    /* Leaves room for more overflow buckets, and not for half as many heads again. */
     struct budget *budget = table_budget(subject.table);
     size_t added = LONG_CHAIN - 1;
     for (tally_status status = TALLY_OK; status == TALLY_OK; added += status == TALLY_OK) {
         require(added < KEYS);
-        budget_force_bytes(budget, allowance_left(&budget->bytes) - 500);
+        budget_force_bytes(budget, allowance_left(&budget->bytes) - 31 * size);
         status = subject_add(subject, keys[added], added, NULL);
     }
     ck_assert_uint_eq(added, LONGEST_CHAIN);
     budget_return_bytes(budget, 1 << 19);
     ck_assert_int_eq(subject_add(subject, keys[added], added, NULL), TALLY_OK);
+    tally_free(subject.table);
+}
+END_TEST
+
+/* The chain gets long while the table is too sparse to double. The last key fits in an overflow
+ * bucket that the chain already has. */
+START_TEST(any_add_to_a_long_chain_starts_a_growth_that_had_to_wait)
+{
+    enum { KEYS = LONGEST_CHAIN + 2, HEADS = 128 };
+    uint64_t keys[KEYS];
+    require(chain_depth_of(KEYS - 1) == chain_depth_of(KEYS - 2));
+    find_crowd(_i, HEADS, keys, KEYS);
+    open_table(_i, (tally_options){.capacity = HEADS * TARGET_HALVES / 2, .max_bytes = 1 << 20});
+    add_all(keys, KEYS - 1);
+    for (uint64_t key = 0; !size_may_spread(HEADS, tally_count(subject.table)); key++)
+        require(subject_add(subject, key, key, NULL) >= 0);
+    require(heads() == HEADS);
+    add_all(keys + KEYS - 1, 1);
+    ck_assert_double_lt(longest_chain(), LONGEST_CHAIN);
+    ck_assert_uint_eq(heads(), 2 * HEADS);
     tally_free(subject.table);
 }
 END_TEST
@@ -233,6 +256,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_long_chain_doubles_a_table_that_is_not_crowded, 0, KEY_KINDS);
     tcase_add_loop_test(tests, a_long_chain_that_cannot_afford_to_split_takes_no_more, 0,
+                        2 * KEY_KINDS);
+    tcase_add_loop_test(tests, any_add_to_a_long_chain_starts_a_growth_that_had_to_wait, 0,
                         KEY_KINDS);
     /* A sanitizer takes seconds to find so many keys. */
     if (!INSTRUMENTED)
