@@ -225,6 +225,22 @@ size_t damage_prepare(void)
     return word_count;
 }
 
+/* Adds the word to the list, which may have left out its block. */
+static struct wound all_ones_at(const void *address)
+{
+    REQUIRE(word_count <= UINT16_MAX);
+    words = with_room(words, word_count, sizeof *words);
+    words[word_count] = (struct word){.address = as_bits(address)};
+    return (struct wound){.word = (uint16_t)word_count++, .kind = ALL_ONES};
+}
+
+void damage_array_pointers(struct wound pair[static 2])
+{
+    const struct array *array = table_array(kept[0]);
+    pair[0] = all_ones_at(&array->slots);
+    pair[1] = all_ones_at(&array->next);
+}
+
 unsigned damage_and_read(const struct wound *some, size_t count)
 {
     REQUIRE(count <= MOST_WOUNDS);

@@ -17,6 +17,9 @@ enum { MOST_WOUNDS = 64 };
 /* Makes the tables, once. Returns how many words there are to choose from. */
 size_t damage_prepare(void);
 
+/* Wounds that make an array's pointers to its slots and to its links so high that they wrap. */
+void damage_array_pointers(struct wound pair[static 2]);
+
 /* Writes every report and refreshes the live view's figures. Aborts if a report is malformed.
  * Returns how many of the reports said that something was missing. */
 unsigned damage_and_read(const struct wound *wounds, size_t count);

@@ -21,7 +21,18 @@ START_TEST(reports_stay_well_formed_and_admit_their_gaps)
 }
 END_TEST
 
+/* UBSan objects if the reader adds to such an address as a pointer. */
+START_TEST(a_table_is_reported_though_its_chains_lie_at_an_address_that_wraps)
+{
+    struct wound pair[2];
+    damage_prepare();
+    damage_array_pointers(pair);
+    ck_assert_uint_eq(damage_and_read(pair, 2), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_table_is_reported_though_its_chains_lie_at_an_address_that_wraps);
     tcase_add_test(tests, reports_stay_well_formed_and_admit_their_gaps);
 }

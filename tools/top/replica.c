@@ -184,21 +184,21 @@ static size_t fetch_chain(const struct array *array, uint64_t index, uint64_t *o
     if (array == NO_ARRAY)
         return 0;
     struct tally_head header;
-    struct bucket bucket = array_bucket(array, index);
+    /* The target's addresses may be damaged, so they are added to as integers, which can wrap. */
+    uint64_t slots_at = as_bits(array->slots) + index * TALLY_HEAD_SLOTS * slot_bytes(array->shape);
     fetch_part(array, as_bits(array_head(array->outgrown, index)), &header, sizeof header);
     if (head_is_moved(&header))
         return remote_expect(array_successor(array) != NULL) ? CHAIN_MOVED : 0;
     uint32_t next = NO_OVERFLOW;
     if (header.state & TALLY_FILTER)
-        fetch_part(array, as_bits(bucket.next), &next, sizeof next);
+        fetch_part(array, as_bits(array->next) + index * sizeof next, &next, sizeof next);
     size_t length = 0;
     uint64_t followed = 0;
     for (unsigned all = TALLY_ALL_SLOTS;; all = (1U << OVERFLOW_SLOTS) - 1) {
         const unsigned in_use = slots_in_use(&header) & all;
         uint64_t slots[TALLY_HEAD_SLOTS * MOST_SLOT_WORDS];
         if (length < room)
-            fetch_part(array, as_bits(bucket.slots), slots,
-                       slots_count(all) * slot_bytes(array->shape));
+            fetch_part(array, slots_at, slots, slots_count(all) * slot_bytes(array->shape));
         for (unsigned used = in_use; used; used &= used - 1, length++) {
             if (length < room)
                 out[length] = slots[tally_first_slot(used) * array->shape.words];
@@ -208,7 +208,7 @@ static size_t fetch_chain(const struct array *array, uint64_t index, uint64_t *o
         if (address == 0 || !remote_expect(++followed <= overflow_capacity(&array->overflow)) ||
             !fetch_part(array, address, &header, sizeof header))
             return length;
-        bucket.slots = as_pointer(address + sizeof header);
+        slots_at = address + sizeof header;
         next = header.state; /* where an overflow bucket keeps the number of the next */
     }
 }
